@@ -1,0 +1,114 @@
+"""Checks mlirops and its peers against NumPy, times them, and prints a Markdown report.
+
+Exits with 1 if mlirops fails or gives a wrong result. A missed goal is only reported.
+"""
+
+import argparse
+import importlib.util
+import sys
+from contextlib import ExitStack, closing
+
+from benchmarks import report, timing
+from benchmarks.cases import GOALS, NEARBY, Case
+from benchmarks.contestants import CONTESTANTS, OURS, PEERS, Contestant
+
+
+def _contestants(text: str) -> list[Contestant]:
+    names = text.split(",")
+    if unknown := [name for name in names if name not in CONTESTANTS]:
+        raise argparse.ArgumentTypeError(f"got {unknown[0]!r}; expected {', '.join(CONTESTANTS)}")
+    return [contestant for name, contestant in CONTESTANTS.items() if name in names]
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument(
+        "filters",
+        nargs="*",
+        metavar="FILTER",
+        help="run the cases whose name contains any of these, such as 'axis 0' or 'first call'",
+    )
+    parser.add_argument("--nearby", action="store_true", help="run the cases that have no goal")
+    parser.add_argument(
+        "--only",
+        type=_contestants,
+        default=list(CONTESTANTS.values()),
+        metavar="NAMES",
+        help=f"the contestants to run (default: {','.join(CONTESTANTS)})",
+    )
+    parser.add_argument("--rounds", type=int, default=7, help="turns each gets (default: 7)")
+    parser.add_argument("--list", action="store_true", help="name the cases and run nothing")
+    return parser
+
+
+def _run_cases(cases: list[Case], contestants: list[Contestant], rounds: int) -> bool:
+    """Prints the header and the race's tables, and says whether mlirops was sound."""
+    descriptions: dict[str, str] = {}
+    results: report.Results = []
+    workers = []
+    with ExitStack() as stack:
+        for contestant in contestants:
+            if contestant is not OURS and importlib.util.find_spec(contestant.package) is None:
+                descriptions[contestant.name] = "skipped, not installed"
+                continue
+            worker = stack.enter_context(closing(timing.Worker(contestant)))
+            try:
+                descriptions[contestant.name] = worker.ask("describe")
+                workers.append(worker)
+            except timing.ContestantError as error:
+                descriptions[contestant.name] = f"skipped, failed to start ({error})"
+        print(report.header(descriptions, rounds), flush=True)
+        for number, case in enumerate(cases if workers else [], 1):
+            print(f"[{number}/{len(cases)}] {case.name}", file=sys.stderr)
+            results.append((case, timing.race(case, workers, rounds)))
+
+    started = [worker.contestant for worker in workers]
+    if results:
+        print("\n" + report.times(results, started))
+        if peers := [contestant for contestant in started if contestant in PEERS]:
+            print("\n" + report.spellings(results, peers))
+        if problems := report.problems(results):
+            print("", *problems, sep="\n")
+    if OURS not in started:
+        return OURS not in contestants
+    return all(outcomes[OURS.name].seconds is not None for _, outcomes in results)
+
+
+def _run_first_calls(ops: list[str], rounds: int) -> bool:
+    seconds = {}
+    for op in ops:
+        try:
+            seconds[op] = timing.first_call(op, rounds)
+        except timing.ContestantError as error:
+            print(f"\n- The first call of mo.{op} failed: {error}")
+    if seconds:
+        print("\n" + report.first_calls(seconds))
+    return len(seconds) == len(ops)
+
+
+def main() -> int:
+    parser = _parser()
+    options = parser.parse_args()
+    if options.rounds < 1:
+        parser.error(f"argument --rounds: got {options.rounds}; expected at least 1")
+
+    def wanted(name: str) -> bool:
+        return not options.filters or any(text in name for text in options.filters)
+
+    cases = [case for case in (NEARBY if options.nearby else GOALS) if wanted(case.name)]
+    first_calls = {}
+    if OURS in options.only and not options.nearby:
+        first_calls = {op: name for op in timing.FIRST_CALLS if wanted(name := f"first call {op}")}
+    if not cases and not first_calls:
+        parser.error(f"no case matches {options.filters}; --list names them")
+    if options.list:
+        print(*(case.name for case in cases), *first_calls.values(), sep="\n")
+        return 0
+
+    sound = _run_cases(cases, options.only if cases else [OURS], options.rounds)
+    sound &= _run_first_calls(list(first_calls), min(options.rounds, 3))
+    return 0 if sound else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

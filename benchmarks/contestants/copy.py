@@ -1,0 +1,12 @@
+"""The memory limit: one thread copying into a fresh array of the result's size."""
+
+from benchmarks.cases import Problem
+from benchmarks.contestants import Spellings
+
+
+def describe() -> str:
+    return "into a fresh NumPy array of the result's size, threads: 1"
+
+
+def copy(problem: Problem) -> Spellings:
+    return {"copy": problem.expected.astype(problem.dtype, order="C").copy}

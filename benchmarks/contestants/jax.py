@@ -1,0 +1,76 @@
+"""JAX, jitted for each case's shapes."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+from benchmarks.cases import Array
+from benchmarks.contestants import CPUS, Call, Spellings
+
+_OPS: dict[str, tuple[Callable[..., Any], Callable[..., Any]]] = {
+    "cumsum": (lax.cumsum, lax.add),
+    "cumprod": (lax.cumprod, lax.mul),
+    "cummax": (lax.cummax, lax.max),
+    "logcumsumexp": (lax.cumlogsumexp, jnp.logaddexp),
+}
+
+
+def describe() -> str:
+    return f"{jax.__version__}, threads: {CPUS}"
+
+
+def _to_device(*arrays: Array | None, x64: bool) -> tuple[Any, ...]:
+    jax.config.update("jax_enable_x64", x64)
+    return tuple(None if array is None else jnp.array(array) for array in arrays)
+
+
+def _jitted(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Call:
+    compiled = jax.jit(function)
+    return lambda: compiled(*arguments).block_until_ready()
+
+
+def scan(x: Array, op: str, axis: int, dtype: str, reverse: bool, exclusive: bool) -> Spellings:
+    arguments = _to_device(x, x64=dtype.endswith("64"))
+    cumulative, combine = _OPS[op]
+
+    def run(inclusive: Callable[..., Any], a: jax.Array) -> Any:
+        a = a.astype("float32" if dtype == "float16" else dtype)
+        if exclusive:
+            shift = (-1, 1, 0) if reverse else (1, -1, 0)
+            padding = [shift if dim == axis else (0, 0, 0) for dim in range(a.ndim)]
+            a = lax.pad(a, jnp.zeros((), a.dtype), padding)
+        return inclusive(a, axis=axis, reverse=reverse).astype(dtype)
+
+    def stepwise(a: jax.Array, axis: int, reverse: bool) -> Any:
+        start = {"cumsum": 0, "cumprod": 1}.get(op, -jnp.inf)
+        steps = jnp.moveaxis(a, axis, 0)
+        carry = jnp.full(steps.shape[1:], start, a.dtype)
+        _, out = lax.scan(lambda c, step: (combine(c, step),) * 2, carry, steps, reverse=reverse)
+        return jnp.moveaxis(out, 0, axis)
+
+    forms: dict[str, Callable[..., Any]] = {
+        f"lax.{cumulative.__name__}": cumulative,
+        "associative_scan": partial(lax.associative_scan, combine),
+        "lax.scan": stepwise,
+    }
+    return {name: _jitted(partial(run, form), arguments) for name, form in forms.items()}
+
+
+def search(table: Array, keys: Array, sorter: Array | None = None) -> Spellings:
+    arguments = _to_device(table, keys, sorter, x64=table.itemsize == 8)
+
+    def run(method: str, t: jax.Array, k: jax.Array, order: jax.Array | None) -> Any:
+        function = partial(jnp.searchsorted, sorter=order, method=method)
+        return (jax.vmap(function) if t.ndim == 2 else function)(t, k)
+
+    # Beyond these sizes the two other methods take seconds a call, and lose by far.
+    methods = ["scan", "scan_unrolled"]
+    if table.shape[-1] <= 256:
+        methods.append("compare_all")
+    if table.size + keys.size <= 2**20:
+        methods.append("sort")
+    return {method: _jitted(partial(run, method), arguments) for method in methods}

@@ -1,0 +1,107 @@
+"""Turns outcomes into Markdown."""
+
+import platform
+from collections.abc import Iterable
+from pathlib import Path
+
+from benchmarks.cases import Case
+from benchmarks.contestants import CONTESTANTS, CPUS, OURS, PEERS, Contestant
+from benchmarks.timing import Outcome
+
+Results = list[tuple[Case, dict[str, Outcome]]]
+
+
+def _cpu() -> str:
+    info = Path("/proc/cpuinfo")
+    for line in info.read_text().splitlines() if info.exists() else []:
+        if line.startswith("model name"):
+            return line.partition(":")[2].strip()
+    return platform.processor() or "unknown CPU"
+
+
+def _digits(value: float) -> str:
+    return f"{value:.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 1e-3:
+        return f"{_digits(seconds * 1e6)} µs"
+    return f"{_digits(seconds * 1e3)} ms"
+
+
+def _table(titles: list[str], rows: Iterable[list[str]], *, numeric: bool = True) -> str:
+    cells = [titles, *rows]
+    widths = [max(3, *map(len, column)) for column in zip(*cells, strict=True)]
+    pad = str.rjust if numeric else str.ljust
+    cells.insert(1, ["---", *("-" * (w - 1) + (":" if numeric else "-") for w in widths[1:])])
+    lines = ([row[0].ljust(widths[0]), *map(pad, row[1:], widths[1:])] for row in cells)
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def header(descriptions: dict[str, str], rounds: int) -> str:
+    machine = f"{_cpu()}, {CPUS} CPUs, {platform.system()} {platform.machine()}"
+    return "\n".join(
+        [
+            f"- Machine: {machine}, Python {platform.python_version()}",
+            *(f"- {CONTESTANTS[name].title}: {text}" for name, text in descriptions.items()),
+            f"- Times are medians of interleaved rounds ({rounds}, or fewer for slow peers), and "
+            "include allocating the result. Speed is the best peer's time over ours.",
+        ]
+    )
+
+
+def _time(outcome: Outcome) -> str:
+    if outcome.seconds is not None:
+        return _duration(outcome.seconds)
+    return "wrong" if outcome.wrong else "failed" if outcome.failed else "n/a"
+
+
+def _verdict(case: Case, outcomes: dict[str, Outcome]) -> list[str]:
+    """The cells for the best peer, our speed, the goal and whether it is met."""
+    peers = {p.title: t for p in PEERS if (t := outcomes.get(p.name, Outcome()).seconds)}
+    best = min(peers, key=peers.__getitem__, default="-")
+    ours = outcomes.get(OURS.name, Outcome()).seconds
+    goal = "-" if case.goal is None else f"{_digits(case.goal)}x"
+    if not peers or ours is None:
+        return [best, "-", goal, "-"]
+    speed = peers[best] / ours
+    met = "-" if case.goal is None else "yes" if speed >= case.goal else "**no**"
+    return [best, f"{_digits(speed)}x", goal, met]
+
+
+def times(results: Results, contestants: list[Contestant]) -> str:
+    verdict = ["Best peer", "Speed", "Goal", "Met"]
+    if all(case.goal is None for case, _ in results):
+        del verdict[2:]
+    rows = (
+        [
+            case.name,
+            *(_time(outcomes[contestant.name]) for contestant in contestants),
+            *_verdict(case, outcomes)[: len(verdict)],
+        ]
+        for case, outcomes in results
+    )
+    return _table(["Case", *(contestant.title for contestant in contestants), *verdict], rows)
+
+
+def spellings(results: Results, peers: list[Contestant]) -> str:
+    rows = (
+        [case.name, *(found[p.name].spelling if found[p.name].samples else "-" for p in peers)]
+        for case, found in results
+    )
+    return _table(["Fastest spelling", *(peer.title for peer in peers)], rows, numeric=False)
+
+
+def problems(results: Results) -> list[str]:
+    return [
+        f"- {CONTESTANTS[name].title} ({spelling}) {verb} on {case.name}: {why}"
+        for case, outcomes in results
+        for name, outcome in outcomes.items()
+        for verb, reasons in (("is wrong", outcome.wrong), ("failed", outcome.failed))
+        for spelling, why in reasons.items()
+    ]
+
+
+def first_calls(seconds: dict[str, list[float]]) -> str:
+    titles = ["First call", "Empty disk cache", "With imports", "Filled disk cache", "With imports"]
+    return _table(titles, ([f"mo.{op}", *map(_duration, row)] for op, row in seconds.items()))

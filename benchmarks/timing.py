@@ -1,0 +1,190 @@
+"""Runs the race: one process for each contestant, taking turns over several rounds."""
+
+import multiprocessing
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from benchmarks.cases import Case
+from benchmarks.contestants import CONTESTANTS, OURS, Contestant
+
+ROOT = Path(__file__).resolve().parent.parent
+REPLY_SECONDS = 60.0  # a process that takes longer over one request counts as hung
+CASE_SECONDS = 1.5  # a peer's spelling is no longer sampled once its calls add up to this
+CONTENDER = 1.5  # a spelling stays in the race while it is within this factor of its library's best
+
+
+class ContestantError(Exception):
+    """A contestant raised, crashed or hung."""
+
+
+def _environment(contestant: Contestant) -> dict[str, str]:
+    reserved = {name for other in CONTESTANTS.values() for name in other.environment}
+    return {k: v for k, v in os.environ.items() if k not in reserved} | contestant.environment
+
+
+class Worker:
+    """A contestant's process. It is idle except during `ask`, and is replaced if it dies."""
+
+    def __init__(self, contestant: Contestant) -> None:
+        self.contestant = contestant
+        self._start()
+
+    def _start(self) -> None:
+        self._connection, theirs = multiprocessing.Pipe()
+        with theirs:
+            descriptor = theirs.fileno()
+            self._process = subprocess.Popen(
+                [sys.executable, "-m", "benchmarks.worker", self.contestant.name, str(descriptor)],
+                cwd=ROOT,
+                env=_environment(self.contestant),
+                pass_fds=[descriptor],
+                stdout=sys.stderr,  # a library's chatter must stay out of the report
+            )
+
+    @property
+    def alive(self) -> bool:
+        return self._process.poll() is None
+
+    def ask(self, request: str, *arguments: object) -> Any:
+        """Calls a method of `worker.Runner`. Only `load` can follow the process's death."""
+        if request == "load" and not self.alive:
+            self.close()
+            self._start()
+        try:
+            self._connection.send((request, arguments))
+            if not self._connection.poll(REPLY_SECONDS):
+                self.close()
+                raise ContestantError(f"no answer in {REPLY_SECONDS:.0f} s")
+            error, answer = self._connection.recv()
+        except (EOFError, OSError):
+            raise ContestantError(f"the process ended with status {self._process.wait()}") from None
+        if error:
+            raise ContestantError(error)
+        return answer
+
+    def close(self) -> None:
+        self._process.kill()
+        self._process.wait()
+        self._connection.close()
+
+
+@dataclass
+class Outcome:
+    """How one contestant did on one case. It is empty if the library lacks the op."""
+
+    samples: dict[str, list[float]] = field(default_factory=dict)  # by spelling, one a round
+    wrong: dict[str, str] = field(default_factory=dict)  # why, by spelling
+    failed: dict[str, str] = field(default_factory=dict)
+
+    def median(self, spelling: str) -> float:
+        return statistics.median(self.samples[spelling])
+
+    @property
+    def spelling(self) -> str:
+        return min(self.samples, key=self.median)
+
+    @property
+    def seconds(self) -> float | None:
+        return self.median(self.spelling) if self.samples else None
+
+
+def _qualify(worker: Worker, case: Case, path: Path) -> Outcome:
+    """Checks each spelling, and takes a first sample of those that are right."""
+    outcome = Outcome()
+    try:
+        for spelling in worker.ask("load", path, case.family, case.options):
+            try:
+                if mismatch := worker.ask("check", spelling):
+                    outcome.wrong[spelling] = mismatch
+                else:
+                    outcome.samples[spelling] = [worker.ask("sample", spelling)]
+            except ContestantError as error:
+                outcome.failed[spelling] = str(error)
+                if not worker.alive:
+                    worker.ask("load", path, case.family, case.options)
+    except ContestantError as error:
+        return Outcome(failed={"setup": str(error)})
+    return outcome
+
+
+def _take_turn(worker: Worker, outcome: Outcome) -> None:
+    for spelling, samples in list(outcome.samples.items()):
+        best = min(map(min, outcome.samples.values()))
+        # One bad sample may be noise, so only a spelling that is far behind goes out on it.
+        behind = min(samples) > best * (CONTENDER if len(samples) > 1 else 2 * CONTENDER)
+        spent = worker.contestant is not OURS and sum(samples) > CASE_SECONDS
+        if behind or spent:
+            continue
+        try:
+            samples.append(worker.ask("sample", spelling))
+        except ContestantError as error:
+            outcome.failed[spelling] = str(error)
+            del outcome.samples[spelling]
+            if not worker.alive:
+                outcome.samples.clear()
+                return
+
+
+def race(case: Case, workers: list[Worker], rounds: int) -> dict[str, Outcome]:
+    """Each contestant's outcome, by name."""
+    with tempfile.TemporaryDirectory() as directory:
+        path = Path(directory)
+        case.make(np.random.default_rng(0)).save(path)
+        outcomes = {worker: _qualify(worker, case, path) for worker in workers}
+    for turn in range(1, rounds):
+        first = turn % len(workers)  # so that a periodic disturbance does not always hit the same
+        for worker in workers[first:] + workers[:first]:
+            _take_turn(worker, outcomes[worker])
+    return {worker.contestant.name: outcome for worker, outcome in outcomes.items()}
+
+
+FIRST_CALLS = {"cumsum": "cumsum(x)", "searchsorted": "searchsorted(x, x)"}
+
+_FIRST_CALL_SCRIPT = """
+from time import perf_counter
+start = perf_counter()
+import numpy as np
+import mlirops as mo
+x = np.arange(1000, dtype="float32")
+imported = perf_counter()
+result = mo.{call}
+end = perf_counter()
+assert np.array_equal(result, np.{call}), "wrong result"
+print(end - imported, end - start)
+"""
+
+
+def _fresh_process(op: str, cache: str) -> list[float]:
+    try:
+        done = subprocess.run(
+            [sys.executable, "-c", _FIRST_CALL_SCRIPT.format(call=FIRST_CALLS[op])],
+            cwd=ROOT,
+            env=_environment(OURS) | {"MLIROPS_CACHE_DIR": cache},
+            capture_output=True,
+            text=True,
+            timeout=REPLY_SECONDS,
+            check=False,
+        )
+    except subprocess.TimeoutExpired:
+        raise ContestantError(f"no answer in {REPLY_SECONDS:.0f} s") from None
+    if done.returncode:
+        lines = done.stderr.strip().splitlines()
+        raise ContestantError(lines[-1] if lines else f"ended with status {done.returncode}")
+    return [float(word) for word in done.stdout.split()[-2:]]
+
+
+def first_call(op: str, rounds: int) -> list[float]:
+    """Seconds without and with the imports: on an empty disk cache, then on a filled one."""
+    runs = []
+    for _ in range(rounds):
+        with tempfile.TemporaryDirectory() as cache:
+            runs.append(_fresh_process(op, cache) + _fresh_process(op, cache))
+    return [statistics.median(column) for column in zip(*runs, strict=True)]
