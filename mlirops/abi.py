@@ -1,0 +1,62 @@
+"""The C interface between a compiled program and whoever calls it.
+
+    int64_t entry(Call *call, const Array *arguments, Array *results);
+
+It returns 0, or the number of the check that failed. docs/runtime.md has the whole contract.
+"""
+
+from __future__ import annotations
+
+from ctypes import Structure, c_int64, c_void_p
+from typing import Any, NamedTuple
+
+from mlirops.dtypes import DType
+
+MAX_RANK = 64
+MAX_ARRAYS = 256
+MAX_DETAILS = 4
+
+# The ExecutionEngine looks up only names with this prefix.
+ENTRY_PREFIX = "_mlir_"
+
+
+class Array(Structure):
+    """A C-contiguous array whose dtype and rank the signature fixes.
+
+    A result goes into the `data` that the caller offers if it needs exactly `capacity` bytes.
+    """
+
+    _fields_ = (("data", c_void_p), ("capacity", c_int64), ("shape", c_int64 * MAX_RANK))
+
+
+class Call(Structure):
+    """What the caller lends to one call."""
+
+    _fields_ = (
+        ("allocate", c_void_p),  # void *(Call *, int64_t bytes)
+        ("release", c_void_p),  # void (Call *, void *data)
+        ("launch", c_void_p),  # void (Call *, Task, void *closure, int64_t count, int64_t work)
+        ("details", c_int64 * MAX_DETAILS),
+    )
+
+
+class ArrayType(NamedTuple):
+    dtype: DType
+    shape: tuple[int | str | None, ...]
+
+
+class Failure(NamedTuple):
+    """A check's exception, and its message with one gap for each detail."""
+
+    error: str
+    message: tuple[str, ...]
+
+
+class Signature(NamedTuple):
+    """All that a caller needs to know of a program, apart from its address."""
+
+    name: str
+    arguments: tuple[ArrayType, ...]
+    results: tuple[ArrayType, ...]
+    nesting: Any  # the results' numbers, in lists that stand for tuples
+    failures: tuple[Failure, ...] = ()

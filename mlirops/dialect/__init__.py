@@ -1,0 +1,32 @@
+"""The mlirops dialect: its IRDL definition, and each op's checks, result shape and expansion."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import resources
+
+from mlir import ir
+from mlir.dialects import irdl
+
+from mlirops.dialect.op import Op
+from mlirops.dialect.require import Require
+from mlirops.dialect.scan import Scan
+from mlirops.dialect.searchsorted import SearchSorted
+from mlirops.emit import rewrite
+from mlirops.emit.context import new_context
+
+_OPS: dict[str, type[Op]] = {op.name: op for op in (Scan, SearchSorted, Require)}
+
+
+@contextmanager
+def context() -> Iterator[None]:
+    """Enters a new context that knows the dialect."""
+    definition = resources.files(__package__).joinpath("mlirops.irdl.mlir").read_text("utf-8")
+    with new_context(), ir.Location.unknown():
+        irdl.load_dialects(ir.Module.parse(definition))
+        yield
+
+
+def ops_in(module: ir.Module) -> list[Op]:
+    return [_OPS[op.name](op) for op in rewrite.find(module, *_OPS)]

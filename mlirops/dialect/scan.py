@@ -1,0 +1,270 @@
+"""mlirops.scan: every prefix along an axis, under an associative combiner."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar
+
+from mlir import ir
+from mlir.dialects import vector
+
+from mlirops.dialect import fusion, tuples
+from mlirops.dialect.op import AttributeRule, Op
+from mlirops.dialect.require import require, require_same_dims
+from mlirops.emit import control, rewrite, structured, tensors, types
+from mlirops.emit.scalar import Index, Scalar, constant, from_attribute, index, select
+from mlirops.emit.tensors import Window
+
+Combine = Callable[[Sequence[Scalar], Sequence[Scalar]], Sequence[Scalar]]
+
+
+class Scan(Op):
+    name = "mlirops.scan"
+    attribute_rules: ClassVar[dict[str, AttributeRule]] = {
+        "axis": ir.IntegerAttr,
+        "exclusive": ir.UnitAttr,
+        "reverse": ir.UnitAttr,
+        "include_initial": ir.UnitAttr,
+        "identity": ir.ArrayAttr,
+        "seeded": ir.UnitAttr,
+        "regroup": ("always", "if_finite", "never"),
+    }
+
+    @classmethod
+    def build(
+        cls, inputs: Sequence[ir.Value], combine: Combine, totals: bool, **attributes: Any
+    ) -> list[list[ir.Value]]:
+        """Returns the scanned arrays, then their totals if asked."""
+        elements = [tensors.element_type(array) for array in inputs]
+        shapes = _result_shapes(
+            tensors.static_shape(inputs[0]), attributes["axis"], attributes["include_initial"]
+        )
+        results = [
+            tuples.type_of([types.tensor(shape, element) for element in elements])
+            for shape in shapes[: 1 + totals]
+        ]
+        op = cls.create(results, [tuples.pack(inputs)], regions=1, **attributes)
+        with ir.InsertionPoint(block := op.regions[0].blocks.append(*elements, *elements)):
+            given = control.wrap(block.arguments)
+            vector.YieldOp(control.unwrap(combine(given[: len(inputs)], given[len(inputs) :])))
+        return [tuples.unpack(result) for result in op.results]
+
+    def arrays(self, value: ir.Value) -> list[ir.Value]:
+        members = tuples.members(value)
+        self.check(members, f"needs one {tuples.CAST} between {value.type} and its tensors")
+        return members or []
+
+    @property
+    def inputs(self) -> list[ir.Value]:
+        return self.arrays(self.operation.operands[0])
+
+    @property
+    def state(self) -> list[ir.Type]:
+        return [tensors.element_type(array) for array in self.inputs]
+
+    @property
+    def combiner(self) -> ir.Block:
+        return rewrite.body(self.operation)
+
+    def verify_types(self) -> None:
+        inputs = [self.check_tensor("the input", array.type) for array in self.inputs]
+        shape, axis = inputs[0].shape, self.get("axis")
+        self.check(0 <= axis < len(shape), f"'axis' is {axis}, but the input has rank {len(shape)}")
+        for number, array in enumerate(inputs):
+            self.check_shape(f"input {number}", array.shape, shape)
+            self.check(
+                not isinstance(array.element_type, ir.ComplexType),
+                "takes a complex array as two real ones",
+            )
+        self.check(
+            not (self.get("exclusive") and self.get("include_initial")),
+            "cannot have both 'exclusive' and 'include_initial'",
+        )
+        shapes = _result_shapes(shape, axis, self.get("include_initial"))
+        for what, result, expected in zip(("the result", "the total"), self.operation.results, shapes):
+            arrays = [self.check_tensor(what, type_) for type_ in tuples.member_types(result.type)]
+            self._check_elements(what, [array.element_type for array in arrays])
+            for array in arrays:
+                self.check_shape(what, array.shape, expected)
+            if rewrite.users(result):
+                self.arrays(result)
+        self._verify_identity()
+        self._verify_combiner()
+
+    def _check_elements(self, what: str, found: Sequence[Any], copies: int = 1) -> None:
+        got, expected = (", ".join(map(str, each)) for each in (found, self.state * copies))
+        self.check(got == expected, f"{what} has element types ({got}); expected ({expected})")
+
+    def _verify_identity(self) -> None:
+        if self.get("identity") is None:
+            for flag in ("exclusive", "include_initial", "seeded"):
+                self.check(not self.get(flag), f"needs an 'identity' for '{flag}'")
+            return
+        numbers = ir.IntegerAttr | ir.FloatAttr
+        given = ir.ArrayAttr(self.operation.attributes["identity"])
+        self._check_elements("'identity'", [a.type if isinstance(a, numbers) else a for a in given])
+
+    def _verify_combiner(self) -> None:
+        block = self.combiner
+        self._check_elements("the combiner's argument list", [a.type for a in block.arguments], 2)
+        ops = [op.operation for op in block.operations]
+        self.check(ops and ops[-1].name == "vector.yield", "the combiner must end in vector.yield")
+        self._check_elements("the combiner's result", [value.type for value in ops[-1].operands])
+        for op in ops[:-1]:
+            self.check(
+                fusion.is_scalar_op(op) and not op.name.startswith("complex."),
+                f"the combiner holds '{op.name}'; expected arith and math ops on scalars",
+            )
+        self.check(not fusion.captures(self.operation), "the combiner uses a value from outside")
+
+    def regrouping(self) -> str:
+        """Whether (ab)c may become a(bc). For a float product that can turn 0 into 0 * inf."""
+        names = [op.operation.name for op in self.combiner.operations][:-1]
+        if names == ["arith.mulf"]:
+            inferred = "never"
+        else:
+            scales = {"arith.mulf", "arith.divf", "math.fma", "math.exp", "math.powf"}
+            inferred = "if_finite" if scales.intersection(names) else "always"
+        return str(self.get("regroup", inferred))
+
+    def expand(self) -> None:
+        op, axis = self.operation, self.get("axis")
+        used = [result for result in op.results if rewrite.users(result)]
+        scanned, totals = (
+            self.arrays(op.results[n]) if n < len(op.results) and op.results[n] in used else []
+            for n in range(2)
+        )
+        reader, writer = fusion.producers(self.inputs), fusion.consumer(scanned)
+        first, *others = reader.arrays
+        rank = tensors.rank(first)
+        for array in others:
+            require_same_dims("scan", "an array of `x`", array, "the first", first, range(rank))
+
+        # Any rank and axis is (outer, axis, inner), or (outer, axis) for the last axis.
+        runs = [axis, 1, rank - axis - 1] if axis < rank - 1 else [axis, 1]
+        sources = [tensors.merge_dims(array, runs) for array in reader.arrays]
+        function = control.function(
+            "scan",
+            [source.type for source in sources],
+            lambda *arrays: self._emit(arrays, reader, writer, bool(totals)),
+        )
+        results = control.call(function, *sources)
+
+        sizes = tensors.shape(first)
+        kept = sizes[:axis] + sizes[axis + 1 :]
+        if self.get("include_initial"):
+            sizes[axis] += 1
+        shaped = [tensors.split_dims(r, runs, sizes) for r in results[: len(writer.arrays)]]
+        shaped += [tensors.split_dims(r, runs[::2], kept) for r in results[len(writer.arrays) :]]
+        for old, new in zip(writer.arrays + totals, shaped, strict=True):
+            old.replace_all_uses_with(tensors.cast(new, tensors.static_shape(old)))
+        packing = [rewrite.produced_by(op.operands[0], tuples.CAST)]
+        unpacking = [u for r in used for u in rewrite.users(r) if u.name == tuples.CAST]
+        rewrite.erase_unused([*writer.ops, *unpacking, op, *filter(None, packing), *reader.ops])
+
+    def _emit(
+        self,
+        sources: Sequence[ir.Value],
+        reader: fusion.Elementwise,
+        writer: fusion.Elementwise,
+        totals: bool,
+    ) -> list[ir.Value]:
+        """One generic, whose loop `a` is a reduction so that tiling keeps its order."""
+        outer, length, *inner = tensors.shape(sources[0])
+        loops = "oai" if inner else "oa"
+        initial, reverse = int(self.get("include_initial", False)), self.get("reverse", False)
+
+        def along_axis(start: Index, size: Index, step: int = 1) -> Window:
+            rank = len(loops)
+            return Window([0, start, 0][:rank], [outer, size, *inner], [1, step, 1][:rank])
+
+        if self.get("identity") is None:
+            identity = [constant(0, element) for element in self.state]
+            if totals:
+                self._require_elements(length, [outer, *inner])
+        else:
+            identity = list(map(from_attribute, ir.ArrayAttr(self.operation.attributes["identity"])))
+        carries = [
+            structured.fill(start, tensors.empty([outer, *inner], start.type)) for start in identity
+        ]
+        wholes = [
+            tensors.allocate([outer, length + initial, *inner], tensors.element_type(array))
+            for array in writer.arrays
+        ]
+        # A reverse scan is a forward scan of reversed views.
+        window = along_axis(length - 1, length, -1) if reverse else along_axis(initial, length)
+        if reverse:
+            sources = [window.of(source) for source in sources]
+        targets = [window.of(whole) for whole in wholes] if reverse or initial else wholes
+
+        combine = control.function(
+            "combine", self.state * 2, lambda *pair: rewrite.inline(self.combiner, pair)
+        )
+        results = scan_generic(
+            sources,
+            targets,
+            carries,
+            reader.apply,
+            combine,
+            writer.apply if targets else lambda _: [],
+            exclusive=self.get("exclusive", False),
+            seeded=self.get("seeded", False),
+            regroup=rewrite.to_attribute(self.regrouping()),
+        )
+        scanned = results[: len(targets)]
+        if reverse or initial:
+            scanned = [window.put(part, whole) for part, whole in zip(scanned, wholes)]
+        if initial and scanned:
+            edge = along_axis(length if reverse else 0, 1)
+            scanned = [
+                edge.put(structured.fill(start, edge.of(whole)), whole)
+                for start, whole in zip(writer.apply(identity), scanned)
+            ]
+        return scanned + results[len(targets) :] * totals
+
+    @staticmethod
+    def _require_elements(length: Index, kept: Sequence[Index]) -> None:
+        require(
+            index(length).ne(0) | tensors.product(kept).eq(0),
+            "scan: the axis of `x` is empty; expected an `identity` to stand for its total",
+        )
+
+
+def _result_shapes(shape: Sequence[int], axis: int, include_initial: bool) -> list[list[int]]:
+    """The static shapes of the scanned array and of its totals."""
+    before, length, after = list(shape[:axis]), shape[axis], list(shape[axis + 1 :])
+    grown = length + 1 if include_initial and length != types.DYNAMIC else length
+    return [[*before, grown, *after], before + after]
+
+
+def scan_generic(
+    sources: Sequence[ir.Value],
+    targets: Sequence[ir.Value],
+    carries: Sequence[ir.Value],
+    read: Callable[[Sequence[Scalar]], Sequence[Scalar]],
+    combine: Any,
+    write: Callable[[Sequence[Scalar]], Sequence[Scalar]],
+    exclusive: bool,
+    seeded: bool,
+    **marks: ir.Attribute,
+) -> list[ir.Value]:
+    """The expanded form of a scan; `ScanLoop` reads it back."""
+    loops = "oai"[: tensors.rank(sources[0])]
+
+    def step(*at: Scalar) -> list[Scalar]:
+        elements, so_far = read(at[: len(sources)]), at[len(sources) + len(targets) :]
+        combined = control.call(combine, *so_far, *elements)
+        if not seeded:
+            first = structured.position(1).eq(0)
+            combined = [select(first, alone, both) for alone, both in zip(elements, combined)]
+        return [*write(so_far if exclusive else combined), *combined]
+
+    return structured.generic(
+        loops,
+        [(source, loops) for source in sources],
+        [(target, loops) for target in targets] + [(c, loops.replace("a", "")) for c in carries],
+        step,
+        in_order="a",
+        scan=rewrite.to_attribute("exclusive" if exclusive else "inclusive"),
+        **marks,
+    )

@@ -1,0 +1,176 @@
+"""mlirops.searchsorted: for each key, how many elements of a sorted table go before it."""
+
+from __future__ import annotations
+
+from typing import Any, ClassVar
+
+from mlir import ir
+
+from mlirops.dialect.op import AttributeRule, Op
+from mlirops.dialect.ordering import Bound, Order
+from mlirops.dialect.require import require, require_same_dims
+from mlirops.emit import control, rewrite, structured, tensors, types
+from mlirops.emit.scalar import Scalar, boolean, index, select
+
+_OPERANDS = ("table", "keys", "sorter")
+
+
+class SearchSorted(Op):
+    name = "mlirops.searchsorted"
+    attribute_rules: ClassVar[dict[str, AttributeRule]] = {
+        "side": ("left", "right"),
+        "unsigned": ir.ArrayAttr,
+        "time_scales": ir.ArrayAttr,
+        "monotonic": ir.UnitAttr,
+    }
+
+    @classmethod
+    def build(cls, operands: list[ir.Value], element: ir.Type, **attributes: Any) -> ir.Value:
+        positions = types.tensor(tensors.static_shape(operands[1]), element)
+        return cls.create([positions], operands, **attributes).result
+
+    def is_unsigned(self, operand: str) -> bool:
+        return operand in self.get("unsigned", [])
+
+    @property
+    def order(self) -> Order:
+        table, scales = self.operation.operands[0], self.get("time_scales")
+        return Order(tensors.element_type(table), self.is_unsigned("table"), scales)
+
+    def verify_types(self) -> None:
+        named = zip(_OPERANDS, self.operation.operands)
+        arrays = {name: self.check_tensor(f"'{name}'", value.type) for name, value in named}
+        table, keys, result = arrays["table"], arrays["keys"], self.operation.result
+        for name, array in arrays.items():
+            complex_ = isinstance(array.element_type, ir.ComplexType)
+            self.check(not complex_, f"'{name}' is complex, which has no order")
+        self.check(table.rank >= 1, "'table' has rank 0; expected at least 1")
+        if table.rank > 1:
+            self.check_shape("'keys'", keys.shape, [*table.shape[:-1], types.DYNAMIC])
+        if sorter := arrays.get("sorter"):
+            self.check(not types.is_float(sorter), f"'sorter' has type {sorter}; expected integers")
+            self.check_shape("'sorter'", sorter.shape, table.shape)
+        self.check_shape("the result", tensors.static_shape(result), keys.shape)
+        element = tensors.element_type(result)
+        self.check(str(element) in ("i32", "i64"), f"the result holds {element}; expected i32 or i64")
+        integers = [name for name, array in arrays.items() if not types.is_float(array)]
+        self.check(
+            all(name in integers for name in self.get("unsigned", [])),
+            f"'unsigned' may name only integer operands, here {integers}",
+        )
+        if (scales := self.get("time_scales")) is not None:
+            self.check(
+                len(scales) == 2
+                and all(isinstance(scale, int) for scale in scales)
+                and min(scales) == 1
+                and str(table.element_type) == str(keys.element_type) == "i64"
+                and not (self.is_unsigned("table") or self.is_unsigned("keys")),
+                "'time_scales' needs signed i64 operands and two positive integers, one of them 1",
+            )
+        self.check(
+            not self.get("monotonic") or (table.rank == 1 and not sorter),
+            "'monotonic' needs a 1-D table and no sorter",
+        )
+
+    def expand(self) -> None:
+        table, keys, *sorter = self.operation.operands
+        batch = tensors.rank(table) - 1
+        require_same_dims("searchsorted", "`values`", keys, "`seq`", table, range(batch))
+        for array in sorter:
+            require_same_dims("searchsorted", "`sorter`", array, "`seq`", table, range(batch + 1))
+
+        # Any rank is one table with a list of keys, or a list of those.
+        table_runs, key_runs = ([batch, 1], [batch, 1]) if batch else ([1], [tensors.rank(keys)])
+        runs = table_runs, key_runs, table_runs
+        flat = [tensors.merge_dims(*each) for each in zip(self.operation.operands, runs)]
+        function = control.function("searchsorted", [array.type for array in flat], self._emit)
+        found = tensors.split_dims(control.call(function, *flat)[0], key_runs, tensors.shape(keys))
+        expected = tensors.static_shape(self.operation.result)
+        rewrite.replace(self.operation, [tensors.cast(found, expected)])
+
+    def _emit(self, table: ir.Value, keys: ir.Value, sorter: Any = None) -> list[ir.Value]:
+        """A fold over the steps of a binary search, so that tiling puts many keys in flight."""
+        order, length = self.order, tensors.dim(table, -1)
+        result_type, sizes = tensors.element_type(self.operation.result), tensors.shape(keys)
+        if types.bits(result_type) == 32:
+            too_long = "searchsorted: the table has ", length, " elements; int32 cannot count them"
+            require(length < 1 << 31, *too_long)
+        if sorter is not None:
+            self._require_valid(sorter, length)
+        descending = self._is_descending(table) if self.get("monotonic") else boolean(False)
+        result = tensors.allocate(sizes, result_type)
+
+        def bound_of(key: Scalar) -> Bound:
+            strict = self.get("side", "left") == "left"
+            return order.bound(key.as_unsigned(self.is_unsigned("keys")), strict)
+
+        def goes_before(element: Scalar, bound: Scalar, descending: Scalar) -> list[Scalar]:
+            return [(order.comparable(element) <= bound) ^ descending]
+
+        compared = [order.element, order.compared_as, descending.type]
+        precedes = control.function("precedes", compared, goes_before)
+
+        def probe(bound: Scalar, half: Scalar, position: Scalar) -> list[Scalar]:
+            row = [structured.position(0)] if len(sizes) == 2 else []
+            far = position + half
+            at = far - 1
+            if sorter is not None:
+                at = self._sorter_entry(tensors.load(sorter, *row, at)).min(length - 1)
+            [passed] = control.call(precedes, tensors.load(table, *row, at), bound, descending)
+            return [select(passed, far, position)]
+
+        def finish(key: Scalar, position: Scalar) -> list[Scalar]:
+            _, before_all, after_all = bound_of(key)
+            lowest, highest = select(descending, length, 0), select(descending, 0, length)
+            return [select(before_all, lowest, select(after_all, highest, position)).to(result_type)]
+
+        loops = "rk"[-len(sizes) :]
+        halves, unit = _halves(length), ir.UnitAttr.get()
+        blank = tensors.empty(sizes, order.compared_as)
+        [bounds] = structured.elementwise(
+            [keys], [blank], lambda key: [bound_of(key).value], bounds=unit
+        )
+        [positions] = structured.generic(
+            loops + "s",
+            [(bounds, loops), (halves, "s")],
+            [(structured.fill(index(0), tensors.empty(sizes, types.index())), loops)],
+            probe,
+            in_order="s",
+            steps=unit,
+        )
+        return structured.elementwise([keys, positions], [result], finish, search=unit)
+
+    def _sorter_entry(self, entry: Scalar) -> Scalar:
+        """Unsigned, so that a negative entry is too large."""
+        return index(entry.as_unsigned(self.is_unsigned("sorter"))).as_unsigned()
+
+    def _require_valid(self, sorter: ir.Value, length: Scalar) -> None:
+        def is_bad(entry: Scalar) -> Scalar:
+            return self._sorter_entry(entry) >= length
+
+        flat = tensors.merge_dims(sorter, [tensors.rank(sorter)])
+        with control.when(structured.any_of([flat], is_bad)):
+            [place] = control.repeat(
+                [0], lambda at: ~is_bad(tensors.load(flat, at)), lambda at: [at + 1]
+            )
+            require(
+                boolean(False),
+                *("searchsorted: `sorter` holds ", self._sorter_entry(tensors.load(flat, place))),
+                *(" at flat position ", place, "; expected 0 to ", length - 1),
+            )
+
+    def _is_descending(self, table: ir.Value) -> Scalar:
+        length = tensors.dim(table, 0)
+        shift = length.min(1)
+        pairs = [tensors.Window([at], [length - shift]).of(table) for at in (0, shift)]
+        rises = structured.any_of(pairs, self.order.less)
+        falls = structured.any_of(pairs[::-1], self.order.less)
+        require(~(rises & falls), "digitize: `bins` both rises and falls; expected it monotonic")
+        return falls
+
+
+def _halves(length: Scalar) -> ir.Value:
+    """How far each step moves a key that goes after the probed element. They add up to `length`."""
+    last = length - 1
+    steps = select(length.eq(0), 0, last.bit_length() + 1)
+    return tensors.generate(steps, types.index(), lambda step: ((last >> step) + 1 >> 1).max(1))

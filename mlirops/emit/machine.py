@@ -1,0 +1,76 @@
+"""Everything that is particular to x86 or to Linux, each with a portable default."""
+
+from __future__ import annotations
+
+import ctypes
+import platform
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from mlir.dialects import llvm
+from numpy._core._multiarray_umath import __cpu_features__
+
+from mlirops.emit import control, native
+from mlirops.emit.scalar import Scalar
+
+_X86 = platform.machine().lower() in ("x86_64", "amd64")
+_LINUX = sys.platform == "linux"
+
+HUGE_PAGE = 2 << 20
+_MADV_HUGEPAGE = 14
+_DEFAULT_MXCSR = 0x1F80
+
+
+def vector_bytes() -> int:
+    if __cpu_features__.get("AVX512_SKX"):
+        return 64
+    return 32 if __cpu_features__.get("AVX2") else 16
+
+
+def load_compiler_runtime() -> None:
+    """LLVM calls libgcc for the conversions that a CPU lacks."""
+    with suppress(OSError):
+        ctypes.CDLL("libgcc_s.so.1", ctypes.RTLD_GLOBAL)
+
+
+def _intrinsic(name: str, *operands: object) -> None:
+    llvm.call_intrinsic(None, name, list(operands), [], [])
+
+
+def pause() -> None:
+    """One turn of a spin loop. Unlike sched_yield, it keeps the core."""
+    if _X86:
+        _intrinsic("llvm.x86.sse2.pause")
+
+
+def advise_huge_pages(address: Scalar, size: Scalar) -> None:
+    if _LINUX:
+        native.call_c("madvise", address, size, _MADV_HUGEPAGE, returns=32)
+
+
+def current_cpu() -> Scalar:
+    """The calling thread's CPU, or -1."""
+    return native.call_c("sched_getcpu", returns=32) if _LINUX else native.word(-1)
+
+
+def set_affinity(thread: Scalar, mask: Scalar, mask_bytes: int) -> None:
+    if _LINUX:
+        native.call_c("pthread_setaffinity_np", thread, mask_bytes, mask, returns=32)
+
+
+@contextmanager
+def ieee_floats() -> Iterator[None]:
+    """Keeps subnormals for a while, on a thread that another library told to flush them."""
+    if not _X86:
+        yield
+        return
+    saved, wanted = (native.Cell(native.stack(4), size=4) for _ in range(2))
+    _intrinsic("llvm.x86.sse.stmxcsr", native.to_pointer(saved.address))
+    unusual = (saved.get() & ~0x3F).ne(_DEFAULT_MXCSR)  # the low bits are sticky flags
+    with control.when(unusual):
+        wanted.set(_DEFAULT_MXCSR)
+        _intrinsic("llvm.x86.sse.ldmxcsr", native.to_pointer(wanted.address))
+    yield
+    with control.when(unusual):
+        _intrinsic("llvm.x86.sse.ldmxcsr", native.to_pointer(saved.address))

@@ -1,0 +1,176 @@
+"""Finding, reading and replacing ops that are already built."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from mlir import ir
+
+from mlirops.emit import types
+from mlirops.emit.control import unwrap
+from mlirops.emit.scalar import Scalar
+
+
+def walk(root: Any) -> list[ir.Operation]:
+    """`root` and every op inside it, outer ops first."""
+    found: list[ir.Operation] = []
+
+    def note(op: ir.Operation) -> ir.WalkResult:
+        found.append(op)
+        return ir.WalkResult.ADVANCE
+
+    root.operation.walk(note, ir.WalkOrder.PRE_ORDER)
+    return found
+
+
+def find(root: Any, *names: str) -> list[ir.Operation]:
+    return [op for op in walk(root) if op.name in names]
+
+
+def marked(root: Any, mark: str) -> list[ir.Operation]:
+    """The ops with the attribute mlirops.`mark`."""
+    return [op for op in walk(root) if f"mlirops.{mark}" in op.attributes]
+
+
+def plain(value: Any) -> Any:
+    """An attribute as a Python value: True for a unit, a list for an array."""
+    if isinstance(value, ir.ArrayAttr):
+        return [plain(item) for item in value]
+    return True if isinstance(value, ir.UnitAttr) else getattr(value, "value", value)
+
+
+def attribute(op: ir.Operation, name: str, default: Any = None) -> Any:
+    return plain(op.attributes[name]) if name in op.attributes else default
+
+
+def to_attribute(value: Any) -> ir.Attribute:
+    """The inverse of `plain`."""
+    if isinstance(value, list | tuple):
+        return ir.ArrayAttr.get([to_attribute(item) for item in value])
+    if isinstance(value, str):
+        return ir.StringAttr.get(value)
+    if value is True:
+        return ir.UnitAttr.get()
+    return ir.IntegerAttr.get(types.integer(64), value) if isinstance(value, int) else value
+
+
+def body(op: Any) -> ir.Block:
+    block: ir.Block = op.regions[0].blocks[0]
+    return block
+
+
+def terminator(block: ir.Block) -> ir.Operation:
+    return block.operations[len(block.operations) - 1].operation
+
+
+def producer(value: ir.Value) -> ir.Operation | None:
+    owner = value.owner
+    return None if isinstance(owner, ir.Block) else owner.operation
+
+
+def produced_by(value: ir.Value, *names: str) -> ir.Operation | None:
+    op = producer(value)
+    return op if op is not None and op.name in names else None
+
+
+def users(value: ir.Value) -> list[ir.Operation]:
+    return [use.owner.operation for use in value.uses]
+
+
+def outer_values(op: ir.Operation, nested_only: bool = False) -> list[ir.Value]:
+    """What `op` and its regions use without defining it, in order of use."""
+    ops = walk(op)
+    blocks = [block for inner in ops for region in inner.regions for block in region.blocks]
+    defined: set[ir.Value] = {result for inner in ops for result in inner.results}
+    defined.update(argument for block in blocks for argument in block.arguments)
+    used = (value for inner in ops[nested_only:] for value in inner.operands)
+    return list(dict.fromkeys(value for value in used if value not in defined))
+
+
+def ancestors(op: ir.Operation) -> Iterator[ir.Operation]:
+    parent = op.parent
+    while parent is not None:
+        yield parent
+        parent = parent.parent
+
+
+def callee(call: ir.Operation) -> ir.Operation:
+    module = next(op for op in ancestors(call) if op.name == "builtin.module")
+    return ir.SymbolTable(module)[attribute(call, "callee")].operation
+
+
+@contextmanager
+def before(op: Any) -> Iterator[None]:
+    """Builds in front of `op`, with its location."""
+    with ir.InsertionPoint(op), op.location:
+        yield
+
+
+def replace(op: ir.Operation, results: Iterable[Any]) -> None:
+    for old, new in zip(op.results, unwrap(results), strict=True):
+        old.replace_all_uses_with(new)
+    op.erase()
+
+
+def erase_unused(ops: Iterable[ir.Operation]) -> None:
+    for op in ops:
+        if not any(users(result) for result in op.results):
+            op.erase()
+
+
+def clone(op: ir.Operation, mapping: dict[ir.Value, ir.Value]) -> ir.Operation:
+    """Copies `op` to the insertion point, reading its operands through `mapping`, and adds to it."""
+    copy = op.clone().operation
+    for inner in walk(copy):
+        for number, operand in enumerate(inner.operands):
+            if operand in mapping:
+                inner.operands[number] = mapping[operand]
+    mapping.update(zip(op.results, copy.results))
+    return copy
+
+
+def evaluate(
+    block: ir.Block, wanted: Sequence[ir.Value], given: Mapping[ir.Value, Scalar]
+) -> list[Scalar]:
+    """Emits again the ops of `block` that lead from `given` to `wanted`.
+
+    An op with a vector among its new operands is emitted on vectors.
+    """
+    needed, chosen = set(wanted) - set(given), []
+    for op in reversed([op.operation for op in block.operations]):
+        if needed.intersection(op.results):
+            chosen.append(op)
+            needed.update(value for value in op.operands if value not in given)
+    known = dict(given)
+
+    def look_up(value: ir.Value) -> Scalar:
+        if value not in known:  # constants are copied, since the block may be in another function
+            outer_constant = produced_by(value, "arith.constant")
+            known[value] = Scalar(outer_constant.clone().result if outer_constant else value)
+        return known[value]
+
+    for op in reversed(chosen):
+        operands = [look_up(value) for value in op.operands]
+        lanes = next((operand.lanes for operand in operands if operand.lanes), None)
+        results = [ir.VectorType.get([lanes], r.type) if lanes else r.type for r in op.results]
+        attributes = {name: op.attributes[name] for name in op.attributes}
+        values = [operand.spread(lanes).value for operand in operands]
+        copy = ir.Operation.create(op.name, results, values, attributes, loc=op.location)
+        known.update(zip(op.results, map(Scalar, copy.results)))
+    return [look_up(value) for value in wanted]
+
+
+def inline(block: ir.Block, arguments: Sequence[Scalar]) -> list[Scalar]:
+    """What a block of scalar ops yields for `arguments`, which may be vectors."""
+    results = evaluate(block, list(terminator(block).operands), dict(zip(block.arguments, arguments)))
+    lanes = next((argument.lanes for argument in arguments if argument.lanes), None)
+    return [result.spread(lanes) for result in results]
+
+
+def inline_calls(root: ir.Operation) -> None:
+    """Inlines the calls inside `root`, which are of functions on scalars."""
+    for call in find(root, "func.call"):
+        with before(call):
+            replace(call, inline(body(callee(call)), [Scalar(value) for value in call.operands]))

@@ -1,0 +1,201 @@
+"""Numbers with Python's operators. The same code emits scalars or vectors."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from mlir import ir
+from mlir.dialects import arith, math, vector
+
+from mlirops.emit import types
+
+Builder: TypeAlias = Callable[..., Any]
+
+
+def _binary(
+    signed: Builder, unsigned: Builder | None = None, real: Builder | None = None
+) -> Callable[[Scalar, Operand], Scalar]:
+    def emit(a: Scalar, b: Operand) -> Scalar:
+        build = real if a.is_float else (a.unsigned and unsigned) or signed
+        assert build is not None, f"not defined for {a.type}"
+        a, b = _unify(a, b)
+        return Scalar(build(a.value, b.value), a.unsigned)
+
+    return emit
+
+
+def _reflected(op: Callable[[Scalar, Operand], Scalar]) -> Callable[[Scalar, float], Scalar]:
+    return lambda b, a: op(b.like(a), b)
+
+
+def _comparison(signed: str, unsigned: str, real: str) -> Callable[[Scalar, Operand], Scalar]:
+    def emit(a: Scalar, b: Operand) -> Scalar:
+        a, b = _unify(a, b)
+        if a.is_float:
+            return Scalar(arith.cmpf(arith.CmpFPredicate[real], a.value, b.value), True)
+        predicate = arith.CmpIPredicate[unsigned if a.unsigned else signed]
+        return Scalar(arith.cmpi(predicate, a.value, b.value), True)
+
+    return emit
+
+
+class Scalar:
+    """An SSA number, or a vector of them. `//` and `%` round towards zero."""
+
+    def __init__(self, value: Any, unsigned: bool = False) -> None:
+        self.value: ir.Value = value
+        self.unsigned = unsigned
+
+    @property
+    def type(self) -> ir.Type:
+        return self.value.type
+
+    @property
+    def is_float(self) -> bool:
+        return types.is_float(self.type)
+
+    @property
+    def bits(self) -> int:
+        return types.bits(self.type)
+
+    @property
+    def lanes(self) -> int | None:
+        return self.type.shape[0] if isinstance(self.type, ir.VectorType) else None
+
+    def like(self, number: float) -> Scalar:
+        return Scalar(constant(number, self.type).value, self.unsigned)
+
+    def as_unsigned(self, unsigned: bool = True) -> Scalar:
+        return Scalar(self.value, unsigned)
+
+    __add__ = _binary(arith.addi, real=arith.addf)
+    __sub__ = _binary(arith.subi, real=arith.subf)
+    __mul__ = _binary(arith.muli, real=arith.mulf)
+    __truediv__ = _binary(arith.divf, real=arith.divf)
+    __floordiv__ = _binary(arith.divsi, arith.divui)
+    __mod__ = _binary(arith.remsi, arith.remui, arith.remf)
+    __and__ = _binary(arith.andi)
+    __or__ = _binary(arith.ori)
+    __xor__ = _binary(arith.xori)
+    __lshift__ = _binary(arith.shli)
+    __rshift__ = _binary(arith.shrsi, arith.shrui)
+    __radd__ = _reflected(__add__)
+    __rsub__ = _reflected(__sub__)
+    __rmul__ = _reflected(__mul__)
+    __rfloordiv__ = _reflected(__floordiv__)
+    __rlshift__ = _reflected(__lshift__)
+    min = _binary(arith.minsi, arith.minui)
+    max = _binary(arith.maxsi, arith.maxui)
+    floor_div = _binary(arith.floordivsi, arith.divui)
+    __lt__ = _comparison("slt", "ult", "OLT")
+    __le__ = _comparison("sle", "ule", "OLE")
+    __gt__ = _comparison("sgt", "ugt", "OGT")
+    __ge__ = _comparison("sge", "uge", "OGE")
+    eq = _comparison("eq", "eq", "OEQ")
+    ne = _comparison("ne", "ne", "UNE")
+
+    def __neg__(self) -> Scalar:
+        return Scalar(arith.negf(self.value)) if self.is_float else 0 - self
+
+    def __invert__(self) -> Scalar:
+        return self ^ -1
+
+    def __abs__(self) -> Scalar:
+        if self.unsigned:
+            return self
+        return Scalar(math.absf(self.value)) if self.is_float else self.max(-self)
+
+    def __bool__(self) -> bool:
+        raise TypeError("a Scalar has no value at compile time; use select or control.when")
+
+    def is_nan(self) -> Scalar:
+        return self.ne(self)
+
+    def ceil_div(self, divisor: Operand) -> Scalar:
+        """For sizes, which are never negative."""
+        return ((self + divisor - 1).as_unsigned() // divisor).as_unsigned(False)
+
+    def bit_length(self) -> Scalar:
+        return self.bits - Scalar(math.ctlz(self.value))
+
+    def bitcast(self, element: ir.Type, unsigned: bool = False) -> Scalar:
+        return Scalar(arith.bitcast(types.shaped_like(self.type, element), self.value), unsigned)
+
+    def to(self, element: ir.Type, unsigned: bool = False) -> Scalar:
+        """Converts as C does; a float must be in the range of the integer that it becomes."""
+        source = types.element_of(self.type)
+        if source == element:
+            return Scalar(self.value, unsigned)
+        widens = types.bits(element) > self.bits
+        build: Builder
+        if self.is_float and types.is_float(element):
+            build = arith.extf if widens else arith.truncf
+        elif self.is_float:
+            build = arith.fptoui if unsigned else arith.fptosi
+        elif types.is_float(element):
+            build = arith.uitofp if self.unsigned else arith.sitofp
+        elif types.index() in (source, element):
+            build = arith.index_castui if self.unsigned else arith.index_cast
+        else:
+            build = (arith.extui if self.unsigned else arith.extsi) if widens else arith.trunci
+        return Scalar(build(types.shaped_like(self.type, element), self.value), unsigned)
+
+    def spread(self, lanes: int | None) -> Scalar:
+        """The same number in each of `lanes`, unless this is a vector already."""
+        if lanes is None or self.lanes:
+            return self
+        spread = vector.broadcast(ir.VectorType.get([lanes], self.type), self.value)
+        return Scalar(spread, self.unsigned)
+
+
+Operand: TypeAlias = Scalar | float
+Index: TypeAlias = Scalar | int
+
+
+def number_attribute(number: float, element: ir.Type) -> ir.Attribute:
+    if types.is_float(element):
+        return ir.FloatAttr.get(element, number)
+    if types.bits(element) > 64:
+        return ir.Attribute.parse(f"{int(number)} : {element}")  # the builder stops at 64 bits
+    half = 1 << (types.bits(element) - 1)
+    return ir.IntegerAttr.get(element, (int(number) + half) % (2 * half) - half)
+
+
+def from_attribute(attribute: Any) -> Scalar:
+    return Scalar(arith.ConstantOp(attribute.type, attribute).result)
+
+
+def constant(number: float, type_: ir.Type) -> Scalar:
+    attribute = number_attribute(number, types.element_of(type_))
+    if isinstance(type_, ir.VectorType):
+        attribute = ir.DenseElementsAttr.get_splat(type_, attribute)
+    return from_attribute(attribute)
+
+
+def boolean(truth: bool) -> Scalar:
+    return constant(truth, types.integer(1)).as_unsigned()
+
+
+def index(number: Index) -> Scalar:
+    if isinstance(number, Scalar):
+        return number.to(types.index())
+    return constant(number, types.index())
+
+
+def _unify(a: Operand, b: Operand) -> tuple[Scalar, Scalar]:
+    if not isinstance(a, Scalar):
+        a = b.like(a) if isinstance(b, Scalar) else index(int(a))
+    if not isinstance(b, Scalar):
+        b = a.like(b)
+    return a.spread(b.lanes), b.spread(a.lanes)
+
+
+def select(condition: Scalar, then: Operand, otherwise: Operand) -> Scalar:
+    a, b = (side.spread(condition.lanes) for side in _unify(then, otherwise))
+    return Scalar(arith.select(condition.value, a.value, b.value), a.unsigned)
+
+
+def call_math(name: str, *operands: Scalar) -> Scalar:
+    """An op of the math dialect."""
+    return Scalar(getattr(math, name)(*(operand.value for operand in operands)))

@@ -1,0 +1,109 @@
+"""linalg ops, with a letter for each loop.
+
+They are created by name because importing `mlir.dialects.linalg` takes a tenth of a second.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+from mlir import ir
+
+from mlirops.emit import tensors, types
+from mlirops.emit.control import Body, unwrap, wrap
+from mlirops.emit.scalar import Scalar, constant
+
+# An array, and the loops that index its dims.
+Access: TypeAlias = tuple[ir.Value, Sequence[str]]
+
+
+def _create(
+    name: str, ins: Sequence[ir.Value], outs: Sequence[ir.Value], body: Body, **attributes: Any
+) -> ir.Operation:
+    attributes["operandSegmentSizes"] = ir.DenseI32ArrayAttr.get([len(ins), len(outs)])
+    results = [out.type for out in outs if isinstance(out.type, ir.RankedTensorType)]
+    op = ir.Operation.create(name, results, [*ins, *outs], attributes, regions=1).operation
+    block = op.regions[0].blocks.append(*map(tensors.element_type, [*ins, *outs]))
+    with ir.InsertionPoint(block):
+        ir.Operation.create("linalg.yield", [], unwrap(body(*wrap(block.arguments))))
+    return op
+
+
+def generic(
+    loops: Sequence[str],
+    ins: Sequence[Access],
+    outs: Sequence[Access],
+    body: Body,
+    in_order: Sequence[str] = "",
+    **marks: ir.Attribute,
+) -> list[ir.Value]:
+    """A linalg.generic. Loops in `in_order` are reductions; `marks` become mlirops.* attributes."""
+
+    def indexing(used: Sequence[str]) -> ir.Attribute:
+        dims = [ir.AffineDimExpr.get(list(loops).index(loop)) for loop in used]
+        return ir.AffineMapAttr.get(ir.AffineMap.get(len(loops), 0, dims))
+
+    kinds = ["reduction" if loop in in_order else "parallel" for loop in loops]
+    op = _create(
+        "linalg.generic",
+        [array for array, _ in ins],
+        [array for array, _ in outs],
+        body,
+        indexing_maps=ir.ArrayAttr.get([indexing(used) for _, used in [*ins, *outs]]),
+        iterator_types=ir.ArrayAttr.get(
+            [ir.Attribute.parse(f"#linalg.iterator_type<{kind}>") for kind in kinds]
+        ),
+        **{f"mlirops.{name}": value for name, value in marks.items()},
+    )
+    return list(op.results)
+
+
+def loops_of(array: ir.Value) -> list[str]:
+    return [f"d{axis}" for axis in range(tensors.rank(array))]
+
+
+def elementwise(
+    ins: Sequence[ir.Value], outs: Sequence[ir.Value], body: Body, **marks: Any
+) -> list[ir.Value]:
+    """`outs = body(*ins)` at each place of arrays that have one shape."""
+    loops = loops_of(outs[0])
+    ins_at, outs_at = ([(array, loops) for array in arrays] for arrays in (ins, outs))
+    return generic(loops, ins_at, outs_at, lambda *at: body(*at[: len(ins)]), **marks)
+
+
+def reduce(ins: Sequence[ir.Value], initial: Scalar, step: Callable[..., Scalar]) -> Scalar:
+    """Folds `step(so_far, *elements)` over arrays that have one shape."""
+    loops = loops_of(ins[0])
+    start = fill(initial, tensors.allocate([], initial.type))
+    accesses = [(array, loops) for array in ins]
+    [result] = generic(loops, accesses, [(start, "")], lambda *at: [step(at[-1], *at[:-1])], loops)
+    return tensors.load(result)
+
+
+def any_of(ins: Sequence[ir.Value], holds: Callable[..., Scalar]) -> Scalar:
+    flag = types.integer(32)
+    nothing = constant(0, flag)
+    return reduce(ins, nothing, lambda seen, *at: seen | holds(*at).to(flag)).ne(0)
+
+
+def fill(value: Scalar, array: ir.Value) -> ir.Value:
+    op = _create("linalg.fill", [value.value], [array], lambda given, _: [given])
+    return op.results[0] if op.results else array
+
+
+def copy(source: ir.Value, target: ir.Value) -> ir.Value:
+    op = _create("linalg.copy", [source], [target], lambda given, _: [given])
+    return op.results[0] if op.results else target
+
+
+def position(loop: int) -> Scalar:
+    """The index along `loop`, inside a generic's body."""
+    attributes: Any = {"dim": ir.IntegerAttr.get(types.integer(64), loop)}
+    return Scalar(ir.Operation.create("linalg.index", [types.index()], [], attributes).result)
+
+
+def operands(op: ir.Operation) -> tuple[list[ir.Value], list[ir.Value]]:
+    """The ins and the outs of a linalg op."""
+    count = ir.DenseI32ArrayAttr(op.attributes["operandSegmentSizes"])[0]
+    return list(op.operands)[:count], list(op.operands)[count:]

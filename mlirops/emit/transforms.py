@@ -1,0 +1,102 @@
+"""Transform-dialect ops, so that a schedule reads like the list of its steps."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeAlias
+
+from mlir import ir
+from mlir.dialects import transform
+from mlir.dialects.transform import loop, structured, tensor
+
+from mlirops.emit import rewrite
+
+Handle: TypeAlias = Any
+
+
+def _any_op() -> ir.Type:
+    handle: ir.Type = transform.AnyOpType.get()
+    return handle
+
+
+@contextmanager
+def sequence(name: str) -> Iterator[Handle]:
+    readonly: Any = [{"transform.readonly": ir.UnitAttr.get()}]
+    op = transform.NamedSequenceOp(name, [_any_op()], [], arg_attrs=readonly)
+    with ir.InsertionPoint(op.body):
+        yield op.bodyTarget
+        transform.YieldOp()
+
+
+def include(name: str, target: Handle) -> None:
+    transform.IncludeOp([], name, transform.FailurePropagationMode.Propagate, [target])
+
+
+@contextmanager
+def each(targets: Handle) -> Iterator[Handle]:
+    op = transform.ForeachOp([], [targets])
+    with ir.InsertionPoint(op.body):
+        yield op.bodyTargets[0]
+        transform.YieldOp()
+
+
+def match(root: Handle, attribute: str, value: Any = True) -> Handle:
+    wanted = ir.DictAttr.get({attribute: rewrite.to_attribute(value)})
+    return structured.MatchOp(_any_op(), root, op_attrs=wanted).result
+
+
+def match_name(root: Handle, name: str) -> Handle:
+    return structured.MatchOp.match_op_names(root, name).result
+
+
+def producer(target: Handle, operand: int) -> Handle:
+    return transform.GetProducerOfOperand(_any_op(), target, operand).result
+
+
+def mark(target: Handle, name: str, value: int | None = None) -> None:
+    """Sets the attribute mlirops.`name`, for a later pass to act on."""
+    parameter = None
+    if value is not None:
+        number: Any = rewrite.to_attribute(value)
+        parameter = transform.ParamConstantOp(transform.ParamType.get(number.type), number).result
+    transform.AnnotateOp(target, f"mlirops.{name}", param=parameter)
+
+
+def parallelize(target: Handle, sizes: Sequence[int]) -> tuple[Handle, Handle]:
+    """Returns the tile and its scf.forall."""
+    op = structured.TileUsingForallOp(target, tile_sizes=list(sizes))
+    return op.tiled_op, op.forall_op
+
+
+def parallelize_with_producers(target: Handle, sizes: Sequence[int]) -> tuple[Handle, Handle]:
+    op = structured.FuseOp(target, tile_sizes=list(sizes), use_forall=True)
+    return op.results[0], op.results[1]
+
+
+def fuse_into(producer: Handle, containing: Handle) -> None:
+    structured.FuseIntoContainingOp(producer, containing)
+
+
+def tile(target: Handle, sizes: Sequence[int]) -> tuple[Handle, Handle]:
+    """Returns the tile and its innermost scf.for."""
+    op = structured.TileUsingForOp(target, sizes=list(sizes))
+    return op.results[0], op.results[len(op.results) - 1]
+
+
+def peel(target: Handle) -> Handle:
+    """Splits off the last, partial iteration. Returns the loop over the whole ones."""
+    typed = transform.CastOp(transform.OperationType.get("scf.for"), target).result
+    return loop.LoopPeelOp(_any_op(), _any_op(), typed).results[0]
+
+
+def vectorize(target: Handle, lanes: int) -> None:
+    structured.VectorizeOp(target, [lanes])
+
+
+def simplify(target: Handle, drop_unit_dims: bool = False) -> None:
+    with ir.InsertionPoint(transform.ApplyPatternsOp(target).patterns):
+        transform.ApplyCanonicalizationPatternsOp()
+        tensor.ApplyFoldTensorEmptyPatternsOp()
+        if drop_unit_dims:
+            structured.ApplyFoldUnitExtentDimsViaSlicesPatternsOp()

@@ -1,0 +1,57 @@
+"""Loads, stores and shuffles of 1-D vectors."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from mlir import ir
+from mlir.dialects import llvm, ub, vector
+
+from mlirops.emit import tensors, types
+from mlirops.emit.control import unwrap
+from mlirops.emit.scalar import Index, Scalar, call_math, index
+
+
+def _last_dim(array: ir.Value) -> ir.AffineMap:
+    return ir.AffineMap.get_minor_identity(tensors.rank(array), 1)
+
+
+def load(array: ir.Value, at: Sequence[Index], lanes: int) -> Scalar:
+    """`lanes` elements along the last dim, all of which must exist."""
+    element = tensors.element_type(array)
+    wide, start = ir.VectorType.get([lanes], element), unwrap(map(index, at))
+    padding = ub.PoisonOp(element).result
+    return Scalar(vector.transfer_read(wide, array, start, _last_dim(array), padding, [True]))
+
+
+def store(value: Scalar, array: ir.Value, at: Sequence[Index]) -> ir.Value:
+    """Returns the updated tensor, or the same buffer."""
+    updated = array.type if isinstance(array.type, ir.RankedTensorType) else None
+    start = unwrap(map(index, at))
+    op = vector.TransferWriteOp(updated, value.value, array, start, _last_dim(array), [True])
+    return op.results[0] if updated else array
+
+
+def shuffle(a: Scalar, picks: Sequence[int], b: Scalar | None = None) -> Scalar:
+    """Picks lanes of `a`; numbers past its end pick from `b`."""
+    return Scalar(vector.shuffle(a.value, (a if b is None else b).value, list(picks)), a.unsigned)
+
+
+def lane(value: Scalar, number: int) -> Scalar:
+    return Scalar(vector.extract(value.value, [], [number]), value.unsigned)
+
+
+def from_lanes(lanes: Sequence[Scalar]) -> Scalar:
+    wide = ir.VectorType.get([len(lanes)], lanes[0].type)
+    return Scalar(vector.from_elements(wide, unwrap(lanes)), lanes[0].unsigned)
+
+
+def to_bits(mask: Scalar) -> Scalar:
+    """A vector of truths as one integer, with lane 0 lowest."""
+    assert mask.lanes is not None
+    packed = Scalar(llvm.bitcast(types.integer(mask.lanes), mask.value), unsigned=True)
+    return packed.to(types.integer(64), unsigned=True)
+
+
+def count(mask: Scalar) -> Scalar:
+    return index(call_math("ctpop", to_bits(mask)))

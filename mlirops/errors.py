@@ -1,0 +1,65 @@
+"""Exceptions. Each derives from `Error` and from the built-in that NumPy would raise."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from numpy import exceptions
+
+
+class Error(Exception):
+    """The base of every exception that mlirops raises."""
+
+
+class ArgumentError(Error, ValueError):
+    """A shape or a value that the op does not accept."""
+
+
+class ArgumentTypeError(Error, TypeError):
+    """A dtype or a kind of object that the op does not accept."""
+
+
+class AxisError(Error, exceptions.AxisError):
+    """An axis that the array does not have."""
+
+
+class BoundsError(Error, IndexError):
+    """An index outside its dim."""
+
+
+class AllocationError(Error, MemoryError):
+    """An array that does not fit in memory."""
+
+
+class Diagnostic(NamedTuple):
+    """A message about a place in IR. `line` is 0 where the place is unknown."""
+
+    file: str
+    line: int
+    column: int
+    message: str
+    severity: str = "error"
+
+    def __str__(self) -> str:
+        place = f"{self.file}:{self.line}:{self.column}" if self.line else self.file
+        return f"{place}: {self.severity}: {self.message}"
+
+
+class CompileError(Error, ValueError):
+    """IR, a schedule or a pass pipeline that is malformed or cannot be compiled."""
+
+    def __init__(self, diagnostics: Iterable[Diagnostic]) -> None:
+        self.diagnostics = tuple(diagnostics)
+        super().__init__(self.diagnostics)
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.diagnostics))
+
+
+# What compiled code can raise, by the name that `mlirops.require` gives it.
+RUN_TIME_ERRORS: dict[str, type[Error]] = {
+    "value": ArgumentError,
+    "index": BoundsError,
+    "memory": AllocationError,
+}

@@ -1,0 +1,1 @@
+"""Named passes, the transform schedules, their tuning numbers, and the pipeline."""

@@ -1,0 +1,114 @@
+"""Gives the host function the plain C interface of `mlirops.abi`."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from typing import Any
+
+from mlir import ir
+from mlir.dialects import llvm
+
+from mlirops import abi
+from mlirops.dialect import signature
+from mlirops.dialect.require import require
+from mlirops.emit import control, native, rewrite, tensors, types
+from mlirops.emit.native import Record
+from mlirops.emit.scalar import Index, Scalar, index
+
+
+def add_c_interface(module: ir.Module) -> None:
+    """Reads arrays from C structs, and allocates and launches through the caller's record."""
+    for function in signature.public_functions(module):
+        with rewrite.before(function):
+            name = abi.ENTRY_PREFIX + rewrite.attribute(function, "sym_name")
+            native.define(name, 3, functools.partial(_entry, function), exported=True)
+        function.erase()
+
+
+def _entry(function: ir.Operation, *addresses: Scalar) -> list[Scalar]:
+    call = Record(abi.Call, addresses[0])
+    arguments, results = (Record(abi.Array, address) for address in addresses[1:])
+    name, block = rewrite.attribute(function, "sym_name"), rewrite.body(function)
+    for number, argument in enumerate(block.arguments):
+        argument.replace_all_uses_with(_read(arguments[number], argument.type, name, number))
+    entry = ir.InsertionPoint.current.block
+    for op in list(block.operations)[:-1]:
+        entry.append(op)
+    for number, result in enumerate(rewrite.terminator(block).operands):
+        for axis, size in enumerate(tensors.shape(result)):
+            results[number].shape[axis].set(size)
+
+    for op in rewrite.find(entry.owner, "memref.alloc", "memref.dealloc", "func.call"):
+        with rewrite.before(op):
+            if op.name == "memref.alloc":
+                rewrite.replace(op, [_allocate(op, call, results)])
+            elif op.name == "memref.dealloc":
+                data = native.buffer_address(op.operands[0])
+                native.call_address(call.release.get(), call.address, data, returns=False)
+                op.erase()
+            elif "mlirops.kernel" in rewrite.callee(op).attributes:
+                _launch(op, call, entry)
+                op.erase()
+    return [native.word(0)]
+
+
+def _read(array: Record, type_: ir.Type, name: str, number: int) -> ir.Value:
+    sizes = [array.shape[axis].get() for axis in range(ir.MemRefType(type_).rank)]
+    for axis, (size, expected) in enumerate(zip(sizes, ir.MemRefType(type_).shape)):
+        if expected != types.DYNAMIC:
+            where = f"{name}: dim {axis} of argument {number} is "
+            require(size.eq(expected), where, size, f"; expected {expected}")
+    return native.buffer_at(array.data.get(), type_, sizes)
+
+
+def _allocate(alloc: ir.Operation, call: Record, results: Record) -> ir.Value:
+    type_, dynamic = ir.MemRefType(alloc.result.type), map(Scalar, alloc.operands)
+    sizes: list[Index] = [next(dynamic) if n == types.DYNAMIC else n for n in type_.shape]
+    size = native.byte_size(sizes, type_.element_type)
+    require(size >= 0, "an array would have more bytes than 64 bits can count", error="memory")
+
+    def fresh() -> list[Scalar]:
+        return [native.call_address(call.allocate.get(), call.address, size)]
+
+    if (number := rewrite.attribute(alloc, "mlirops.result")) is None:
+        [data] = fresh()
+    else:
+        result = results[number]
+        offered = result.data.get()
+        fits = offered.ne(0) & result.capacity.get().eq(size)
+        [data] = control.branch(fits, lambda: [offered], fresh)
+        result.data.set(data)
+    require(data.ne(0), "cannot allocate ", size, " bytes", error="memory")
+    return native.buffer_at(data, type_, sizes)
+
+
+def _launch(op: ir.Operation, call: Record, entry: ir.Block) -> None:
+    """The kernel's arguments go into a closure on the stack, and a task reads them back."""
+    kernel: Any = rewrite.callee(op).opview
+    _, count, *captured = op.operands
+    fields = [native.lowered_type(value.type) for value in captured]
+    layout = llvm.StructType.get_literal(fields)
+
+    def task(closure: Scalar, begin: Scalar, end: Scalar) -> Any:
+        packed = llvm.load(layout, native.to_pointer(closure))
+        unpacked = [llvm.extractvalue(field, packed, [n]) for n, field in enumerate(fields)]
+        values = [native.reinterpret(new, old.type) for new, old in zip(unpacked, captured)]
+        return control.call(kernel, index(begin), index(end), *values)
+
+    packed = llvm.mlir_poison(layout)
+    for number, (value, field) in enumerate(zip(captured, fields)):
+        packed = llvm.insertvalue(packed, native.reinterpret(value, field), [number])
+    with ir.InsertionPoint.at_block_begin(entry):
+        closure = native.stack(1, layout)
+    llvm.store(packed, native.to_pointer(closure))
+
+    buffers = [value for value in captured if isinstance(value.type, ir.MemRefType)]
+    sizes = (
+        tensors.product([*tensors.shape(each), types.byte_size(tensors.element_type(each))])
+        for each in buffers
+    )
+    work = functools.reduce(operator.add, sizes, index(0)) * rewrite.attribute(kernel, "mlirops.kernel")
+    address = native.function_address(native.define(f"{kernel.name.value}_task", 3, task))
+    arguments = call.address, address, closure, Scalar(count), work
+    native.call_address(call.launch.get(), *arguments, returns=False)

@@ -1,0 +1,60 @@
+"""From the mlirops dialect to linalg and scf, with every way to trap turned into a check."""
+
+from __future__ import annotations
+
+from mlir import ir
+
+from mlirops import dialect
+from mlirops.dialect import signature
+from mlirops.dialect.require import require
+from mlirops.emit import rewrite
+from mlirops.emit.context import diagnostic, run_upstream
+from mlirops.emit.scalar import Scalar, select
+
+_SIGNED_DIVISIONS = "arith.divsi", "arith.remsi", "arith.floordivsi", "arith.ceildivsi"
+_UNSIGNED_DIVISIONS = "arith.divui", "arith.remui", "arith.ceildivui"
+
+
+def verify(module: ir.Module) -> None:
+    """Checks the ranks, shapes, attributes and regions of mlirops ops."""
+    for op in dialect.ops_in(module):
+        op.verify()
+    signature.verify(module)
+
+
+def expand(module: ir.Module) -> None:
+    """Replaces each mlirops op by a call of a function in serial linalg, with dynamic dims."""
+    verify(module)
+    own_functions = rewrite.find(module, "func.func")
+    _guard_divisions(module)
+    for function in signature.public_functions(module):
+        signature.require_named_dims(function)
+    for op in dialect.ops_in(module):
+        with rewrite.before(op.operation):
+            op.expand()
+    for function in own_functions:
+        _check_upstream_ops(function)
+
+
+def _guard_divisions(module: ir.Module) -> None:
+    """A division that would trap divides by 1. Combiners run on values that are thrown away."""
+    for op in rewrite.find(module, *_SIGNED_DIVISIONS, *_UNSIGNED_DIVISIONS):
+        dividend, divisor = map(Scalar, op.operands)
+        if isinstance(divisor.type, ir.RankedTensorType):
+            continue  # refused with the other elementwise ops on whole tensors
+        with rewrite.before(op):
+            traps = divisor.eq(0)
+            if op.name in _SIGNED_DIVISIONS:
+                traps |= divisor.eq(-1) & dividend.eq(1 << dividend.bits - 1)
+            op.operands[1] = select(traps, 1, divisor).value
+
+
+def _check_upstream_ops(function: ir.Operation) -> None:
+    """Upstream knows how to check its own casts, slices and loops, but it would abort."""
+    run_upstream(function, "generate-runtime-verification{verbose-level=0}")
+    for assertion in rewrite.find(function, "cf.assert"):
+        lines = rewrite.attribute(assertion, "msg").splitlines() or [""]
+        reason = next((line[2:] for line in lines if line.startswith("^ ")), lines[0])
+        with rewrite.before(assertion):
+            require(Scalar(assertion.operands[0]), str(diagnostic(assertion.location, reason)))
+        assertion.erase()

@@ -1,0 +1,59 @@
+"""Which allocation holds each result, and when each of the others is last used."""
+
+from __future__ import annotations
+
+from mlir import ir
+from mlir.dialects import memref
+
+from mlirops.dialect import signature
+from mlirops.emit import rewrite, structured, tensors
+from mlirops.emit.context import run_upstream
+
+_WHOLE_VIEWS = "memref.cast", "memref.collapse_shape", "memref.expand_shape"
+_EXITS = "scf.yield", "scf.condition", "func.return"
+
+
+def plan_buffers(module: ir.Module) -> None:
+    """Inlines into the host function, gives each result its own buffer, and frees the others."""
+    run_upstream(module.operation, "inline{default-pipeline=},func.func(promote-buffers-to-stack)")
+    for function in signature.public_functions(module):
+        _separate_results(function)
+        for alloc in rewrite.find(function, "memref.alloc"):
+            if (last := _last_use(alloc)) is not None:
+                with ir.InsertionPoint.after(last):
+                    memref.dealloc(alloc.result)
+
+
+def _separate_results(function: ir.Operation) -> None:
+    """Marks the allocation behind each result. An argument, a slice or a repeat is copied."""
+    exit_ = rewrite.terminator(rewrite.body(function))
+    for number, result in enumerate(exit_.operands):
+        source = result
+        while view := rewrite.produced_by(source, *_WHOLE_VIEWS):
+            source = view.operands[0]
+        alloc = rewrite.produced_by(source, "memref.alloc")
+        if alloc is None or "mlirops.result" in alloc.attributes:
+            with rewrite.before(exit_):
+                own = tensors.buffer(tensors.shape(result), tensors.element_type(result))
+                exit_.operands[number] = structured.copy(result, own)
+            alloc = own.owner.operation
+        alloc.attributes["mlirops.result"] = rewrite.to_attribute(number)
+
+
+def _last_use(alloc: ir.Operation) -> ir.Operation | None:
+    """The last op in the allocation's block that uses it; None if it leaves the block.
+
+    What leaves its block stays until the call ends, when the caller frees all that is left.
+    """
+    in_block = {op.operation: number for number, op in enumerate(alloc.block.operations)}
+    last, aliases, seen = alloc, [alloc.result], set()
+    while aliases:
+        for user in set(rewrite.users(aliases.pop())) - seen:
+            seen.add(user)
+            if user in in_block and user.name in _EXITS:
+                return None
+            holder = next(op for op in (user, *rewrite.ancestors(user)) if op in in_block)
+            last = max(last, holder, key=in_block.__getitem__)
+            passes_on = user.parent if user.name in _EXITS and user.parent else user
+            aliases += [r for r in passes_on.results if isinstance(r.type, ir.MemRefType)]
+    return last

@@ -1,0 +1,121 @@
+"""The table of passes, the stages of the pipeline, and the driver that runs pipeline text."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+
+from mlir import ir
+
+from mlirops.emit.context import run_upstream, upstream_errors
+from mlirops.errors import CompileError, Diagnostic
+from mlirops.passes import (
+    bufferize,
+    c_interface,
+    expand,
+    expand_math,
+    flip_transfers,
+    lifetimes,
+    outline,
+    schedule,
+    shuffle_scans,
+    specialize,
+    to_llvm,
+)
+
+PASSES: dict[str, Callable[[ir.Module], None]] = {
+    "mlirops-verify": expand.verify,
+    "mlirops-expand": expand.expand,
+    "mlirops-specialize": specialize.specialize,
+    "mlirops-schedule": schedule.attach_default,
+    "mlirops-apply-schedule": schedule.apply,
+    "mlirops-bufferize": bufferize.bufferize,
+    "mlirops-shuffle-scans": shuffle_scans.shuffle_scans,
+    "mlirops-flip-transfers": flip_transfers.flip_transfers,
+    "mlirops-expand-math": expand_math.expand_math,
+    "mlirops-outline-kernels": outline.outline_kernels,
+    "mlirops-plan-buffers": lifetimes.plan_buffers,
+    "mlirops-c-interface": c_interface.add_c_interface,
+    "mlirops-seal-kernels": to_llvm.seal_kernels,
+    "mlirops-lower-require": to_llvm.lower_require,
+}
+
+# Each stage is named for what the IR is after its passes.
+CPU_STAGES: dict[str, list[str]] = {
+    "mlirops": ["mlirops-verify"],
+    "linalg": ["mlirops-expand"],
+    "variants": ["mlirops-specialize"],
+    "schedule": ["mlirops-schedule"],
+    "tiled": ["mlirops-apply-schedule"],
+    "buffers": ["mlirops-bufferize"],
+    "vectors": ["mlirops-shuffle-scans", "mlirops-flip-transfers"],
+    "kernels": ["mlirops-outline-kernels", "mlirops-plan-buffers"],
+    "host": ["mlirops-c-interface"],
+    "llvm": [
+        "scf-forall-to-for",
+        "convert-linalg-to-loops",
+        "mlirops-expand-math",
+        "func.func(lower-vector-mask)",
+        "fold-memref-alias-ops",
+        "convert-vector-to-scf{full-unroll}",
+        "expand-strided-metadata",
+        "lower-affine",
+        "canonicalize",
+        "cse",
+        "mlirops-seal-kernels",
+        "mlirops-lower-require",
+        "arith-emulate-unsupported-floats{source-types=bf16 target-type=f32}",
+        "arith-expand{include-bf16}",
+        "convert-complex-to-standard",
+        "convert-vector-to-llvm",
+        "convert-math-to-llvm",
+        "convert-math-to-libm",
+        "convert-to-llvm",
+        "reconcile-unrealized-casts",
+    ],
+}
+
+PIPELINES = {"mlirops-to-llvm": [name for stage in CPU_STAGES.values() for name in stage]}
+
+_ANCHOR = "builtin.module("
+
+
+def _bad_pipeline(message: str) -> CompileError:
+    return CompileError([Diagnostic("pipeline", 0, 0, message)])
+
+
+def split(text: str) -> Iterator[str]:
+    """The top-level items of `builtin.module(a,b{c},func.func(d,e))`."""
+    text = text.strip()
+    if not (text.startswith(_ANCHOR) and text.endswith(")")):
+        raise _bad_pipeline(f"expected 'builtin.module(...)', but got {text!r}")
+    inner, depth, start = text[len(_ANCHOR) : -1] + ",", 0, 0
+    for at, character in enumerate(inner):
+        depth += (character in "({") - (character in ")}")
+        if character == "," and depth == 0:
+            if item := inner[start:at].strip():
+                yield item
+            start = at + 1
+    if start != len(inner):
+        raise _bad_pipeline(f"unbalanced brackets in {text!r}")
+
+
+def run(
+    module: ir.Module, passes: list[str], after_each: Callable[[str], None] | None = None
+) -> None:
+    """Runs passes, ours and upstream's. With `after_each`, it verifies the IR and calls that."""
+    for name in passes:
+        if name in PIPELINES:
+            run(module, PIPELINES[name], after_each)
+            continue
+        with upstream_errors():
+            if name in PASSES:
+                PASSES[name](module)
+            elif "mlirops-" in name:
+                raise _bad_pipeline(
+                    f"unknown pass {name!r}; mlirops passes take no options and cannot be nested"
+                )
+            else:
+                run_upstream(module.operation, name)
+            if after_each:
+                module.operation.verify()
+                after_each(name)

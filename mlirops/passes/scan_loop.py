@@ -1,0 +1,61 @@
+"""Reads an expanded scan, or a tile of one, back into its parts."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from mlir import ir
+
+from mlirops.emit import rewrite, structured
+from mlirops.emit.context import error_at
+from mlirops.emit.scalar import Scalar, boolean, index, select
+
+
+class ScanLoop:
+    """The call in the body shows where reading ends, and where writing begins.
+
+    The methods emit those parts again, on scalars or on vectors.
+    """
+
+    def __init__(self, op: ir.Operation) -> None:
+        calls = rewrite.find(op, "func.call")
+        if op.name != "linalg.generic" or len(calls) != 1:
+            raise error_at(op, "is marked as a scan, but is not a generic that calls a combiner")
+        self.op, self._body, self._call = op, rewrite.body(op), calls[0]
+        self.combiner = rewrite.callee(self._call)
+        self.state = [result.type for result in self._call.results]
+        self.exclusive = rewrite.attribute(op, "mlirops.scan") == "exclusive"
+        count = len(self.state)
+        self.sources, outs = structured.operands(op)
+        self.targets, self.carries = outs[:-count], outs[-count:]
+        yielded = list(rewrite.terminator(self._body).operands)
+        self._written, self._carried = yielded[:-count], yielded[-count:]
+        self._restart = rewrite.produced_by(self._carried[0], "arith.select")
+
+    def read(self, loaded: Sequence[Scalar]) -> list[Scalar]:
+        elements = list(self._call.operands)[len(self.state) :]
+        found = rewrite.evaluate(self._body, elements, dict(zip(self._body.arguments, loaded)))
+        return [element.spread(loaded[0].lanes) for element in found]
+
+    def combine(self, so_far: Sequence[Scalar], following: Sequence[Scalar]) -> list[Scalar]:
+        return rewrite.inline(rewrite.body(self.combiner), [*so_far, *following])
+
+    def extend(
+        self, prefix: Sequence[Scalar], local: Sequence[Scalar], at_start: Scalar
+    ) -> list[Scalar]:
+        """`prefix` then `local`. At the start of the axis, only a seed is a real prefix."""
+        combined = self.combine(prefix, local)
+        if self._restart is None:
+            return combined
+        return [select(at_start, alone, both) for alone, both in zip(local, combined)]
+
+    def write(self, prefix: Sequence[Scalar]) -> list[Scalar]:
+        held = list(self._body.arguments)[-len(self.state) :] if self.exclusive else self._carried
+        found = rewrite.evaluate(self._body, self._written, dict(zip(held, prefix)))
+        return [element.spread(prefix[0].lanes) for element in found]
+
+    def begins_the_axis(self) -> Scalar:
+        if self._restart is None:
+            return boolean(False)
+        origin = {op.result: index(0) for op in rewrite.find(self.op, "linalg.index")}
+        return rewrite.evaluate(self._body, [self._restart.operands[0]], origin)[0]

@@ -1,0 +1,73 @@
+"""The forms of a scan that its shape chooses between at run time."""
+
+from __future__ import annotations
+
+import functools
+import math
+import operator
+
+from mlir import ir
+
+from mlirops.emit import control, rewrite, structured, tensors, types
+from mlirops.emit.scalar import Scalar, boolean
+from mlirops.passes.scan_chain import Chain, chunk_elements
+from mlirops.passes.scan_loop import ScanLoop
+from mlirops.passes.tuning import Tuning
+
+
+def specialize(op: ir.Operation, tuning: Tuning) -> None:
+    scan, regroup = ScanLoop(op), rewrite.attribute(op, "mlirops.regroup")
+    fills = [rewrite.produced_by(carry, "linalg.fill") for carry in scan.carries]
+    used = [number for number, result in enumerate(op.results) if rewrite.users(result)]
+    used = sorted({*range(len(scan.targets)), *used})
+    if not used or None in fills:
+        return
+    outer, length, *inner = (tensors.dim(scan.sources[0], n) for n in range(tensors.rank(scan.sources[0])))
+
+    def copy(variant: str, targets: list[ir.Value]) -> list[ir.Value]:
+        mapping = dict(zip(scan.targets, targets))
+        for fill in filter(None, fills):
+            rewrite.clone(fill, mapping)
+        twin = rewrite.clone(op, mapping)
+        twin.attributes["mlirops.variant"] = rewrite.to_attribute(variant)
+        if variant != "rows":  # only the shuffles need to see where the combiner is
+            rewrite.inline_calls(twin)
+        return [twin.results[number] for number in used]
+
+    def chain() -> list[ir.Value]:
+        seeds = [Scalar(fill.operands[0]) for fill in filter(None, fills)]
+        results = Chain(scan, seeds, tuning).emit(totals=len(used) > len(scan.targets))
+        return [results[number] for number in used]
+
+    in_order = "columns" if inner else "serial_rows"
+    if regroup == "never":
+        results = copy(in_order, scan.targets)
+    else:
+        width = tensors.product(inner)
+        is_long = (
+            (length * width > tuning.chain_from_chunks * chunk_elements(scan, tuning))
+            & (outer < tuning.chain_below_rows)
+            & (width <= tuning.chain_up_to_columns)
+        )
+        results = control.branch(
+            is_long, chain, lambda: copy("columns" if inner else "rows", scan.targets)
+        )
+    if regroup == "if_finite":
+        regrouped = results
+        results = control.branch(
+            _any_not_finite(regrouped),
+            lambda: copy(in_order, regrouped[: len(scan.targets)]),
+            lambda: regrouped,
+        )
+    for number, result in zip(used, results):
+        op.results[number].replace_all_uses_with(result)
+    rewrite.erase_unused([op, *filter(None, fills)])
+
+
+def _any_not_finite(arrays: list[ir.Value]) -> Scalar:
+    def not_finite(element: Scalar) -> Scalar:
+        return ~(abs(element.to(types.real(max(32, element.bits)))) < math.inf)
+
+    floats = [array for array in arrays if types.is_float(array.type)]
+    found = (structured.any_of([array], not_finite) for array in floats)
+    return functools.reduce(operator.or_, found, boolean(False))

@@ -1,0 +1,95 @@
+"""Turns a tile of a scan into a network of shuffles on one vector."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from mlir import ir
+
+from mlirops.emit import rewrite, tensors, vectors
+from mlirops.emit.context import error_at, run_upstream
+from mlirops.emit.scalar import Scalar
+from mlirops.passes.scan_loop import ScanLoop
+
+
+def shuffle_scans(module: ir.Module) -> None:
+    """Vectorizes the scan tiles that the schedule marked `mlirops.shuffle`."""
+    run_upstream(module.operation, "loop-invariant-code-motion")
+    for tile in rewrite.marked(module, "shuffle"):
+        _vectorize(ScanLoop(tile))
+
+
+def _vectorize(scan: ScanLoop) -> None:
+    *rows, lanes = tensors.static_shape(scan.sources[0])
+    if scan.op.results or rows != [1] or lanes < 2 or lanes.bit_count() != 1:
+        raise error_at(scan.op, "cannot be shuffled: expected buffers of 1 x a power of two")
+
+    # The carry stays spread over a vector of our own, which LLVM keeps in a register.
+    scope = _carry_scope(scan)
+    with rewrite.before(scope):
+        held = [tensors.buffer([], ir.VectorType.get([lanes], each)) for each in scan.state]
+        for carry, slot in zip(scan.carries, held):
+            tensors.store(tensors.load(carry, 0).spread(lanes), slot)
+    with ir.InsertionPoint.after(scope), scope.location:
+        for carry, slot in zip(scan.carries, held):
+            tensors.store(vectors.lane(tensors.load(slot), 0), carry, 0)
+
+    with rewrite.before(scan.op):
+        prefix, at_start = [tensors.load(slot) for slot in held], scan.begins_the_axis()
+        local = _sklansky(scan, _read(scan, lanes), lanes)
+        outputs = scan.extend(prefix, local, at_start)
+        if scan.exclusive:
+            shifted = [0, *range(lanes, 2 * lanes - 1)]
+            outputs = [vectors.shuffle(old, shifted, new) for old, new in zip(prefix, outputs)]
+        _write(scan, outputs, lanes)
+        # The same bits as the last output, but without waiting for its shuffle.
+        total = [vectors.shuffle(each, [lanes - 1] * lanes) for each in local]
+        for value, slot in zip(scan.extend(prefix, total, at_start), held):
+            tensors.store(value, slot)
+    scan.op.erase()
+
+
+def _carry_scope(scan: ScanLoop) -> ir.Operation:
+    """The loop around the tile, if nothing else in it can see the carries; else the tile."""
+    loop = scan.op.parent
+    if loop is None or loop.name != "scf.for":
+        return scan.op
+    others = (op for op in rewrite.walk(loop) if op != scan.op and op.name != "memref.dim")
+    touched = {value for op in others for value in [*op.operands, *op.results]}
+    return loop if touched.isdisjoint(scan.carries) else scan.op
+
+
+def _sklansky(scan: ScanLoop, values: list[Scalar], lanes: int) -> list[Scalar]:
+    """In blocks that double, the upper half takes the lower half's last lane as its prefix.
+
+    Unlike shifting and adding, this keeps a float sum of non-negative values from decreasing.
+    """
+    for half in (1 << level for level in range(lanes.bit_length() - 1)):
+        lower_end = [lane // (2 * half) * 2 * half + half - 1 for lane in range(lanes)]
+        combined = scan.combine([vectors.shuffle(each, lower_end) for each in values], values)
+        upper = [lane + lanes if lane & half else lane for lane in range(lanes)]
+        values = [vectors.shuffle(old, upper, new) for old, new in zip(values, combined)]
+    return values
+
+
+def _has_complex(arrays: Sequence[ir.Value]) -> bool:
+    """No vector can hold a complex number, so those go in and out lane by lane."""
+    return any(isinstance(tensors.element_type(array), ir.ComplexType) for array in arrays)
+
+
+def _read(scan: ScanLoop, lanes: int) -> list[Scalar]:
+    if not _has_complex(scan.sources):
+        return scan.read([vectors.load(source, [0, 0], lanes) for source in scan.sources])
+    each = [scan.read([tensors.load(s, 0, lane) for s in scan.sources]) for lane in range(lanes)]
+    return [vectors.from_lanes(parts) for parts in zip(*each)]
+
+
+def _write(scan: ScanLoop, outputs: list[Scalar], lanes: int) -> None:
+    if not _has_complex(scan.targets):
+        for value, target in zip(scan.write(outputs), scan.targets):
+            vectors.store(value, target, [0, 0])
+        return
+    for lane in range(lanes):
+        values = scan.write([vectors.lane(output, lane) for output in outputs])
+        for value, target in zip(values, scan.targets):
+            tensors.store(value, target, 0, lane)

@@ -1,0 +1,62 @@
+"""The last steps before LLVM: early returns, and what LLVM's optimizer is told."""
+
+from __future__ import annotations
+
+from mlir import ir
+from mlir.dialects import cf, func
+
+from mlirops import abi
+from mlirops.dialect import signature
+from mlirops.dialect.require import Require
+from mlirops.emit import native, rewrite
+from mlirops.emit.context import error_at, run_upstream
+from mlirops.emit.scalar import Scalar
+
+_FAILURES = "mlirops.failures"
+_AS_SCHEDULED = "#llvm.loop_annotation<disableNonforced = true>"
+
+
+def seal_kernels(module: ir.Module) -> None:
+    """Keeps LLVM from vectorizing or unrolling kernels again, which only costs compile time."""
+    for kernel in rewrite.marked(module, "kernel"):
+        del kernel.attributes["no_inline"]
+        for loop in rewrite.find(kernel, "scf.for"):
+            loop.attributes["loop_annotation"] = ir.Attribute.parse(_AS_SCHEDULED)
+    for function in set(signature.functions(module)) - set(signature.public_functions(module)):
+        if len(function.regions[0].blocks):
+            native.make_internal(function)
+
+
+def lower_require(module: ir.Module) -> None:
+    """Turns structured control flow into branches, and each check into an early return."""
+    run_upstream(module.operation, "convert-scf-to-cf")
+    listed: list[abi.Failure] = []
+    for op in rewrite.find(module, Require.name):
+        listed.append(Require(op).failure)
+        with op.location:
+            _return_unless(op, status=len(listed))
+    module.operation.attributes[_FAILURES] = rewrite.to_attribute(listed)
+
+
+def failures(module: ir.Module) -> tuple[abi.Failure, ...]:
+    """What each status from 1 on means."""
+    listed = rewrite.attribute(module.operation, _FAILURES)
+    return tuple(abi.Failure(error, tuple(message)) for error, message in listed)
+
+
+def _return_unless(op: ir.Operation, status: int) -> None:
+    function, head = op.parent, op.block
+    if not (function and str(rewrite.attribute(function, "sym_name")).startswith(abi.ENTRY_PREFIX)):
+        raise error_at(op, "must be in a host function that has the C interface")
+    ops = [each.operation for each in head.operations]
+    rest, failed = head.create_after(), function.regions[0].blocks.append()
+    for later in ops[ops.index(op) + 1 :]:
+        rest.append(later)
+    with ir.InsertionPoint(failed):
+        call = native.Record(abi.Call, Scalar(rewrite.body(function).arguments[0]))
+        for number, detail in enumerate(Require(op).details):
+            call.details[number].set(Scalar(detail))
+        func.ReturnOp([native.word(status).value])
+    with ir.InsertionPoint(head):
+        cf.CondBranchOp(op.operands[0], [], [], rest, failed)
+    op.erase()

@@ -1,0 +1,45 @@
+"""Tile sizes and thresholds. They depend on the CPU, and never on the number of threads."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from mlir import ir
+
+from mlirops.emit import machine, types
+
+
+@dataclass(frozen=True)
+class Tuning:
+    vector_bytes: int
+    max_lanes: int = 16
+
+    # A long scan is cut into chunks whose local sums stay in cache.
+    chunk_bytes: int = 32 << 10
+    chain_from_chunks: int = 16
+    chain_below_rows: int = 32
+    chain_up_to_columns: int = 256
+    column_block_bytes: int = 8 << 10
+
+    # Keys whose searches advance in lock step, so that their cache misses overlap.
+    keys_per_tile: int = 128
+    few_keys: int = 16
+    # One node of the sampled index. With fewer, the index would pass an eighth of the table.
+    fanout: int = 16
+    index_from_length: int = 32
+    index_from_row_length: int = 1024
+    index_from_keys: int = 256
+    index_elements_per_key: int = 128
+    # The work of a search, as a multiple of copying its keys.
+    search_cost: int = 16
+
+    def lanes(self, elements: Iterable[ir.Type]) -> int:
+        """How many of the widest of `elements` fill a vector."""
+        return max(2, min(self.max_lanes, 8 * self.vector_bytes // max(map(types.bits, elements))))
+
+
+@functools.cache
+def host() -> Tuning:
+    return Tuning(machine.vector_bytes())

@@ -1,0 +1,204 @@
+"""The way in from Python, emitted as MLIR: a built-in function that reads NumPy arrays directly.
+
+    bridge(*arguments[, *offers]) -> the result, or a tuple of the results
+
+An offer is an array to put a result in, or None. If an argument is not a contiguous, aligned
+ndarray of the program's dtype and rank, nothing runs and the bridge returns NotImplemented.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from mlir.dialects import func
+
+from mlirops import abi
+from mlirops.emit import control, machine, native
+from mlirops.emit.native import Cell, Record, call_c, word
+from mlirops.emit.scalar import Scalar, boolean, select
+from mlirops.runtime import layouts, memory, pool
+
+NAME = "bridge"
+
+# Places in NumPy's C API table, and its array flags.
+_NEW_FROM_DESCR, _EQUIV_TYPES, _SET_BASE_OBJECT = 94, 182, 282
+_CONTIGUOUS_AND_ALIGNED, _WRITEABLE = 0x101, 0x400
+
+_HOLD_GIL_UP_TO_BYTES = 16 << 10
+
+
+def _release_gil_for(call: Record, size: Scalar) -> None:
+    with control.when((size > _HOLD_GIL_UP_TO_BYTES) & call.thread_state.get().eq(0)):
+        call.thread_state.set(call_c("PyEval_SaveThread"))
+
+
+def _allocate(address: Scalar, size: Scalar) -> list[Scalar]:
+    call = Record(layouts.Call, address)
+    _release_gil_for(call, size)
+    return [memory.allocate(call, size)]
+
+
+def _release(call: Scalar, data: Scalar) -> Any:
+    memory.free(memory.take(Record(layouts.Call, call), data))
+
+
+def _drop_capsule(capsule: Scalar) -> Any:
+    memory.free(call_c("PyCapsule_GetPointer", capsule, 0))
+
+
+def _new_reference(python_object: Scalar) -> list[Scalar]:
+    call_c("Py_IncRef", python_object)
+    return [python_object]
+
+
+class _Crossing:
+    """One call from Python. Arguments and results are numbered together, arguments first."""
+
+    def __init__(self, owner: Scalar, objects: Scalar, given: Scalar) -> None:
+        address = call_c("PyLong_AsVoidPtr", call_c("PyTuple_GetItem", owner, 0))
+        self.program = Record(layouts.Program, address)
+        self.objects, self.given = Cell(objects), given
+        self.arguments, self.results = self.program.arguments.get(), self.program.results.get()
+        self.slots = Record(layouts.Slot, self.program.slots.get())
+        self.arrays = Record.on_stack(abi.Array, self.arguments + self.results)
+        self.call = Record.on_stack(layouts.Call)
+
+    def _numpy(self, function: int, *arguments: Scalar | int) -> Scalar:
+        return native.call_address(Cell(self.program.numpy_api.get())[function].get(), *arguments)
+
+    def _read(self, number: Scalar) -> Any:
+        """Copies one object's place and shape if it fits its slot. Gives its bytes, or -1."""
+        source, slot = Record(layouts.NumPyArray, self.objects[number].get()), self.slots[number]
+        target = self.arrays[number]
+
+        def copy() -> Any:
+            def copy_dim(axis: Scalar, size: Scalar) -> list[Scalar]:
+                target.shape[axis].set(dim := Cell(source.shape.get())[axis].get())
+                return [size * dim]
+
+            [size] = control.fold(0, slot.rank.get(), [slot.itemsize.get()], copy_dim)
+            target.data.set(source.data.get())
+            target.capacity.set(size)
+            return [size]
+
+        def fits() -> list[Scalar]:
+            flags = select(number < self.arguments, word(0), _WRITEABLE) | _CONTIGUOUS_AND_ALIGNED
+            same_dtype = self._numpy(_EQUIV_TYPES, source.dtype.get(), slot.dtype.get()) & 0xFF
+            same_rank = source.rank.get().eq(slot.rank.get())
+            return [same_dtype.ne(0) & same_rank & (source.flags.get() & flags).eq(flags)]
+
+        is_ndarray = source.type.get().eq(self.program.ndarray.get())
+        [accepted] = control.branch(is_ndarray, fits, lambda: [boolean(False)])
+        return control.branch(accepted, copy, lambda: [word(-1)])[0]
+
+    def read_all(self) -> Any:
+        """Whether every argument fits, and the bytes of the largest array."""
+        total = self.arguments + self.results
+
+        def read_one(number: Scalar, fit: Scalar, largest: Scalar) -> list[Scalar]:
+            number = word(number)
+            self.arrays[number].data.set(0)
+            [size] = control.branch(number < self.given, lambda: [self._read(number)], lambda: [word(-1)])
+            return [fit & ((size >= 0) | (number >= self.arguments)), largest.max(size)]
+
+        count_fits = self.given.eq(self.arguments) | self.given.eq(total)
+        return control.fold(0, total, [count_fits, word(0)], read_one)
+
+    def run(self, largest: Scalar, services: list[func.FuncOp]) -> Scalar:
+        call = self.call
+        for cell, service in zip((call.allocate, call.release, call.launch), services):
+            cell.set(native.function_address(service))
+        call.pool.set(self.program.pool.get())
+        call.blocks.set(0)
+        call.thread_state.set(0)
+        _release_gil_for(call, largest)
+        with machine.ieee_floats():
+            addresses = call.address, self.arrays.address, self.arrays[self.arguments].address
+            status = native.call_address(self.program.entry.get(), *addresses)
+        with control.when(call.thread_state.get().ne(0)):
+            call_c("PyEval_RestoreThread", call.thread_state.get())
+        return status
+
+    def _wrap(self, number: Scalar, drop: func.FuncOp) -> Any:
+        """A new ndarray whose base frees the result's block. 0 if Python raised."""
+        slot, result = self.slots[number], self.arrays[number]
+        [dtype] = _new_reference(slot.dtype.get())
+        layout = slot.rank.get(), result.shape.address, 0, result.data.get(), _WRITEABLE
+        array = self._numpy(_NEW_FROM_DESCR, self.program.ndarray.get(), dtype, *layout, 0)
+
+        def give_block() -> Any:
+            block = memory.take(self.call, result.data.get())
+            base = call_c("PyCapsule_New", block, 0, native.function_address(drop))
+            with control.when(base.eq(0)):
+                memory.free(block)
+                call_c("Py_DecRef", array)
+            with control.when(base.ne(0)):
+                self._numpy(_SET_BASE_OBJECT, array, base)
+            return [select(base.eq(0), 0, array)]
+
+        return control.branch(array.ne(0), give_block, lambda: [array])
+
+    def _result(self, number: Scalar, drop: func.FuncOp) -> Any:
+        def took_offer() -> Any:
+            offer = Record(layouts.NumPyArray, self.objects[number].get())
+            is_ndarray = offer.type.get().eq(self.program.ndarray.get())
+            return control.branch(
+                is_ndarray,
+                lambda: [offer.data.get().eq(self.arrays[number].data.get())],
+                lambda: [boolean(False)],
+            )
+
+        [in_offer] = control.branch(number < self.given, took_offer, lambda: [boolean(False)])
+        return control.branch(
+            in_offer,
+            lambda: _new_reference(self.objects[number].get()),
+            lambda: self._wrap(number, drop),
+        )[0]
+
+    def collect(self, drop: func.FuncOp) -> Any:
+        single = self.results.eq(1)
+
+        def add(number: Scalar, holder: Scalar) -> Any:
+            item = self._result(self.arguments + number, drop)
+            with control.when(~single):
+                call_c("PyTuple_SetItem", holder, number, item, returns=32)
+                with control.when(item.eq(0)):
+                    call_c("Py_DecRef", holder)
+            return [number + 1, select(single | item.eq(0), item, holder)]
+
+        start = control.branch(single, lambda: [word(1)], lambda: [call_c("PyTuple_New", self.results)])
+        more = lambda number, holder: (number < self.results) & holder.ne(0)  # noqa: E731
+        return control.repeat([word(0), *start], more, add)[1:]
+
+    def raise_failure(self, status: Scalar) -> list[Scalar]:
+        self.call.status.set(status)
+        address = call_c("PyLong_FromVoidPtr", self.call.address)
+        raised = call_c("PyObject_CallOneArg", self.program.fail.get(), address)
+        call_c("Py_DecRef", address)
+        return [raised]
+
+
+def emit() -> None:
+    """Emits the whole runtime into the current module."""
+    services = [
+        native.define("allocate", 2, _allocate),
+        native.define("release", 2, _release),
+        pool.emit_launch(),
+    ]
+    drop = native.define("drop_capsule", 1, _drop_capsule)
+
+    def bridge(owner: Scalar, objects: Scalar, given: Scalar) -> Any:
+        crossing = _Crossing(owner, objects, given)
+        fit, largest = crossing.read_all()
+
+        def run() -> Any:
+            status = crossing.run(largest, services)
+            outcome = control.branch(
+                status.eq(0), lambda: crossing.collect(drop), lambda: crossing.raise_failure(status)
+            )
+            memory.free_all(crossing.call)
+            return outcome
+
+        return control.branch(fit, run, lambda: _new_reference(crossing.program.not_implemented.get()))
+
+    native.define(abi.ENTRY_PREFIX + NAME, 3, bridge, exported=True)

@@ -1,0 +1,91 @@
+"""The structures that Python and the runtime's compiled half share."""
+
+from __future__ import annotations
+
+from ctypes import Structure, c_char, c_int32, c_int64, c_uint8, c_void_p
+
+from mlirops import abi
+
+MAX_THREADS = 1024
+CPU_MASK_BYTES = 128
+
+_CACHE_LINE = c_char * 64
+
+
+class Pool(Structure):
+    """All zeros is a pool with no workers yet."""
+
+    _fields_ = (
+        ("threads", c_int64),  # how many may work on one job, with the caller
+        ("allowed_cpus", c_uint8 * CPU_MASK_BYTES),
+        ("busy", c_int64),
+        ("job", c_void_p),
+        ("workers", c_int64),
+        ("caller_cpu", c_int64),  # plus 1
+        ("_apart", _CACHE_LINE),
+        ("open_seats", c_int64),
+        ("_apart_too", _CACHE_LINE),
+        ("finished", c_int64),
+        ("sleepers", c_int64),
+        ("mutex", _CACHE_LINE),
+        ("condition", _CACHE_LINE),
+        ("handles", c_void_p * MAX_THREADS),
+    )
+
+
+class Job(Structure):
+    _fields_ = (
+        ("task", c_void_p),
+        ("closure", c_void_p),
+        ("count", c_int64),
+        ("grain", c_int64),
+        ("ticket", c_int64),
+    )
+
+
+class Call(abi.Call):
+    """The interface's record, and what only this caller's allocator and launcher need."""
+
+    _fields_ = (("pool", c_void_p), ("blocks", c_void_p), ("thread_state", c_void_p), ("status", c_int64))
+
+
+class Block(Structure):
+    """The start of an allocation, which links those of one call."""
+
+    _fields_ = (("next", c_void_p), ("data", c_void_p))
+
+
+class Slot(Structure):
+    """An argument or a result."""
+
+    _fields_ = (("dtype", c_void_p), ("itemsize", c_int64), ("rank", c_int64))
+
+
+class Program(Structure):
+    _fields_ = (
+        ("entry", c_void_p),
+        ("pool", c_void_p),
+        ("arguments", c_int64),
+        ("results", c_int64),
+        ("slots", c_void_p),
+        ("fail", c_void_p),  # a Python function that raises, given the address of the Call
+        ("not_implemented", c_void_p),
+        ("ndarray", c_void_p),
+        ("numpy_api", c_void_p),
+    )
+
+
+class NumPyArray(Structure):
+    """PyArrayObject_fields, after the object's header."""
+
+    _fields_ = (
+        ("header", c_char * (object.__basicsize__ - 8)),
+        ("type", c_void_p),
+        ("data", c_void_p),
+        ("rank", c_int32),
+        ("shape", c_void_p),
+        ("strides", c_void_p),
+        ("base", c_void_p),
+        ("dtype", c_void_p),
+        ("flags", c_int32),
+    )

@@ -1,0 +1,153 @@
+"""The thread pool, emitted as MLIR over pthreads.
+
+A caller opens seats on its job and starts working. It never waits for a worker that has not
+started, and a caller that finds the pool busy does its job alone.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from mlir.dialects import func
+
+from mlirops.emit import control, machine, native
+from mlirops.emit.native import Cell, Record, call_c, word
+from mlirops.emit.scalar import Scalar, boolean, select
+from mlirops.runtime import layouts
+
+# Work is counted in bytes moved. Waking a worker takes far longer than using one that spins.
+_SHARE_FROM = 768 << 10
+_WORK_PER_TICKET = 256 << 10
+_SPINS_BEFORE_SLEEP = 10_000
+_SPINS_BEFORE_YIELD = 2_000
+
+
+def _pthread(name: str, *arguments: Scalar | int) -> Scalar:
+    return call_c(f"pthread_{name}", *arguments, returns=32)
+
+
+def _work(job: Record) -> None:
+    """Takes ranges of iterations until none is left."""
+    task, closure, count, grain = (c.get() for c in (job.task, job.closure, job.count, job.grain))
+
+    def run(begin: Scalar) -> list[Scalar]:
+        native.call_address(task, closure, begin, (begin + grain).min(count), returns=False)
+        return [job.ticket.update("add", grain)]
+
+    control.repeat([job.ticket.update("add", grain)], lambda begin: begin < count, run)
+
+
+def _sleep(pool: Record) -> None:
+    _pthread("mutex_lock", pool.mutex.address)
+    pool.sleepers.update("add", 1)
+    with control.when(pool.open_seats.get(atomic=True).eq(0)):
+        _pthread("cond_wait", pool.condition.address, pool.mutex.address)
+    pool.sleepers.update("add", -1)
+    _pthread("mutex_unlock", pool.mutex.address)
+
+
+def _worker(address: Scalar) -> list[Scalar]:
+    pool = Record(layouts.Pool, address)
+
+    def turn(spins: Scalar) -> Any:
+        seats = pool.open_seats.get(atomic=True)
+
+        def join() -> list[Scalar]:
+            with control.when(pool.open_seats.replace(seats, seats - 1)):
+                _work(Record(layouts.Job, pool.job.get()))
+                pool.finished.update("add", 1)
+            return [word(0)]
+
+        def idle() -> list[Scalar]:
+            machine.pause()
+            with control.when(tired := spins >= _SPINS_BEFORE_SLEEP):
+                _sleep(pool)
+            return [select(tired, 0, spins + 1)]
+
+        return control.branch(seats > 0, join, idle)
+
+    control.repeat([word(0)], lambda _: boolean(True), turn)
+    return [word(0)]
+
+
+def _hire(pool: Record, wanted: Scalar, worker: func.FuncOp) -> None:
+    """Starts workers until there are enough, or the system refuses one."""
+    with control.when(pool.workers.get().eq(0)):
+        _pthread("mutex_init", pool.mutex.address, 0)
+        _pthread("cond_init", pool.condition.address, 0)
+
+    def start_one(_: Scalar) -> list[Scalar]:
+        handle, start = pool.handles[pool.workers.get()].address, native.function_address(worker)
+        started = _pthread("create", handle, 0, start, pool.address).eq(0)
+        pool.workers.set(pool.workers.get() + word(started))
+        pool.caller_cpu.set(0)
+        return [started]
+
+    control.repeat([boolean(True)], lambda ok: ok & (pool.workers.get() < wanted), start_one)
+
+
+def _keep_workers_away(pool: Record, mask: Cell) -> None:
+    """Linux may wake a worker on the caller's CPU and leave it there, so they get the others."""
+    cpu = machine.current_cpu()
+    with control.when((cpu + 1).ne(pool.caller_cpu.get())):
+        pool.caller_cpu.set(cpu + 1)
+        with control.loop(0, layouts.CPU_MASK_BYTES // 8) as part:
+            own = select(word(part).eq(cpu >> 6), 1 << (cpu & 63), 0)
+            mask[part].set(pool.allowed_cpus[part].get() & ~own)
+        with control.loop(0, pool.workers.get()) as number:
+            machine.set_affinity(pool.handles[number].get(), mask.address, layouts.CPU_MASK_BYTES)
+
+
+def _open(pool: Record, job: Record, seats: Scalar) -> None:
+    pool.job.set(job.address)
+    pool.open_seats.update("xchg", seats)
+    with control.when(pool.sleepers.get(atomic=True) > 0):
+        _pthread("mutex_lock", pool.mutex.address)
+        _pthread("mutex_unlock", pool.mutex.address)
+        _pthread("cond_broadcast", pool.condition.address)
+
+
+def _close(pool: Record, seats: Scalar) -> None:
+    taken = seats - pool.open_seats.update("xchg", 0)
+
+    def wait(spins: Scalar) -> list[Scalar]:
+        machine.pause()
+        with control.when(spins > _SPINS_BEFORE_YIELD):  # the worker may have lost its CPU
+            call_c("sched_yield", returns=32)
+        return [spins + 1]
+
+    control.repeat([word(0)], lambda _: pool.finished.get(atomic=True).ne(taken), wait)
+    pool.finished.update("xchg", 0)
+
+
+def emit_launch() -> func.FuncOp:
+    """The `launch` of `abi.Call`."""
+    worker = native.define("worker", 1, _worker)
+
+    def launch(call: Scalar, task: Scalar, closure: Scalar, count: Scalar, work: Scalar) -> Any:
+        pool = Record(layouts.Pool, Record(layouts.Call, call).pool.get())
+        job, mask = Record.on_stack(layouts.Job), Cell(native.stack(layouts.CPU_MASK_BYTES))
+        helpers = (pool.threads.get().min(count) - 1).min(work // _SHARE_FROM)
+
+        def share() -> Any:
+            grain = (count // (work // _WORK_PER_TICKET)).max(1)
+            for cell, value in zip(
+                (job.task, job.closure, job.count, job.grain, job.ticket),
+                (task, closure, count, grain, word(0)),
+            ):
+                cell.set(value)
+            _hire(pool, helpers, worker)
+            _keep_workers_away(pool, mask)
+            _open(pool, job, helpers)
+            _work(job)
+            _close(pool, helpers)
+            pool.busy.update("xchg", 0)
+
+        def alone() -> Any:
+            with control.when(work > 0):
+                native.call_address(task, closure, 0, count, returns=False)
+
+        claim = control.branch(helpers > 0, lambda: [pool.busy.replace(0, 1)], lambda: [boolean(False)])
+        return control.branch(claim[0], share, alone)
+
+    return native.define("launch", 5, launch)
