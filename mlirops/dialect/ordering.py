@@ -42,7 +42,7 @@ def _next_down(x: Scalar) -> Scalar:
 class Order(NamedTuple):
     """How a table is sorted. NaN goes last, and so does NaT in a table of times.
 
-    `time_scales` holds the lengths of the table's and the keys' units; one of them is 1.
+    `time_scales` holds the lengths of the table's and the keys' units.
     """
 
     element: ir.Type

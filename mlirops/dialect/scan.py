@@ -81,7 +81,9 @@ class Scan(Op):
             "cannot have both 'exclusive' and 'include_initial'",
         )
         shapes = _result_shapes(shape, axis, self.get("include_initial"))
-        for what, result, expected in zip(("the result", "the total"), self.operation.results, shapes):
+        for what, result, expected in zip(
+            ("the result", "the total"), self.operation.results, shapes
+        ):
             arrays = [self.check_tensor(what, type_) for type_ in tuples.member_types(result.type)]
             self._check_elements(what, [array.element_type for array in arrays])
             for array in arrays:
@@ -183,7 +185,9 @@ class Scan(Op):
             if totals:
                 self._require_elements(length, [outer, *inner])
         else:
-            identity = list(map(from_attribute, ir.ArrayAttr(self.operation.attributes["identity"])))
+            identity = list(
+                map(from_attribute, ir.ArrayAttr(self.operation.attributes["identity"]))
+            )
         carries = [
             structured.fill(start, tensors.empty([outer, *inner], start.type)) for start in identity
         ]

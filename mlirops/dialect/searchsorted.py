@@ -12,7 +12,7 @@ from mlirops.dialect.require import require, require_same_dims
 from mlirops.emit import control, rewrite, structured, tensors, types
 from mlirops.emit.scalar import Scalar, boolean, index, select
 
-_OPERANDS = ("table", "keys", "sorter")
+OPERANDS = ("table", "keys", "sorter")
 
 
 class SearchSorted(Op):
@@ -38,7 +38,7 @@ class SearchSorted(Op):
         return Order(tensors.element_type(table), self.is_unsigned("table"), scales)
 
     def verify_types(self) -> None:
-        named = zip(_OPERANDS, self.operation.operands)
+        named = zip(OPERANDS, self.operation.operands)
         arrays = {name: self.check_tensor(f"'{name}'", value.type) for name, value in named}
         table, keys, result = arrays["table"], arrays["keys"], self.operation.result
         for name, array in arrays.items():
@@ -52,7 +52,9 @@ class SearchSorted(Op):
             self.check_shape("'sorter'", sorter.shape, table.shape)
         self.check_shape("the result", tensors.static_shape(result), keys.shape)
         element = tensors.element_type(result)
-        self.check(str(element) in ("i32", "i64"), f"the result holds {element}; expected i32 or i64")
+        self.check(
+            str(element) in ("i32", "i64"), f"the result holds {element}; expected i32 or i64"
+        )
         integers = [name for name, array in arrays.items() if not types.is_float(array)]
         self.check(
             all(name in integers for name in self.get("unsigned", [])),
@@ -62,10 +64,10 @@ class SearchSorted(Op):
             self.check(
                 len(scales) == 2
                 and all(isinstance(scale, int) for scale in scales)
-                and min(scales) == 1
+                and min(scales) >= 1
                 and str(table.element_type) == str(keys.element_type) == "i64"
                 and not (self.is_unsigned("table") or self.is_unsigned("keys")),
-                "'time_scales' needs signed i64 operands and two positive integers, one of them 1",
+                "'time_scales' needs signed i64 operands and two positive integers",
             )
         self.check(
             not self.get("monotonic") or (table.rank == 1 and not sorter),
@@ -122,7 +124,9 @@ class SearchSorted(Op):
         def finish(key: Scalar, position: Scalar) -> list[Scalar]:
             _, before_all, after_all = bound_of(key)
             lowest, highest = select(descending, length, 0), select(descending, 0, length)
-            return [select(before_all, lowest, select(after_all, highest, position)).to(result_type)]
+            return [
+                select(before_all, lowest, select(after_all, highest, position)).to(result_type)
+            ]
 
         loops = "rk"[-len(sizes) :]
         halves, unit = _halves(length), ir.UnitAttr.get()

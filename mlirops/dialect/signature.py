@@ -29,7 +29,9 @@ def functions(module: ir.Module) -> list[ir.Operation]:
 
 
 def public_functions(module: ir.Module) -> list[ir.Operation]:
-    return [f for f in functions(module) if rewrite.attribute(f, "sym_visibility") in (None, "public")]
+    return [
+        f for f in functions(module) if rewrite.attribute(f, "sym_visibility") in (None, "public")
+    ]
 
 
 def annotate(function: Any, role: str, arrays: Sequence[abi.ArrayType]) -> None:
@@ -77,7 +79,13 @@ def _read_array(function: ir.Operation, role: str, number: int, type_: ir.Type) 
 
 
 def _leaves(nesting: Any) -> list[Any]:
-    return [x for item in nesting for x in _leaves(item)] if isinstance(nesting, list) else [nesting]
+    return (
+        [x for item in nesting for x in _leaves(item)] if isinstance(nesting, list) else [nesting]
+    )
+
+
+def default_nesting(results: int) -> Any:
+    return 0 if results == 1 else list(range(results))
 
 
 def read(function: ir.Operation) -> abi.Signature:
@@ -89,7 +97,7 @@ def read(function: ir.Operation) -> abi.Signature:
         for role, group in zip(_ATTRIBUTES, (type_.inputs, type_.results))
     )
     numbers = list(range(len(results)))
-    nesting = rewrite.attribute(function, "mlirops.returns", 0 if numbers == [0] else numbers)
+    nesting = rewrite.attribute(function, "mlirops.returns", default_nesting(len(results)))
     if [str(leaf) for leaf in _leaves(nesting)] != [str(number) for number in numbers]:
         raise error_at(function, f"'mlirops.returns' must nest the numbers {numbers}, in order")
     return abi.Signature(rewrite.attribute(function, "sym_name"), arguments, results, nesting)
@@ -134,7 +142,10 @@ def require_named_dims(function: ir.Operation) -> None:
     with rewrite.before(block.operations[0]):
         for number, array in enumerate(signature.arguments):
             for axis, name in enumerate(array.shape):
-                if isinstance(name, str) and first.setdefault(name, (number, axis)) != (number, axis):
+                if isinstance(name, str) and first.setdefault(name, (number, axis)) != (
+                    number,
+                    axis,
+                ):
                     other, other_axis = first[name]
                     size = tensors.dim(block.arguments[number], axis)
                     expected = tensors.dim(block.arguments[other], other_axis)

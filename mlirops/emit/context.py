@@ -51,6 +51,13 @@ def upstream_errors() -> Iterator[None]:
         raise CompileError(found or [Diagnostic("-", 0, 0, str(error))]) from None
 
 
+def parse(text: str) -> ir.Module:
+    # As bytes, since a lone surrogate cannot cross into C++.
+    with upstream_errors():
+        module: ir.Module = ir.Module.parse(text.removeprefix("\ufeff").encode(errors="replace"))
+    return module
+
+
 def run_upstream(op: ir.Operation | ir.OpView, pipeline: str, verify: bool = False) -> None:
     """Runs upstream passes, given in mlir-opt's syntax, on `op`."""
     try:

@@ -38,7 +38,11 @@ def _to_address(pointer: Any) -> Scalar:
 
 def reinterpret(value: ir.Value, type_: ir.Type) -> ir.Value:
     """Views a value as the type that it has after lowering to LLVM, or back."""
-    return value if value.type == type_ else builtin.UnrealizedConversionCastOp([type_], [value]).result
+    return (
+        value
+        if value.type == type_
+        else builtin.UnrealizedConversionCastOp([type_], [value]).result
+    )
 
 
 class Cell:
@@ -60,7 +64,9 @@ class Cell:
     def update(self, how: str, value: Index) -> Scalar:
         """An atomic `add`, `max` or `xchg`; returns what was there."""
         operand = word(value).to(self._type).value
-        return Scalar(llvm.atomicrmw(llvm.AtomicBinOp[how], to_pointer(self.address), operand, _ORDER))
+        return Scalar(
+            llvm.atomicrmw(llvm.AtomicBinOp[how], to_pointer(self.address), operand, _ORDER)
+        )
 
     def replace(self, expected: Index, value: Index) -> Scalar:
         """An atomic compare-and-swap; returns whether it swapped."""

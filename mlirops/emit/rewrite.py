@@ -164,7 +164,9 @@ def evaluate(
 
 def inline(block: ir.Block, arguments: Sequence[Scalar]) -> list[Scalar]:
     """What a block of scalar ops yields for `arguments`, which may be vectors."""
-    results = evaluate(block, list(terminator(block).operands), dict(zip(block.arguments, arguments)))
+    results = evaluate(
+        block, list(terminator(block).operands), dict(zip(block.arguments, arguments))
+    )
     lanes = next((argument.lanes for argument in arguments if argument.lanes), None)
     return [result.spread(lanes) for result in results]
 

@@ -108,7 +108,9 @@ def _launch(op: ir.Operation, call: Record, entry: ir.Block) -> None:
         tensors.product([*tensors.shape(each), types.byte_size(tensors.element_type(each))])
         for each in buffers
     )
-    work = functools.reduce(operator.add, sizes, index(0)) * rewrite.attribute(kernel, "mlirops.kernel")
+    work = functools.reduce(operator.add, sizes, index(0)) * rewrite.attribute(
+        kernel, "mlirops.kernel"
+    )
     address = native.function_address(native.define(f"{kernel.name.value}_task", 3, task))
     arguments = call.address, address, closure, Scalar(count), work
     native.call_address(call.launch.get(), *arguments, returns=False)

@@ -42,7 +42,9 @@ def _upper_bound(size: ir.Value) -> float:
         return min(map(_upper_bound, op.operands))
     if op is not None and op.name == "affine.min":
         results = rewrite.attribute(op, "map").results
-        constants = [ir.AffineConstantExpr(r) for r in results if isinstance(r, ir.AffineConstantExpr)]
+        constants = [
+            ir.AffineConstantExpr(r) for r in results if isinstance(r, ir.AffineConstantExpr)
+        ]
         return min((constant.value for constant in constants), default=math.inf)
     return math.inf
 
@@ -50,7 +52,9 @@ def _upper_bound(size: ir.Value) -> float:
 def _most_bytes(alloc: ir.Operation) -> float:
     type_ = ir.MemRefType(alloc.result.type)
     static = [size for size in type_.shape if size != types.DYNAMIC]
-    return math.prod([*static, *map(_upper_bound, alloc.operands)]) * types.byte_size(type_.element_type)
+    return math.prod([*static, *map(_upper_bound, alloc.operands)]) * types.byte_size(
+        type_.element_type
+    )
 
 
 def _move_to_stack(alloc: ir.Operation, entry: ir.Block) -> None:
@@ -91,7 +95,9 @@ def _outline(loop: ir.Operation) -> None:
     host = next(op for op in rewrite.ancestors(loop) if op.name == "func.func")
     name = f"{rewrite.attribute(host, 'sym_name')}_kernel"
     kernel = control.function(name, [types.index()] * 2 + [v.type for v in captured], run_range)
-    kernel.attributes["mlirops.kernel"] = rewrite.to_attribute(rewrite.attribute(loop, "mlirops.cost", 1))
+    kernel.attributes["mlirops.kernel"] = rewrite.to_attribute(
+        rewrite.attribute(loop, "mlirops.cost", 1)
+    )
     kernel.attributes["no_inline"] = ir.UnitAttr.get()
     for alloc in rewrite.find(kernel, "memref.alloc"):
         _move_to_stack(alloc, kernel.entry_block)

@@ -22,7 +22,9 @@ def specialize(op: ir.Operation, tuning: Tuning) -> None:
     used = sorted({*range(len(scan.targets)), *used})
     if not used or None in fills:
         return
-    outer, length, *inner = (tensors.dim(scan.sources[0], n) for n in range(tensors.rank(scan.sources[0])))
+    outer, length, *inner = (
+        tensors.dim(scan.sources[0], n) for n in range(tensors.rank(scan.sources[0]))
+    )
 
     def copy(variant: str, targets: list[ir.Value]) -> list[ir.Value]:
         mapping = dict(zip(scan.targets, targets))

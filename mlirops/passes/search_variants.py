@@ -32,7 +32,9 @@ class _Search:
 
     def count_before(self, node: Scalar, bound: Scalar) -> Scalar:
         precedes = rewrite.body(rewrite.callee(self._call))
-        return vectors.count(*rewrite.inline(precedes, [node, bound, Scalar(self._call.operands[2])]))
+        return vectors.count(
+            *rewrite.inline(precedes, [node, bound, Scalar(self._call.operands[2])])
+        )
 
     def finish_as(self, variant: str, mapping: dict[ir.Value, ir.Value]) -> list[ir.Value]:
         twin = rewrite.clone(self.finish, mapping)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -22,6 +21,10 @@ class Library:
     def promote(self, dtype: DType) -> DType:
         """The dtype of sums and products of `dtype`."""
         return self._widest.get(dtype.kind, dtype) if dtype.itemsize < 4 else dtype
+
+    def narrowed(self, index: DType) -> DType:
+        """The dtype in which the library can hold indices of dtype `index`."""
+        return min(index, self._widest["i"], key=lambda dtype: dtype.itemsize)
 
     def view(self, array: Any, what: str) -> Array:
         return np.asarray(array)
@@ -80,14 +83,6 @@ def library_of(value: Any) -> Library:
     return NUMPY
 
 
-def library_among(values: Sequence[Any]) -> Library:
-    """Results are of the first kind that is not NumPy's."""
-    for value in values:
-        if type(value) is not np.ndarray and (library := library_of(value)) is not NUMPY:
-            return library
-    return NUMPY
-
-
 def as_array(value: Any, what: str) -> Array:
     """`value` as an ndarray of a supported dtype, in any layout."""
     if type(value) is not np.ndarray:
@@ -115,12 +110,17 @@ def _refuse_rounded_integers(items: Any, array: Array, what: str) -> None:
         raise ArgumentTypeError(f"{what} mixes numbers that no one dtype holds exactly")
 
 
-def contiguous(array: Array, dtype: DType | None = None) -> Array:
+def contiguous(array: Array) -> Array:
     """`array` as compiled code reads it. Only another layout costs a copy."""
+    flags = array.flags
+    if flags.c_contiguous and flags.aligned and array.dtype.isnative:
+        return array
     try:
-        return np.require(array, dtype or array.dtype.newbyteorder("="), "CAE")
+        return np.array(array, array.dtype.newbyteorder("="), order="C")
     except (MemoryError, ValueError):
-        raise AllocationError(f"cannot allocate a copy of an array of shape {array.shape}") from None
+        raise AllocationError(
+            f"cannot allocate a copy of an array of shape {array.shape}"
+        ) from None
 
 
 def writable(out: Any, what: str) -> Array:

@@ -98,7 +98,9 @@ class _Crossing:
         def read_one(number: Scalar, fit: Scalar, largest: Scalar) -> list[Scalar]:
             number = word(number)
             self.arrays[number].data.set(0)
-            [size] = control.branch(number < self.given, lambda: [self._read(number)], lambda: [word(-1)])
+            [size] = control.branch(
+                number < self.given, lambda: [self._read(number)], lambda: [word(-1)]
+            )
             return [fit & ((size >= 0) | (number >= self.arguments)), largest.max(size)]
 
         count_fits = self.given.eq(self.arguments) | self.given.eq(total)
@@ -166,7 +168,9 @@ class _Crossing:
                     call_c("Py_DecRef", holder)
             return [number + 1, select(single | item.eq(0), item, holder)]
 
-        start = control.branch(single, lambda: [word(1)], lambda: [call_c("PyTuple_New", self.results)])
+        start = control.branch(
+            single, lambda: [word(1)], lambda: [call_c("PyTuple_New", self.results)]
+        )
         more = lambda number, holder: (number < self.results) & holder.ne(0)  # noqa: E731
         return control.repeat([word(0), *start], more, add)[1:]
 
@@ -199,6 +203,8 @@ def emit() -> None:
             memory.free_all(crossing.call)
             return outcome
 
-        return control.branch(fit, run, lambda: _new_reference(crossing.program.not_implemented.get()))
+        return control.branch(
+            fit, run, lambda: _new_reference(crossing.program.not_implemented.get())
+        )
 
     native.define(abi.ENTRY_PREFIX + NAME, 3, bridge, exported=True)

@@ -33,7 +33,9 @@ def _python_api(name: str, result: Any, *arguments: Any) -> Any:
 _new_function = _python_api(
     "PyCFunction_NewEx", ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p
 )
-_open_capsule = _python_api("PyCapsule_GetPointer", ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p)
+_open_capsule = _python_api(
+    "PyCapsule_GetPointer", ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p
+)
 
 
 @functools.cache

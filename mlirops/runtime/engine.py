@@ -43,7 +43,13 @@ class Code:
             raise Error("the assembly stage needs llvm-objdump on PATH")
         with tempfile.TemporaryDirectory() as folder:
             self._engine.dump_to_object_file(str(Path(folder, "program.o")))
-            command = [disassembler, "-dr", "--no-show-raw-insn", "--symbolize-operands", "program.o"]
+            command = [
+                disassembler,
+                "-dr",
+                "--no-show-raw-insn",
+                "--symbolize-operands",
+                "program.o",
+            ]
             return subprocess.check_output(command, cwd=folder, encoding="utf-8", errors="replace")
 
 
@@ -53,7 +59,9 @@ def compiled_bridge() -> int:
         module = ir.Module.create()
         with ir.InsertionPoint(module.body):
             bridge.emit()
-        run_upstream(module.operation, "convert-scf-to-cf,convert-to-llvm,reconcile-unrealized-casts")
+        run_upstream(
+            module.operation, "convert-scf-to-cf,convert-to-llvm,reconcile-unrealized-casts"
+        )
         code = Code(module, bridge.NAME, optimization=1)
     # Workers and arrays' destructors run this code until the process ends.
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(code))

@@ -46,7 +46,12 @@ class Job(Structure):
 class Call(abi.Call):
     """The interface's record, and what only this caller's allocator and launcher need."""
 
-    _fields_ = (("pool", c_void_p), ("blocks", c_void_p), ("thread_state", c_void_p), ("status", c_int64))
+    _fields_ = (
+        ("pool", c_void_p),
+        ("blocks", c_void_p),
+        ("thread_state", c_void_p),
+        ("status", c_int64),
+    )
 
 
 class Block(Structure):

@@ -147,7 +147,9 @@ def emit_launch() -> func.FuncOp:
             with control.when(work > 0):
                 native.call_address(task, closure, 0, count, returns=False)
 
-        claim = control.branch(helpers > 0, lambda: [pool.busy.replace(0, 1)], lambda: [boolean(False)])
+        claim = control.branch(
+            helpers > 0, lambda: [pool.busy.replace(0, 1)], lambda: [boolean(False)]
+        )
         return control.branch(claim[0], share, alone)
 
     return native.define("launch", 5, launch)

@@ -1,0 +1,1 @@
+"""What users call. Only `tracing` and `compiler` import MLIR, and they are imported late."""

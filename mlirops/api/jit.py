@@ -1,0 +1,114 @@
+"""One compiled program for a whole function, for every size of its arguments."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from mlirops.api import operands
+from mlirops.api.program import Program, compile, run_as
+from mlirops.api.symbolic import Tensor, Traced
+from mlirops.dtypes import Array
+from mlirops.errors import ArgumentTypeError
+from mlirops.runtime import arrays
+
+_NUMBERS = int, float, complex
+_ARRAY = object()  # stands for an array in the outline of a call's arguments
+
+
+class _Arguments:
+    """A call's arguments, split into arrays and an outline that holds all the rest."""
+
+    def __init__(self, name: str, positional: tuple[Any, ...], keywords: dict[str, Any]) -> None:
+        self._name = name
+        self.values: list[Any] = []
+        self.outline = self._split((positional, keywords))
+
+    def _split(self, value: Any) -> Any:
+        if isinstance(value, tuple):
+            return tuple, type(value), tuple(map(self._split, value))
+        if type(value) is dict:
+            return dict, tuple(value), tuple(map(self._split, value.values()))
+        is_type = isinstance(value, type)
+        if type(value) in (*_NUMBERS, list) or (hasattr(value, "__array__") and not is_type):
+            self.values.append(value)
+            return _ARRAY
+        try:
+            hash(value)
+        except TypeError:
+            got = type(value).__name__
+            raise ArgumentTypeError(
+                f"{self._name}: an argument is a {got}; expected an array or a hashable option"
+            ) from None
+        return object, type(value), value
+
+    @classmethod
+    def join(cls, outline: Any, values: Iterator[Any]) -> Any:
+        if outline is _ARRAY:
+            return next(values)
+        kind, detail, content = outline
+        if kind is object:
+            return content
+        items = [cls.join(item, values) for item in content]
+        return dict(zip(detail, items)) if kind is dict else getattr(detail, "_make", tuple)(items)
+
+
+class _Variant:
+    """A program, and the values of those number arguments that it was traced for."""
+
+    def __init__(self, function: Any, arguments: _Arguments, inputs: list[Array]) -> None:
+        from mlirops.api.tracing.function import trace_module
+
+        self._pinned: dict[int, str] = {}
+
+        def pin(number: int) -> Any:
+            self._pinned[number] = repr(arguments.values[number])
+            return arguments.values[number]
+
+        @functools.wraps(function)
+        def call(*stand_ins: Traced) -> Any:
+            for number, value in enumerate(arguments.values):
+                if isinstance(value, (*_NUMBERS, np.generic)):
+                    stand_ins[number].pin = functools.partial(pin, number)
+            positional, keywords = arguments.join(arguments.outline, iter(stand_ins))
+            return function(*positional, **keywords)
+
+        types = [Tensor([1 if n == 1 else None for n in x.shape], x.dtype) for x in inputs]
+        library = operands.library_among(arguments.values)
+        self.program: Program = compile(trace_module(call, types, library))
+
+    def serves(self, values: list[Any]) -> bool:
+        return all(repr(values[number]) == shown for number, shown in self._pinned.items())
+
+
+def jit(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compiles `function` at its first call, and again only for new dtypes, ranks or options.
+
+    Arrays, lists and numbers are run-time arguments. A dim of 1 is compiled in, and so is a number
+    that the function uses as an option, such as an axis. Any other argument must be hashable.
+    """
+    if not callable(function):
+        raise ArgumentTypeError(f"jit: `function` is {function!r}; expected a function")
+    name = getattr(function, "__name__", "jit")
+    what = f"{name}: an argument"
+    variants: dict[Any, list[_Variant]] = {}
+
+    @functools.wraps(function)
+    def compiled(*positional: Any, **keywords: Any) -> Any:
+        arguments = _Arguments(name, positional, keywords)
+        values = arguments.values
+        if operands.trace_among(name, values) is not None:
+            return function(*positional, **keywords)
+        inputs = [arrays.as_array(value, what) for value in values]
+        library = operands.library_among(values)
+        types = tuple((x.dtype, *[n == 1 for n in x.shape]) for x in inputs)
+        known = variants.setdefault((arguments.outline, types, library), [])
+        variant = next((each for each in known if each.serves(values)), None)
+        if variant is None:
+            known.append(variant := _Variant(function, arguments, inputs))
+        return run_as(variant.program, library, inputs)
+
+    return compiled

@@ -1,0 +1,127 @@
+"""From a Python function to a module, and from a module to something to call."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from mlirops import abi, dtypes
+from mlirops.api import operands
+from mlirops.api.symbolic import Tensor
+from mlirops.dtypes import Array
+from mlirops.errors import ArgumentError, ArgumentTypeError
+from mlirops.runtime import arrays
+
+if TYPE_CHECKING:
+    from mlir import ir
+
+TARGETS = ("cpu",)
+
+
+class Program:
+    """Compiled code for every size that its signature allows. `compile` makes one."""
+
+    def __init__(
+        self,
+        signature: abi.Signature,
+        native: Callable[..., Any],
+        list_stages: Callable[[], dict[str, str]],
+    ) -> None:
+        self._signature, self._native, self._list_stages = signature, native, list_stages
+
+    @functools.cached_property
+    def stages(self) -> Mapping[str, str]:
+        """The program's text after each stage of the pipeline. The last is assembly."""
+        return self._list_stages()
+
+    def __repr__(self) -> str:
+        taken, given = (
+            ", ".join(f"{array.dtype}{list(array.shape)}" for array in group)
+            for group in (self._signature.arguments, self._signature.results)
+        )
+        return f"<mlirops.Program {self._signature.name}({taken}) -> ({given})>"
+
+    def __call__(self, *arguments: Any) -> Any:
+        signature = self._signature
+        if len(arguments) != len(signature.arguments):
+            counts = f"{len(arguments)} arguments; expected {len(signature.arguments)}"
+            raise ArgumentTypeError(f"{signature.name}: got {counts}")
+        return run_as(self, operands.library_among(arguments), arguments)
+
+    def _prepare(self, number: int, value: Any) -> Array:
+        what = f"{self._signature.name}: argument {number}"
+        array, (dtype, shape) = arrays.as_array(value, what), self._signature.arguments[number]
+        if type(value) in (bool, int, float, complex, list, tuple):
+            array = _adopt(array, dtype, what)
+        if dtypes.of(array, what) != dtype:
+            raise ArgumentTypeError(f"{what} has dtype {array.dtype}; expected {dtype}")
+        if array.ndim != len(shape):
+            raise ArgumentError(f"{what} has shape {array.shape}; expected {shape}")
+        return arrays.contiguous(array)
+
+
+def _adopt(array: Array, dtype: dtypes.DType, what: str) -> Array:
+    """Python's numbers have no dtype of their own, so they take the argument's if they fit."""
+    if array.dtype.kind in "iu" and dtype.kind in "iu":
+        if not np.array_equal(adopted := array.astype(dtype), array):
+            raise ArgumentError(f"{what} holds a number that does not fit in {dtype}")
+        return adopted
+    fits = not dtypes.is_time(dtype) and dtypes.can_assign(array.dtype, dtype)
+    return array.astype(dtype) if fits or not array.size else array
+
+
+def _nest(nesting: Any, results: tuple[Array, ...], library: arrays.Library) -> Any:
+    if isinstance(nesting, list):
+        return tuple(_nest(item, results, library) for item in nesting)
+    return library.wrap(results[nesting])
+
+
+def run_as(program: Program, library: arrays.Library, arguments: Sequence[Any]) -> Any:
+    """Calls `program`, and returns arrays of `library`."""
+    results = program._native(*arguments)
+    if results is NotImplemented:
+        results = program._native(*(program._prepare(*each) for each in enumerate(arguments)))
+    flat = results if type(results) is tuple else (results,)
+    return _nest(program._signature.nesting, flat, library)
+
+
+def native_function(program: Program) -> Callable[..., Any]:
+    """The program without its conversions, as `runtime.bridge` describes it."""
+    return program._native
+
+
+def build(function: Callable[..., Any], *arguments: Tensor) -> ir.Module:
+    """Calls `function` on stand-ins for `arguments`, and returns its ops as an MLIR module."""
+    if not callable(function):
+        raise ArgumentTypeError(f"build: `function` is {function!r}; expected a function")
+    for number, argument in enumerate(arguments):
+        if not isinstance(argument, Tensor):
+            got = type(argument).__name__
+            raise ArgumentTypeError(f"build: argument {number} is a {got}; expected a mo.Tensor")
+    from mlirops.api.tracing.function import trace_module
+
+    return trace_module(function, arguments, arrays.NUMPY)
+
+
+def check_target(op: str, target: Any) -> None:
+    if not isinstance(target, str) or target not in TARGETS:
+        raise ArgumentError(
+            f"{op}: `target` is {target!r}; expected {' or '.join(map(repr, TARGETS))}"
+        )
+
+
+def compile(
+    module: ir.Module | str, target: str = "cpu", *, schedule: ir.Module | str | None = None
+) -> Program:
+    """Compiles a module or its text, which stays as it is.
+
+    `schedule` is a transform-dialect module to use in place of the default one. With "", nothing
+    is tiled: the program is the serial reference.
+    """
+    check_target("compile", target)
+    from mlirops.api import compiler
+
+    return Program(*compiler.compile_for_cpu(module, schedule))

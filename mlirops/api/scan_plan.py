@@ -1,0 +1,96 @@
+"""A scan whose dtypes and options are fixed, applied to arrays of any shape."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from mlirops.api import eager, operands
+from mlirops.api.combiners import Combiner
+from mlirops.api.symbolic import Traced
+from mlirops.dtypes import Array
+from mlirops.runtime import arrays
+
+
+@dataclass(frozen=True, eq=False)
+class ScanPlan:
+    op: str
+    combiner: Combiner
+    exclusive: bool
+    reverse: bool
+    include_initial: bool
+    seeded: bool = False
+    totals: bool = False
+
+    def scan(self, *inputs: Traced, axis: int | None = 1) -> list[Traced]:
+        from mlirops.api.tracing import scans
+
+        return scans.emit(self, inputs, axis)
+
+    def apply(self, inputs: Sequence[Any], axis: Any, library: arrays.Library) -> list[Any]:
+        """The scanned arrays, then the totals."""
+        axis = self._checked(axis, inputs[0].ndim)
+        if (trace := operands.trace_among(self.op, inputs)) is not None:
+            return self.scan(*map(trace.lift, inputs), axis=axis)
+        if axis is None or inputs[0].flags.c_contiguous:
+            results = self._run(inputs, axis)
+        else:
+            results = self._run_in_memory_order(inputs, axis)
+        return [library.wrap(result) for result in results]
+
+    def run_into(self, x: Any, axis: Any, out: Array) -> None:
+        axis = self._checked(axis, x.ndim)
+        if axis is not None and out.shape == self._shapes(x.shape, axis)[1]:
+            order = _memory_order([x])
+            x, out, axis = x.transpose(order), out.transpose(order), order.index(axis)
+        flat, shape, _ = self._shapes(x.shape, axis)
+        grown = (flat[0], flat[1] + self.include_initial, *flat[2:])
+        eager.run_into(self.op, self.scan, [arrays.contiguous(x).reshape(flat)], out, shape, grown)
+
+    def _checked(self, axis: Any, rank: int) -> int | None:
+        """None flattens, which is also what becomes of a 0-d array."""
+        if axis is None:
+            return None
+        checked = operands.axis_of(self.op, axis, rank or 1)
+        return checked if rank else None
+
+    def _shapes(self, shape: tuple[int, ...], axis: int | None) -> Sequence[tuple[int, ...]]:
+        """The input's shape as (outer, axis) or (outer, axis, inner), a result's, and a total's."""
+        if axis is None:
+            length = math.prod(shape)
+            return (1, length), (length + self.include_initial,), ()
+        before, length, after = shape[:axis], shape[axis], shape[axis + 1 :]
+        outer, inner = math.prod(before), math.prod(after)
+        flat = (outer, length) if inner == 1 else (outer, length, inner)
+        return flat, (*before, length + self.include_initial, *after), before + after
+
+    def _run(self, inputs: Sequence[Array], axis: int | None) -> list[Array]:
+        flat, scanned, total = self._shapes(inputs[0].shape, axis)
+        results = eager.run(self.scan, [arrays.contiguous(x).reshape(flat) for x in inputs])
+        if isinstance(results, np.ndarray):
+            return [results.reshape(scanned)]
+        return [r.reshape(scanned if n < len(inputs) else total) for n, r in enumerate(results)]
+
+    def _run_in_memory_order(self, inputs: Sequence[Array], axis: int) -> list[Array]:
+        """A transposed view is scanned as it lies, and so its results are transposed too."""
+        order = _memory_order(inputs)
+        results = self._run([x.transpose(order) for x in inputs], order.index(axis))
+        kept = [each for each in order if each != axis]
+        back = [np.argsort(axes) for axes in (order, kept)]
+        return [result.transpose(back[n >= len(inputs)]) for n, result in enumerate(results)]
+
+
+def _memory_order(inputs: Sequence[Array]) -> list[int]:
+    """The order of axes that makes all `inputs` contiguous, if there is one."""
+    axes = list(range(inputs[0].ndim))
+    order = sorted(axes, key=lambda axis: -inputs[0].strides[axis])
+    return order if all(x.transpose(order).flags.c_contiguous for x in inputs) else axes
+
+
+# Equal plans are one object, so that finding a plan's program hashes no tape.
+plan_for = functools.lru_cache(eager.CACHED_PROGRAMS)(ScanPlan)

@@ -1,0 +1,224 @@
+"""The scans that users call: their arguments and their dtype rules."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from mlirops import dtypes
+from mlirops.api import combiners, eager, operands
+from mlirops.api.combiners import Column
+from mlirops.api.operands import Operand, flag
+from mlirops.api.scan_plan import ScanPlan, plan_for
+from mlirops.api.symbolic import Traced
+from mlirops.dtypes import DType
+from mlirops.errors import ArgumentError, ArgumentTypeError
+from mlirops.runtime import arrays
+
+Combine = str | Callable[[Any, Any], Any]
+
+
+def _cumulative(op: str, combine: str, summary: str) -> Callable[..., Any]:
+    def function(
+        x: Any,
+        axis: int | None = None,
+        dtype: Any = None,
+        *,
+        exclusive: bool = False,
+        reverse: bool = False,
+        include_initial: bool = False,
+        out: Any = None,
+    ) -> Any:
+        array = operands.read(x, what_x)
+        target = None if out is None or isinstance(x, Traced) else arrays.writable(out, what_out)
+        plan = _cumulative_plan(
+            op,
+            combine,
+            operands.library_among([x, out]),
+            array.dtype,
+            None if dtype is None else dtypes.resolve(dtype, f"{op}: `dtype`"),
+            None if target is None else target.dtype,
+            flag(op, "exclusive", exclusive),
+            flag(op, "reverse", reverse),
+            flag(op, "include_initial", include_initial),
+        )
+        if operands.trace_among(op, [array], out) is None and target is not None:
+            plan.run_into(array, axis, target)
+            return out
+        return plan.apply([array], axis, operands.library_among([x]))[0]
+
+    what_x, what_out = f"{op}: `x`", f"{op}: `out`"
+    function.__name__ = function.__qualname__ = op
+    function.__doc__ = f"""{summary} along `axis`, or over all elements if that is None.
+
+    `x` is converted to `dtype` first. `exclusive` leaves each element out of its own result,
+    `reverse` starts from the end, and `include_initial` adds the identity as one more result.
+    """
+    return function
+
+
+cumsum = _cumulative("cumsum", "add", "Running sums")
+cumprod = _cumulative("cumprod", "mul", "Running products")
+cummax = _cumulative("cummax", "max", "Running maxima, which keep a NaN,")
+cummin = _cumulative("cummin", "min", "Running minima, which keep a NaN,")
+logcumsumexp = _cumulative("logcumsumexp", "logaddexp", "log(cumsum(exp(x))) without overflow,")
+
+
+@functools.lru_cache(eager.CACHED_PROGRAMS)
+def _cumulative_plan(
+    op: str,
+    combine: str,
+    library: arrays.Library,
+    given: DType,
+    wanted: DType | None,
+    stored: DType | None,
+    exclusive: bool,
+    reverse: bool,
+    include_initial: bool,
+) -> ScanPlan:
+    if exclusive and include_initial:
+        raise ArgumentError(f"{op}: `exclusive` and `include_initial` are both set; expected one")
+    given = _number_dtype(op, "the dtype of `x`", given)
+    if wanted is not None:
+        converted = _number_dtype(op, "`dtype`", wanted)
+    elif combine == "logaddexp":
+        converted = np.dtype(np.float64) if given.kind in "biu" else given
+    else:
+        converted = library.promote(given) if combine in ("add", "mul") else given
+    stored = converted if stored is None else _number_dtype(op, "the dtype of `out`", stored)
+    holds_input = np.can_cast(given, stored) and stored.kind != "b"
+    if wanted is None and holds_input and (combine != "logaddexp" or dtypes.is_float(stored)):
+        converted = stored  # as in NumPy, a wider `out` widens the arithmetic
+    if not dtypes.can_assign(converted, stored):
+        raise ArgumentTypeError(f"{op}: the dtype of `out` is {stored}; expected {converted}")
+    with operands.blamed_on(op):
+        combiner = combiners.named(combine, [Column(given, converted, stored)])
+    return plan_for(op, combiner, exclusive, reverse, include_initial)
+
+
+def _number_dtype(op: str, what: str, spelling: Any) -> DType:
+    dtype = dtypes.resolve(spelling, f"{op}: {what}")
+    if dtypes.is_time(dtype):
+        raise ArgumentTypeError(f"{op}: {what} is {dtype}; expected bools or numbers")
+    return dtype
+
+
+def exclusive_scan(
+    x: Any,
+    axis: int | None = -1,
+    return_reduction: bool = False,
+    dtype: Any = None,
+    binop: Combine = "add",
+    identity: Any = None,
+) -> Any:
+    """`scan(binop, x, exclusive=True)`: each result combines the elements before it."""
+    return _scan("exclusive_scan", binop, x, axis, identity, True, False, return_reduction, dtype)
+
+
+def scan(
+    combine: Combine,
+    x: Any,
+    axis: int | None = -1,
+    *,
+    identity: Any = None,
+    exclusive: bool = False,
+    reverse: bool = False,
+    return_reduction: bool = False,
+    dtype: Any = None,
+) -> Any:
+    """Every prefix of `x` along `axis`, and with `return_reduction` also the totals.
+
+    `combine` is "add", "mul", "max", "min", "and", "or", "xor", or an associative function
+    `combine(so_far, next)` of operators, NumPy ufuncs and `np.where`. `x` may be a tuple of arrays
+    of one shape. A function needs `identity` for `exclusive`, or for the total of an empty axis.
+    """
+    return _scan("scan", combine, x, axis, identity, exclusive, reverse, return_reduction, dtype)
+
+
+def _scan(
+    op: str,
+    combine: Any,
+    x: Any,
+    axis: Any,
+    identity: Any,
+    exclusive: Any,
+    reverse: Any,
+    totals: Any,
+    dtype: Any,
+) -> Any:
+    exclusive, reverse = flag(op, "exclusive", exclusive), flag(op, "reverse", reverse)
+    totals = flag(op, "return_reduction", totals)
+    on_tuples = isinstance(x, tuple) and not all(isinstance(n, int | float | complex) for n in x)
+    given = list(x) if on_tuples else [x]
+    inputs = [operands.read(each, f"{op}: `x`") for each in given]
+    for other in inputs[1:]:
+        if not operands.may_agree(other.shape, inputs[0].shape):
+            shapes = f"{inputs[0].shape} and {other.shape}"
+            raise ArgumentError(f"{op}: `x` has arrays of shapes {shapes}; expected one shape")
+
+    library, count = operands.library_among(given), len(inputs)
+    columns = [
+        _column(
+            op, array, wanted, library if isinstance(combine, str) and combine == "add" else None
+        )
+        for array, wanted in zip(inputs, _one_each(op, "dtype", dtype, count))
+    ]
+    seeds = None
+    if identity is not None:
+        each = zip(_one_each(op, "identity", identity, count), columns)
+        seeds = [_seed(op, *pair) for pair in each]
+    with operands.blamed_on(op):
+        if isinstance(combine, str) and combine in combiners.NAMES:
+            combiner = combiners.named(combine, columns, seeds)
+        elif callable(combine):
+            combiner = combiners.traced(combine, columns, seeds, on_tuples)
+        else:
+            error = ArgumentError if isinstance(combine, str) else ArgumentTypeError
+            raise error(f"the combiner is {combine!r}; expected a function or {combiners.NAMES}")
+    if exclusive and combiner.identity is None:
+        raise ArgumentError(f"{op}: `identity` is None; an exclusive scan needs it as first result")
+
+    seeded = exclusive and seeds is not None
+    plan = plan_for(op, combiner, exclusive, reverse, False, seeded, totals)
+    results = plan.apply(inputs, axis, library)
+    groups = [tuple(results[:count]), tuple(results[count:])] if on_tuples else results
+    return tuple(groups) if totals else groups[0]
+
+
+def _column(op: str, array: Operand, wanted: Any, summing: arrays.Library | None) -> Column:
+    given = converted = _number_dtype(op, "the dtype of `x`", array.dtype)
+    if wanted is not None:
+        converted = _number_dtype(op, "`dtype`", wanted)
+    elif summing and given.kind == "b":
+        converted = summing.promote(given)
+    return Column(given, converted, converted)
+
+
+def _one_each(op: str, name: str, value: Any, count: int) -> Sequence[Any]:
+    if not isinstance(value, tuple | list):
+        return [value] * count
+    if len(value) != count:
+        raise ArgumentError(f"{op}: `{name}` has {len(value)} entries; expected {count}, like `x`")
+    return value
+
+
+def _seed(op: str, value: Any, column: Column) -> Any:
+    """The identity as a Python number. Only a float may be rounded."""
+    array = arrays.as_array(
+        value.concrete() if isinstance(value, Traced) else value, f"{op}: `identity`"
+    )
+    dtype = column.converted
+    if array.ndim or dtypes.is_time(array.dtype):
+        raise ArgumentTypeError(f"{op}: `identity` is {value!r}; expected a number")
+    number = array.item()
+    if dtype.kind in "biu":
+        limits = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+        fits = array.dtype.kind != "c" and limits[0] <= number <= limits[1] and number % 1 == 0
+    else:
+        fits = dtype.kind == "c" or array.dtype.kind != "c"
+    if not fits:
+        raise ArgumentError(f"{op}: `identity` is {value!r}; expected a value of {dtype}")
+    return number

@@ -1,0 +1,142 @@
+"""The searches that users call."""
+
+from __future__ import annotations
+
+import functools
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from mlirops import dtypes
+from mlirops.api import eager, operands, times
+from mlirops.api.operands import Operand, flag
+from mlirops.api.symbolic import Traced
+from mlirops.dtypes import DType
+from mlirops.errors import ArgumentError, ArgumentTypeError
+from mlirops.runtime import arrays
+
+_POSITIONS = np.dtype(np.int32), np.dtype(np.int64)
+_NAMES = {
+    "searchsorted": ("searchsorted: `seq`", "searchsorted: `values`"),
+    "bucketize": ("bucketize: `boundaries`", "bucketize: `values`"),
+    "digitize": ("digitize: `bins`", "digitize: `x`"),
+}
+
+
+def searchsorted(
+    seq: Any,
+    values: Any,
+    side: str = "left",
+    *,
+    right: bool | None = None,
+    sorter: Any = None,
+    dtype: Any = "int64",
+    out: Any = None,
+) -> Any:
+    """Where each of `values` would go in the sorted `seq`: before its equals, or after for "right".
+
+    `seq` is 1-D, or has a row for each row of `values`. With `sorter`, it is `seq[sorter]` that is
+    sorted. No key is rounded, whatever the two dtypes, and NaN sorts last.
+    """
+    op = "searchsorted"
+    if not isinstance(side, str) or side not in ("left", "right"):
+        error = ArgumentError if isinstance(side, str) else ArgumentTypeError
+        raise error(f"{op}: `side` is {side!r}; expected 'left' or 'right'")
+    if right is not None and flag(op, "right", right):
+        side = "right"
+    elif right is not None and side == "right":
+        raise ArgumentError(f"{op}: `side` is 'right' but `right` is False; expected them to agree")
+    return _search(op, seq, values, side, dtype, sorter, out)
+
+
+def bucketize(values: Any, boundaries: Any, *, right: bool = False, dtype: Any = "int64") -> Any:
+    """The bucket of each value, as in PyTorch: `right` puts a value on a boundary to its right."""
+    side = "right" if flag("bucketize", "right", right) else "left"
+    return _search("bucketize", boundaries, values, side, dtype)
+
+
+def digitize(x: Any, bins: Any, right: bool = False) -> Any:
+    """The bin of each value, as in NumPy: `right` closes a bin's right edge. Bins may decrease."""
+    side = "left" if flag("digitize", "right", right) else "right"
+    return _search("digitize", bins, x, side, "int64")
+
+
+@dataclass(frozen=True, eq=False)
+class SearchPlan:
+    side: str
+    dtype: DType
+    monotonic: bool
+
+    def search(self, *inputs: Traced) -> Traced:
+        from mlirops.api.tracing import searches
+
+        return searches.emit(self, *inputs)
+
+
+@functools.lru_cache(eager.CACHED_PROGRAMS)
+def _plan_for(op: str, side: str, dtype: DType, table: DType, keys: DType) -> SearchPlan:
+    for what, given in zip(_NAMES[op], (table, keys)):
+        if given.kind == "c":
+            raise ArgumentTypeError(f"{what} is {given}, which has no order; expected real numbers")
+    if dtypes.is_time(table) or dtypes.is_time(keys):
+        with operands.blamed_on(op):
+            times.scales(*times.comparable(table, keys))
+    return _equal_plan(side, dtype, op == "digitize")
+
+
+_equal_plan = functools.cache(SearchPlan)
+
+
+def _check_shapes(op: str, table: Operand, keys: Operand, sorter: Operand | None) -> None:
+    what_table, what_keys = _NAMES[op]
+    if table.ndim != 1 and (op != "searchsorted" or not table.ndim):
+        expected = "at least one dim" if op == "searchsorted" else "one dim"
+        raise ArgumentError(f"{what_table} has shape {table.shape}; expected {expected}")
+    if table.ndim > 1 and not operands.may_agree(keys.shape[:-1], table.shape[:-1]):
+        raise ArgumentError(
+            f"{what_keys} has shape {keys.shape}; expected {table.shape[:-1]} and one more dim, "
+            f"as `seq` has shape {table.shape}"
+        )
+    if sorter is not None and sorter.dtype.kind not in "iu":
+        raise ArgumentTypeError(f"{op}: the dtype of `sorter` is {sorter.dtype}; expected integers")
+    if sorter is not None and not operands.may_agree(sorter.shape, table.shape):
+        raise ArgumentError(f"{op}: `sorter` has shape {sorter.shape}; expected {table.shape}")
+
+
+def _positions(op: str, what: str, spelling: Any) -> DType:
+    dtype = dtypes.resolve(spelling, f"{op}: {what}")
+    if dtype not in _POSITIONS:
+        raise ArgumentTypeError(f"{op}: {what} is {dtype}; expected int32 or int64")
+    return dtype
+
+
+def _search(
+    op: str, seq: Any, values: Any, side: str, dtype: Any, sorter: Any = None, out: Any = None
+) -> Any:
+    what_table, what_keys = _NAMES[op]
+    table, keys = operands.read(seq, what_table), operands.read(values, what_keys)
+    order = None if sorter is None else operands.read(sorter, f"{op}: `sorter`")
+    _check_shapes(op, table, keys, order)
+    inputs: list[Any] = [table, keys] if order is None else [table, keys, order]
+    trace = operands.trace_among(op, inputs, out)
+    library = operands.library_among([values, seq, sorter])
+    positions = library.narrowed(_positions(op, "`dtype`", dtype))
+    target = None if out is None else arrays.writable(out, f"{op}: `out`")
+    if target is not None:
+        positions = _positions(op, "the dtype of `out`", target.dtype)
+    plan = _plan_for(op, side, positions, table.dtype, keys.dtype)
+    if trace is not None:
+        return plan.search(*map(trace.lift, inputs))
+
+    inputs = [arrays.contiguous(array) for array in inputs]
+    shape = inputs[1].shape
+    if table.ndim == 1:
+        inputs[1] = inputs[1].reshape(-1)
+    else:
+        inputs = [array.reshape(math.prod(shape[:-1]), array.shape[-1]) for array in inputs]
+    if target is None:
+        return library.wrap(eager.run(plan.search, inputs).reshape(shape))
+    eager.run_into(op, plan.search, inputs, target, shape, inputs[1].shape)
+    return out

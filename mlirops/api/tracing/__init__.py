@@ -1,0 +1,1 @@
+"""Emits the IR of a traced Python function."""

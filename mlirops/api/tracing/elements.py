@@ -1,0 +1,104 @@
+"""A tape as arith and math ops. A bool is an i1 inside a tape, and an i8 at its ends."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from mlir import ir
+from mlir.dialects import complex as complex_
+
+from mlirops import dtypes
+from mlirops.api.symbolic import Traced
+from mlirops.api.tape import Step, Tape
+from mlirops.api.tracing.function import sizes
+from mlirops.dtypes import DType
+from mlirops.emit import scalar, structured, tensors, types
+from mlirops.emit.scalar import Scalar, call_math, select
+
+_STEPS: dict[str, Callable[..., Scalar]] = {
+    **{name: getattr(operator, f"__{name}__") for name in "add sub mul neg abs".split()},
+    **{name: getattr(operator, f"__{name}__") for name in "and or xor lt le".split()},
+    **{name: getattr(Scalar, name) for name in ("eq", "ne", "min", "max")},
+    "div": lambda a, b: a / b if a.is_float else a // b,
+    "rem": operator.mod,
+    "not": operator.invert,
+    "shl": operator.lshift,
+    "shr": operator.rshift,
+    "select": select,
+    "real": lambda z: Scalar(complex_.re(z.value)),
+    "imag": lambda z: Scalar(complex_.im(z.value)),
+    "complex": lambda a, b: Scalar(complex_.create_(ir.ComplexType.get(a.type), a.value, b.value)),
+}
+
+
+def _held_as(dtype: DType) -> ir.Type:
+    return types.integer(1) if dtype.kind == "b" else types.storage(dtype)
+
+
+def number(literal: bytes, dtype: DType) -> Any:
+    return np.frombuffer(literal, dtype)[0].item()
+
+
+def _to_float(x: Scalar, target: ir.Type) -> Scalar:
+    single = types.real(32)
+    if x.is_float and x.bits == 16:
+        x = x.to(single)
+    if types.bits(target) > 16:
+        return x.to(target)
+    if x.type == single or x.bits <= 16:
+        return x.to(single).to(target)
+    # Two roundings equal one if the first goes to an odd last bit wherever it is inexact.
+    x = x.to(types.real(64))
+    nearest = x.to(single)
+    back, raw = nearest.to(x.type), nearest.bitcast(types.integer(32))
+    odd = select(abs(back) > abs(x), raw - 1, raw) | 1
+    return select(back.eq(x) | x.is_nan(), nearest, odd.bitcast(single)).to(target)
+
+
+def _to_integer(x: Scalar, dtype: DType) -> Scalar:
+    """Through 64 bits, and 0 for a float beyond them, where C leaves the result undefined."""
+    if x.is_float:
+        x, word = x.to(types.real(64)), types.integer(64)
+        signed = select(abs(x) <= 2.0**63, select(x < 2.0**63, x, 0), 0).to(word)
+        high = (x >= 2.0**63) & (x < 2.0**64)
+        x = select(high, select(high, x, 0).to(word, True), signed) if dtype == "uint64" else signed
+    return x.to(types.storage(dtype))
+
+
+def _emit(step: Step, operands: list[Scalar]) -> Scalar:
+    if step.name == "constant":
+        return scalar.constant(number(step.literal, step.dtype), _held_as(step.dtype))
+    if step.name != "cast":
+        return (
+            _STEPS[step.name](*operands) if step.name in _STEPS else call_math(step.name, *operands)
+        )
+    if step.dtype.kind == "b":
+        return operands[0].ne(0)
+    if dtypes.is_float(step.dtype):
+        return _to_float(operands[0], types.storage(step.dtype))
+    return _to_integer(operands[0], step.dtype)
+
+
+def play(tape: Tape, arguments: Sequence[Scalar]) -> list[Scalar]:
+    values = [
+        given.ne(0) if dtype.kind == "b" else given.as_unsigned(dtype.kind == "u")
+        for given, dtype in zip(arguments, tape.arguments, strict=True)
+    ]
+    for step in tape.steps:
+        result = _emit(step, [values[operand] for operand in step.operands])
+        values.append(result.as_unsigned(step.dtype.kind in "bu"))
+    returned = zip(tape.results, tape.result_dtypes)
+    return [values[number].to(types.storage(dtype)) for number, dtype in returned]
+
+
+def apply(tape: Tape, inputs: Sequence[Traced]) -> list[Traced]:
+    """Plays `tape` at each place of arrays that have one shape."""
+    if tape.changes_nothing:
+        return list(inputs)
+    first = inputs[0]
+    blanks = [tensors.empty(sizes(first.shape), types.storage(d)) for d in tape.result_dtypes]
+    values = structured.elementwise([x.value for x in inputs], blanks, lambda *at: play(tape, at))
+    return [Traced(first.trace, *pair, first.shape) for pair in zip(values, tape.result_dtypes)]

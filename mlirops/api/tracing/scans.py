@@ -1,0 +1,67 @@
+"""A scan's plan as mlirops.scan, between the elementwise ops that read and write its state."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from mlirops.api.scan_plan import ScanPlan
+from mlirops.api.symbolic import Dim, Traced
+from mlirops.api.tracing import elements
+from mlirops.api.tracing.function import sizes
+from mlirops.dialect.require import require_same_dims
+from mlirops.dialect.scan import Scan
+from mlirops.emit import scalar, tensors, types
+
+
+def _flattened(array: Traced) -> Traced:
+    if array.ndim == 1:
+        return array
+    static = [dim for dim in array.shape if isinstance(dim, int)]
+    is_static = len(static) == array.ndim
+    length = math.prod(static) if is_static else Dim(tensors.product(sizes(array.shape)))
+    flat = tensors.merge_dims(array.value, [array.ndim])
+    flat = tensors.cast(flat, tensors.split_static(sizes([length]))[1])
+    return Traced(array.trace, flat, array.dtype, [length])
+
+
+def _with_shape_of(first: Traced, array: Traced, op: str) -> Traced:
+    unsure = [axis for axis, dim in enumerate(array.shape) if dim is not first.shape[axis]]
+    require_same_dims(op, "an array of `x`", array.value, "the first", first.value, unsure)
+    value = tensors.cast(array.value, tensors.static_shape(first.value))
+    return Traced(array.trace, value, array.dtype, first.shape)
+
+
+def emit(plan: ScanPlan, inputs: Sequence[Traced], axis: int | None) -> list[Traced]:
+    combiner, trace = plan.combiner, inputs[0].trace
+    with trace.at_caller():
+        inputs = [_with_shape_of(inputs[0], array, plan.op) for array in inputs]
+        if axis is None:
+            inputs, axis = list(map(_flattened, inputs)), 0
+        state = elements.apply(combiner.read, inputs)
+        identity = None
+        if combiner.identity and (plan.exclusive or plan.include_initial or plan.totals):
+            identity = [
+                scalar.number_attribute(elements.number(literal, s.dtype), types.storage(s.dtype))
+                for literal, s in zip(combiner.identity, state)
+            ]
+        groups = Scan.build(
+            [array.value for array in state],
+            lambda so_far, following: elements.play(combiner.combine, [*so_far, *following]),
+            plan.totals,
+            axis=axis,
+            exclusive=plan.exclusive,
+            reverse=plan.reverse,
+            include_initial=plan.include_initial,
+            identity=identity,
+            seeded=plan.seeded,
+            regroup=combiner.regroup,
+        )
+        before, length, after = (s := inputs[0].shape)[:axis], s[axis], s[axis + 1 :]
+        if plan.include_initial:
+            length = Dim(length.size + 1) if isinstance(length, Dim) else length + 1
+        results = []
+        for values, shape in zip(groups, [(*before, length, *after), before + after]):
+            arrays = [Traced(trace, value, s.dtype, shape) for value, s in zip(values, state)]
+            results += elements.apply(combiner.write, arrays)
+        return results

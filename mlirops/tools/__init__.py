@@ -1,0 +1,1 @@
+"""The commands mlirops-opt and mlirops-run."""

@@ -1,0 +1,37 @@
+"""What both commands share: reading IR, and ending with a message in place of a traceback."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from mlirops.errors import CompileError, Diagnostic, Error
+
+
+def read_text(path: str) -> str:
+    """The text of a file, or of standard input for "-"."""
+    raw = sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()
+    try:
+        return raw.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = raw.count(b"\n", 0, error.start) + 1
+        problem = Diagnostic("-", line, 1, "the file is not UTF-8 text; save it as UTF-8")
+        raise CompileError([problem]) from None
+
+
+def in_file(diagnostic: Diagnostic, path: str) -> Diagnostic:
+    """MLIR calls all parsed text "-"."""
+    name = "<stdin>" if path == "-" else path
+    return diagnostic._replace(file=name) if diagnostic.file == "-" else diagnostic
+
+
+def exit_status(command: str, path: str, job: Callable[[], int]) -> int:
+    try:
+        return job()
+    except CompileError as error:
+        for diagnostic in error.diagnostics:
+            print(in_file(diagnostic, path), file=sys.stderr)
+    except (Error, OSError) as error:
+        print(f"{command}: error: {error}", file=sys.stderr)
+    return 1

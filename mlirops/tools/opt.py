@@ -1,0 +1,118 @@
+"""Runs mlirops passes and upstream's on MLIR text, as mlir-opt does."""
+
+from __future__ import annotations
+
+import argparse
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from mlirops import dialect
+from mlirops.emit.context import parse
+from mlirops.errors import CompileError
+from mlirops.passes import pipeline
+from mlirops.tools import expectations, files
+
+_SEPARATOR = "// -----"
+
+
+def _parser() -> argparse.ArgumentParser:
+    listed = {name: (run.__doc__ or "").splitlines()[0] for name, run in pipeline.PASSES.items()}
+    listed["mlirops-to-llvm"] = "The whole CPU pipeline."
+    parser = argparse.ArgumentParser(
+        prog="mlirops-opt",
+        usage="%(prog)s [FILE] [--PASS[=OPTIONS] ...] [options]",
+        description=__doc__,
+        epilog="passes, which run in the order given; every upstream pass is a flag too:\n"
+        + "\n".join(f"  --{name}\n      {summary}" for name, summary in listed.items()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    parser.add_argument("file", nargs="?", default="-", metavar="FILE", help="default: stdin")
+    parser.add_argument("-o", default="-", metavar="FILE", help="the output (default: stdout)")
+    parser.add_argument("--pass-pipeline", metavar="TEXT", help="as in 'builtin.module(a,b)'")
+    for flag, meaning in {
+        "split-input-file": f"run each part between '{_SEPARATOR}' lines alone",
+        "verify-diagnostics": "succeed if the errors are those of the expected-error comments",
+        "mlir-print-ir-after-all": "print the IR to stderr after each pass",
+        "mlir-print-op-generic": "print ops in their generic form",
+        "mlir-print-debuginfo": "print locations",
+    }.items():
+        parser.add_argument(f"--{flag}", action="store_true", help=meaning)
+    return parser
+
+
+def _read_command(words: Sequence[str]) -> tuple[argparse.Namespace, list[str]]:
+    """Returns the options, and the flags that name passes, as pipeline text."""
+    parser, own, passes = _parser(), [], []
+    for word in words:
+        name, _, settings = word.lstrip("-").partition("=")
+        if not re.match(r"--?[a-z][\w-]{2,}", word):
+            own.append(word)
+        elif f"--{name}" in parser._option_string_actions:
+            own.append(f"--{word.lstrip('-')}")
+        else:
+            passes.append(f"{name}{{{settings}}}" if settings else name)
+    options = parser.parse_args(own)
+    if passes and options.pass_pipeline is not None:
+        parser.exit(1, "mlirops-opt: error: give --pass-pipeline or pass flags, not both\n")
+    return options, passes
+
+
+def _parts(source: str) -> Iterator[str]:
+    """Each is padded with blank lines, so that its line numbers are the file's."""
+    lines = 0
+    for part in re.split(rf"(?m)^[ \t]*{_SEPARATOR}[ \t\r]*$", source):
+        yield "\n" * lines + part
+        lines += part.count("\n")
+
+
+def _transform(source: str, passes: list[str], options: argparse.Namespace) -> str:
+    def show() -> str:
+        generic, places = options.mlir_print_op_generic, options.mlir_print_debuginfo
+        return str(
+            module.operation.get_asm(print_generic_op_form=generic, enable_debug_info=places)
+        )
+
+    def after_each(name: str) -> None:
+        if options.mlir_print_ir_after_all:
+            print(f"// -----// IR Dump After {name} //----- //\n{show()}", file=sys.stderr)
+
+    with dialect.context():
+        module = parse(source)
+        for op in dialect.ops_in(module):
+            op.verify()
+        pipeline.run(module, passes, after_each)
+        return show()
+
+
+def _run(options: argparse.Namespace, passes: list[str]) -> int:
+    if options.pass_pipeline is not None:
+        passes = list(pipeline.split(options.pass_pipeline))
+    source = files.read_text(options.file)
+    outputs, problems = [], []
+    for part in _parts(source) if options.split_input_file else [source]:
+        errors = []
+        try:
+            outputs.append(_transform(part, passes, options))
+        except CompileError as error:
+            errors = list(error.diagnostics)
+        problems += expectations.mismatches(part, errors) if options.verify_diagnostics else errors
+    text = f"{_SEPARATOR}\n".join(outputs)
+    if options.o == "-":
+        sys.stdout.write(text)
+    elif not problems:
+        Path(options.o).write_text(text, "utf-8")
+    if problems:
+        raise CompileError(problems)
+    return 0
+
+
+def main(words: Sequence[str] | None = None) -> int:
+    options, passes = _read_command(sys.argv[1:] if words is None else words)
+    return files.exit_status("mlirops-opt", options.file, lambda: _run(options, passes))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,66 @@
+"""Compiles the function in an MLIR file, and runs it on arrays from .npy files."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from mlirops.api.program import compile
+from mlirops.dtypes import Array
+from mlirops.errors import ArgumentError
+from mlirops.tools import files
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="mlirops-run", description=__doc__)
+    parser.add_argument("file", metavar="FILE.mlir", help="'-' reads stdin")
+    parser.add_argument("arguments", nargs="*", metavar="ARG.npy")
+    parser.add_argument(
+        "-o",
+        action="append",
+        metavar="OUT.npy",
+        help="saves a result; give it once for each (default: print them)",
+    )
+    parser.add_argument("--target", default="cpu", help="default: cpu")
+    return parser
+
+
+def _load(path: str) -> Array:
+    with open(path, "rb") as file:
+        try:
+            return np.lib.format.read_array(file)
+        except (ValueError, MemoryError) as error:
+            raise ArgumentError(f"{path} is not a .npy file of numbers: {error}") from None
+
+
+def _leaves(results: Any) -> list[Any]:
+    return [x for item in results for x in _leaves(item)] if type(results) is tuple else [results]
+
+
+def _run(options: argparse.Namespace) -> int:
+    program = compile(files.read_text(options.file), options.target)
+    results = _leaves(program(*map(_load, options.arguments)))
+    if options.o is None:
+        print(*results, sep="\n")
+        return 0
+    if len(options.o) != len(results):
+        raise ArgumentError(
+            f"-o is given {len(options.o)} times; expected {len(results)}, one per result"
+        )
+    for path, result in zip(options.o, results):
+        with open(path, "wb") as file:  # given a name, np.save would add a suffix
+            np.save(file, result)
+    return 0
+
+
+def main(words: Sequence[str] | None = None) -> int:
+    options = _parser().parse_intermixed_args(words)
+    return files.exit_status("mlirops-run", options.file, lambda: _run(options))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
