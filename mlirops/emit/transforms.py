@@ -94,6 +94,10 @@ def vectorize(target: Handle, lanes: int) -> None:
     structured.VectorizeOp(target, [lanes])
 
 
+def deduplicate(target: Handle) -> None:
+    transform.ApplyCommonSubexpressionEliminationOp(target)
+
+
 def simplify(target: Handle, drop_unit_dims: bool = False) -> None:
     with ir.InsertionPoint(transform.ApplyPatternsOp(target).patterns):
         transform.ApplyCanonicalizationPatternsOp()

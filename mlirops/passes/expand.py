@@ -52,6 +52,7 @@ def _guard_divisions(module: ir.Module) -> None:
 def _check_upstream_ops(function: ir.Operation) -> None:
     """Upstream knows how to check its own casts, slices and loops, but it would abort."""
     run_upstream(function, "generate-runtime-verification{verbose-level=0}")
+    run_upstream(function, "canonicalize,cse")  # most of the checks hold by construction
     for assertion in rewrite.find(function, "cf.assert"):
         lines = rewrite.attribute(assertion, "msg").splitlines() or [""]
         reason = next((line[2:] for line in lines if line.startswith("^ ")), lines[0])

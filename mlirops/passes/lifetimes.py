@@ -15,13 +15,33 @@ _EXITS = "scf.yield", "scf.condition", "func.return"
 
 def plan_buffers(module: ir.Module) -> None:
     """Inlines into the host function, gives each result its own buffer, and frees the others."""
-    run_upstream(module.operation, "inline{default-pipeline=},func.func(promote-buffers-to-stack)")
+    for function in signature.public_functions(module):
+        _inline_host_calls(function)
+    run_upstream(module.operation, "symbol-dce,func.func(promote-buffers-to-stack)")
     for function in signature.public_functions(module):
         _separate_results(function)
         for alloc in rewrite.find(function, "memref.alloc"):
             if (last := _last_use(alloc)) is not None:
                 with ir.InsertionPoint.after(last):
                     memref.dealloc(alloc.result)
+
+
+def _inline_host_calls(function: ir.Operation) -> None:
+    """Upstream's inliner leaves any function that holds an op of our dialect."""
+
+    def host_calls() -> list[ir.Operation]:
+        calls = rewrite.find(function, "func.call")
+        return [call for call in calls if "mlirops.kernel" not in rewrite.callee(call).attributes]
+
+    while calls := host_calls():
+        for call in calls:
+            block = rewrite.body(rewrite.callee(call))
+            mapping = dict(zip(block.arguments, call.operands))
+            *ops, exit_ = (op.operation for op in block.operations)
+            with rewrite.before(call):
+                for op in ops:
+                    rewrite.clone(op, mapping)
+            rewrite.replace(call, [mapping[value] for value in exit_.operands])
 
 
 def _separate_results(function: ir.Operation) -> None:
@@ -54,6 +74,8 @@ def _last_use(alloc: ir.Operation) -> ir.Operation | None:
                 return None
             holder = next(op for op in (user, *rewrite.ancestors(user)) if op in in_block)
             last = max(last, holder, key=in_block.__getitem__)
+            if user.name == "memref.extract_aligned_pointer_as_index":
+                last = list(in_block)[-2]  # there is no telling where an address goes
             passes_on = user.parent if user.name in _EXITS and user.parent else user
             aliases += [r for r in passes_on.results if isinstance(r.type, ir.MemRefType)]
     return last

@@ -57,10 +57,10 @@ def _most_bytes(alloc: ir.Operation) -> float:
     )
 
 
-def _move_to_stack(alloc: ir.Operation, entry: ir.Block) -> None:
+def _move_to_stack(alloc: ir.Operation, most_bytes: int, entry: ir.Block) -> None:
     type_ = ir.MemRefType(alloc.result.type)
     if not type_.has_static_shape:
-        type_ = ir.MemRefType.get([int(_most_bytes(alloc))], types.integer(8))
+        type_ = ir.MemRefType.get([most_bytes], types.integer(8))
     with ir.InsertionPoint.at_block_begin(entry):
         space: Any = memref.alloca(type_, [], [], alignment=64)
     if len(alloc.operands):
@@ -98,9 +98,8 @@ def _outline(loop: ir.Operation) -> None:
     kernel.attributes["mlirops.kernel"] = rewrite.to_attribute(
         rewrite.attribute(loop, "mlirops.cost", 1)
     )
-    kernel.attributes["no_inline"] = ir.UnitAttr.get()
-    for alloc in rewrite.find(kernel, "memref.alloc"):
-        _move_to_stack(alloc, kernel.entry_block)
+    for original, alloc in zip(*(rewrite.find(op, "memref.alloc") for op in (loop, kernel))):
+        _move_to_stack(alloc, int(_most_bytes(original)), kernel.entry_block)
     with control.when(count > 0):
         control.call(kernel, 0, count, *captured)
     loop.erase()

@@ -16,6 +16,7 @@ from mlirops.passes import (
     flip_transfers,
     lifetimes,
     outline,
+    reshapes,
     schedule,
     shuffle_scans,
     specialize,
@@ -35,6 +36,7 @@ PASSES: dict[str, Callable[[ir.Module], None]] = {
     "mlirops-outline-kernels": outline.outline_kernels,
     "mlirops-plan-buffers": lifetimes.plan_buffers,
     "mlirops-c-interface": c_interface.add_c_interface,
+    "mlirops-lower-reshapes": reshapes.lower_reshapes,
     "mlirops-seal-kernels": to_llvm.seal_kernels,
     "mlirops-lower-require": to_llvm.lower_require,
 }
@@ -55,6 +57,7 @@ CPU_STAGES: dict[str, list[str]] = {
         "convert-linalg-to-loops",
         "mlirops-expand-math",
         "func.func(lower-vector-mask)",
+        "mlirops-lower-reshapes",
         "fold-memref-alias-ops",
         "convert-vector-to-scf{full-unroll}",
         "expand-strided-metadata",

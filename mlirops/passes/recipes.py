@@ -78,6 +78,7 @@ def _search(target: Handle, op: ir.Operation, tuning: Tuning, across_rows: bool 
     """All the keys of a tile take each step together."""
     sizes = [tuning.keys_per_tile, 1] if across_rows else _last_dim(op, tuning.keys_per_tile)
     finish, forall = transforms.parallelize_with_producers(target, sizes)
+    transforms.deduplicate(forall)
     transforms.mark(forall, "cost", tuning.search_cost)
     transforms.tile(transforms.match(forall, "mlirops.steps"), [0] * len(sizes) + [1])
     if not across_rows:

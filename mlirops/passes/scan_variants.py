@@ -20,7 +20,7 @@ def specialize(op: ir.Operation, tuning: Tuning) -> None:
     fills = [rewrite.produced_by(carry, "linalg.fill") for carry in scan.carries]
     used = [number for number, result in enumerate(op.results) if rewrite.users(result)]
     used = sorted({*range(len(scan.targets)), *used})
-    if not used or None in fills:
+    if not used or not all(fills):
         return
     outer, length, *inner = (
         tensors.dim(scan.sources[0], n) for n in range(tensors.rank(scan.sources[0]))

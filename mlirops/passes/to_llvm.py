@@ -19,7 +19,6 @@ _AS_SCHEDULED = "#llvm.loop_annotation<disableNonforced = true>"
 def seal_kernels(module: ir.Module) -> None:
     """Keeps LLVM from vectorizing or unrolling kernels again, which only costs compile time."""
     for kernel in rewrite.marked(module, "kernel"):
-        del kernel.attributes["no_inline"]
         for loop in rewrite.find(kernel, "scf.for"):
             loop.attributes["loop_annotation"] = ir.Attribute.parse(_AS_SCHEDULED)
     for function in set(signature.functions(module)) - set(signature.public_functions(module)):
