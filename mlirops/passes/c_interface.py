@@ -91,7 +91,7 @@ def _launch(op: ir.Operation, call: Record, entry: ir.Block) -> None:
     layout = llvm.StructType.get_literal(fields)
 
     def task(closure: Scalar, begin: Scalar, end: Scalar) -> Any:
-        packed = llvm.load(layout, native.to_pointer(closure))
+        packed = llvm.load(layout, native.to_pointer(closure), alignment=8)
         unpacked = [llvm.extractvalue(field, packed, [n]) for n, field in enumerate(fields)]
         values = [native.reinterpret(new, old.type) for new, old in zip(unpacked, captured)]
         return control.call(kernel, index(begin), index(end), *values)
@@ -101,16 +101,21 @@ def _launch(op: ir.Operation, call: Record, entry: ir.Block) -> None:
         packed = llvm.insertvalue(packed, native.reinterpret(value, field), [number])
     with ir.InsertionPoint.at_block_begin(entry):
         closure = native.stack(1, layout)
-    llvm.store(packed, native.to_pointer(closure))
+    llvm.store(packed, native.to_pointer(closure), alignment=8)
 
+    work = _work(kernel.operation, Scalar(count), captured)
+    address = native.function_address(native.define(f"{kernel.name.value}_task", 3, task))
+    arguments = call.address, address, closure, Scalar(count), work
+    native.call_address(call.launch.get(), *arguments, returns=False)
+
+
+def _work(kernel: ir.Operation, count: Scalar, captured: list[ir.Value]) -> Scalar:
+    """As bytes to copy: the schedule's cost of an iteration, or else the size of the buffers."""
+    if cost := rewrite.attribute(kernel, "mlirops.cost"):
+        return count * int(cost)
     buffers = [value for value in captured if isinstance(value.type, ir.MemRefType)]
     sizes = (
         tensors.product([*tensors.shape(each), types.byte_size(tensors.element_type(each))])
         for each in buffers
     )
-    work = functools.reduce(operator.add, sizes, index(0)) * rewrite.attribute(
-        kernel, "mlirops.kernel"
-    )
-    address = native.function_address(native.define(f"{kernel.name.value}_task", 3, task))
-    arguments = call.address, address, closure, Scalar(count), work
-    native.call_address(call.launch.get(), *arguments, returns=False)
+    return functools.reduce(operator.add, sizes, index(1))

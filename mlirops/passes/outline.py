@@ -95,9 +95,9 @@ def _outline(loop: ir.Operation) -> None:
     host = next(op for op in rewrite.ancestors(loop) if op.name == "func.func")
     name = f"{rewrite.attribute(host, 'sym_name')}_kernel"
     kernel = control.function(name, [types.index()] * 2 + [v.type for v in captured], run_range)
-    kernel.attributes["mlirops.kernel"] = rewrite.to_attribute(
-        rewrite.attribute(loop, "mlirops.cost", 1)
-    )
+    kernel.attributes["mlirops.kernel"] = ir.UnitAttr.get()
+    if "mlirops.cost" in loop.attributes:
+        kernel.attributes["mlirops.cost"] = loop.attributes["mlirops.cost"]
     for original, alloc in zip(*(rewrite.find(op, "memref.alloc") for op in (loop, kernel))):
         _move_to_stack(alloc, int(_most_bytes(original)), kernel.entry_block)
     with control.when(count > 0):

@@ -79,7 +79,7 @@ def _search(target: Handle, op: ir.Operation, tuning: Tuning, across_rows: bool 
     sizes = [tuning.keys_per_tile, 1] if across_rows else _last_dim(op, tuning.keys_per_tile)
     finish, forall = transforms.parallelize_with_producers(target, sizes)
     transforms.deduplicate(forall)
-    transforms.mark(forall, "cost", tuning.search_cost)
+    transforms.mark(forall, "cost", tuning.key_cost * tuning.keys_per_tile)
     transforms.tile(transforms.match(forall, "mlirops.steps"), [0] * len(sizes) + [1])
     if not across_rows:
         vectors = _last_dim(op, tuning.lanes(_elements(op)[:1]))
@@ -88,7 +88,8 @@ def _search(target: Handle, op: ir.Operation, tuning: Tuning, across_rows: bool 
 
 
 def _sample(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
-    transforms.parallelize(target, _last_dim(op, tuning.keys_per_tile))
+    _, forall = transforms.parallelize(target, _last_dim(op, tuning.keys_per_tile))
+    transforms.mark(forall, "cost", tuning.sample_cost * tuning.keys_per_tile)
 
 
 RECIPES: dict[str, Recipe] = {

@@ -32,8 +32,9 @@ class Tuning:
     index_from_row_length: int = 1024
     index_from_keys: int = 256
     index_elements_per_key: int = 128
-    # The work of a search, as a multiple of copying its keys.
-    search_cost: int = 16
+    # The time to search for one key, or to sample one element, as bytes to copy.
+    key_cost: int = 192
+    sample_cost: int = 64
 
     def lanes(self, elements: Iterable[ir.Type]) -> int:
         """How many of the widest of `elements` fill a vector."""
