@@ -6,6 +6,7 @@ from mlirops.api.scans import cummax, cummin, cumprod, cumsum, exclusive_scan, l
 from mlirops.api.searches import bucketize, digitize, searchsorted
 from mlirops.api.symbolic import Tensor
 from mlirops.errors import CompileError, Error
+from mlirops.runtime.spares import release_memory
 from mlirops.runtime.threads import get_num_threads, set_num_threads
 
 __version__ = "0.1.0"
@@ -27,6 +28,7 @@ __all__ = [
     "get_num_threads",
     "jit",
     "logcumsumexp",
+    "release_memory",
     "scan",
     "searchsorted",
     "set_num_threads",

@@ -35,7 +35,7 @@ class Call(Structure):
     _fields_ = (
         ("allocate", c_void_p),  # void *(Call *, int64_t bytes)
         ("release", c_void_p),  # void (Call *, void *data)
-        ("launch", c_void_p),  # void (Call *, Task, void *closure, int64_t count, int64_t work)
+        ("launch", c_void_p),  # void (Call *, Task, void *closure, count, work, one_by_one)
         ("details", c_int64 * MAX_DETAILS),
     )
 

@@ -65,7 +65,7 @@ def compile_for_cpu(
         pipeline.run(module, pipeline.PIPELINES["mlirops-to-llvm"][1:])
         described = described._replace(failures=to_llvm.failures(module))
         code = engine.Code(module, described.name)
-        native = calling.bind(described, code.address, engine.compiled_bridge(), code)
+        native = calling.bind(described, code.address, engine.compiled_runtime().address, code)
     return described, native, functools.partial(_stages, *texts, code)
 
 

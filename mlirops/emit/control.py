@@ -80,6 +80,12 @@ def branch(condition: Scalar, then: Body, otherwise: Body) -> Any:
     return wrap(op.results)
 
 
+def both(condition: Scalar, further: Callable[[], Scalar]) -> Scalar:
+    """`condition and further()`"""
+    result: Scalar = branch(condition, lambda: [further()], lambda: [condition])[0]
+    return result.as_unsigned()
+
+
 def first_of(cases: Sequence[tuple[Scalar, Body]], otherwise: Body) -> Any:
     """An if-elif-else chain."""
     if not cases:

@@ -17,6 +17,7 @@ from mlirops.emit.scalar import Scalar
 _X86 = platform.machine().lower() in ("x86_64", "amd64")
 _LINUX = sys.platform == "linux"
 
+CACHE_LINE = 64
 HUGE_PAGE = 2 << 20
 _MADV_HUGEPAGE = 14
 _DEFAULT_MXCSR = 0x1F80
@@ -42,6 +43,17 @@ def pause() -> None:
     """One turn of a spin loop. Unlike sched_yield, it keeps the core."""
     if _X86:
         _intrinsic("llvm.x86.sse2.pause")
+
+
+def prefetch(address: Scalar) -> None:
+    """Asks for a line in the second-level cache. Any address will do."""
+    llvm.intr_prefetch(native.to_pointer(address), rw=0, hint=2, cache=1)
+
+
+def finish_streaming() -> None:
+    """Orders nontemporal stores before whatever tells another thread that they are done."""
+    if _X86:
+        _intrinsic("llvm.x86.sse.sfence")
 
 
 def advise_huge_pages(address: Scalar, size: Scalar) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from mlir import ir
 from mlir.dialects import llvm, ub, vector
 
-from mlirops.emit import tensors, types
+from mlirops.emit import rewrite, tensors, types
 from mlirops.emit.control import unwrap
 from mlirops.emit.scalar import Index, Scalar, call_math, index
 
@@ -30,6 +30,19 @@ def store(value: Scalar, array: ir.Value, at: Sequence[Index]) -> ir.Value:
     start = unwrap(map(index, at))
     op = vector.TransferWriteOp(updated, value.value, array, start, _last_dim(array), [True])
     return op.results[0] if updated else array
+
+
+def stride_of(transfer: ir.Operation) -> int | None:
+    """The stride of a whole, unmasked 1-D transfer along a buffer's last dim; else None."""
+    buffer = transfer.operands[transfer.name == "vector.transfer_write"]
+    is_plain = (
+        isinstance(buffer.type, ir.MemRefType)
+        and buffer.type.rank
+        and rewrite.attribute(transfer, "in_bounds") == [True]
+        and rewrite.attribute(transfer, "permutation_map") == _last_dim(buffer)
+        and ir.DenseI32ArrayAttr(transfer.attributes["operandSegmentSizes"])[3] == 0  # no mask
+    )
+    return ir.MemRefType(buffer.type).get_strides_and_offset()[0][-1] if is_plain else None
 
 
 def shuffle(a: Scalar, picks: Sequence[int], b: Scalar | None = None) -> Scalar:

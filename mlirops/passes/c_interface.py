@@ -104,8 +104,9 @@ def _launch(op: ir.Operation, call: Record, entry: ir.Block) -> None:
     llvm.store(packed, native.to_pointer(closure), alignment=8)
 
     work = _work(kernel.operation, Scalar(count), captured)
+    one_by_one = int("mlirops.one_by_one" in kernel.attributes)
     address = native.function_address(native.define(f"{kernel.name.value}_task", 3, task))
-    arguments = call.address, address, closure, Scalar(count), work
+    arguments = call.address, address, closure, Scalar(count), work, one_by_one
     native.call_address(call.launch.get(), *arguments, returns=False)
 
 
@@ -118,4 +119,4 @@ def _work(kernel: ir.Operation, count: Scalar, captured: list[ir.Value]) -> Scal
         tensors.product([*tensors.shape(each), types.byte_size(tensors.element_type(each))])
         for each in buffers
     )
-    return functools.reduce(operator.add, sizes, index(1))
+    return functools.reduce(operator.add, sizes, index(0))

@@ -16,7 +16,7 @@ def flip_transfers(module: ir.Module) -> None:
         written = Scalar(operands.pop(0)) if op.name == "vector.transfer_write" else None
         buffer, at = operands[0], operands[1:]
         shape = ir.VectorType((op.result if written is None else written).type).shape
-        if len(shape) != 1 or not _is_plain_and_reversed(op, buffer):
+        if vectors.stride_of(op) != -1:
             continue
         [lanes], flipped = shape, range(shape[0] - 1, -1, -1)
         with rewrite.before(op):
@@ -27,18 +27,6 @@ def flip_transfers(module: ir.Module) -> None:
             else:
                 vectors.store(vectors.shuffle(written, flipped), view, origin)
                 op.erase()
-
-
-def _is_plain_and_reversed(op: ir.Operation, buffer: ir.Value) -> bool:
-    if not isinstance(buffer.type, ir.MemRefType) or not buffer.type.rank:
-        return False
-    along_last_dim = ir.AffineMap.get_minor_identity(buffer.type.rank, 1)
-    return (
-        buffer.type.get_strides_and_offset()[0][-1] == -1
-        and rewrite.attribute(op, "in_bounds") == [True]
-        and rewrite.attribute(op, "permutation_map") == along_last_dim
-        and ir.DenseI32ArrayAttr(op.attributes["operandSegmentSizes"])[3] == 0  # no mask
-    )
 
 
 def _forward_view(buffer: ir.Value, at: list[Scalar], lanes: int) -> ir.Value:

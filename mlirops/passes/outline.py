@@ -8,10 +8,11 @@ from typing import Any
 from mlir import ir
 from mlir.dialects import memref
 
-from mlirops.emit import control, rewrite, tensors, types
+from mlirops.emit import control, machine, rewrite, tensors, types
 from mlirops.emit.scalar import Scalar, index, select
 
 _STACK_LIMIT = 192 << 10
+_LAUNCH_MARKS = "mlirops.cost", "mlirops.one_by_one"
 
 
 def outline_kernels(module: ir.Module) -> None:
@@ -90,14 +91,17 @@ def _outline(loop: ir.Operation) -> None:
         for constant in constants:
             rewrite.clone(constant, mapping)
         _serialize(rewrite.clone(loop, mapping), begin, end)
+        if "mlirops.stream_from" in loop.attributes:
+            machine.finish_streaming()
         return []
 
     host = next(op for op in rewrite.ancestors(loop) if op.name == "func.func")
     name = f"{rewrite.attribute(host, 'sym_name')}_kernel"
     kernel = control.function(name, [types.index()] * 2 + [v.type for v in captured], run_range)
     kernel.attributes["mlirops.kernel"] = ir.UnitAttr.get()
-    if "mlirops.cost" in loop.attributes:
-        kernel.attributes["mlirops.cost"] = loop.attributes["mlirops.cost"]
+    for name in _LAUNCH_MARKS:
+        if name in loop.attributes:
+            kernel.attributes[name] = loop.attributes[name]
     for original, alloc in zip(*(rewrite.find(op, "memref.alloc") for op in (loop, kernel))):
         _move_to_stack(alloc, int(_most_bytes(original)), kernel.entry_block)
     with control.when(count > 0):

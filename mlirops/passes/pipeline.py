@@ -20,6 +20,7 @@ from mlirops.passes import (
     schedule,
     shuffle_scans,
     specialize,
+    streaming,
     to_llvm,
 )
 
@@ -32,6 +33,7 @@ PASSES: dict[str, Callable[[ir.Module], None]] = {
     "mlirops-bufferize": bufferize.bufferize,
     "mlirops-shuffle-scans": shuffle_scans.shuffle_scans,
     "mlirops-flip-transfers": flip_transfers.flip_transfers,
+    "mlirops-stream": streaming.stream,
     "mlirops-expand-math": expand_math.expand_math,
     "mlirops-outline-kernels": outline.outline_kernels,
     "mlirops-plan-buffers": lifetimes.plan_buffers,
@@ -49,7 +51,7 @@ CPU_STAGES: dict[str, list[str]] = {
     "schedule": ["mlirops-schedule"],
     "tiled": ["mlirops-apply-schedule"],
     "buffers": ["mlirops-bufferize"],
-    "vectors": ["mlirops-shuffle-scans", "mlirops-flip-transfers"],
+    "vectors": ["mlirops-shuffle-scans", "mlirops-flip-transfers", "mlirops-stream"],
     "kernels": ["mlirops-outline-kernels", "mlirops-plan-buffers"],
     "host": ["mlirops-c-interface"],
     "llvm": [

@@ -45,10 +45,16 @@ def _carries(op: ir.Operation) -> list[int]:
     return [n for n, array in enumerate(op.operands) if tensors.rank(array) < _rank(op)]
 
 
-def _parallelize_scan(target: Handle, op: ir.Operation, sizes: list[int]) -> Handle:
+def _stream(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
+    transforms.mark(target, "prefetch", tuning.prefetch_bytes)
+    transforms.mark(target, "stream_from", tuning.stream_from_bytes)
+
+
+def _parallelize_scan(target: Handle, op: ir.Operation, tuning: Tuning, sizes: list[int]) -> Handle:
     """Each task starts its own carries."""
     fills = [transforms.producer(target, number) for number in _carries(op)]
     tile, forall = transforms.parallelize(target, sizes)
+    _stream(forall, op, tuning)
     for fill in fills:
         transforms.fuse_into(fill, forall)
     return tile
@@ -62,16 +68,16 @@ def _shuffle(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
 
 
 def _serial_rows(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
-    _parallelize_scan(target, op, [1])
+    _parallelize_scan(target, op, tuning, [1])
 
 
 def _rows(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
-    _shuffle(_parallelize_scan(target, op, [1]), op, tuning)
+    _shuffle(_parallelize_scan(target, op, tuning, [1]), op, tuning)
 
 
 def _columns(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
     block = 8 * tuning.column_block_bytes // max(map(types.bits, _elements(op)))
-    _vectorize_elementwise(_parallelize_scan(target, op, [1, 0, block]), op, tuning)
+    _vectorize_elementwise(_parallelize_scan(target, op, tuning, [1, 0, block]), op, tuning)
 
 
 def _search(target: Handle, op: ir.Operation, tuning: Tuning, across_rows: bool = False) -> None:
@@ -79,6 +85,7 @@ def _search(target: Handle, op: ir.Operation, tuning: Tuning, across_rows: bool 
     sizes = [tuning.keys_per_tile, 1] if across_rows else _last_dim(op, tuning.keys_per_tile)
     finish, forall = transforms.parallelize_with_producers(target, sizes)
     transforms.deduplicate(forall)
+    transforms.mark(forall, "stream_from", tuning.stream_from_bytes)
     transforms.mark(forall, "cost", tuning.key_cost * tuning.keys_per_tile)
     transforms.tile(transforms.match(forall, "mlirops.steps"), [0] * len(sizes) + [1])
     if not across_rows:
@@ -96,6 +103,7 @@ RECIPES: dict[str, Recipe] = {
     "rows": _rows,
     "serial_rows": _serial_rows,
     "columns": _columns,
+    "chain": _stream,
     "chunk_rows": _shuffle,
     "chunk_columns": _vectorize_elementwise,
     "chunk_prefix": _vectorize_elementwise,

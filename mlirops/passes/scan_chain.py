@@ -51,9 +51,9 @@ class Chain:
 
     def emit(self, totals: bool) -> list[ir.Value]:
         """Returns the scanned arrays, then the totals if they are wanted."""
-        chain = rewrite.to_attribute("chain")
+        chain, unit = rewrite.to_attribute("chain"), ir.UnitAttr.get()
         counts = [self.outer, self.chunks]
-        results = tensors.forall(counts, self.scan.targets, self._chunk, variant=chain)
+        results = tensors.forall(counts, self.scan.targets, self._chunk, variant=chain, one_by_one=unit)
         return [*results, *(self._row_totals() if totals else [])]
 
     def _chunk(self, row: Scalar, chunk: Scalar, *targets: ir.Value) -> list[Any]:

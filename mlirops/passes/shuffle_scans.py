@@ -8,6 +8,7 @@ from mlir import ir
 
 from mlirops.emit import rewrite, tensors, vectors
 from mlirops.emit.context import error_at, run_upstream
+from mlirops.emit.lanes import LaneMoves
 from mlirops.emit.scalar import Scalar
 from mlirops.passes.scan_loop import ScanLoop
 
@@ -34,16 +35,17 @@ def _vectorize(scan: ScanLoop) -> None:
         for carry, slot in zip(scan.carries, held):
             tensors.store(vectors.lane(tensors.load(slot), 0), carry, 0)
 
+    moves = LaneMoves(ir.InsertionPoint(scope))
     with rewrite.before(scan.op):
         prefix, at_start = [tensors.load(slot) for slot in held], scan.begins_the_axis()
-        local = _sklansky(scan, _read(scan, lanes), lanes)
+        local = _sklansky(scan, moves, _read(scan, lanes), lanes)
         outputs = scan.extend(prefix, local, at_start)
         if scan.exclusive:
             shifted = [0, *range(lanes, 2 * lanes - 1)]
             outputs = [vectors.shuffle(old, shifted, new) for old, new in zip(prefix, outputs)]
         _write(scan, outputs, lanes)
         # The same bits as the last output, but without waiting for its shuffle.
-        total = [vectors.shuffle(each, [lanes - 1] * lanes) for each in local]
+        total = [moves.permute(each, [lanes - 1] * lanes) for each in local]
         for value, slot in zip(scan.extend(prefix, total, at_start), held):
             tensors.store(value, slot)
     scan.op.erase()
@@ -59,16 +61,16 @@ def _carry_scope(scan: ScanLoop) -> ir.Operation:
     return loop if touched.isdisjoint(scan.carries) else scan.op
 
 
-def _sklansky(scan: ScanLoop, values: list[Scalar], lanes: int) -> list[Scalar]:
+def _sklansky(scan: ScanLoop, moves: LaneMoves, values: list[Scalar], lanes: int) -> list[Scalar]:
     """In blocks that double, the upper half takes the lower half's last lane as its prefix.
 
     Unlike shifting and adding, this keeps a float sum of non-negative values from decreasing.
     """
     for half in (1 << level for level in range(lanes.bit_length() - 1)):
         lower_end = [lane // (2 * half) * 2 * half + half - 1 for lane in range(lanes)]
-        combined = scan.combine([vectors.shuffle(each, lower_end) for each in values], values)
-        upper = [lane + lanes if lane & half else lane for lane in range(lanes)]
-        values = [vectors.shuffle(old, upper, new) for old, new in zip(values, combined)]
+        combined = scan.combine([moves.permute(each, lower_end) for each in values], values)
+        upper = [bool(lane & half) for lane in range(lanes)]
+        values = [moves.blend(upper, new, old) for old, new in zip(values, combined)]
     return values
 
 

@@ -15,13 +15,16 @@ from mlirops.emit import machine, types
 class Tuning:
     vector_bytes: int
     max_lanes: int = 16
+    # A result this large would not stay in cache anyway.
+    stream_from_bytes: int = 24 << 20
+    prefetch_bytes: int = 4 << 10
 
     # A long scan is cut into chunks whose local sums stay in cache.
-    chunk_bytes: int = 32 << 10
-    chain_from_chunks: int = 16
+    chunk_bytes: int = 64 << 10
+    chain_from_chunks: int = 8
     chain_below_rows: int = 32
     chain_up_to_columns: int = 256
-    column_block_bytes: int = 8 << 10
+    column_block_bytes: int = 4 << 10
 
     # Keys whose searches advance in lock step, so that their cache misses overlap.
     keys_per_tile: int = 128

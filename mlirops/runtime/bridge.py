@@ -10,12 +10,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from mlir.dialects import func
-
 from mlirops import abi
 from mlirops.emit import control, machine, native
 from mlirops.emit.native import Cell, Record, call_c, word
-from mlirops.emit.scalar import Scalar, boolean, select
+from mlirops.emit.scalar import Scalar, select
 from mlirops.runtime import layouts, memory, pool
 
 NAME = "bridge"
@@ -32,18 +30,29 @@ def _release_gil_for(call: Record, size: Scalar) -> None:
         call.thread_state.set(call_c("PyEval_SaveThread"))
 
 
-def _allocate(address: Scalar, size: Scalar) -> list[Scalar]:
-    call = Record(layouts.Call, address)
-    _release_gil_for(call, size)
-    return [memory.allocate(call, size)]
+class _Services:
+    """The functions that a call lends to its program, and the one that frees a dead result."""
 
+    def __init__(self) -> None:
+        self.allocator = allocator = memory.Allocator()
 
-def _release(call: Scalar, data: Scalar) -> Any:
-    memory.free(memory.take(Record(layouts.Call, call), data))
+        def allocate(address: Scalar, size: Scalar) -> list[Scalar]:
+            call = Record(layouts.Call, address)
+            _release_gil_for(call, size)
+            return [allocator.allocate(call, size)]
 
+        def release(call: Scalar, data: Scalar) -> Any:
+            allocator.free(allocator.take(Record(layouts.Call, call), data))
 
-def _drop_capsule(capsule: Scalar) -> Any:
-    memory.free(call_c("PyCapsule_GetPointer", capsule, 0))
+        def drop(capsule: Scalar) -> Any:
+            allocator.free(call_c("PyCapsule_GetPointer", capsule, 0))
+
+        self.lent = {
+            "allocate": native.define("allocate", 2, allocate),
+            "release": native.define("release", 2, release),
+            "launch": pool.emit_launch(),
+        }
+        self.drop = native.define("drop_capsule", 1, drop)
 
 
 def _new_reference(python_object: Scalar) -> list[Scalar]:
@@ -54,7 +63,8 @@ def _new_reference(python_object: Scalar) -> list[Scalar]:
 class _Crossing:
     """One call from Python. Arguments and results are numbered together, arguments first."""
 
-    def __init__(self, owner: Scalar, objects: Scalar, given: Scalar) -> None:
+    def __init__(self, services: _Services, owner: Scalar, objects: Scalar, given: Scalar) -> None:
+        self.services = services
         address = call_c("PyLong_AsVoidPtr", call_c("PyTuple_GetItem", owner, 0))
         self.program = Record(layouts.Program, address)
         self.objects, self.given = Cell(objects), given
@@ -81,14 +91,14 @@ class _Crossing:
             target.capacity.set(size)
             return [size]
 
-        def fits() -> list[Scalar]:
+        def fits() -> Scalar:
             flags = select(number < self.arguments, word(0), _WRITEABLE) | _CONTIGUOUS_AND_ALIGNED
             same_dtype = self._numpy(_EQUIV_TYPES, source.dtype.get(), slot.dtype.get()) & 0xFF
             same_rank = source.rank.get().eq(slot.rank.get())
-            return [same_dtype.ne(0) & same_rank & (source.flags.get() & flags).eq(flags)]
+            return same_dtype.ne(0) & same_rank & (source.flags.get() & flags).eq(flags)
 
         is_ndarray = source.type.get().eq(self.program.ndarray.get())
-        [accepted] = control.branch(is_ndarray, fits, lambda: [boolean(False)])
+        accepted = control.both(is_ndarray, fits)
         return control.branch(accepted, copy, lambda: [word(-1)])[0]
 
     def read_all(self) -> Any:
@@ -106,11 +116,12 @@ class _Crossing:
         count_fits = self.given.eq(self.arguments) | self.given.eq(total)
         return control.fold(0, total, [count_fits, word(0)], read_one)
 
-    def run(self, largest: Scalar, services: list[func.FuncOp]) -> Scalar:
+    def run(self, largest: Scalar) -> Scalar:
         call = self.call
-        for cell, service in zip((call.allocate, call.release, call.launch), services):
-            cell.set(native.function_address(service))
+        for name, service in self.services.lent.items():
+            getattr(call, name).set(native.function_address(service))
         call.pool.set(self.program.pool.get())
+        call.spares.set(self.program.spares.get())
         call.blocks.set(0)
         call.thread_state.set(0)
         _release_gil_for(call, largest)
@@ -121,7 +132,7 @@ class _Crossing:
             call_c("PyEval_RestoreThread", call.thread_state.get())
         return status
 
-    def _wrap(self, number: Scalar, drop: func.FuncOp) -> Any:
+    def _wrap(self, number: Scalar) -> Any:
         """A new ndarray whose base frees the result's block. 0 if Python raised."""
         slot, result = self.slots[number], self.arrays[number]
         [dtype] = _new_reference(slot.dtype.get())
@@ -129,10 +140,10 @@ class _Crossing:
         array = self._numpy(_NEW_FROM_DESCR, self.program.ndarray.get(), dtype, *layout, 0)
 
         def give_block() -> Any:
-            block = memory.take(self.call, result.data.get())
-            base = call_c("PyCapsule_New", block, 0, native.function_address(drop))
+            block = self.services.allocator.take(self.call, result.data.get())
+            base = call_c("PyCapsule_New", block, 0, native.function_address(self.services.drop))
             with control.when(base.eq(0)):
-                memory.free(block)
+                self.services.allocator.free(block)
                 call_c("Py_DecRef", array)
             with control.when(base.ne(0)):
                 self._numpy(_SET_BASE_OBJECT, array, base)
@@ -140,28 +151,25 @@ class _Crossing:
 
         return control.branch(array.ne(0), give_block, lambda: [array])
 
-    def _result(self, number: Scalar, drop: func.FuncOp) -> Any:
+    def _result(self, number: Scalar) -> Any:
         def took_offer() -> Any:
             offer = Record(layouts.NumPyArray, self.objects[number].get())
             is_ndarray = offer.type.get().eq(self.program.ndarray.get())
-            return control.branch(
-                is_ndarray,
-                lambda: [offer.data.get().eq(self.arrays[number].data.get())],
-                lambda: [boolean(False)],
-            )
+            data = self.arrays[number].data.get()
+            return control.both(is_ndarray, lambda: offer.data.get().eq(data))
 
-        [in_offer] = control.branch(number < self.given, took_offer, lambda: [boolean(False)])
+        in_offer = control.both(number < self.given, took_offer)
         return control.branch(
             in_offer,
             lambda: _new_reference(self.objects[number].get()),
-            lambda: self._wrap(number, drop),
+            lambda: self._wrap(number),
         )[0]
 
-    def collect(self, drop: func.FuncOp) -> Any:
+    def collect(self) -> Any:
         single = self.results.eq(1)
 
         def add(number: Scalar, holder: Scalar) -> Any:
-            item = self._result(self.arguments + number, drop)
+            item = self._result(self.arguments + number)
             with control.when(~single):
                 call_c("PyTuple_SetItem", holder, number, item, returns=32)
                 with control.when(item.eq(0)):
@@ -184,23 +192,18 @@ class _Crossing:
 
 def emit() -> None:
     """Emits the whole runtime into the current module."""
-    services = [
-        native.define("allocate", 2, _allocate),
-        native.define("release", 2, _release),
-        pool.emit_launch(),
-    ]
-    drop = native.define("drop_capsule", 1, _drop_capsule)
+    services = _Services()
 
     def bridge(owner: Scalar, objects: Scalar, given: Scalar) -> Any:
-        crossing = _Crossing(owner, objects, given)
+        crossing = _Crossing(services, owner, objects, given)
         fit, largest = crossing.read_all()
 
         def run() -> Any:
-            status = crossing.run(largest, services)
+            status = crossing.run(largest)
             outcome = control.branch(
-                status.eq(0), lambda: crossing.collect(drop), lambda: crossing.raise_failure(status)
+                status.eq(0), lambda: crossing.collect(), lambda: crossing.raise_failure(status)
             )
-            memory.free_all(crossing.call)
+            services.allocator.free_all(crossing.call)
             return outcome
 
         return control.branch(

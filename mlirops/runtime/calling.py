@@ -12,7 +12,7 @@ from numpy._core import _multiarray_umath
 
 from mlirops import abi
 from mlirops.errors import RUN_TIME_ERRORS
-from mlirops.runtime import layouts, threads
+from mlirops.runtime import layouts, spares, threads
 
 _METH_FASTCALL = 0x80
 
@@ -61,6 +61,7 @@ def bind(signature: abi.Signature, entry: int, bridge: int, code: object) -> Cal
     program = layouts.Program(
         entry=entry,
         pool=threads.pool_address(),
+        spares=spares.address(),
         arguments=len(signature.arguments),
         results=len(signature.results),
         slots=ctypes.addressof(slots),

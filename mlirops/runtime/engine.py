@@ -20,7 +20,7 @@ from mlirops.runtime import bridge
 
 
 class Code:
-    """`address` is a function's, and is valid for as long as this object lives."""
+    """Addresses are valid for as long as this object lives."""
 
     def __init__(self, module: ir.Module, name: str, optimization: int = 2) -> None:
         machine.load_compiler_runtime()
@@ -29,11 +29,14 @@ class Code:
                 raise error_at(op, "cannot be lowered to LLVM")
         try:
             self._engine = ExecutionEngine(module, opt_level=optimization)
-            self.address: int = self._engine.raw_lookup(name)
+            self.address = self.address_of(name)
         except RuntimeError:
             self.address = 0
         if not self.address:
             raise error_at(module.operation, "could not be compiled or linked by LLVM")
+
+    def address_of(self, name: str) -> int:
+        return int(self._engine.raw_lookup(name))
 
     def assembly(self) -> str:
         """Disassembles the very code that runs."""
@@ -54,7 +57,7 @@ class Code:
 
 
 @functools.cache
-def compiled_bridge() -> int:
+def compiled_runtime() -> Code:
     with new_context(), ir.Location.unknown():
         module = ir.Module.create()
         with ir.InsertionPoint(module.body):
@@ -65,4 +68,4 @@ def compiled_bridge() -> int:
         code = Code(module, bridge.NAME, optimization=1)
     # Workers and arrays' destructors run this code until the process ends.
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(code))
-    return code.address
+    return code

@@ -48,6 +48,7 @@ class Call(abi.Call):
 
     _fields_ = (
         ("pool", c_void_p),
+        ("spares", c_void_p),
         ("blocks", c_void_p),
         ("thread_state", c_void_p),
         ("status", c_int64),
@@ -55,9 +56,15 @@ class Call(abi.Call):
 
 
 class Block(Structure):
-    """The start of an allocation, which links those of one call."""
+    """The start of an allocation, which links those of one call, or the spare ones."""
 
-    _fields_ = (("next", c_void_p), ("data", c_void_p))
+    _fields_ = (("next", c_void_p), ("data", c_void_p), ("size", c_int64), ("spares", c_void_p))
+
+
+class Spares(Structure):
+    """Freed blocks, the newest first."""
+
+    _fields_ = (("first", c_void_p), ("limit", c_int64), ("locked", c_int64))
 
 
 class Slot(Structure):
@@ -70,6 +77,7 @@ class Program(Structure):
     _fields_ = (
         ("entry", c_void_p),
         ("pool", c_void_p),
+        ("spares", c_void_p),
         ("arguments", c_int64),
         ("results", c_int64),
         ("slots", c_void_p),

@@ -1,63 +1,157 @@
-"""The allocator, emitted as MLIR. A call lists its blocks, so that none outlives a failure."""
+"""The allocator, emitted as MLIR. A call lists its blocks, so that none outlives a failure.
+
+Large blocks are kept for the next call, since fresh pages cost about as much as a scan of them.
+"""
 
 from __future__ import annotations
 
 import ctypes
+from collections.abc import Callable
 from typing import Any
 
-from mlirops.emit import control, machine
+from mlirops import abi
+from mlirops.emit import control, machine, native
 from mlirops.emit.native import Cell, Record, call_c, word
-from mlirops.emit.scalar import Scalar, select
+from mlirops.emit.scalar import Index, Scalar, select
 from mlirops.runtime import layouts
 
-_CACHE_LINE = 64
+TRIM = "trim"
+
 _HUGE_FROM = 2 * machine.HUGE_PAGE
+_SPARE_FROM = 128 << 10
+_MOST_SPARES = 32
 
 
-def allocate(call: Record, size: Scalar) -> Scalar:
-    """Returns 0 if there is no room. Huge pages make a large result's first touch much cheaper."""
-    is_huge = size >= _HUGE_FROM
-    alignment = select(is_huge, machine.HUGE_PAGE, word(_CACHE_LINE))
-    header = ctypes.sizeof(layouts.Block)
-    block = Record(layouts.Block, call_c("malloc", size + alignment + header))
-
-    def link() -> list[Scalar]:
-        data = (block.address + header + alignment - 1) & -alignment
-        with control.when(is_huge):
-            machine.advise_huge_pages(data, size)
-        block.data.set(data)
-        block.next.set(call.blocks.get())
-        call.blocks.set(block.address)
-        return [data]
-
-    data: Scalar = control.branch(block.address.ne(0), link, lambda: [word(0)])[0]
-    return data
+def _block_after(link: Scalar) -> Record:
+    return Record(layouts.Block, Cell(link).get())
 
 
-def take(call: Record, data: Scalar) -> Scalar:
-    """Takes the block that holds `data` off the call's list, for the taker to `free`."""
+def _find(first: Cell, wanted: Callable[[Record], Scalar]) -> Scalar:
+    """Unlinks the first `wanted` block of a list, and returns it, or 0."""
 
-    def block_after(link: Scalar) -> Record:
-        return Record(layouts.Block, Cell(link).get())
+    def goes_on(link: Scalar) -> Scalar:
+        block = _block_after(link)
+        return control.both(block.address.ne(0), lambda: ~wanted(block))
 
-    [link] = control.repeat(
-        [call.blocks.address],
-        lambda link: block_after(link).data.get().ne(data),
-        lambda link: [block_after(link).next.address],
-    )
-    block = block_after(link)
-    Cell(link).set(block.next.get())
+    [link] = control.repeat([first.address], goes_on, lambda at: [_block_after(at).next.address])
+    block = _block_after(link)
+    with control.when(block.address.ne(0)):
+        Cell(link).set(block.next.get())
     return block.address
 
 
-def free(block: Scalar) -> None:
-    call_c("free", block)
-
-
-def free_all(call: Record) -> None:
-    def free_one(block: Scalar) -> list[Any]:
+def _drain(first: Cell, dispose: Callable[[Scalar], Any]) -> None:
+    def dispose_one(block: Scalar) -> list[Scalar]:
         following = Record(layouts.Block, block).next.get()
-        free(block)
+        dispose(block)
         return [following]
 
-    control.repeat([call.blocks.get()], lambda block: block.ne(0), free_one)
+    control.repeat([first.get()], lambda block: block.ne(0), dispose_one)
+    first.set(0)
+
+
+def _if_unlocked(spares: Record, eligible: Scalar, work: Callable[[], Scalar], busy: Index) -> Any:
+    """Nobody waits for the spares: malloc and free do as well."""
+
+    def locked() -> list[Scalar]:
+        result = work()
+        spares.locked.update("xchg", 0)
+        return [result]
+
+    got_lock = control.both(eligible, lambda: spares.locked.replace(0, 1))
+    return control.branch(got_lock, locked, lambda: [word(busy)])[0]
+
+
+class Allocator:
+    """Emits the functions that others call."""
+
+    def __init__(self) -> None:
+        self.trim = native.define(abi.ENTRY_PREFIX + TRIM, 2, self._trim, exported=True)
+        self._recycle = native.define("recycle", 1, self._keep_or_free)
+
+    @staticmethod
+    def _trim(address: Scalar, limit: Scalar) -> Any:
+        """Frees the oldest spares, down to `limit` bytes."""
+        spares = Record(layouts.Spares, address)
+
+        def stays(link: Scalar, held: Scalar, count: Scalar) -> Scalar:
+            block = _block_after(link)
+            has_room = block.address.ne(0) & (count < _MOST_SPARES)
+            return control.both(has_room, lambda: held + block.size.get() <= limit)
+
+        def keep(link: Scalar, held: Scalar, count: Scalar) -> list[Scalar]:
+            block = _block_after(link)
+            return [block.next.address, held + block.size.get(), count + 1]
+
+        def cut() -> Scalar:
+            link, *_ = control.repeat([spares.first.address, word(0), word(0)], stays, keep)
+            _drain(Cell(link), lambda block: call_c("free", block))
+            return word(0)
+
+        return [_if_unlocked(spares, limit >= 0, cut, 0)]
+
+    def _keep_or_free(self, address: Scalar) -> Any:
+        block = Record(layouts.Block, address)
+        spares = Record(layouts.Spares, block.spares.get())
+
+        def keep() -> Scalar:
+            block.next.set(spares.first.get())
+            spares.first.set(address)
+            return word(0)
+
+        size, limit = block.size.get(), spares.limit.get()
+        unwanted = _if_unlocked(spares, (size >= _SPARE_FROM) & (size <= limit), keep, address)
+        call_c("free", unwanted)
+        with control.when(unwanted.eq(0)):
+            control.call(self.trim, spares.address, limit)
+
+    def _fresh(self, spares: Record, size: Scalar) -> Scalar:
+        """Huge pages make a large result's first touch much cheaper."""
+        is_huge = size >= _HUGE_FROM
+        alignment = select(is_huge, machine.HUGE_PAGE, word(machine.CACHE_LINE))
+        header = ctypes.sizeof(layouts.Block)
+
+        def without_spares() -> list[Scalar]:
+            control.call(self.trim, spares.address, word(0))
+            return [call_c("malloc", size + alignment + header)]
+
+        address = call_c("malloc", size + alignment + header)
+        [address] = control.branch(address.eq(0), without_spares, lambda: [address])
+        with control.when(address.ne(0)):
+            block, data = Record(layouts.Block, address), address + header + alignment - 1
+            block.data.set(data & -alignment)
+            block.size.set(size)
+            block.spares.set(spares.address)
+            with control.when(is_huge):
+                machine.advise_huge_pages(data & -alignment, size)
+        return address
+
+    def allocate(self, call: Record, size: Scalar) -> Scalar:
+        """Returns 0 if there is no room."""
+        spares = Record(layouts.Spares, call.spares.get())
+
+        def fits(block: Record) -> Scalar:
+            return (block.size.get() - size).as_unsigned() <= size >> 3
+
+        spare = _if_unlocked(spares, size >= _SPARE_FROM, lambda: _find(spares.first, fits), 0)
+        [found] = control.branch(spare.ne(0), lambda: [spare], lambda: [self._fresh(spares, size)])
+
+        def link() -> list[Scalar]:
+            block = Record(layouts.Block, found)
+            block.next.set(call.blocks.get())
+            call.blocks.set(found)
+            return [block.data.get()]
+
+        data: Scalar = control.branch(found.ne(0), link, lambda: [found])[0]
+        return data
+
+    @staticmethod
+    def take(call: Record, data: Scalar) -> Scalar:
+        """Takes the block that holds `data` off the call's list, for the taker to `free`."""
+        return _find(call.blocks, lambda block: block.data.get().eq(data))
+
+    def free(self, block: Scalar) -> None:
+        control.call(self._recycle, block)
+
+    def free_all(self, call: Record) -> None:
+        _drain(call.blocks, self.free)

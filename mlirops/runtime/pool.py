@@ -124,13 +124,13 @@ def emit_launch() -> func.FuncOp:
     """The `launch` of `abi.Call`."""
     worker = native.define("worker", 1, _worker)
 
-    def launch(call: Scalar, task: Scalar, closure: Scalar, count: Scalar, work: Scalar) -> Any:
+    def launch(call: Scalar, task: Scalar, closure: Scalar, count: Scalar, work: Scalar, one_by_one: Scalar) -> Any:
         pool = Record(layouts.Pool, Record(layouts.Call, call).pool.get())
         job, mask = Record.on_stack(layouts.Job), Cell(native.stack(layouts.CPU_MASK_BYTES))
         helpers = (pool.threads.get().min(count) - 1).min(work // _SHARE_FROM)
 
         def share() -> Any:
-            grain = (count // (work // _WORK_PER_TICKET)).max(1)
+            grain = select(one_by_one.ne(0), 1, (count // (work // _WORK_PER_TICKET)).max(1))
             for cell, value in zip(
                 (job.task, job.closure, job.count, job.grain, job.ticket),
                 (task, closure, count, grain, word(0)),
@@ -144,12 +144,8 @@ def emit_launch() -> func.FuncOp:
             pool.busy.update("xchg", 0)
 
         def alone() -> Any:
-            with control.when(work > 0):
-                native.call_address(task, closure, 0, count, returns=False)
+            native.call_address(task, closure, 0, count, returns=False)
 
-        claim = control.branch(
-            helpers > 0, lambda: [pool.busy.replace(0, 1)], lambda: [boolean(False)]
-        )
-        return control.branch(claim[0], share, alone)
+        return control.branch(control.both(helpers > 0, lambda: pool.busy.replace(0, 1)), share, alone)
 
-    return native.define("launch", 5, launch)
+    return native.define("launch", 6, launch)

@@ -1,0 +1,51 @@
+"""Blends and permutations by constant patterns, inside a hot loop.
+
+For AVX-512, LLVM splits a constant pattern into several shuffles, which halves a scan's speed. So
+the pattern is hidden from it, and becomes one masked op or one permute.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from mlir import ir
+from mlir.dialects import llvm
+
+from mlirops.emit import machine, scalar, types, vectors
+from mlirops.emit.scalar import Scalar, select
+
+_WIDE, _BLOCK = 64, 16  # bytes of a register, and of the blocks within which shuffles are cheap
+_PERMUTES = {32: "llvm.x86.avx512.permvar.si.512", 64: "llvm.x86.avx512.permvar.di.512"}
+
+
+def _hidden(value: Scalar, register: str) -> Scalar:
+    return Scalar(llvm.inline_asm(value.type, [value.value], "", f"={register},0"))
+
+
+class LaneMoves:
+    def __init__(self, before_loop: ir.InsertionPoint) -> None:
+        self._before_loop, self._has_masks = before_loop, machine.vector_bytes() == _WIDE
+
+    def blend(self, picks: Sequence[bool], picked: Scalar, other: Scalar) -> Scalar:
+        """The lanes of `picked` where `picks` holds, and elsewhere those of `other`."""
+        lanes = len(picks)
+        if not self._has_masks or lanes not in (8, 16):
+            return vectors.shuffle(other, [n + lanes * p for n, p in enumerate(picks)], picked)
+        with self._before_loop:
+            bits = sum(pick << n for n, pick in enumerate(picks))
+            packed = _hidden(scalar.constant(bits, types.integer(lanes)), "r")
+            mask = llvm.bitcast(ir.VectorType.get([lanes], types.integer(1)), packed.value)
+        return select(Scalar(mask), picked, other)
+
+    def permute(self, value: Scalar, picks: Sequence[int]) -> Scalar:
+        block = 8 * _BLOCK // value.bits
+        is_local = all(lane // block == pick // block for lane, pick in enumerate(picks))
+        fills_register = types.byte_size(value.type) == _WIDE and value.bits in _PERMUTES
+        if is_local or not (self._has_masks and fills_register):
+            return vectors.shuffle(value, picks)
+        integer = types.integer(value.bits)
+        with self._before_loop:
+            pattern = _hidden(vectors.from_lanes([scalar.constant(n, integer) for n in picks]), "v")
+        operands = [value.bitcast(integer).value, pattern.value]
+        moved = llvm.call_intrinsic(pattern.type, _PERMUTES[value.bits], operands, [], [])
+        return Scalar(moved).bitcast(types.element_of(value.type), value.unsigned)

@@ -1,0 +1,89 @@
+"""Hints for arrays that are larger than the cache: prefetched reads, and stores that pass it by."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from mlir import ir
+from mlir.dialects import llvm, memref
+
+from mlirops.emit import control, machine, native, rewrite, tensors, types, vectors
+from mlirops.emit.scalar import Scalar
+
+_VIEWS = "memref.subview", "memref.cast", "memref.expand_shape", "memref.collapse_shape"
+_READ, _WRITE = "vector.transfer_read", "vector.transfer_write"
+
+
+def stream(module: ir.Module) -> None:
+    """Acts on the loops marked `mlirops.prefetch` or `mlirops.stream_from`, both in bytes."""
+    for loop in rewrite.marked(module, "prefetch"):
+        for op in _outer_transfers(loop, _READ):
+            with rewrite.before(op):
+                _prefetch(op, rewrite.attribute(loop, "mlirops.prefetch"))
+    for loop in rewrite.marked(module, "stream_from"):
+        read = {_views(op)[-1] for op in rewrite.find(loop, _READ)}
+        for op in _outer_transfers(loop, _WRITE):
+            if (whole := _views(op)[-1]) not in read:
+                with rewrite.before(loop):
+                    size = tensors.product([*tensors.shape(whole), _element_bytes(whole)])
+                    is_large = size >= rewrite.attribute(loop, "mlirops.stream_from")
+                with rewrite.before(op):
+                    _store_past_cache(op, is_large)
+
+
+def _views(transfer: ir.Operation) -> list[ir.Value]:
+    """The buffer of a transfer, the one that it is a view of, and so on."""
+    chain = [transfer.operands[transfer.name == _WRITE]]
+    while view := rewrite.produced_by(chain[-1], *_VIEWS):
+        chain.append(view.operands[0])
+    return chain
+
+
+def _outer_transfers(loop: ir.Operation, name: str) -> list[ir.Operation]:
+    """Those of contiguous vectors, in buffers that outlive `loop`."""
+    own = {alloc.result for alloc in rewrite.find(loop, "memref.alloc")}
+    plain = (op for op in rewrite.find(loop, name) if vectors.stride_of(op) == 1)
+    return [op for op in plain if _views(op)[-1] not in own]
+
+
+def _element_bytes(buffer: ir.Value) -> int:
+    return types.byte_size(tensors.element_type(buffer))
+
+
+def _address(transfer: ir.Operation) -> Scalar:
+    buffer, *at = list(transfer.operands)[transfer.name == _WRITE :]
+    _, offset, *layout = memref.ExtractStridedMetadataOp(buffer).results
+    place = Scalar(offset)
+    for position, stride in zip(at, layout[tensors.rank(buffer) :]):
+        place += Scalar(position) * Scalar(stride)
+    return native.buffer_address(buffer) + native.word(place) * _element_bytes(buffer)
+
+
+def _prefetch(read: ir.Operation, least_bytes: int) -> None:
+    """Along the axis of a scan, which for columns is at least the next row."""
+    views = _views(read)
+    ahead = native.word(least_bytes)
+    if columns := [view for view in views if tensors.rank(view) == 3]:
+        ahead = ahead.max(native.word(tensors.dim(columns[-1], 2)) * _element_bytes(views[0]))
+    slices = filter(None, (rewrite.produced_by(view, "memref.subview") for view in views))
+    if any(-1 in ir.DenseI64ArrayAttr(op.attributes["static_strides"]) for op in slices):
+        ahead = -ahead
+    machine.prefetch(_address(read) + ahead)
+
+
+def _store_past_cache(write: ir.Operation, is_large: Scalar) -> None:
+    """Only an aligned vector can be stored so."""
+    value = write.operands[0]
+    width = types.byte_size(value.type)
+    if width < 16 or width.bit_count() != 1:
+        return
+    address, alignment = _address(write), min(width, machine.CACHE_LINE)
+
+    def streamed() -> Any:
+        lowered = native.reinterpret(value, native.lowered_type(value.type))
+        llvm.store(lowered, native.to_pointer(address), alignment=alignment, nontemporal=True)
+
+    def cached() -> Any:
+        ir.InsertionPoint.current.block.append(write)
+
+    control.branch(is_large & (address & alignment - 1).eq(0), streamed, cached)
