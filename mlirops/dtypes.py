@@ -46,7 +46,7 @@ def of(array: Array, what: str) -> DType:
     try:
         return _known[array.dtype]
     except KeyError:
-        return resolve(array.dtype, f"the dtype of {what}")
+        return resolve(array.dtype, f"{what}'s dtype")
 
 
 def is_float(dtype: DType) -> bool:

@@ -17,14 +17,15 @@ CACHED_PROGRAMS = 512
 
 
 @functools.lru_cache(CACHED_PROGRAMS)
-def _program(emit: Callable[..., Any], *types: tuple[DType, int]) -> Callable[..., Any]:
+def program(emit: Callable[..., Any], *types: tuple[DType, int]) -> Callable[..., Any]:
+    """The native function for arrays of these dtypes and ranks."""
     arguments = [Tensor([None] * rank, dtype) for dtype, rank in types]
     return native_function(compile(build(emit, *arguments)))
 
 
 def run(emit: Callable[..., Any], inputs: Sequence[Array], *offers: Array | None) -> Any:
     """Runs what `emit` builds on contiguous arrays. A result may go into its offer."""
-    return _program(emit, *[(each.dtype, each.ndim) for each in inputs])(*inputs, *offers)
+    return program(emit, *[(each.dtype, each.ndim) for each in inputs])(*inputs, *offers)
 
 
 def run_into(

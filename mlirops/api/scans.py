@@ -32,6 +32,16 @@ def _cumulative(op: str, combine: str, summary: str) -> Callable[..., Any]:
         include_initial: bool = False,
         out: Any = None,
     ) -> Any:
+        if (
+            type(x) is np.ndarray
+            and dtype is out is None
+            and exclusive is reverse is include_initial is False
+            and x.ndim == 1
+            and (axis is None or (type(axis) is int and -1 <= axis <= 0))
+        ):
+            result = plain_program(x.dtype)(x[None])
+            if result is not NotImplemented:
+                return result[0]
         array = operands.read(x, what_x)
         target = None if out is None or isinstance(x, Traced) else arrays.writable(out, what_out)
         plan = _cumulative_plan(
@@ -49,6 +59,12 @@ def _cumulative(op: str, combine: str, summary: str) -> Callable[..., Any]:
             plan.run_into(array, axis, target)
             return out
         return plan.apply([array], axis, operands.library_among([x]))[0]
+
+    @functools.cache
+    def plain_program(dtype: DType) -> Callable[..., Any]:
+        """For the commonest call, whose checks would take longer than a short scan."""
+        plan = _cumulative_plan(op, combine, arrays.NUMPY, dtype, None, None, False, False, False)
+        return eager.program(plan.scan, (dtypes.resolve(dtype, what_x), 2))
 
     what_x, what_out = f"{op}: `x`", f"{op}: `out`"
     function.__name__ = function.__qualname__ = op

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +18,7 @@ from mlirops.dtypes import DType
 from mlirops.errors import ArgumentError, ArgumentTypeError
 from mlirops.runtime import arrays
 
+_DEFAULT_DTYPE = "int64"
 _POSITIONS = np.dtype(np.int32), np.dtype(np.int64)
 _NAMES = {
     "searchsorted": ("searchsorted: `seq`", "searchsorted: `values`"),
@@ -32,7 +34,7 @@ def searchsorted(
     *,
     right: bool | None = None,
     sorter: Any = None,
-    dtype: Any = "int64",
+    dtype: Any = _DEFAULT_DTYPE,
     out: Any = None,
 ) -> Any:
     """Where each of `values` would go in the sorted `seq`: before its equals, or after for "right".
@@ -48,7 +50,25 @@ def searchsorted(
         side = "right"
     elif right is not None and side == "right":
         raise ArgumentError(f"{op}: `side` is 'right' but `right` is False; expected them to agree")
+    if (
+        type(seq) is type(values) is np.ndarray
+        and seq.ndim == values.ndim == 1
+        and sorter is out is None
+        and dtype is _DEFAULT_DTYPE
+    ):
+        result = _plain_program(side, seq.dtype, values.dtype)(seq, values)
+        if result is not NotImplemented:
+            return result
     return _search(op, seq, values, side, dtype, sorter, out)
+
+
+@functools.lru_cache(eager.CACHED_PROGRAMS)
+def _plain_program(side: str, table: DType, keys: DType) -> Callable[..., Any]:
+    """For the commonest call, whose checks would take longer than a short search."""
+    names = _NAMES["searchsorted"]
+    table, keys = (dtypes.resolve(dtype, f"{what}'s dtype") for dtype, what in zip((table, keys), names))
+    plan = _plan_for("searchsorted", side, np.dtype(_DEFAULT_DTYPE), table, keys)
+    return eager.program(plan.search, (table, 1), (keys, 1))
 
 
 def bucketize(values: Any, boundaries: Any, *, right: bool = False, dtype: Any = "int64") -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 
 from mlir import ir
@@ -80,18 +81,26 @@ def _columns(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
     _vectorize_elementwise(_parallelize_scan(target, op, tuning, [1, 0, block]), op, tuning)
 
 
-def _search(target: Handle, op: ir.Operation, tuning: Tuning, across_rows: bool = False) -> None:
-    """All the keys of a tile take each step together."""
-    sizes = [tuning.keys_per_tile, 1] if across_rows else _last_dim(op, tuning.keys_per_tile)
+def _in_lock_step(target: Handle, sizes: list[int], tuning: Tuning) -> tuple[Handle, ...]:
+    """All the keys of a tile take each step together. Returns the bounds, a step and the finish."""
     finish, forall = transforms.parallelize_with_producers(target, sizes)
     transforms.deduplicate(forall)
-    transforms.mark(forall, "stream_from", tuning.stream_from_bytes)
     transforms.mark(forall, "cost", tuning.key_cost * tuning.keys_per_tile)
-    transforms.tile(transforms.match(forall, "mlirops.steps"), [0] * len(sizes) + [1])
-    if not across_rows:
-        vectors = _last_dim(op, tuning.lanes(_elements(op)[:1]))
-        _vectorize(transforms.match(forall, "mlirops.bounds"), vectors)
-        _vectorize(finish, vectors)
+    transforms.mark(forall, "stream_from", tuning.stream_from_bytes)
+    step, _ = transforms.tile(transforms.match(forall, "mlirops.steps"), [0] * len(sizes) + [1])
+    return transforms.match(forall, "mlirops.bounds"), step, finish
+
+
+def _search(target: Handle, op: ir.Operation, tuning: Tuning, sweeps: bool = False) -> None:
+    bounds, step, finish = _in_lock_step(target, _last_dim(op, tuning.keys_per_tile), tuning)
+    vectors = _last_dim(op, tuning.lanes(_elements(op)[:1]))
+    for part in (bounds, step, finish) if sweeps else (bounds, finish):
+        _vectorize(part, vectors)
+
+
+def _few_keys(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
+    """A tile takes one key from each of many rows."""
+    _in_lock_step(target, [tuning.keys_per_tile, 1], tuning)
 
 
 def _sample(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
@@ -109,6 +118,7 @@ RECIPES: dict[str, Recipe] = {
     "chunk_prefix": _vectorize_elementwise,
     "binary": _search,
     "indexed": _search,
-    "few_keys": lambda *given: _search(*given, across_rows=True),
+    "few_keys": _few_keys,
+    "swept": functools.partial(_search, sweeps=True),
     "sample": _sample,
 }

@@ -9,7 +9,7 @@ from mlir import ir
 
 from mlirops.emit import control, rewrite, structured, tensors, types, vectors
 from mlirops.emit.context import error_at
-from mlirops.emit.scalar import Scalar, index
+from mlirops.emit.scalar import Scalar, constant, index, select
 from mlirops.emit.tensors import Window
 from mlirops.passes.tuning import Tuning
 
@@ -29,12 +29,29 @@ class _Search:
         *sorter, probe = rewrite.find(steps, "tensor.extract")
         self.table, self.has_sorter = probe.operands[0], bool(sorter)
         self.batched = tensors.rank(self.table) == 2
+        self.loops = "rk" if self.batched else "k"
 
-    def count_before(self, node: Scalar, bound: Scalar) -> Scalar:
-        precedes = rewrite.body(rewrite.callee(self._call))
-        return vectors.count(
-            *rewrite.inline(precedes, [node, bound, Scalar(self._call.operands[2])])
-        )
+    def precedes(self, element: Scalar, bound: Scalar) -> Scalar:
+        block, descending = rewrite.body(rewrite.callee(self._call)), self._call.operands[2]
+        return rewrite.inline(block, [element, bound, Scalar(descending)])[0]
+
+    def count_in_node(self, array: ir.Value, first: Scalar, bound: Scalar, fanout: int) -> Scalar:
+        """Compares a key with a whole node at once."""
+        node = vectors.load(array, [structured.position(0)] * self.batched + [first], fanout)
+        return first + vectors.count(self.precedes(node, bound))
+
+    def finish_in_leaf(
+        self, variant: str, bounds: ir.Value, leaves: ir.Value, fanout: int
+    ) -> list[ir.Value]:
+        """The last step, given the number of each key's node of the table."""
+        last = tensors.dim(self.table, -1) - fanout
+
+        def count(bound: Scalar, leaf: Scalar) -> list[Scalar]:
+            return [self.count_in_node(self.table, (index(leaf) * fanout).min(last), bound, fanout)]
+
+        blank = tensors.empty(tensors.shape(self.finish.operands[0]), types.index())
+        [positions] = structured.elementwise([bounds, leaves], [blank], count)
+        return self.finish_as(variant, {self.steps.result: positions})
 
     def finish_as(self, variant: str, mapping: dict[ir.Value, ir.Value]) -> list[ir.Value]:
         twin = rewrite.clone(self.finish, mapping)
@@ -94,32 +111,40 @@ class _Index:
 
 
 def _indexed(search: _Search, fanout: int) -> list[ir.Value]:
-    """Each step compares a key with a whole node, and counts."""
+    """Each step goes one level down a tree of samples."""
     layout = _Index(search.table, fanout)
     tree = layout.build()
     offsets = tensors.generate(layout.levels, types.index(), layout.offset)
     last_entries = tensors.generate(layout.levels, types.index(), layout.last_entry)
-    last_leaf = layout.last + 1 - fanout
-
-    def node(array: ir.Value, at: Scalar) -> Scalar:
-        return vectors.load(array, [structured.position(0)] * search.batched + [at], fanout)
 
     def descend(bound: Scalar, offset: Scalar, last: Scalar, parent: Scalar) -> list[Scalar]:
-        first = parent * fanout
-        return [(first + search.count_before(node(tree, offset + first), bound)).min(last)]
-
-    def leaf(bound: Scalar, parent: Scalar) -> list[Scalar]:
-        first = (parent * fanout).min(last_leaf)
-        return [first + search.count_before(node(search.table, first), bound)]
+        found = search.count_in_node(tree, offset + parent * fanout, bound, fanout)
+        return [(found - offset).min(last)]
 
     mapping: dict[ir.Value, ir.Value] = {}
     bounds, start = (rewrite.clone(op, mapping).result for op in (search.bounds, search.start))
-    loops = "rk" if search.batched else "k"
+    loops, unit = search.loops, ir.UnitAttr.get()
     ins: Sequence[structured.Access] = [(bounds, loops), (offsets, "s"), (last_entries, "s")]
-    unit = ir.UnitAttr.get()
-    parents = structured.generic(loops + "s", ins, [(start, loops)], descend, "s", steps=unit)
-    [positions] = structured.generic(loops, ins[:1], [(parents[0], loops)], leaf, leaf=unit)
-    return search.finish_as("indexed", {search.steps.result: positions})
+    [leaves] = structured.generic(loops + "s", ins, [(start, loops)], descend, "s", steps=unit)
+    return search.finish_in_leaf("indexed", bounds, leaves, fanout)
+
+
+def _swept(search: _Search, fanout: int) -> list[ir.Value]:
+    """A short table needs no tree: each step compares many keys with the end of one node."""
+    *rows, length = tensors.shape(search.table)
+    rank, nodes = len(search.loops), (index(length) - 1) // fanout
+    ends = Window([0, fanout - 1][-rank:], [*rows, nodes], [1, fanout][-rank:]).of(search.table)
+    bounds, counter = rewrite.clone(search.bounds, {}).result, types.integer(32)
+    blank = tensors.empty(tensors.shape(search.finish.operands[0]), counter)
+    [leaves] = structured.generic(
+        search.loops + "s",
+        [(bounds, search.loops), (ends, search.loops.replace("k", "s"))],
+        [(structured.fill(constant(0, counter), blank), search.loops)],
+        lambda bound, end, passed: [select(search.precedes(end, bound), passed + 1, passed)],
+        in_order="s",
+        steps=ir.UnitAttr.get(),
+    )
+    return search.finish_in_leaf("swept", bounds, leaves, fanout)
 
 
 def specialize(op: ir.Operation, tuning: Tuning) -> None:
@@ -127,13 +152,11 @@ def specialize(op: ir.Operation, tuning: Tuning) -> None:
     length, keys = tensors.dim(search.table, -1), tensors.dim(op.operands[0], -1)
     cases: list[tuple[Scalar, Any]] = []
     if not search.has_sorter:
-        shortest = tuning.index_from_row_length if search.batched else tuning.index_from_length
-        pays = (
-            (length >= shortest)
-            & (keys >= tuning.index_from_keys)
-            & (keys >= length // tuning.index_elements_per_key)
-        )
-        cases.append((pays, lambda: _indexed(search, tuning.fanout)))
+        is_short = length <= tuning.sweep_up_to_length
+        can_sweep = is_short & (length >= tuning.fanout) & (keys >= tuning.sweep_from_keys)
+        enough_keys = (length // tuning.index_elements_per_key).max(tuning.index_from_keys)
+        cases.append((can_sweep, lambda: _swept(search, tuning.fanout)))
+        cases.append((~is_short & (keys >= enough_keys), lambda: _indexed(search, tuning.fanout)))
     if search.batched:
         cases.append((keys < tuning.few_keys, lambda: search.binary("few_keys")))
     rewrite.replace(op, control.first_of(cases, lambda: search.binary("binary")))

@@ -41,7 +41,7 @@ class _Torch(Library):
         if not array.is_cpu or array.layout != torch.strided:
             got = f"a {array.layout} tensor on {array.device}"
             raise ArgumentTypeError(f"{what} is {got}; expected a dense tensor on the CPU")
-        dtype = dtypes.resolve(array.dtype, f"the dtype of {what}")
+        dtype = dtypes.resolve(array.dtype, f"{what}'s dtype")
         if array.dtype == torch.bfloat16:
             array = array.view(torch.int16)
         viewed: Array = array.numpy(force=True).view(dtype)
