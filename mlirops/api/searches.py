@@ -66,7 +66,9 @@ def searchsorted(
 def _plain_program(side: str, table: DType, keys: DType) -> Callable[..., Any]:
     """For the commonest call, whose checks would take longer than a short search."""
     names = _NAMES["searchsorted"]
-    table, keys = (dtypes.resolve(dtype, f"{what}'s dtype") for dtype, what in zip((table, keys), names))
+    table, keys = (
+        dtypes.resolve(dtype, f"{what}'s dtype") for dtype, what in zip((table, keys), names)
+    )
     plan = _plan_for("searchsorted", side, np.dtype(_DEFAULT_DTYPE), table, keys)
     return eager.program(plan.search, (table, 1), (keys, 1))
 

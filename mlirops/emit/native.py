@@ -145,7 +145,9 @@ def lowered_type(type_: ir.Type) -> ir.Type:
         type_ = struct.get_literal([pointer_type(), pointer_type(), word_type(), *per_dim])
     elif isinstance(type_, ir.ComplexType):
         type_ = struct.get_literal([type_.element_type] * 2)
-    return types.shaped_like(type_, word_type()) if types.element_of(type_) == types.index() else type_
+    return (
+        types.shaped_like(type_, word_type()) if types.element_of(type_) == types.index() else type_
+    )
 
 
 def buffer_at(address: Scalar, type_: ir.Type, sizes: Sequence[Index]) -> ir.Value:

@@ -1,7 +1,4 @@
-"""linalg ops, with a letter for each loop.
-
-They are created by name because importing `mlir.dialects.linalg` takes a tenth of a second.
-"""
+"""linalg ops, with a letter for each loop."""
 
 from __future__ import annotations
 

@@ -53,7 +53,9 @@ class Chain:
         """Returns the scanned arrays, then the totals if they are wanted."""
         chain, unit = rewrite.to_attribute("chain"), ir.UnitAttr.get()
         counts = [self.outer, self.chunks]
-        results = tensors.forall(counts, self.scan.targets, self._chunk, variant=chain, one_by_one=unit)
+        results = tensors.forall(
+            counts, self.scan.targets, self._chunk, variant=chain, one_by_one=unit
+        )
         return [*results, *(self._row_totals() if totals else [])]
 
     def _chunk(self, row: Scalar, chunk: Scalar, *targets: ir.Value) -> list[Any]:

@@ -38,16 +38,15 @@ class _Search:
     def count_in_node(self, array: ir.Value, first: Scalar, bound: Scalar, fanout: int) -> Scalar:
         """Compares a key with a whole node at once."""
         node = vectors.load(array, [structured.position(0)] * self.batched + [first], fanout)
-        return first + vectors.count(self.precedes(node, bound))
+        return vectors.count(self.precedes(node, bound))
 
     def finish_in_leaf(
         self, variant: str, bounds: ir.Value, leaves: ir.Value, fanout: int
     ) -> list[ir.Value]:
-        """The last step, given the number of each key's node of the table."""
-        last = tensors.dim(self.table, -1) - fanout
+        """The last step, given where each key's node of the table begins."""
 
-        def count(bound: Scalar, leaf: Scalar) -> list[Scalar]:
-            return [self.count_in_node(self.table, (index(leaf) * fanout).min(last), bound, fanout)]
+        def count(bound: Scalar, first: Scalar) -> list[Scalar]:
+            return [index(first) + self.count_in_node(self.table, index(first), bound, fanout)]
 
         blank = tensors.empty(tensors.shape(self.finish.operands[0]), types.index())
         [positions] = structured.elementwise([bounds, leaves], [blank], count)
@@ -78,11 +77,16 @@ class _Index:
         """The log of how many table elements one entry stands for. Level 0 is the root."""
         return (self.levels - level) * self._shift
 
-    def last_entry(self, level: Scalar) -> Scalar:
+    def _last_entry(self, level: Scalar) -> Scalar:
         return self.last >> self._span(level)
 
+    def last_child(self, level: Scalar) -> Scalar:
+        """Where the last node below `level` begins. The table is not padded, so its overlaps."""
+        in_table = (level + 1).eq(self.levels)
+        return select(in_table, self._length - self.fanout, self._last_entry(level) * self.fanout)
+
     def _size(self, level: Scalar) -> Scalar:
-        return (self.last_entry(level) | self.fanout - 1) + 1
+        return (self._last_entry(level) | self.fanout - 1) + 1
 
     def offset(self, level: Scalar) -> Scalar:
         [offset] = control.fold(0, level, [0], lambda above, sum_: [sum_ + self._size(above)])
@@ -115,16 +119,16 @@ def _indexed(search: _Search, fanout: int) -> list[ir.Value]:
     layout = _Index(search.table, fanout)
     tree = layout.build()
     offsets = tensors.generate(layout.levels, types.index(), layout.offset)
-    last_entries = tensors.generate(layout.levels, types.index(), layout.last_entry)
+    limits = tensors.generate(layout.levels, types.index(), layout.last_child)
 
-    def descend(bound: Scalar, offset: Scalar, last: Scalar, parent: Scalar) -> list[Scalar]:
-        found = search.count_in_node(tree, offset + parent * fanout, bound, fanout)
-        return [(found - offset).min(last)]
+    def descend(bound: Scalar, offset: Scalar, limit: Scalar, first: Scalar) -> list[Scalar]:
+        entry = first + search.count_in_node(tree, offset + first, bound, fanout)
+        return [(entry * fanout).min(limit)]
 
     mapping: dict[ir.Value, ir.Value] = {}
     bounds, start = (rewrite.clone(op, mapping).result for op in (search.bounds, search.start))
     loops, unit = search.loops, ir.UnitAttr.get()
-    ins: Sequence[structured.Access] = [(bounds, loops), (offsets, "s"), (last_entries, "s")]
+    ins: Sequence[structured.Access] = [(bounds, loops), (offsets, "s"), (limits, "s")]
     [leaves] = structured.generic(loops + "s", ins, [(start, loops)], descend, "s", steps=unit)
     return search.finish_in_leaf("indexed", bounds, leaves, fanout)
 
@@ -136,11 +140,16 @@ def _swept(search: _Search, fanout: int) -> list[ir.Value]:
     ends = Window([0, fanout - 1][-rank:], [*rows, nodes], [1, fanout][-rank:]).of(search.table)
     bounds, counter = rewrite.clone(search.bounds, {}).result, types.integer(32)
     blank = tensors.empty(tensors.shape(search.finish.operands[0]), counter)
+    limit = (index(length) - fanout).to(counter)
+
+    def step(bound: Scalar, end: Scalar, first: Scalar) -> list[Scalar]:
+        return [select(search.precedes(end, bound), (first + fanout).min(limit), first)]
+
     [leaves] = structured.generic(
         search.loops + "s",
         [(bounds, search.loops), (ends, search.loops.replace("k", "s"))],
         [(structured.fill(constant(0, counter), blank), search.loops)],
-        lambda bound, end, passed: [select(search.precedes(end, bound), passed + 1, passed)],
+        step,
         in_order="s",
         steps=ir.UnitAttr.get(),
     )

@@ -18,9 +18,11 @@ _AS_SCHEDULED = "#llvm.loop_annotation<disableNonforced = true>"
 
 def seal_kernels(module: ir.Module) -> None:
     """Keeps LLVM from vectorizing or unrolling kernels again, which only costs compile time."""
-    for kernel in rewrite.marked(module, "kernel"):
-        for loop in rewrite.find(kernel, "scf.for"):
-            loop.attributes["loop_annotation"] = ir.Attribute.parse(_AS_SCHEDULED)
+    for function in signature.functions(module):
+        for loop in rewrite.find(function, "scf.for"):
+            # A host loop that reads no memory only works out a few sizes.
+            if "mlirops.kernel" in function.attributes or not rewrite.find(loop, "memref.load"):
+                loop.attributes["loop_annotation"] = ir.Attribute.parse(_AS_SCHEDULED)
     for function in set(signature.functions(module)) - set(signature.public_functions(module)):
         if len(function.regions[0].blocks):
             native.make_internal(function)

@@ -65,7 +65,7 @@ def compiled_runtime() -> Code:
         run_upstream(
             module.operation, "convert-scf-to-cf,convert-to-llvm,reconcile-unrealized-casts"
         )
-        code = Code(module, bridge.NAME, optimization=1)
+        code = Code(module, bridge.NAME, optimization=0)
     # Workers and arrays' destructors run this code until the process ends.
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(code))
     return code

@@ -124,7 +124,9 @@ def emit_launch() -> func.FuncOp:
     """The `launch` of `abi.Call`."""
     worker = native.define("worker", 1, _worker)
 
-    def launch(call: Scalar, task: Scalar, closure: Scalar, count: Scalar, work: Scalar, one_by_one: Scalar) -> Any:
+    def launch(
+        call: Scalar, task: Scalar, closure: Scalar, count: Scalar, work: Scalar, one_by_one: Scalar
+    ) -> Any:
         pool = Record(layouts.Pool, Record(layouts.Call, call).pool.get())
         job, mask = Record.on_stack(layouts.Job), Cell(native.stack(layouts.CPU_MASK_BYTES))
         helpers = (pool.threads.get().min(count) - 1).min(work // _SHARE_FROM)
@@ -146,6 +148,8 @@ def emit_launch() -> func.FuncOp:
         def alone() -> Any:
             native.call_address(task, closure, 0, count, returns=False)
 
-        return control.branch(control.both(helpers > 0, lambda: pool.busy.replace(0, 1)), share, alone)
+        return control.branch(
+            control.both(helpers > 0, lambda: pool.busy.replace(0, 1)), share, alone
+        )
 
     return native.define("launch", 6, launch)
