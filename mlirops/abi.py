@@ -8,7 +8,7 @@ It returns 0, or the number of the check that failed. docs/runtime.md has the wh
 from __future__ import annotations
 
 from ctypes import Structure, c_int64, c_void_p
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from mlirops.dtypes import DType
 
@@ -32,7 +32,7 @@ class Array(Structure):
 class Call(Structure):
     """What the caller lends to one call."""
 
-    _fields_ = (
+    _fields_: ClassVar[Any] = (
         ("allocate", c_void_p),  # void *(Call *, int64_t bytes)
         ("release", c_void_p),  # void (Call *, void *data)
         ("launch", c_void_p),  # void (Call *, Task, void *closure, count, work, one_by_one)

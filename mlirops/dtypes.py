@@ -38,8 +38,8 @@ def resolve(spelling: Any, what: str) -> DType:
             f"{what} is {spelling if dtype is None else dtype!s}; expected bool, an integer of "
             "8 to 64 bits, a float of 16 to 64 bits, complex64, complex128, or a date or duration"
         )
-    _known[spelling] = dtype = np.dtype(dtype.name)
-    return dtype
+    _known[spelling] = np.dtype(dtype.name)
+    return _known[spelling]
 
 
 def of(array: Array, what: str) -> DType:

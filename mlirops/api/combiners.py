@@ -47,6 +47,7 @@ class Combiner(NamedTuple):
     write: Tape
     identity: tuple[bytes, ...] | None
     regroup: str | None = None  # as in mlirops.scan; None leaves it to the op
+    neutral: tuple[bytes, ...] | None = None  # a start that changes no bit of any result
 
 
 def _parts(elements: Sequence[Element]) -> list[Element]:
@@ -66,7 +67,6 @@ def _assemble(
     combine: Callable[..., Sequence[Element]],
     columns: Sequence[Column],
     identity: Sequence[Any] | None,
-    regroup: str | None = None,
 ) -> Combiner:
     given = [element.argument(column.given) for column in columns]
     read = [x.astype(c.converted).astype(c.carried) for x, c in zip(given, columns)]
@@ -77,7 +77,6 @@ def _assemble(
         Tape.between(_parts(so_far + following), _parts(combine(so_far, following))),
         Tape.between(_parts(so_far), written),
         None if identity is None else _literals(identity, columns),
-        regroup,
     )
 
 
@@ -96,13 +95,15 @@ def named(name: str, columns: Sequence[Column], identity: Sequence[Any] | None =
     if name == "logaddexp":
         return _log_sum(*columns)
     ufunc = _UFUNCS[name]
-    is_inexact = any(column.carried.kind in "fc" for column in columns)
-    return _assemble(
-        lambda a, b: list(map(ufunc, a, b)),
-        columns,
-        identity or [_identity_of(name, column.carried) for column in columns],
-        "never" if name == "mul" and is_inexact else None,
-    )
+    is_inexact = any(column.carried.kind == "f" for column in columns)
+    usual = [_identity_of(name, column.carried) for column in columns]
+    combiner = _assemble(lambda a, b: list(map(ufunc, a, b)), columns, identity or usual)
+    if name == "mul" and any(column.carried.kind == "c" for column in columns):
+        return combiner._replace(regroup="never")  # and 1 is not neutral: 0 * inf is NaN
+    if name == "add":
+        usual = [complex(-0.0, -0.0) if c.carried.kind == "c" else -0.0 for c in columns]
+    regroup = "never" if name == "mul" and is_inexact else None
+    return combiner._replace(regroup=regroup, neutral=_literals(usual, columns))
 
 
 def _log_sum(column: Column) -> Combiner:

@@ -12,10 +12,9 @@ from mlirops.dtypes import DType
 from mlirops.errors import ArgumentError, ArgumentTypeError
 
 if TYPE_CHECKING:
-    from mlir import ir
-
     from mlirops.api.tracing.function import Trace
     from mlirops.emit.scalar import Scalar
+    from mlirops.emit.types import Value
 
 
 @dataclass(frozen=True, init=False)
@@ -74,7 +73,7 @@ class Traced:
     """An array that exists only when the program runs."""
 
     def __init__(
-        self, trace: Trace, value: ir.Value, dtype: DType, shape: Iterable[int | Dim]
+        self, trace: Trace, value: Value, dtype: DType, shape: Iterable[int | Dim]
     ) -> None:
         self.trace, self.value, self.dtype, self.shape = trace, value, dtype, tuple(shape)
         # For a Python number given to `jit`: its value, which the program then depends on.

@@ -9,6 +9,7 @@ from mlir import ir
 
 from mlirops.emit import rewrite, structured, tensors
 from mlirops.emit.scalar import Scalar
+from mlirops.emit.types import Value
 
 _SCALAR_DIALECTS = ("arith.", "math.", "complex.")
 
@@ -16,7 +17,7 @@ _SCALAR_DIALECTS = ("arith.", "math.", "complex.")
 class Elementwise(NamedTuple):
     """Work to do at each place, the arrays at its far end, and the ops that it stands for."""
 
-    arrays: list[ir.Value]
+    arrays: list[Value]
     apply: Callable[[Sequence[Scalar]], list[Scalar]]
     ops: list[ir.Operation]
 
@@ -26,7 +27,7 @@ def is_scalar_op(op: ir.Operation) -> bool:
     return op.name.startswith(_SCALAR_DIALECTS) and not shaped
 
 
-def captures(op: ir.Operation) -> list[ir.Value]:
+def captures(op: ir.Operation) -> list[Value]:
     """What the region of `op` takes from outside, constants aside."""
     outer = rewrite.outer_values(op, nested_only=True)
     return [value for value in outer if not rewrite.produced_by(value, "arith.constant")]
@@ -48,7 +49,7 @@ def _is_elementwise(op: ir.Operation) -> bool:
     )
 
 
-def producers(values: Sequence[ir.Value]) -> Elementwise:
+def producers(values: Sequence[Value]) -> Elementwise:
     """How to compute an element of each of `values` from arrays that exist anyway."""
     found = dict.fromkeys(rewrite.producer(value) for value in values)
     ops = [op for op in found if op is not None and _is_elementwise(op)]
@@ -66,7 +67,7 @@ def producers(values: Sequence[ir.Value]) -> Elementwise:
     return Elementwise(arrays, apply, ops)
 
 
-def consumer(values: Sequence[ir.Value]) -> Elementwise:
+def consumer(values: Sequence[Value]) -> Elementwise:
     """The one elementwise op that reads `values` and nothing else, or else no work at all."""
     users = list(dict.fromkeys(user for value in values for user in rewrite.users(value)))
     if len(users) == 1 and _is_elementwise(op := users[0]):

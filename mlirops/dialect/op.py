@@ -10,6 +10,7 @@ from mlir import ir
 
 from mlirops.emit import rewrite, types
 from mlirops.emit.context import error_at
+from mlirops.emit.types import Value
 
 # What an attribute may be: its class, or the strings that it can hold.
 AttributeRule = type[ir.Attribute] | tuple[str, ...]
@@ -35,7 +36,7 @@ class Op(ABC):
     def create(
         cls,
         results: Sequence[ir.Type],
-        operands: Sequence[ir.Value],
+        operands: Sequence[Value],
         regions: int = 0,
         **attributes: Any,
     ) -> ir.Operation:

@@ -11,6 +11,7 @@ from mlirops import abi
 from mlirops.dialect.op import AttributeRule, Op
 from mlirops.emit import tensors
 from mlirops.emit.scalar import Index, Scalar, index
+from mlirops.emit.types import Value
 from mlirops.errors import RUN_TIME_ERRORS
 
 
@@ -22,7 +23,7 @@ class Require(Op):
     }
 
     @property
-    def details(self) -> list[ir.Value]:
+    def details(self) -> list[Value]:
         return list(self.operation.operands)[1:]
 
     @property
@@ -54,7 +55,7 @@ def require(condition: Scalar, *message: str | Index, error: str = "value") -> N
 
 
 def require_same_dims(
-    op: str, name: str, array: ir.Value, other_name: str, other: ir.Value, axes: Sequence[int]
+    op: str, name: str, array: Value, other_name: str, other: Value, axes: Sequence[int]
 ) -> None:
     for axis in axes:
         size, expected = tensors.dim(array, axis), tensors.dim(other, axis)

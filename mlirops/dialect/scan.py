@@ -14,6 +14,7 @@ from mlirops.dialect.require import require, require_same_dims
 from mlirops.emit import control, rewrite, structured, tensors, types
 from mlirops.emit.scalar import Index, Scalar, constant, from_attribute, index, select
 from mlirops.emit.tensors import Window
+from mlirops.emit.types import Value
 
 Combine = Callable[[Sequence[Scalar], Sequence[Scalar]], Sequence[Scalar]]
 
@@ -32,8 +33,8 @@ class Scan(Op):
 
     @classmethod
     def build(
-        cls, inputs: Sequence[ir.Value], combine: Combine, totals: bool, **attributes: Any
-    ) -> list[list[ir.Value]]:
+        cls, inputs: Sequence[Value], combine: Combine, totals: bool, **attributes: Any
+    ) -> list[list[Value]]:
         """Returns the scanned arrays, then their totals if asked."""
         elements = [tensors.element_type(array) for array in inputs]
         shapes = _result_shapes(
@@ -49,13 +50,13 @@ class Scan(Op):
             vector.YieldOp(control.unwrap(combine(given[: len(inputs)], given[len(inputs) :])))
         return [tuples.unpack(result) for result in op.results]
 
-    def arrays(self, value: ir.Value) -> list[ir.Value]:
+    def arrays(self, value: Value) -> list[Value]:
         members = tuples.members(value)
         self.check(members, f"needs one {tuples.CAST} between {value.type} and its tensors")
         return members or []
 
     @property
-    def inputs(self) -> list[ir.Value]:
+    def inputs(self) -> list[Value]:
         return self.arrays(self.operation.operands[0])
 
     @property
@@ -166,11 +167,11 @@ class Scan(Op):
 
     def _emit(
         self,
-        sources: Sequence[ir.Value],
+        sources: Sequence[Value],
         reader: fusion.Elementwise,
         writer: fusion.Elementwise,
         totals: bool,
-    ) -> list[ir.Value]:
+    ) -> list[Value]:
         """One generic, whose loop `a` is a reduction so that tiling keeps its order."""
         outer, length, *inner = tensors.shape(sources[0])
         loops = "oai" if inner else "oa"
@@ -242,16 +243,16 @@ def _result_shapes(shape: Sequence[int], axis: int, include_initial: bool) -> li
 
 
 def scan_generic(
-    sources: Sequence[ir.Value],
-    targets: Sequence[ir.Value],
-    carries: Sequence[ir.Value],
+    sources: Sequence[Value],
+    targets: Sequence[Value],
+    carries: Sequence[Value],
     read: Callable[[Sequence[Scalar]], Sequence[Scalar]],
     combine: Any,
     write: Callable[[Sequence[Scalar]], Sequence[Scalar]],
     exclusive: bool,
     seeded: bool,
     **marks: ir.Attribute,
-) -> list[ir.Value]:
+) -> list[Value]:
     """The expanded form of a scan; `ScanLoop` reads it back."""
     loops = "oai"[: tensors.rank(sources[0])]
 

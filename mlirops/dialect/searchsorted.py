@@ -11,6 +11,7 @@ from mlirops.dialect.ordering import Bound, Order
 from mlirops.dialect.require import require, require_same_dims
 from mlirops.emit import control, rewrite, structured, tensors, types
 from mlirops.emit.scalar import Scalar, boolean, index, select
+from mlirops.emit.types import Value
 
 OPERANDS = ("table", "keys", "sorter")
 
@@ -25,7 +26,7 @@ class SearchSorted(Op):
     }
 
     @classmethod
-    def build(cls, operands: list[ir.Value], element: ir.Type, **attributes: Any) -> ir.Value:
+    def build(cls, operands: list[Value], element: ir.Type, **attributes: Any) -> Value:
         positions = types.tensor(tensors.static_shape(operands[1]), element)
         return cls.create([positions], operands, **attributes).result
 
@@ -90,7 +91,7 @@ class SearchSorted(Op):
         expected = tensors.static_shape(self.operation.result)
         rewrite.replace(self.operation, [tensors.cast(found, expected)])
 
-    def _emit(self, table: ir.Value, keys: ir.Value, sorter: Any = None) -> list[ir.Value]:
+    def _emit(self, table: Value, keys: Value, sorter: Any = None) -> list[Value]:
         """A fold over the steps of a binary search, so that tiling puts many keys in flight."""
         order, length = self.order, tensors.dim(table, -1)
         result_type, sizes = tensors.element_type(self.operation.result), tensors.shape(keys)
@@ -148,7 +149,7 @@ class SearchSorted(Op):
         """Unsigned, so that a negative entry is too large."""
         return index(entry.as_unsigned(self.is_unsigned("sorter"))).as_unsigned()
 
-    def _require_valid(self, sorter: ir.Value, length: Scalar) -> None:
+    def _require_valid(self, sorter: Value, length: Scalar) -> None:
         def is_bad(entry: Scalar) -> Scalar:
             return self._sorter_entry(entry) >= length
 
@@ -163,7 +164,7 @@ class SearchSorted(Op):
                 *(" at flat position ", place, "; expected 0 to ", length - 1),
             )
 
-    def _is_descending(self, table: ir.Value) -> Scalar:
+    def _is_descending(self, table: Value) -> Scalar:
         length = tensors.dim(table, 0)
         shift = length.min(1)
         pairs = [tensors.Window([at], [length - shift]).of(table) for at in (0, shift)]
@@ -173,7 +174,7 @@ class SearchSorted(Op):
         return falls
 
 
-def _halves(length: Scalar) -> ir.Value:
+def _halves(length: Scalar) -> Value:
     """How far each step moves a key that goes after the probed element. They add up to `length`."""
     last = length - 1
     steps = select(length.eq(0), 0, last.bit_length() + 1)

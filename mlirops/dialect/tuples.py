@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from mlir import ir
 from mlir.dialects import builtin
 
-from mlirops.emit import rewrite
+from mlirops.emit import rewrite, types
+from mlirops.emit.types import Value
 
 CAST = "builtin.unrealized_conversion_cast"
 
@@ -22,25 +23,25 @@ def member_types(type_: ir.Type) -> list[ir.Type]:
     return [type_.get_type(number) for number in range(type_.num_types)]
 
 
-def pack(values: Sequence[ir.Value]) -> ir.Value:
+def pack(values: Sequence[Value]) -> Value:
     if len(values) == 1:
         return values[0]
     packed = type_of([value.type for value in values])
-    return builtin.UnrealizedConversionCastOp([packed], list(values)).result
+    return types.result(builtin.UnrealizedConversionCastOp([packed], list(values)))
 
 
-def unpack(value: ir.Value) -> list[ir.Value]:
+def unpack(value: Value) -> list[Value]:
     if not isinstance(value.type, ir.TupleType):
         return [value]
     return list(builtin.UnrealizedConversionCastOp(member_types(value.type), [value]).results)
 
 
-def members(value: ir.Value) -> list[ir.Value] | None:
+def members(value: Value) -> list[Value] | None:
     """The tensors that were packed into `value` or are unpacked from it; None if it is not so."""
     if not isinstance(value.type, ir.TupleType):
         return [value]
     users = rewrite.users(value)
-    found: list[ir.Value] = []
+    found: list[Value] = []
     if packer := rewrite.produced_by(value, CAST):
         found = list(packer.operands)
     elif len(users) == 1 and users[0].name == CAST and len(users[0].operands) == 1:

@@ -45,8 +45,8 @@ def upstream_errors() -> Iterator[None]:
     """Turns what MLIR reports into a `CompileError`."""
     try:
         yield
-    except ir.MLIRError as error:
-        reports: list[Any] = error.error_diagnostics  # type: ignore[attr-defined]
+    except ir.MLIRError as error:  # type: ignore[attr-defined]
+        reports: list[Any] = error.error_diagnostics
         found = [diagnostic(report.location, report.message) for report in reports]
         raise CompileError(found or [Diagnostic("-", 0, 0, str(error))]) from None
 

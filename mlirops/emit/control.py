@@ -1,6 +1,6 @@
 """Loops, branches and functions. They take care of insertion points, yields and carried values.
 
-Numbers travel as `Scalar`; tensors and buffers as plain `ir.Value`.
+Numbers travel as `Scalar`; tensors and buffers as plain `Value`.
 """
 
 from __future__ import annotations
@@ -13,16 +13,17 @@ from mlir import ir
 from mlir.dialects import func, scf
 
 from mlirops.emit.scalar import Index, Scalar, index
+from mlirops.emit.types import Value
 
 Body: TypeAlias = Callable[..., Sequence[Any]]
 
 
-def unwrap(items: Iterable[Any]) -> list[ir.Value]:
+def unwrap(items: Iterable[Any]) -> list[Value]:
     items = [index(item) if isinstance(item, int) else item for item in items]
     return [item.value if isinstance(item, Scalar) else item for item in items]
 
 
-def wrap(values: Iterable[ir.Value]) -> list[Any]:
+def wrap(values: Iterable[Value]) -> list[Any]:
     whole = ir.RankedTensorType | ir.MemRefType
     return [value if isinstance(value.type, whole) else Scalar(value) for value in values]
 

@@ -11,6 +11,7 @@ from mlir.dialects import builtin, func, llvm, memref
 
 from mlirops.emit import control, rewrite, types
 from mlirops.emit.scalar import Index, Scalar, constant
+from mlirops.emit.types import Value
 
 _ORDER = llvm.AtomicOrdering.seq_cst
 
@@ -36,7 +37,7 @@ def _to_address(pointer: Any) -> Scalar:
     return Scalar(llvm.ptrtoint(word_type(), pointer))
 
 
-def reinterpret(value: ir.Value, type_: ir.Type) -> ir.Value:
+def reinterpret(value: Value, type_: ir.Type) -> Value:
     """Views a value as the type that it has after lowering to LLVM, or back."""
     return (
         value
@@ -150,9 +151,13 @@ def lowered_type(type_: ir.Type) -> ir.Type:
     )
 
 
-def buffer_at(address: Scalar, type_: ir.Type, sizes: Sequence[Index]) -> ir.Value:
+def buffer_at(address: Scalar, type_: ir.Type, sizes: Sequence[Index]) -> Value:
     """The memory at `address` as a C-contiguous memref."""
-    fields = {(0,): to_pointer(address), (1,): to_pointer(address), (2,): word(0).value}
+    fields: dict[tuple[int, ...], Value] = {
+        (0,): to_pointer(address),
+        (1,): to_pointer(address),
+        (2,): word(0).value,
+    }
     stride = word(1)
     for axis in reversed(range(len(sizes))):
         fields |= {(3, axis): word(sizes[axis]).value, (4, axis): stride.value}
@@ -163,7 +168,7 @@ def buffer_at(address: Scalar, type_: ir.Type, sizes: Sequence[Index]) -> ir.Val
     return reinterpret(descriptor, type_)
 
 
-def buffer_address(buffer: ir.Value) -> Scalar:
+def buffer_address(buffer: Value) -> Scalar:
     """Where a memref without an offset starts."""
     return word(Scalar(memref.extract_aligned_pointer_as_index(buffer)))
 

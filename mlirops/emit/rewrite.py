@@ -11,6 +11,7 @@ from mlir import ir
 from mlirops.emit import types
 from mlirops.emit.control import unwrap
 from mlirops.emit.scalar import Scalar
+from mlirops.emit.types import Value
 
 
 def walk(root: Any) -> list[ir.Operation]:
@@ -65,25 +66,25 @@ def terminator(block: ir.Block) -> ir.Operation:
     return block.operations[len(block.operations) - 1].operation
 
 
-def producer(value: ir.Value) -> ir.Operation | None:
+def producer(value: Value) -> ir.Operation | None:
     owner = value.owner
     return None if isinstance(owner, ir.Block) else owner.operation
 
 
-def produced_by(value: ir.Value, *names: str) -> ir.Operation | None:
+def produced_by(value: Value, *names: str) -> ir.Operation | None:
     op = producer(value)
     return op if op is not None and op.name in names else None
 
 
-def users(value: ir.Value) -> list[ir.Operation]:
+def users(value: Value) -> list[ir.Operation]:
     return [use.owner.operation for use in value.uses]
 
 
-def outer_values(op: ir.Operation, nested_only: bool = False) -> list[ir.Value]:
+def outer_values(op: ir.Operation, nested_only: bool = False) -> list[Value]:
     """What `op` and its regions use without defining it, in order of use."""
     ops = walk(op)
     blocks = [block for inner in ops for region in inner.regions for block in region.blocks]
-    defined: set[ir.Value] = {result for inner in ops for result in inner.results}
+    defined: set[Value] = {result for inner in ops for result in inner.results}
     defined.update(argument for block in blocks for argument in block.arguments)
     used = (value for inner in ops[nested_only:] for value in inner.operands)
     return list(dict.fromkeys(value for value in used if value not in defined))
@@ -120,8 +121,8 @@ def erase_unused(ops: Iterable[ir.Operation]) -> None:
             op.erase()
 
 
-def clone(op: ir.Operation, mapping: dict[ir.Value, ir.Value]) -> ir.Operation:
-    """Copies `op` to the insertion point, reading its operands through `mapping`, and adds to it."""
+def clone(op: ir.Operation, mapping: dict[Value, Value]) -> ir.Operation:
+    """Copies `op` to the insertion point, with its operands through `mapping`, which grows."""
     copy = op.clone().operation
     for inner in walk(copy):
         for number, operand in enumerate(inner.operands):
@@ -132,7 +133,7 @@ def clone(op: ir.Operation, mapping: dict[ir.Value, ir.Value]) -> ir.Operation:
 
 
 def evaluate(
-    block: ir.Block, wanted: Sequence[ir.Value], given: Mapping[ir.Value, Scalar]
+    block: ir.Block, wanted: Sequence[Value], given: Mapping[Value, Scalar]
 ) -> list[Scalar]:
     """Emits again the ops of `block` that lead from `given` to `wanted`.
 
@@ -145,7 +146,7 @@ def evaluate(
             needed.update(value for value in op.operands if value not in given)
     known = dict(given)
 
-    def look_up(value: ir.Value) -> Scalar:
+    def look_up(value: Value) -> Scalar:
         if value not in known:  # constants are copied, since the block may be in another function
             outer_constant = produced_by(value, "arith.constant")
             known[value] = Scalar(outer_constant.clone().result if outer_constant else value)

@@ -9,6 +9,7 @@ from mlir import ir
 from mlir.dialects import arith, math, vector
 
 from mlirops.emit import types
+from mlirops.emit.types import Value
 
 Builder: TypeAlias = Callable[..., Any]
 
@@ -44,7 +45,7 @@ class Scalar:
     """An SSA number, or a vector of them. `//` and `%` round towards zero."""
 
     def __init__(self, value: Any, unsigned: bool = False) -> None:
-        self.value: ir.Value = value
+        self.value: Value = value
         self.unsigned = unsigned
 
     @property

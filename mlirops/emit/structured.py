@@ -10,13 +10,14 @@ from mlir import ir
 from mlirops.emit import tensors, types
 from mlirops.emit.control import Body, unwrap, wrap
 from mlirops.emit.scalar import Scalar, constant
+from mlirops.emit.types import Value
 
 # An array, and the loops that index its dims.
-Access: TypeAlias = tuple[ir.Value, Sequence[str]]
+Access: TypeAlias = tuple[Value, Sequence[str]]
 
 
 def _create(
-    name: str, ins: Sequence[ir.Value], outs: Sequence[ir.Value], body: Body, **attributes: Any
+    name: str, ins: Sequence[Value], outs: Sequence[Value], body: Body, **attributes: Any
 ) -> ir.Operation:
     attributes["operandSegmentSizes"] = ir.DenseI32ArrayAttr.get([len(ins), len(outs)])
     results = [out.type for out in outs if isinstance(out.type, ir.RankedTensorType)]
@@ -34,7 +35,7 @@ def generic(
     body: Body,
     in_order: Sequence[str] = "",
     **marks: ir.Attribute,
-) -> list[ir.Value]:
+) -> list[Value]:
     """A linalg.generic. Loops in `in_order` are reductions; `marks` become mlirops.* attributes."""
 
     def indexing(used: Sequence[str]) -> ir.Attribute:
@@ -56,20 +57,20 @@ def generic(
     return list(op.results)
 
 
-def loops_of(array: ir.Value) -> list[str]:
+def loops_of(array: Value) -> list[str]:
     return [f"d{axis}" for axis in range(tensors.rank(array))]
 
 
 def elementwise(
-    ins: Sequence[ir.Value], outs: Sequence[ir.Value], body: Body, **marks: Any
-) -> list[ir.Value]:
+    ins: Sequence[Value], outs: Sequence[Value], body: Body, **marks: Any
+) -> list[Value]:
     """`outs = body(*ins)` at each place of arrays that have one shape."""
     loops = loops_of(outs[0])
     ins_at, outs_at = ([(array, loops) for array in arrays] for arrays in (ins, outs))
     return generic(loops, ins_at, outs_at, lambda *at: body(*at[: len(ins)]), **marks)
 
 
-def reduce(ins: Sequence[ir.Value], initial: Scalar, step: Callable[..., Scalar]) -> Scalar:
+def reduce(ins: Sequence[Value], initial: Scalar, step: Callable[..., Scalar]) -> Scalar:
     """Folds `step(so_far, *elements)` over arrays that have one shape."""
     loops = loops_of(ins[0])
     start = fill(initial, tensors.allocate([], initial.type))
@@ -78,18 +79,18 @@ def reduce(ins: Sequence[ir.Value], initial: Scalar, step: Callable[..., Scalar]
     return tensors.load(result)
 
 
-def any_of(ins: Sequence[ir.Value], holds: Callable[..., Scalar]) -> Scalar:
+def any_of(ins: Sequence[Value], holds: Callable[..., Scalar]) -> Scalar:
     flag = types.integer(32)
     nothing = constant(0, flag)
     return reduce(ins, nothing, lambda seen, *at: seen | holds(*at).to(flag)).ne(0)
 
 
-def fill(value: Scalar, array: ir.Value) -> ir.Value:
+def fill(value: Scalar, array: Value) -> Value:
     op = _create("linalg.fill", [value.value], [array], lambda given, _: [given])
     return op.results[0] if op.results else array
 
 
-def copy(source: ir.Value, target: ir.Value) -> ir.Value:
+def copy(source: Value, target: Value) -> Value:
     op = _create("linalg.copy", [source], [target], lambda given, _: [given])
     return op.results[0] if op.results else target
 
@@ -100,7 +101,7 @@ def position(loop: int) -> Scalar:
     return Scalar(ir.Operation.create("linalg.index", [types.index()], [], attributes).result)
 
 
-def operands(op: ir.Operation) -> tuple[list[ir.Value], list[ir.Value]]:
+def operands(op: ir.Operation) -> tuple[list[Value], list[Value]]:
     """The ins and the outs of a linalg op."""
     count = ir.DenseI32ArrayAttr(op.attributes["operandSegmentSizes"])[0]
     return list(op.operands)[:count], list(op.operands)[count:]

@@ -14,30 +14,30 @@ from mlir.dialects import bufferization, memref, scf, tensor
 from mlirops.emit import types
 from mlirops.emit.control import Body, unwrap, wrap
 from mlirops.emit.scalar import Index, Scalar, index
-from mlirops.emit.types import DYNAMIC
+from mlirops.emit.types import DYNAMIC, Value
 
 
-def static_shape(array: ir.Value) -> list[int]:
+def static_shape(array: Value) -> list[int]:
     return list(ir.ShapedType(array.type).shape)
 
 
-def rank(array: ir.Value) -> int:
+def rank(array: Value) -> int:
     return len(static_shape(array))
 
 
-def element_type(array: ir.Value) -> ir.Type:
+def element_type(array: Value) -> ir.Type:
     return types.element_of(array.type)
 
 
-def _dialect(array: ir.Value) -> Any:
+def _dialect(array: Value) -> Any:
     return memref if isinstance(array.type, ir.MemRefType) else tensor
 
 
-def dim(array: ir.Value, axis: int) -> Scalar:
+def dim(array: Value, axis: int) -> Scalar:
     return Scalar(_dialect(array).dim(array, index(axis % rank(array)).value))
 
 
-def shape(array: ir.Value) -> list[Index]:
+def shape(array: Value) -> list[Index]:
     """Static sizes as ints, the others as values."""
     sizes = enumerate(static_shape(array))
     return [dim(array, axis) if size == DYNAMIC else size for axis, size in sizes]
@@ -47,71 +47,73 @@ def product(sizes: Sequence[Index]) -> Scalar:
     return functools.reduce(operator.mul, map(index, sizes)) if sizes else index(1)
 
 
-def split_static(sizes: Sequence[Index]) -> tuple[list[ir.Value], list[int]]:
+def split_static(sizes: Sequence[Index]) -> tuple[list[Value], list[int]]:
     """MLIR's form of a mixed list: the values, and the ints with a gap for each value."""
     values = [index(size).value for size in sizes if isinstance(size, Scalar)]
     return values, [DYNAMIC if isinstance(size, Scalar) else size for size in sizes]
 
 
-def empty(sizes: Sequence[Index], element: ir.Type) -> ir.Value:
+def empty(sizes: Sequence[Index], element: ir.Type) -> Value:
     """An undefined tensor that tiling may shrink to a tile."""
-    return tensor.EmptyOp([s.value if isinstance(s, Scalar) else s for s in sizes], element).result
+    return types.result(
+        tensor.EmptyOp([s.value if isinstance(s, Scalar) else s for s in sizes], element)
+    )
 
 
-def allocate(sizes: Sequence[Index], element: ir.Type) -> ir.Value:
+def allocate(sizes: Sequence[Index], element: ir.Type) -> Value:
     """An undefined tensor with memory of its own, which no pass merges with another."""
     values, static = split_static(sizes)
-    return bufferization.AllocTensorOp(types.tensor(static, element), values).result
+    return types.result(bufferization.AllocTensorOp(types.tensor(static, element), values))
 
 
-def buffer(sizes: Sequence[Index], element: ir.Type) -> ir.Value:
+def buffer(sizes: Sequence[Index], element: ir.Type) -> Value:
     values, static = split_static(sizes)
-    return memref.AllocOp(ir.MemRefType.get(static, element), values, []).result
+    return types.result(memref.AllocOp(ir.MemRefType.get(static, element), values, []))
 
 
-def load(array: ir.Value, *at: Index) -> Scalar:
+def load(array: Value, *at: Index) -> Scalar:
     read = memref.load if _dialect(array) is memref else tensor.extract
     return Scalar(read(array, unwrap(map(index, at))))
 
 
-def store(value: Scalar, array: ir.Value, *at: Index) -> ir.Value:
+def store(value: Scalar, array: Value, *at: Index) -> Value:
     """Returns the updated tensor, or the same buffer."""
     if _dialect(array) is tensor:
-        return tensor.InsertOp(value.value, array, unwrap(map(index, at))).result
+        return types.result(tensor.InsertOp(value.value, array, unwrap(map(index, at))))
     memref.store(value.value, array, unwrap(map(index, at)))
     return array
 
 
-def generate(size: Scalar, element: ir.Type, at: Callable[[Scalar], Scalar]) -> ir.Value:
+def generate(size: Scalar, element: ir.Type, at: Callable[[Scalar], Scalar]) -> Value:
     """A small 1-D tensor that is computed once, since tiling does not fuse it."""
     op = tensor.GenerateOp(types.tensor([DYNAMIC], element), [size.value])
     with ir.InsertionPoint(block := op.body.blocks.append(types.index())):
         tensor.YieldOp(at(Scalar(block.arguments[0])).value)
-    return op.result
+    return types.result(op)
 
 
 class Window:
     """A strided box inside an array."""
 
     def __init__(
-        self, offsets: Sequence[Index], sizes: Sequence[Index], strides: Sequence[int] = ()
+        self, offsets: Sequence[Index], sizes: Sequence[Index], strides: Sequence[Index] = ()
     ) -> None:
         self.sizes = list(sizes)
         parts = [split_static(part) for part in (offsets, sizes, strides or [1] * len(sizes))]
         self._operands: list[Any] = [values for values, _ in parts] + [ints for _, ints in parts]
 
-    def of(self, array: ir.Value) -> ir.Value:
+    def of(self, array: Value) -> Value:
         sliced = types.tensor(split_static(self.sizes)[1], element_type(array))
-        return tensor.ExtractSliceOp(sliced, array, *self._operands).result
+        return types.result(tensor.ExtractSliceOp(sliced, array, *self._operands))
 
-    def put(self, part: ir.Value, array: ir.Value) -> ir.Value:
-        return tensor.InsertSliceOp(part, array, *self._operands).result
+    def put(self, part: Value, array: Value) -> Value:
+        return types.result(tensor.InsertSliceOp(part, array, *self._operands))
 
-    def put_in_parallel(self, part: ir.Value, array: ir.Value) -> None:
+    def put_in_parallel(self, part: Value, array: Value) -> None:
         tensor.ParallelInsertSliceOp(part, array, *self._operands)
 
 
-def forall(counts: Sequence[Index], shared: Sequence[ir.Value], body: Body, **marks: Any) -> Any:
+def forall(counts: Sequence[Index], shared: Sequence[Value], body: Body, **marks: Any) -> Any:
     """A parallel loop. `body(*indices, *shared)` gives a (part, Window) for each shared tensor."""
     rank = len(counts)
     op = scf.ForallOp([0] * rank, unwrap(map(index, counts)), [1] * rank, list(shared))
@@ -125,12 +127,12 @@ def forall(counts: Sequence[Index], shared: Sequence[ir.Value], body: Body, **ma
     return list(op.results)
 
 
-def cast(array: ir.Value, sizes: Sequence[int]) -> ir.Value:
+def cast(array: Value, sizes: Sequence[int]) -> Value:
     target = types.tensor(sizes, element_type(array))
     return array if array.type == target else tensor.CastOp(target, array).result
 
 
-def forget_sizes(array: ir.Value) -> ir.Value:
+def forget_sizes(array: Value) -> Value:
     return cast(array, [DYNAMIC] * rank(array))
 
 
@@ -139,21 +141,23 @@ def _runs(lengths: Sequence[int]) -> list[list[int]]:
     return [list(range(end - length, end)) for length, end in zip(lengths, ends)]
 
 
-def _collapse(array: ir.Value, lengths: Sequence[int]) -> ir.Value:
+def _collapse(array: Value, lengths: Sequence[int]) -> Value:
     if len(lengths) == rank(array):
         return array
     sizes, runs = static_shape(array), _runs(lengths)
     groups = [[sizes[axis] for axis in run] for run in runs]
     merged = [DYNAMIC if DYNAMIC in g else functools.reduce(operator.mul, g) for g in groups]
-    return tensor.CollapseShapeOp(types.tensor(merged, element_type(array)), array, runs).result
+    return types.result(
+        tensor.CollapseShapeOp(types.tensor(merged, element_type(array)), array, runs)
+    )
 
 
-def _expand(array: ir.Value, lengths: Sequence[int], sizes: Sequence[Index]) -> ir.Value:
+def _expand(array: Value, lengths: Sequence[int], sizes: Sequence[Index]) -> Value:
     if len(sizes) == rank(array):
         return array
     values, static = split_static(sizes)
     target = types.tensor(static, element_type(array))
-    return tensor.ExpandShapeOp(target, array, _runs(lengths), values, static).result
+    return types.result(tensor.ExpandShapeOp(target, array, _runs(lengths), values, static))
 
 
 def _with_unit_dims(lengths: Sequence[int]) -> tuple[list[int], list[int]]:
@@ -165,7 +169,7 @@ def _with_unit_dims(lengths: Sequence[int]) -> tuple[list[int], list[int]]:
     return units, [end - start for start, end in itertools.pairwise(edges)]
 
 
-def merge_dims(array: ir.Value, lengths: Sequence[int]) -> ir.Value:
+def merge_dims(array: Value, lengths: Sequence[int]) -> Value:
     """Merges each run of `lengths[i]` dims into one dynamic dim. An empty run has size 1."""
     units, attached = _with_unit_dims(lengths)
     array = forget_sizes(array)
@@ -177,7 +181,7 @@ def merge_dims(array: ir.Value, lengths: Sequence[int]) -> ir.Value:
     return forget_sizes(_collapse(array, [max(length, 1) for length in lengths]))
 
 
-def split_dims(array: ir.Value, lengths: Sequence[int], sizes: Sequence[Index]) -> ir.Value:
+def split_dims(array: Value, lengths: Sequence[int], sizes: Sequence[Index]) -> Value:
     """Undoes `merge_dims`, given the sizes of the dims that it merged."""
     units, attached = _with_unit_dims(lengths)
     padded: list[Index] = [index(size) for size in sizes]

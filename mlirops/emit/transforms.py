@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 from mlir import ir
 from mlir.dialects import transform
-from mlir.dialects.transform import loop, structured, tensor
+from mlir.dialects.transform import loop, memref, structured, tensor, vector
 
 from mlirops.emit import rewrite
 
@@ -91,7 +91,19 @@ def peel(target: Handle) -> Handle:
 
 
 def vectorize(target: Handle, lanes: int) -> None:
-    structured.VectorizeOp(target, [lanes])
+    structured.VectorizeOp(target, [lanes], vectorize_nd_extract=True)
+
+
+def keep_in_registers(target: Handle) -> None:
+    """Moves out of a loop the vector transfers that are the same in each iteration."""
+    with ir.InsertionPoint(transform.ApplyPatternsOp(target).patterns):
+        memref.ApplyResolveRankedShapedTypeResultDimsPatternsOp()
+        vector.ApplyLowerMaskedTransfersPatternsOp()
+        tensor.ApplyFoldTensorSubsetOpsIntoVectorTransfersPatternsOp()
+        transform.ApplyCanonicalizationPatternsOp()
+    deduplicate(target)
+    transform.ApplyLoopInvariantCodeMotionOp(target)
+    loop.HoistLoopInvariantSubsetsOp(target)
 
 
 def deduplicate(target: Handle) -> None:

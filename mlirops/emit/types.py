@@ -4,12 +4,22 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from typing import Any, TypeAlias
 
 from mlir import ir
 
 from mlirops import dtypes
 
+# An SSA value of any type. The stubs of ir.Value take that type as a parameter.
+Value: TypeAlias = "ir.Value[Any]"
+
 DYNAMIC = ir.ShapedType.get_dynamic_size()
+
+
+def result(op: Any) -> Value:
+    """The one result of what an untyped builder returns."""
+    value: Value = op.result
+    return value
 
 
 def index() -> ir.Type:

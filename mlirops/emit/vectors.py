@@ -10,13 +10,14 @@ from mlir.dialects import llvm, ub, vector
 from mlirops.emit import rewrite, tensors, types
 from mlirops.emit.control import unwrap
 from mlirops.emit.scalar import Index, Scalar, call_math, index
+from mlirops.emit.types import Value
 
 
-def _last_dim(array: ir.Value) -> ir.AffineMap:
+def _last_dim(array: Value) -> ir.AffineMap:
     return ir.AffineMap.get_minor_identity(tensors.rank(array), 1)
 
 
-def load(array: ir.Value, at: Sequence[Index], lanes: int) -> Scalar:
+def load(array: Value, at: Sequence[Index], lanes: int) -> Scalar:
     """`lanes` elements along the last dim, all of which must exist."""
     element = tensors.element_type(array)
     wide, start = ir.VectorType.get([lanes], element), unwrap(map(index, at))
@@ -24,7 +25,7 @@ def load(array: ir.Value, at: Sequence[Index], lanes: int) -> Scalar:
     return Scalar(vector.transfer_read(wide, array, start, _last_dim(array), padding, [True]))
 
 
-def store(value: Scalar, array: ir.Value, at: Sequence[Index]) -> ir.Value:
+def store(value: Scalar, array: Value, at: Sequence[Index]) -> Value:
     """Returns the updated tensor, or the same buffer."""
     updated = array.type if isinstance(array.type, ir.RankedTensorType) else None
     start = unwrap(map(index, at))

@@ -15,6 +15,7 @@ from mlirops.dialect.require import require
 from mlirops.emit import control, native, rewrite, tensors, types
 from mlirops.emit.native import Record
 from mlirops.emit.scalar import Index, Scalar, index
+from mlirops.emit.types import Value
 
 
 def add_c_interface(module: ir.Module) -> None:
@@ -33,8 +34,8 @@ def _entry(function: ir.Operation, *addresses: Scalar) -> list[Scalar]:
     for number, argument in enumerate(block.arguments):
         argument.replace_all_uses_with(_read(arguments[number], argument.type, name, number))
     entry = ir.InsertionPoint.current.block
-    for op in list(block.operations)[:-1]:
-        entry.append(op)
+    for moved in list(block.operations)[:-1]:
+        entry.append(moved)
     for number, result in enumerate(rewrite.terminator(block).operands):
         for axis, size in enumerate(tensors.shape(result)):
             results[number].shape[axis].set(size)
@@ -53,7 +54,7 @@ def _entry(function: ir.Operation, *addresses: Scalar) -> list[Scalar]:
     return [native.word(0)]
 
 
-def _read(array: Record, type_: ir.Type, name: str, number: int) -> ir.Value:
+def _read(array: Record, type_: ir.Type, name: str, number: int) -> Value:
     sizes = [array.shape[axis].get() for axis in range(ir.MemRefType(type_).rank)]
     for axis, (size, expected) in enumerate(zip(sizes, ir.MemRefType(type_).shape)):
         if expected != types.DYNAMIC:
@@ -62,7 +63,7 @@ def _read(array: Record, type_: ir.Type, name: str, number: int) -> ir.Value:
     return native.buffer_at(array.data.get(), type_, sizes)
 
 
-def _allocate(alloc: ir.Operation, call: Record, results: Record) -> ir.Value:
+def _allocate(alloc: ir.Operation, call: Record, results: Record) -> Value:
     type_, dynamic = ir.MemRefType(alloc.result.type), map(Scalar, alloc.operands)
     sizes: list[Index] = [next(dynamic) if n == types.DYNAMIC else n for n in type_.shape]
     size = native.byte_size(sizes, type_.element_type)
@@ -110,7 +111,7 @@ def _launch(op: ir.Operation, call: Record, entry: ir.Block) -> None:
     native.call_address(call.launch.get(), *arguments, returns=False)
 
 
-def _work(kernel: ir.Operation, count: Scalar, captured: list[ir.Value]) -> Scalar:
+def _work(kernel: ir.Operation, count: Scalar, captured: list[Value]) -> Scalar:
     """As bytes to copy: the schedule's cost of an iteration, or else the size of the buffers."""
     if cost := rewrite.attribute(kernel, "mlirops.cost"):
         return count * int(cost)

@@ -7,6 +7,7 @@ from mlir.dialects import memref
 
 from mlirops.emit import rewrite, tensors, types, vectors
 from mlirops.emit.scalar import Index, Scalar
+from mlirops.emit.types import Value
 
 
 def flip_transfers(module: ir.Module) -> None:
@@ -29,7 +30,7 @@ def flip_transfers(module: ir.Module) -> None:
                 op.erase()
 
 
-def _forward_view(buffer: ir.Value, at: list[Scalar], lanes: int) -> ir.Value:
+def _forward_view(buffer: Value, at: list[Scalar], lanes: int) -> Value:
     """The `lanes` elements from `at` on, last first."""
     strides, _ = ir.MemRefType(buffer.type).get_strides_and_offset()
     ones = [1] * (len(at) - 1)
@@ -37,4 +38,6 @@ def _forward_view(buffer: ir.Value, at: list[Scalar], lanes: int) -> ir.Value:
     view = ir.MemRefType.get([*ones, lanes], tensors.element_type(buffer), layout)
     start: list[Index] = [*at[:-1], at[-1] + (lanes - 1)]
     offsets, static = tensors.split_static(start)
-    return memref.SubViewOp(view, buffer, offsets, [], [], static, view.shape, [*ones, -1]).result
+    return types.result(
+        memref.SubViewOp(view, buffer, offsets, [], [], static, view.shape, [*ones, -1])
+    )

@@ -66,7 +66,8 @@ def _last_use(alloc: ir.Operation) -> ir.Operation | None:
     What leaves its block stays until the call ends, when the caller frees all that is left.
     """
     in_block = {op.operation: number for number, op in enumerate(alloc.block.operations)}
-    last, aliases, seen = alloc, [alloc.result], set()
+    last, aliases = alloc, [alloc.result]
+    seen: set[ir.Operation] = set()
     while aliases:
         for user in set(rewrite.users(aliases.pop())) - seen:
             seen.add(user)

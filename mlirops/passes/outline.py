@@ -10,6 +10,7 @@ from mlir.dialects import memref
 
 from mlirops.emit import control, machine, rewrite, tensors, types
 from mlirops.emit.scalar import Scalar, index, select
+from mlirops.emit.types import Value
 
 _STACK_LIMIT = 192 << 10
 _LAUNCH_MARKS = "mlirops.cost", "mlirops.one_by_one"
@@ -35,7 +36,7 @@ def _can_be_a_kernel(loop: ir.Operation) -> bool:
     )
 
 
-def _upper_bound(size: ir.Value) -> float:
+def _upper_bound(size: Value) -> float:
     op = rewrite.producer(size)
     if op is not None and op.name == "arith.constant":
         return int(rewrite.attribute(op, "value"))
@@ -110,7 +111,7 @@ def _outline(loop: ir.Operation) -> None:
 
 
 def _serialize(loop: ir.Operation, begin: Scalar, end: Scalar) -> None:
-    """Replaces the scf.forall by a loop over its iterations `begin` to `end`, in row-major order."""
+    """Replaces the scf.forall by a loop over its iterations `begin` to `end`, row by row."""
     bounds, block = _bounds(loop), rewrite.body(loop)
     counts = [count for _, count, _ in bounds]
     first, rest = [], begin.as_unsigned()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable
 
 from mlir import ir
@@ -28,22 +27,35 @@ def _last_dim(op: ir.Operation, size: int) -> list[int]:
     return [1] * (_rank(op) - 1) + [size]
 
 
+def _has_complex(op: ir.Operation) -> bool:
+    """No vector can hold a complex number."""
+    return any(isinstance(element, ir.ComplexType) for element in _elements(op))
+
+
+def _vectorize_body(loop: Handle, lanes: int) -> None:
+    """For a tile that is 1 in all of its loops but one."""
+    transforms.simplify(loop, drop_unit_dims=True)
+    transforms.vectorize(transforms.match_name(loop, "linalg.generic"), lanes)
+
+
 def _vectorize(target: Handle, sizes: list[int]) -> None:
     """Whole vectors along the last loop, then a scalar remainder."""
     _, innermost = transforms.tile(target, sizes)
-    whole = transforms.peel(innermost)
-    transforms.simplify(whole, drop_unit_dims=True)
-    transforms.vectorize(transforms.match_name(whole, "linalg.generic"), sizes[-1])
+    _vectorize_body(transforms.peel(innermost), sizes[-1])
 
 
 def _vectorize_elementwise(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
-    if not any(isinstance(element, ir.ComplexType) for element in _elements(op)):
+    if not _has_complex(op):
         _vectorize(target, _last_dim(op, tuning.lanes(_elements(op))))
 
 
 def _carries(op: ir.Operation) -> list[int]:
     """The numbers of the operands that lack the scan's axis."""
     return [n for n, array in enumerate(op.operands) if tensors.rank(array) < _rank(op)]
+
+
+def _state_lanes(op: ir.Operation, tuning: Tuning) -> int:
+    return tuning.lanes(_elements(op)[number] for number in _carries(op))
 
 
 def _stream(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
@@ -63,8 +75,7 @@ def _parallelize_scan(target: Handle, op: ir.Operation, tuning: Tuning, sizes: l
 
 def _shuffle(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
     """Upstream cannot vectorize along the axis, so whole tiles are marked for shuffles."""
-    state = [_elements(op)[number] for number in _carries(op)]
-    _, loop = transforms.tile(target, [0, tuning.lanes(state)])
+    _, loop = transforms.tile(target, [0, _state_lanes(op, tuning)])
     transforms.mark(transforms.match_name(transforms.peel(loop), "linalg.generic"), "shuffle")
 
 
@@ -81,26 +92,74 @@ def _columns(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
     _vectorize_elementwise(_parallelize_scan(target, op, tuning, [1, 0, block]), op, tuning)
 
 
-def _in_lock_step(target: Handle, sizes: list[int], tuning: Tuning) -> tuple[Handle, ...]:
-    """All the keys of a tile take each step together. Returns the bounds, a step and the finish."""
+def _row_by_row(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
+    """Columns too few for a vector take one with a mask, and their carries stay in it."""
+    if not _has_complex(op):
+        _, loop = transforms.tile(target, [0, 1, 0])
+        _vectorize_body(loop, _state_lanes(op, tuning))
+        transforms.keep_in_registers(loop)
+
+
+def _narrow_columns(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
+    sizes = [1, 0, _state_lanes(op, tuning)]
+    _row_by_row(_parallelize_scan(target, op, tuning, sizes), op, tuning)
+
+
+def _tile_keys(target: Handle, sizes: list[int], tuning: Tuning) -> tuple[Handle, Handle]:
+    """Returns the op that finishes a tile of keys, and the scf.forall."""
     finish, forall = transforms.parallelize_with_producers(target, sizes)
     transforms.deduplicate(forall)
     transforms.mark(forall, "cost", tuning.key_cost * tuning.keys_per_tile)
     transforms.mark(forall, "stream_from", tuning.stream_from_bytes)
-    step, _ = transforms.tile(transforms.match(forall, "mlirops.steps"), [0] * len(sizes) + [1])
-    return transforms.match(forall, "mlirops.bounds"), step, finish
+    return finish, forall
 
 
-def _search(target: Handle, op: ir.Operation, tuning: Tuning, sweeps: bool = False) -> None:
-    bounds, step, finish = _in_lock_step(target, _last_dim(op, tuning.keys_per_tile), tuning)
-    vectors = _last_dim(op, tuning.lanes(_elements(op)[:1]))
-    for part in (bounds, step, finish) if sweeps else (bounds, finish):
-        _vectorize(part, vectors)
+def _in_lock_step(steps: Handle, op: ir.Operation) -> tuple[Handle, Handle]:
+    """All the keys of a tile take each step together. Returns one step, and the loop."""
+    return transforms.tile(steps, [0] * _rank(op) + [1])
+
+
+def _key_lanes(op: ir.Operation, tuning: Tuning) -> int:
+    return tuning.lanes(_elements(op)[:1])
+
+
+def _search(target: Handle, op: ir.Operation, tuning: Tuning, has_leaves: bool = False) -> Handle:
+    """Schedules all but the steps, and returns those."""
+    finish, forall = _tile_keys(target, _last_dim(op, tuning.keys_per_tile), tuning)
+    for part in (transforms.match(forall, "mlirops.bounds"), finish):
+        _vectorize(part, _last_dim(op, _key_lanes(op, tuning)))
+    if has_leaves:
+        _in_lock_step(transforms.match(forall, "mlirops.leaf"), op)
+    return transforms.match(forall, "mlirops.steps")
+
+
+def _binary(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
+    _in_lock_step(_search(target, op, tuning), op)
+
+
+def _indexed(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
+    _in_lock_step(_search(target, op, tuning, has_leaves=True), op)
+
+
+def _gathered(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
+    """Left scalar, a step through a sorter would be compiled to branches that mispredict."""
+    step, _ = _in_lock_step(_search(target, op, tuning), op)
+    _vectorize(step, _last_dim(op, _key_lanes(op, tuning)))
+
+
+def _swept(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
+    """A masked vector of keys takes all its steps in registers."""
+    lanes = _key_lanes(op, tuning) * tuning.sweep_vectors
+    vector, _ = transforms.tile(_search(target, op, tuning, has_leaves=True), _last_dim(op, lanes))
+    _, loop = _in_lock_step(vector, op)
+    _vectorize_body(loop, lanes)
+    transforms.keep_in_registers(loop)
 
 
 def _few_keys(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
     """A tile takes one key from each of many rows."""
-    _in_lock_step(target, [tuning.keys_per_tile, 1], tuning)
+    _, forall = _tile_keys(target, [tuning.keys_per_tile, 1], tuning)
+    _in_lock_step(transforms.match(forall, "mlirops.steps"), op)
 
 
 def _sample(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
@@ -112,13 +171,16 @@ RECIPES: dict[str, Recipe] = {
     "rows": _rows,
     "serial_rows": _serial_rows,
     "columns": _columns,
+    "narrow_columns": _narrow_columns,
+    "chunk_narrow": _row_by_row,
     "chain": _stream,
     "chunk_rows": _shuffle,
     "chunk_columns": _vectorize_elementwise,
     "chunk_prefix": _vectorize_elementwise,
-    "binary": _search,
-    "indexed": _search,
+    "binary": _binary,
+    "gathered": _gathered,
+    "indexed": _indexed,
     "few_keys": _few_keys,
-    "swept": functools.partial(_search, sweeps=True),
+    "swept": _swept,
     "sample": _sample,
 }

@@ -7,6 +7,7 @@ from mlir.dialects import memref
 
 from mlirops.emit import rewrite, tensors, types
 from mlirops.emit.scalar import Index, Scalar, index
+from mlirops.emit.types import Value
 
 
 def lower_reshapes(module: ir.Module) -> None:
@@ -16,7 +17,7 @@ def lower_reshapes(module: ir.Module) -> None:
             rewrite.replace(op, [_explicit_view(op)])
 
 
-def _explicit_view(op: ir.Operation) -> ir.Value:
+def _explicit_view(op: ir.Operation) -> Value:
     source, *dynamic = op.operands
     given = map(Scalar, dynamic)
     static_sizes = ir.DenseI64ArrayAttr(op.attributes["static_output_shape"])
@@ -39,7 +40,7 @@ def _explicit_view(op: ir.Operation) -> ir.Value:
         )
     ]
     values, ints = zip(*parts)
-    return memref.ReinterpretCastOp(view, base, *values, *ints).result
+    return types.result(memref.ReinterpretCastOp(view, base, *values, *ints))
 
 
 def _static_if_known(static: int, computed: Scalar) -> Index:

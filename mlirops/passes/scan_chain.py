@@ -10,7 +10,7 @@ No thread blocks on another: if an earlier total is late, it computes that total
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from mlir import ir
@@ -19,6 +19,7 @@ from mlirops.dialect.scan import scan_generic
 from mlirops.emit import control, machine, native, rewrite, structured, tensors, types
 from mlirops.emit.scalar import Index, Scalar, constant, index, select
 from mlirops.emit.tensors import Window
+from mlirops.emit.types import Value
 from mlirops.passes.scan_loop import ScanLoop
 from mlirops.passes.tuning import Tuning
 
@@ -49,7 +50,7 @@ class Chain:
             for _ in range(2)
         )
 
-    def emit(self, totals: bool) -> list[ir.Value]:
+    def emit(self, totals: bool) -> list[Value]:
         """Returns the scanned arrays, then the totals if they are wanted."""
         chain, unit = rewrite.to_attribute("chain"), ir.UnitAttr.get()
         counts = [self.outer, self.chunks]
@@ -58,8 +59,8 @@ class Chain:
         )
         return [*results, *(self._row_totals() if totals else [])]
 
-    def _chunk(self, row: Scalar, chunk: Scalar, *targets: ir.Value) -> list[Any]:
-        def scan_one(current: Scalar, *scratch: ir.Value) -> list[Any]:
+    def _chunk(self, row: Scalar, chunk: Scalar, *targets: Value) -> list[Any]:
+        def scan_one(current: Scalar, *scratch: Value) -> list[Any]:
             filled = self._scan_locally(row, current, scratch)
             late = self._find_late(row, chunk)
             # Another's chunk has taken the scratch, so our own is scanned last.
@@ -73,7 +74,7 @@ class Chain:
         parts = self._apply(chunk, prefix, [*map(local.of, scratch)], [*map(window.of, targets)])
         return [(part, window) for part in parts]
 
-    def _scratch(self, element: ir.Type) -> ir.Value:
+    def _scratch(self, element: ir.Type) -> Value:
         flat = tensors.allocate([self.capacity], element)
         used = Window([0], [self.steps * self.width]).of(flat)
         return tensors.split_dims(used, [len(self.loops)], [1, self.steps, *self.inner])
@@ -85,7 +86,7 @@ class Chain:
         offsets: list[Index] = [row, start, 0]
         return Window(offsets[:rank], sizes), Window([0] * rank, sizes)
 
-    def _new_carry(self, element: ir.Type) -> ir.Value:
+    def _new_carry(self, element: ir.Type) -> Value:
         bounded = [size.min(self.tuning.chain_up_to_columns) for size in self.inner]
         return tensors.allocate([1, *bounded], element)
 
@@ -96,22 +97,30 @@ class Chain:
     def _state(self, row: Scalar, chunk: Scalar) -> native.Cell:
         return native.Cell(native.buffer_address(self.states))[row * self.chunks + chunk]
 
-    def _scan_locally(self, row: Scalar, chunk: Scalar, scratch: Sequence[ir.Value]) -> list[Any]:
+    def _by_width(self, emit: Callable[[ir.Attribute], Any], variant: str) -> Any:
+        """Emits a loop over a chunk as `variant`, and again for columns too few for a vector."""
+        usual, narrow = map(rewrite.to_attribute, (variant, "chunk_narrow"))
+        if not self.inner:
+            return emit(usual)
+        is_narrow = self.width < self.tuning.lanes(self.scan.state)
+        return control.branch(is_narrow, lambda: emit(narrow), lambda: emit(usual))
+
+    def _scan_locally(self, row: Scalar, chunk: Scalar, scratch: Sequence[Value]) -> list[Any]:
         scan, count = self.scan, len(self.scan.state)
         window, local = self._windows(row, chunk)
-        results = scan_generic(
-            [window.of(source) for source in scan.sources],
-            [local.of(each) for each in scratch],
-            [structured.fill(constant(0, each), self._new_carry(each)) for each in scan.state],
-            scan.read,
-            scan.combiner.opview,
-            list,
-            exclusive=scan.exclusive,
-            seeded=False,
-            variant=rewrite.to_attribute("chunk_columns" if self.inner else "chunk_rows"),
-        )
-        if self.inner:
-            rewrite.inline_calls(results[0].owner)
+        sources, targets = [*map(window.of, scan.sources)], [*map(local.of, scratch)]
+        carries = [structured.fill(constant(0, each), self._new_carry(each)) for each in scan.state]
+
+        def emit(variant: ir.Attribute) -> list[Value]:
+            parts = scan.read, scan.combiner.opview, list
+            results = scan_generic(
+                sources, targets, carries, *parts, scan.exclusive, seeded=False, variant=variant
+            )
+            if self.inner:
+                rewrite.inline_calls(results[0].owner.operation)
+            return results
+
+        results = self._by_width(emit, "chunk_columns" if self.inner else "chunk_rows")
         with control.loop(0, self.width) as column:
             for carry, totals in zip(results[count:], self.totals):
                 tensors.store(tensors.load(carry, *self._at(column)), totals, row, chunk, column)
@@ -141,11 +150,11 @@ class Chain:
         at, state = self._look_back(row, chunk, _PATIENCE)
         return select(state.eq(_NOTHING), at - 1, _NO_CHUNK)
 
-    def _fold_totals(self, row: Scalar, chunk: Scalar) -> list[ir.Value]:
+    def _fold_totals(self, row: Scalar, chunk: Scalar) -> list[Value]:
         """Returns the prefix of `chunk`, and publishes that of the next."""
         start, _ = self._look_back(row, chunk, patience=0)
 
-        def fold_column(column: Scalar, *carries: ir.Value) -> list[ir.Value]:
+        def fold_column(column: Scalar, *carries: Value) -> list[Value]:
             def with_total(at: Scalar, *prefix: Scalar) -> list[Scalar]:
                 total = [tensors.load(totals, row, at, column) for totals in self.totals]
                 return self.scan.extend(prefix, total, at.eq(0))
@@ -161,25 +170,29 @@ class Chain:
             return [tensors.store(p, carry, *self._at(column)) for p, carry in zip(prefix, carries)]
 
         blank = [self._new_carry(element) for element in self.scan.state]
-        prefix: list[ir.Value] = control.fold(0, self.width, blank, fold_column)
+        prefix: list[Value] = control.fold(0, self.width, blank, fold_column)
         self._state(row, chunk).update("max", _PREFIX)
         return prefix
 
     def _apply(
-        self, chunk: Scalar, prefix: list[ir.Value], local: list[ir.Value], targets: list[ir.Value]
-    ) -> list[ir.Value]:
+        self, chunk: Scalar, prefix: list[Value], local: list[Value], targets: list[Value]
+    ) -> list[Value]:
         if not targets:
             return []
         scan, count, loops = self.scan, len(prefix), self.loops
         prefixes = [(each, loops.replace("a", "")) for each in prefix]
         at_start = chunk.eq(0)
-        parts = structured.generic(
-            loops,
-            prefixes + [(each, loops) for each in local],
-            [(target, loops) for target in targets],
-            lambda *at: scan.write(scan.extend(at[:count], at[count : 2 * count], at_start)),
-            variant=rewrite.to_attribute("chunk_prefix"),
-        )
+
+        def emit(variant: ir.Attribute) -> list[Value]:
+            return structured.generic(
+                loops,
+                prefixes + [(each, loops) for each in local],
+                [(target, loops) for target in targets],
+                lambda *at: scan.write(scan.extend(at[:count], at[count : 2 * count], at_start)),
+                variant=variant,
+            )
+
+        parts: list[Value] = self._by_width(emit, "chunk_prefix")
         if not scan.exclusive:
             return parts
         # Nothing local comes before a chunk's first output.
@@ -188,7 +201,7 @@ class Chain:
         firsts = structured.generic(loops, prefixes, outs, lambda *at: scan.write(at[:count]))
         return [first.put(*pair) for pair in zip(firsts, parts)]
 
-    def _row_totals(self) -> list[ir.Value]:
+    def _row_totals(self) -> list[Value]:
         def last_prefix() -> list[Scalar]:
             column = structured.position(1) if self.inner else 0
             at = structured.position(0), self.chunks - 1, column

@@ -5,11 +5,13 @@ from __future__ import annotations
 import functools
 import math
 import operator
+from typing import Any
 
 from mlir import ir
 
 from mlirops.emit import control, rewrite, structured, tensors, types
 from mlirops.emit.scalar import Scalar, boolean
+from mlirops.emit.types import Value
 from mlirops.passes.scan_chain import Chain, chunk_elements
 from mlirops.passes.scan_loop import ScanLoop
 from mlirops.passes.tuning import Tuning
@@ -26,7 +28,7 @@ def specialize(op: ir.Operation, tuning: Tuning) -> None:
         tensors.dim(scan.sources[0], n) for n in range(tensors.rank(scan.sources[0]))
     )
 
-    def copy(variant: str, targets: list[ir.Value]) -> list[ir.Value]:
+    def copy(variant: str, targets: list[Value]) -> list[Value]:
         mapping = dict(zip(scan.targets, targets))
         for fill in filter(None, fills):
             rewrite.clone(fill, mapping)
@@ -36,29 +38,36 @@ def specialize(op: ir.Operation, tuning: Tuning) -> None:
             rewrite.inline_calls(twin)
         return [twin.results[number] for number in used]
 
-    def chain() -> list[ir.Value]:
+    def chain() -> list[Value]:
         seeds = [Scalar(fill.operands[0]) for fill in filter(None, fills)]
         results = Chain(scan, seeds, tuning).emit(totals=len(used) > len(scan.targets))
         return [results[number] for number in used]
 
-    in_order = "columns" if inner else "serial_rows"
-    if regroup == "never":
-        results = copy(in_order, scan.targets)
-    else:
+    def in_order(targets: list[Value]) -> Any:
+        if not inner:
+            return copy("serial_rows", targets)
+        is_narrow = inner[0] < tuning.lanes(scan.state)
+        return control.branch(
+            is_narrow, lambda: copy("narrow_columns", targets), lambda: copy("columns", targets)
+        )
+
+    cases: list[tuple[Scalar, control.Body]] = []
+    if regroup != "never":
         width = tensors.product(inner)
         is_long = (
             (length * width > tuning.chain_from_chunks * chunk_elements(scan, tuning))
             & (outer < tuning.chain_below_rows)
             & (width <= tuning.chain_up_to_columns)
         )
-        results = control.branch(
-            is_long, chain, lambda: copy("columns" if inner else "rows", scan.targets)
-        )
+        cases.append((is_long, chain))
+    if regroup != "never" and not inner:
+        cases.append((length >= tuning.lanes(scan.state), lambda: copy("rows", scan.targets)))
+    results = control.first_of(cases, lambda: in_order(scan.targets))
     if regroup == "if_finite":
         regrouped = results
         results = control.branch(
             _any_not_finite(regrouped),
-            lambda: copy(in_order, regrouped[: len(scan.targets)]),
+            lambda: in_order(regrouped[: len(scan.targets)]),
             lambda: regrouped,
         )
     for number, result in zip(used, results):
@@ -66,7 +75,7 @@ def specialize(op: ir.Operation, tuning: Tuning) -> None:
     rewrite.erase_unused([op, *filter(None, fills)])
 
 
-def _any_not_finite(arrays: list[ir.Value]) -> Scalar:
+def _any_not_finite(arrays: list[Value]) -> Scalar:
     def not_finite(element: Scalar) -> Scalar:
         return ~(abs(element.to(types.real(max(32, element.bits)))) < math.inf)
 

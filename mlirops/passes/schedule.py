@@ -25,7 +25,7 @@ def find(module: ir.Module) -> ir.Operation | None:
 
 def _new_schedule(module: ir.Module) -> ir.Operation:
     with ir.InsertionPoint(module.body):
-        schedule = builtin.ModuleOp().operation
+        schedule: ir.Operation = builtin.ModuleOp().operation
     schedule.attributes[_IS_SCHEDULE] = ir.UnitAttr.get()
     return schedule
 

@@ -9,8 +9,9 @@ from mlir import ir
 
 from mlirops.emit import control, rewrite, structured, tensors, types, vectors
 from mlirops.emit.context import error_at
-from mlirops.emit.scalar import Scalar, constant, index, select
+from mlirops.emit.scalar import Index, Scalar, index, select
 from mlirops.emit.tensors import Window
+from mlirops.emit.types import Value
 from mlirops.passes.tuning import Tuning
 
 
@@ -35,30 +36,42 @@ class _Search:
         block, descending = rewrite.body(rewrite.callee(self._call)), self._call.operands[2]
         return rewrite.inline(block, [element, bound, Scalar(descending)])[0]
 
-    def count_in_node(self, array: ir.Value, first: Scalar, bound: Scalar, fanout: int) -> Scalar:
+    def count_in_node(self, array: Value, first: Scalar, bound: Scalar, fanout: int) -> Scalar:
         """Compares a key with a whole node at once."""
-        node = vectors.load(array, [structured.position(0)] * self.batched + [first], fanout)
-        return vectors.count(self.precedes(node, bound))
+        row = [structured.position(0)] if self.batched else []
+        return vectors.count(self.precedes(vectors.load(array, [*row, first], fanout), bound))
 
-    def finish_in_leaf(
-        self, variant: str, bounds: ir.Value, leaves: ir.Value, fanout: int
-    ) -> list[ir.Value]:
-        """The last step, given where each key's node of the table begins."""
+    def begin(self) -> list[Value]:
+        """New copies of the bounds, and of the positions before any step."""
+        return [rewrite.clone(op, {}).result for op in (self.bounds, self.start)]
 
-        def count(bound: Scalar, first: Scalar) -> list[Scalar]:
-            return [index(first) + self.count_in_node(self.table, index(first), bound, fanout)]
+    def fold(
+        self, mark: str, ins: Sequence[structured.Access], start: Value, step: control.Body
+    ) -> Value:
+        marks: Any = {mark: ir.UnitAttr.get()}
+        return structured.generic(self.loops + "s", ins, [(start, self.loops)], step, "s", **marks)[
+            0
+        ]
 
-        blank = tensors.empty(tensors.shape(self.finish.operands[0]), types.index())
-        [positions] = structured.elementwise([bounds, leaves], [blank], count)
+    def finish_in_leaves(
+        self, variant: str, bounds: Value, firsts: Value, fanout: int, passes: Index = 1
+    ) -> list[Value]:
+        """The last step, given where each key's node of the table begins. `passes` is 0 or 1."""
+
+        def in_leaf(bound: Scalar, _: Scalar, first: Scalar) -> list[Scalar]:
+            return [first + self.count_in_node(self.table, first, bound, fanout)]
+
+        once = tensors.generate(index(passes), types.index(), lambda step: step)
+        positions = self.fold("leaf", [(bounds, self.loops), (once, "s")], firsts, in_leaf)
         return self.finish_as(variant, {self.steps.result: positions})
 
-    def finish_as(self, variant: str, mapping: dict[ir.Value, ir.Value]) -> list[ir.Value]:
+    def finish_as(self, variant: str, mapping: dict[Value, Value]) -> list[Value]:
         twin = rewrite.clone(self.finish, mapping)
         twin.attributes["mlirops.variant"] = rewrite.to_attribute(variant)
         return list(twin.results)
 
-    def binary(self, variant: str) -> list[ir.Value]:
-        mapping: dict[ir.Value, ir.Value] = {}
+    def binary(self, variant: str) -> list[Value]:
+        mapping: dict[Value, Value] = {}
         for op in (self.bounds, self.start, self.steps):
             rewrite.inline_calls(rewrite.clone(op, mapping))
         return self.finish_as(variant, mapping)
@@ -67,7 +80,7 @@ class _Search:
 class _Index:
     """A tree over a table. Each level holds the last element of every node of the level below."""
 
-    def __init__(self, table: ir.Value, fanout: int) -> None:
+    def __init__(self, table: Value, fanout: int) -> None:
         self.table, self.fanout, self._shift = table, fanout, fanout.bit_length() - 1
         *self._rows, self._length = map(index, tensors.shape(table))
         self.last = self._length - 1
@@ -92,10 +105,10 @@ class _Index:
         [offset] = control.fold(0, level, [0], lambda above, sum_: [sum_ + self._size(above)])
         return index(offset)
 
-    def build(self) -> ir.Value:
+    def build(self) -> Value:
         rank = tensors.rank(self.table)
 
-        def fill_level(level: Scalar, tree: ir.Value) -> list[ir.Value]:
+        def fill_level(level: Scalar, tree: Value) -> list[Value]:
             span = self._span(level)
 
             def sample() -> list[Scalar]:
@@ -110,11 +123,11 @@ class _Index:
 
         sizes = [*self._rows, self.offset(self.levels)]
         blank = tensors.allocate(sizes, tensors.element_type(self.table))
-        tree: ir.Value = control.fold(0, self.levels, [blank], fill_level)[0]
+        tree: Value = control.fold(0, self.levels, [blank], fill_level)[0]
         return tree
 
 
-def _indexed(search: _Search, fanout: int) -> list[ir.Value]:
+def _indexed(search: _Search, fanout: int) -> list[Value]:
     """Each step goes one level down a tree of samples."""
     layout = _Index(search.table, fanout)
     tree = layout.build()
@@ -125,35 +138,33 @@ def _indexed(search: _Search, fanout: int) -> list[ir.Value]:
         entry = first + search.count_in_node(tree, offset + first, bound, fanout)
         return [(entry * fanout).min(limit)]
 
-    mapping: dict[ir.Value, ir.Value] = {}
-    bounds, start = (rewrite.clone(op, mapping).result for op in (search.bounds, search.start))
-    loops, unit = search.loops, ir.UnitAttr.get()
-    ins: Sequence[structured.Access] = [(bounds, loops), (offsets, "s"), (limits, "s")]
-    [leaves] = structured.generic(loops + "s", ins, [(start, loops)], descend, "s", steps=unit)
-    return search.finish_in_leaf("indexed", bounds, leaves, fanout)
-
-
-def _swept(search: _Search, fanout: int) -> list[ir.Value]:
-    """A short table needs no tree: each step compares many keys with the end of one node."""
-    *rows, length = tensors.shape(search.table)
-    rank, nodes = len(search.loops), (index(length) - 1) // fanout
-    ends = Window([0, fanout - 1][-rank:], [*rows, nodes], [1, fanout][-rank:]).of(search.table)
-    bounds, counter = rewrite.clone(search.bounds, {}).result, types.integer(32)
-    blank = tensors.empty(tensors.shape(search.finish.operands[0]), counter)
-    limit = (index(length) - fanout).to(counter)
-
-    def step(bound: Scalar, end: Scalar, first: Scalar) -> list[Scalar]:
-        return [select(search.precedes(end, bound), (first + fanout).min(limit), first)]
-
-    [leaves] = structured.generic(
-        search.loops + "s",
-        [(bounds, search.loops), (ends, search.loops.replace("k", "s"))],
-        [(structured.fill(constant(0, counter), blank), search.loops)],
-        step,
-        in_order="s",
-        steps=ir.UnitAttr.get(),
+    bounds, start = search.begin()
+    ins = [(bounds, search.loops), (offsets, "s"), (limits, "s")]
+    return search.finish_in_leaves(
+        "indexed", bounds, search.fold("steps", ins, start, descend), fanout
     )
-    return search.finish_in_leaf("swept", bounds, leaves, fanout)
+
+
+def _swept(search: _Search, fanout: int) -> list[Value]:
+    """A short table needs no tree: each step compares many keys with the end of one node.
+
+    In a very short one, each element is a node of its own.
+    """
+    *rows, length = map(index, tensors.shape(search.table))
+    has_leaves, rank = length > fanout, len(search.loops)
+    width, nodes = select(has_leaves, fanout, 1), select(has_leaves, (length - 1) // fanout, length)
+    offsets, strides = [index(0), width - 1][-rank:], [index(1), width][-rank:]
+    ends = Window(offsets, [*rows, nodes], strides).of(search.table)
+    limit = select(has_leaves, length - fanout, length)
+    starts = tensors.generate(nodes, types.index(), lambda n: ((n + 1) * width).min(limit))
+
+    def step(bound: Scalar, end: Scalar, next_start: Scalar, first: Scalar) -> list[Scalar]:
+        return [select(search.precedes(end, bound), next_start, first)]
+
+    bounds, start = search.begin()
+    ins = [(bounds, search.loops), (ends, search.loops.replace("k", "s")), (starts, "s")]
+    firsts = search.fold("steps", ins, start, step)
+    return search.finish_in_leaves("swept", bounds, firsts, fanout, index(has_leaves))
 
 
 def specialize(op: ir.Operation, tuning: Tuning) -> None:
@@ -162,11 +173,12 @@ def specialize(op: ir.Operation, tuning: Tuning) -> None:
     cases: list[tuple[Scalar, Any]] = []
     if not search.has_sorter:
         is_short = length <= tuning.sweep_up_to_length
-        can_sweep = is_short & (length >= tuning.fanout) & (keys >= tuning.sweep_from_keys)
+        can_sweep = is_short & (keys >= tuning.sweep_from_keys)
         enough_keys = (length // tuning.index_elements_per_key).max(tuning.index_from_keys)
         cases.append((can_sweep, lambda: _swept(search, tuning.fanout)))
         cases.append((~is_short & (keys >= enough_keys), lambda: _indexed(search, tuning.fanout)))
     if search.batched:
         cases.append((keys < tuning.few_keys, lambda: search.binary("few_keys")))
-    rewrite.replace(op, control.first_of(cases, lambda: search.binary("binary")))
+    usual = "gathered" if search.has_sorter else "binary"
+    rewrite.replace(op, control.first_of(cases, lambda: search.binary(usual)))
     rewrite.erase_unused([search.steps, search.start, search.bounds])

@@ -10,6 +10,7 @@ from mlirops.emit import rewrite, tensors, vectors
 from mlirops.emit.context import error_at, run_upstream
 from mlirops.emit.lanes import LaneMoves
 from mlirops.emit.scalar import Scalar
+from mlirops.emit.types import Value
 from mlirops.passes.scan_loop import ScanLoop
 
 
@@ -74,7 +75,7 @@ def _sklansky(scan: ScanLoop, moves: LaneMoves, values: list[Scalar], lanes: int
     return values
 
 
-def _has_complex(arrays: Sequence[ir.Value]) -> bool:
+def _has_complex(arrays: Sequence[Value]) -> bool:
     """No vector can hold a complex number, so those go in and out lane by lane."""
     return any(isinstance(tensors.element_type(array), ir.ComplexType) for array in arrays)
 

@@ -9,6 +9,7 @@ from mlir.dialects import llvm, memref
 
 from mlirops.emit import control, machine, native, rewrite, tensors, types, vectors
 from mlirops.emit.scalar import Scalar
+from mlirops.emit.types import Value
 
 _VIEWS = "memref.subview", "memref.cast", "memref.expand_shape", "memref.collapse_shape"
 _READ, _WRITE = "vector.transfer_read", "vector.transfer_write"
@@ -31,7 +32,7 @@ def stream(module: ir.Module) -> None:
                     _store_past_cache(op, is_large)
 
 
-def _views(transfer: ir.Operation) -> list[ir.Value]:
+def _views(transfer: ir.Operation) -> list[Value]:
     """The buffer of a transfer, the one that it is a view of, and so on."""
     chain = [transfer.operands[transfer.name == _WRITE]]
     while view := rewrite.produced_by(chain[-1], *_VIEWS):
@@ -46,7 +47,7 @@ def _outer_transfers(loop: ir.Operation, name: str) -> list[ir.Operation]:
     return [op for op in plain if _views(op)[-1] not in own]
 
 
-def _element_bytes(buffer: ir.Value) -> int:
+def _element_bytes(buffer: Value) -> int:
     return types.byte_size(tensors.element_type(buffer))
 
 

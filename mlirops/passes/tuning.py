@@ -32,7 +32,8 @@ class Tuning:
     # One node of the sampled index. With fewer, the index would pass an eighth of the table.
     fanout: int = 16
     sweep_up_to_length: int = 512
-    sweep_from_keys: int = 32
+    sweep_from_keys: int = 16
+    sweep_vectors: int = 2
     index_from_keys: int = 256
     index_elements_per_key: int = 128
     # The time to search for one key, or to sample one element, as bytes to copy.

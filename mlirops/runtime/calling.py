@@ -68,7 +68,7 @@ def bind(signature: abi.Signature, entry: int, bridge: int, code: object) -> Cal
         fail=id(fail),
         not_implemented=id(NotImplemented),
         ndarray=id(np.ndarray),
-        numpy_api=_open_capsule(_multiarray_umath._ARRAY_API, None),  # type: ignore[attr-defined]
+        numpy_api=_open_capsule(_multiarray_umath._ARRAY_API, None),
     )
     owner = ctypes.addressof(program), program, slots, fail, code
     function: Callable[..., Any] = _new_function(ctypes.addressof(_definition(bridge)), owner, None)

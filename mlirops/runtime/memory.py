@@ -115,8 +115,8 @@ class Allocator:
             control.call(self.trim, spares.address, word(0))
             return [call_c("malloc", size + alignment + header)]
 
-        address = call_c("malloc", size + alignment + header)
-        [address] = control.branch(address.eq(0), without_spares, lambda: [address])
+        first = call_c("malloc", size + alignment + header)
+        address: Scalar = control.branch(first.eq(0), without_spares, lambda: [first])[0]
         with control.when(address.ne(0)):
             block, data = Record(layouts.Block, address), address + header + alignment - 1
             block.data.set(data & -alignment)

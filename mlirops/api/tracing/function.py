@@ -19,6 +19,7 @@ from mlirops.dialect import signature
 from mlirops.emit import control, rewrite, tensors, types
 from mlirops.emit.context import run_upstream
 from mlirops.emit.scalar import Index
+from mlirops.emit.types import Value
 from mlirops.errors import ArgumentTypeError
 from mlirops.runtime import arrays
 
@@ -51,7 +52,7 @@ class Trace:
         with ir.Location.file(file, frame.f_lineno, 1):
             yield
 
-    def argument(self, value: ir.Value, declared: Tensor) -> Traced:
+    def argument(self, value: Value, declared: Tensor) -> Traced:
         def dim(axis: int, size: int | str | None) -> int | Dim:
             if isinstance(size, int):
                 return size
@@ -103,7 +104,7 @@ def trace_module(
     results: list[Traced] = []
     nesting = None
 
-    def body(*values: ir.Value) -> list[ir.Value]:
+    def body(*values: Value) -> list[Value]:
         nonlocal nesting
         trace = Trace(library)
         try:

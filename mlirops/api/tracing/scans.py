@@ -39,11 +39,12 @@ def emit(plan: ScanPlan, inputs: Sequence[Traced], axis: int | None) -> list[Tra
         if axis is None:
             inputs, axis = list(map(_flattened, inputs)), 0
         state = elements.apply(combiner.read, inputs)
-        identity = None
-        if combiner.identity and (plan.exclusive or plan.include_initial or plan.totals):
+        shows_identity = plan.exclusive or plan.include_initial or plan.totals
+        start, identity = combiner.identity if shows_identity else combiner.neutral, None
+        if start:
             identity = [
                 scalar.number_attribute(elements.number(literal, s.dtype), types.storage(s.dtype))
-                for literal, s in zip(combiner.identity, state)
+                for literal, s in zip(start, state)
             ]
         groups = Scan.build(
             [array.value for array in state],
@@ -54,7 +55,7 @@ def emit(plan: ScanPlan, inputs: Sequence[Traced], axis: int | None) -> list[Tra
             reverse=plan.reverse,
             include_initial=plan.include_initial,
             identity=identity,
-            seeded=plan.seeded,
+            seeded=plan.seeded or (start is not None and start == combiner.neutral),
             regroup=combiner.regroup,
         )
         before, length, after = (s := inputs[0].shape)[:axis], s[axis], s[axis + 1 :]
