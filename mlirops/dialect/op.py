@@ -28,6 +28,7 @@ class Op(ABC):
 
     name: ClassVar[str]
     attribute_rules: ClassVar[Mapping[str, AttributeRule]]
+    host_only: ClassVar[bool] = True
 
     def __init__(self, operation: ir.Operation) -> None:
         self.operation = operation
@@ -77,10 +78,11 @@ class Op(ABC):
     def verify(self) -> None:
         """Raises a located error if the op is ill-formed."""
         parents = [parent.name for parent in rewrite.ancestors(self.operation)]
-        self.check(
-            "func.func" in parents and _HOST_CODE.issuperset(parents),
-            "must be in a function, and inside nothing else but scf.for, scf.if and scf.while",
-        )
+        self.check("func.func" in parents, "must be in a function")
+        for parent in parents if self.host_only else []:
+            self.check(
+                parent in _HOST_CODE, f"is inside '{parent}'; expected scf.for, scf.if or scf.while"
+            )
         for name in self.operation.attributes:
             if "." not in name:  # the others belong to other dialects
                 self._check_attribute(name)
@@ -96,6 +98,7 @@ class Op(ABC):
         else:
             fits, expected = isinstance(value, rule), _DESCRIPTIONS[rule]
         self.check(fits, f"'{name}' is {value}; expected {expected}")
+        self.check(is_readable(value), f"'{name}' is {value}; expected integers of at most 64 bits")
 
     @abstractmethod
     def verify_types(self) -> None:
@@ -104,6 +107,13 @@ class Op(ABC):
     @abstractmethod
     def expand(self) -> None:
         """Replaces the op by the serial linalg and scf that give it its meaning."""
+
+
+def is_readable(attribute: ir.Attribute) -> bool:
+    """The bindings abort on reading an integer that needs more than 64 bits."""
+    if isinstance(attribute, ir.ArrayAttr):
+        return all(map(is_readable, attribute))
+    return not isinstance(attribute, ir.IntegerAttr) or types.bits(attribute.type) <= 64
 
 
 def _show(shape: Sequence[int]) -> str:

@@ -21,6 +21,7 @@ class Require(Op):
         "error": tuple(RUN_TIME_ERRORS),
         "message": ir.ArrayAttr,
     }
+    host_only = False
 
     @property
     def details(self) -> list[Value]:

@@ -103,15 +103,18 @@ class Scan(Op):
             for flag in ("exclusive", "include_initial", "seeded"):
                 self.check(not self.get(flag), f"needs an 'identity' for '{flag}'")
             return
-        numbers = ir.IntegerAttr | ir.FloatAttr
         given = ir.ArrayAttr(self.operation.attributes["identity"])
-        self._check_elements("'identity'", [a.type if isinstance(a, numbers) else a for a in given])
+        self.check(
+            all(isinstance(number, ir.IntegerAttr | ir.FloatAttr) for number in given),
+            f"'identity' is {given}; expected one number for each input",
+        )
+        self._check_elements("'identity'", [number.type for number in given])
 
     def _verify_combiner(self) -> None:
         block = self.combiner
         self._check_elements("the combiner's argument list", [a.type for a in block.arguments], 2)
         ops = [op.operation for op in block.operations]
-        self.check(ops and ops[-1].name == "vector.yield", "the combiner must end in vector.yield")
+        self.check(ops[-1].name == "vector.yield", "the combiner must end in vector.yield")
         self._check_elements("the combiner's result", [value.type for value in ops[-1].operands])
         for op in ops[:-1]:
             self.check(

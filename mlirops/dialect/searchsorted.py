@@ -51,7 +51,9 @@ class SearchSorted(Op):
         if sorter := arrays.get("sorter"):
             self.check(not types.is_float(sorter), f"'sorter' has type {sorter}; expected integers")
             self.check_shape("'sorter'", sorter.shape, table.shape)
-        self.check_shape("the result", tensors.static_shape(result), keys.shape)
+        self.check_shape(
+            "the result", self.check_tensor("the result", result.type).shape, keys.shape
+        )
         element = tensors.element_type(result)
         self.check(
             str(element) in ("i32", "i64"), f"the result holds {element}; expected i32 or i64"
@@ -64,7 +66,7 @@ class SearchSorted(Op):
         if (scales := self.get("time_scales")) is not None:
             self.check(
                 len(scales) == 2
-                and all(isinstance(scale, int) for scale in scales)
+                and all(type(scale) is int for scale in scales)
                 and min(scales) >= 1
                 and str(table.element_type) == str(keys.element_type) == "i64"
                 and not (self.is_unsigned("table") or self.is_unsigned("keys")),

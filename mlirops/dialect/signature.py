@@ -13,6 +13,7 @@ from typing import Any
 from mlir import ir
 
 from mlirops import abi, dtypes
+from mlirops.dialect.op import is_readable
 from mlirops.dialect.require import require
 from mlirops.emit import rewrite, tensors, types
 from mlirops.emit.context import error_at
@@ -21,6 +22,11 @@ from mlirops.errors import ArgumentTypeError
 # The dialects whose ops have been made safe to run; see docs/dialect.md.
 _RUNNABLE = ("mlirops", "func", "arith", "math", "complex", "tensor", "linalg", "scf", "affine")
 _ALSO_RUNNABLE = ("cf.assert", "vector.yield", "builtin.unrealized_conversion_cast")
+# Ops of those dialects that have no run-time checks, or no lowering.
+_NOT_RUNNABLE = {"func.constant", "func.call_indirect", "tensor.reshape", "tensor.gather"}
+_NOT_RUNNABLE |= {"tensor.scatter", "linalg.pack", "linalg.unpack", "linalg.softmax"}
+_NOTES = "mlirops.dtype", "mlirops.dims"
+IS_SCHEDULE = "transform.with_named_sequence"
 _ATTRIBUTES = {"argument": "arg_attrs", "result": "res_attrs"}
 
 
@@ -63,7 +69,12 @@ def _read_array(function: ir.Operation, role: str, number: int, type_: ir.Type) 
     if len(sizes) > abi.MAX_RANK:
         raise fail(f"has rank {len(sizes)}; at most {abi.MAX_RANK} is supported")
     all_notes = rewrite.attribute(function, _ATTRIBUTES[role])
-    notes = {note.name: rewrite.plain(note.attr) for note in all_notes[number]} if all_notes else {}
+    notes = {}
+    for note in all_notes[number] if all_notes else []:
+        if note.name in _NOTES and is_readable(note.attr):
+            notes[note.name] = rewrite.plain(note.attr)
+        elif note.name.startswith(("mlirops.", "bufferization.")):
+            raise fail(f"has '{note.name}' = {note.attr}; expected text in {' or '.join(_NOTES)}")
     if "mlirops.dtype" in notes:
         try:
             dtype = dtypes.resolve(str(notes["mlirops.dtype"]), "its 'mlirops.dtype'")
@@ -97,20 +108,31 @@ def read(function: ir.Operation) -> abi.Signature:
         for role, group in zip(_ATTRIBUTES, (type_.inputs, type_.results))
     )
     numbers = list(range(len(results)))
-    nesting = rewrite.attribute(function, "mlirops.returns", default_nesting(len(results)))
-    if [str(leaf) for leaf in _leaves(nesting)] != [str(number) for number in numbers]:
+    nesting = default_nesting(len(results))
+    if "mlirops.returns" in function.attributes:
+        given = function.attributes["mlirops.returns"]
+        nesting = rewrite.plain(given) if is_readable(given) else None
+    if repr(_leaves(nesting)) != repr(numbers):  # as text, since 0 == 0.0 == False
         raise error_at(function, f"'mlirops.returns' must nest the numbers {numbers}, in order")
     return abi.Signature(rewrite.attribute(function, "sym_name"), arguments, results, nesting)
 
 
 def verify(module: ir.Module) -> None:
     """Refuses what could not be called, or could take the process down."""
+    for name in module.operation.attributes:
+        if name.startswith("mlirops."):
+            raise error_at(module.operation, f"has '{name}', which no program's module may have")
+    for op in (each.operation for each in module.body.operations):
+        if op.name != "func.func" and IS_SCHEDULE not in op.attributes:
+            raise error_at(op, "is outside a function; expected only functions and a schedule")
     for function in public_functions(module):
         read(function)
     calls: dict[str, list[str]] = {}
     for function in functions(module):
         if not len(function.regions[0].blocks):
             raise error_at(function, "has no body; a program cannot call outside itself")
+        if "\0" in rewrite.attribute(function, "sym_name"):
+            raise error_at(function, "has a null byte in its name")
         for op in rewrite.walk(function):
             _verify_runnable(op)
         called = [rewrite.attribute(call, "callee") for call in rewrite.find(function, "func.call")]
@@ -122,6 +144,8 @@ def verify(module: ir.Module) -> None:
 
 
 def _verify_runnable(op: ir.Operation) -> None:
+    if op.name in _NOT_RUNNABLE:
+        raise error_at(op, "is not supported in a program")
     if op.name.partition(".")[0] not in _RUNNABLE and op.name not in _ALSO_RUNNABLE:
         raise error_at(op, f"is not allowed in a program; expected ops of {', '.join(_RUNNABLE)}")
     for type_ in (value.type for value in [*op.operands, *op.results]):

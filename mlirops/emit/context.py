@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -14,6 +16,9 @@ from mlirops.errors import CompileError, Diagnostic
 # Builders cannot load a dialect; the parser and the passes load any others themselves.
 _DIALECTS = "affine arith bufferization cf complex func linalg llvm math memref scf tensor".split()
 _DIALECTS += ["transform", "ub", "vector"]
+
+_COMMENT_OR_STRING = re.compile(r'//.*|"(?:[^"\\\n]|\\.)*"')
+_ESCAPE = re.compile(rb"\\\\|\\([0-9a-fA-F]{2})")
 
 
 def new_context() -> ir.Context:
@@ -51,7 +56,38 @@ def upstream_errors() -> Iterator[None]:
         raise CompileError(found or [Diagnostic("-", 0, 0, str(error))]) from None
 
 
+@contextmanager
+def warnings_as_errors() -> Iterator[None]:
+    """Raises what MLIR warns of, and prints its remarks."""
+    warned = []
+
+    def note(report: Any) -> bool:
+        if report.severity == ir.DiagnosticSeverity.WARNING:
+            warned.append(diagnostic(report.location, report.message))
+        elif report.severity == ir.DiagnosticSeverity.REMARK:
+            print(diagnostic(report.location, report.message, "remark"), file=sys.stderr)
+        return bool(report.severity != ir.DiagnosticSeverity.ERROR)
+
+    context: Any = ir.Context.current
+    with context.attach_diagnostic_handler(note):
+        yield
+    if warned:
+        raise CompileError(warned)
+
+
+def _check_strings(text: str) -> None:
+    """An MLIR string can spell any bytes, but the bindings abort on those that are not UTF-8."""
+    for token in _COMMENT_OR_STRING.finditer(text) if "\\" in text else []:
+        spelled = token[0].encode(errors="replace")
+        raw = _ESCAPE.sub(lambda found: bytes([int(found[1] or b"5c", 16)]), spelled)
+        if raw.startswith(b'"') and raw.decode(errors="ignore").encode() != raw:
+            lines = text[: token.start() + 1].split("\n")
+            problem = Diagnostic("-", len(lines), len(lines[-1]), "the string is not UTF-8")
+            raise CompileError([problem])
+
+
 def parse(text: str) -> ir.Module:
+    _check_strings(text)
     # As bytes, since a lone surrogate cannot cross into C++.
     with upstream_errors():
         module: ir.Module = ir.Module.parse(text.removeprefix("\ufeff").encode(errors="replace"))

@@ -5,10 +5,9 @@ from __future__ import annotations
 from mlir import ir
 
 from mlirops import dialect
-from mlirops.dialect import signature
-from mlirops.dialect.require import require
+from mlirops.dialect import guards, signature
 from mlirops.emit import rewrite
-from mlirops.emit.context import diagnostic, run_upstream
+from mlirops.emit.context import run_upstream
 from mlirops.emit.scalar import Scalar, select
 
 _SIGNED_DIVISIONS = "arith.divsi", "arith.remsi", "arith.floordivsi", "arith.ceildivsi"
@@ -26,7 +25,10 @@ def expand(module: ir.Module) -> None:
     """Replaces each mlirops op by a call of a function in serial linalg, with dynamic dims."""
     verify(module)
     own_functions = rewrite.find(module, "func.func")
+    for function in own_functions:
+        run_upstream(function, "lower-affine")  # its maps can divide too
     _guard_divisions(module)
+    guards.guard_tensor_ops(module)
     for function in signature.public_functions(module):
         signature.require_named_dims(function)
     for op in dialect.ops_in(module):
@@ -40,8 +42,6 @@ def _guard_divisions(module: ir.Module) -> None:
     """A division that would trap divides by 1. Combiners run on values that are thrown away."""
     for op in rewrite.find(module, *_SIGNED_DIVISIONS, *_UNSIGNED_DIVISIONS):
         dividend, divisor = map(Scalar, op.operands)
-        if isinstance(divisor.type, ir.RankedTensorType):
-            continue  # refused with the other elementwise ops on whole tensors
         with rewrite.before(op):
             traps = divisor.eq(0)
             if op.name in _SIGNED_DIVISIONS:
@@ -57,5 +57,5 @@ def _check_upstream_ops(function: ir.Operation) -> None:
         lines = rewrite.attribute(assertion, "msg").splitlines() or [""]
         reason = next((line[2:] for line in lines if line.startswith("^ ")), lines[0])
         with rewrite.before(assertion):
-            require(Scalar(assertion.operands[0]), str(diagnostic(assertion.location, reason)))
+            guards.require_at(assertion, Scalar(assertion.operands[0]), reason)
         assertion.erase()

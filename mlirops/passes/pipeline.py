@@ -6,8 +6,10 @@ from collections.abc import Callable, Iterator
 
 from mlir import ir
 
-from mlirops.emit.context import run_upstream, upstream_errors
-from mlirops.errors import CompileError, Diagnostic
+from mlirops import abi
+from mlirops.emit import rewrite
+from mlirops.emit.context import error_at, run_upstream, upstream_errors
+from mlirops.errors import CompileError, Diagnostic, Error
 from mlirops.passes import (
     bufferize,
     c_interface,
@@ -81,6 +83,7 @@ CPU_STAGES: dict[str, list[str]] = {
 
 PIPELINES = {"mlirops-to-llvm": [name for stage in CPU_STAGES.values() for name in stage]}
 
+_ON_BUFFERS = [*CPU_STAGES["kernels"], *CPU_STAGES["host"]]
 _ANCHOR = "builtin.module("
 
 
@@ -104,23 +107,50 @@ def split(text: str) -> Iterator[str]:
         raise _bad_pipeline(f"unbalanced brackets in {text!r}")
 
 
+def _check_order(module: ir.Module, name: str) -> None:
+    if name not in _ON_BUFFERS:
+        return
+    for op in rewrite.walk(module):
+        if any(isinstance(v.type, ir.RankedTensorType) for v in [*op.operands, *op.results]):
+            raise error_at(op, f"works on tensors; run mlirops-bufferize before {name}")
+        if str(rewrite.attribute(op, "sym_name")).startswith(abi.ENTRY_PREFIX):
+            raise error_at(op, f"has the C interface already, so it is too late for {name}")
+
+
+def _run_own(module: ir.Module, name: str) -> None:
+    """Hand-written IR can carry the marks of a form that it does not have."""
+    try:
+        with upstream_errors():
+            PASSES[name](module)
+    except Error:
+        raise
+    except (ValueError, TypeError, LookupError) as error:
+        problem = f"is not in the form that {name} expects: {error}"
+        raise error_at(module.operation, problem) from error
+
+
 def run(
     module: ir.Module, passes: list[str], after_each: Callable[[str], None] | None = None
 ) -> None:
-    """Runs passes, ours and upstream's. With `after_each`, it verifies the IR and calls that."""
+    """Runs passes, ours and upstream's.
+
+    With `after_each`, it checks their order, and after each verifies the IR and calls that.
+    """
     for name in passes:
         if name in PIPELINES:
             run(module, PIPELINES[name], after_each)
             continue
-        with upstream_errors():
-            if name in PASSES:
-                PASSES[name](module)
-            elif "mlirops-" in name:
-                raise _bad_pipeline(
-                    f"unknown pass {name!r}; mlirops passes take no options and cannot be nested"
-                )
-            else:
-                run_upstream(module.operation, name)
-            if after_each:
+        if after_each:
+            _check_order(module, name)
+        if name in PASSES:
+            _run_own(module, name)
+        elif "mlirops-" in name:
+            raise _bad_pipeline(
+                f"unknown pass {name!r}; mlirops passes take no options and cannot be nested"
+            )
+        else:
+            run_upstream(module.operation, name)
+        if after_each:
+            with upstream_errors():
                 module.operation.verify()
-                after_each(name)
+            after_each(name)

@@ -4,29 +4,28 @@ from __future__ import annotations
 
 from mlir import ir
 from mlir.dialects import builtin
-from mlir.dialects.transform import interpreter
 
 from mlirops.dialect import signature
-from mlirops.emit import rewrite, transforms
-from mlirops.emit.context import error_at, upstream_errors
-from mlirops.errors import CompileError, Diagnostic
+from mlirops.dialect.signature import IS_SCHEDULE
+from mlirops.emit import rewrite, transforms, types
+from mlirops.emit.context import error_at, run_upstream, upstream_errors, warnings_as_errors
 from mlirops.passes import tuning
 from mlirops.passes.recipes import RECIPES
 
 WANTS_VARIANTS = "mlirops.variants"
-_IS_SCHEDULE = "transform.with_named_sequence"
 _MAIN = "__transform_main"
+_SIZES = "static_sizes", "static_tile_sizes", "static_num_threads", "static_vector_sizes"
 
 
 def find(module: ir.Module) -> ir.Operation | None:
     inner = (op.operation for op in module.body.operations)
-    return next((op for op in inner if _IS_SCHEDULE in op.attributes), None)
+    return next((op for op in inner if IS_SCHEDULE in op.attributes), None)
 
 
 def _new_schedule(module: ir.Module) -> ir.Operation:
     with ir.InsertionPoint(module.body):
         schedule: ir.Operation = builtin.ModuleOp().operation
-    schedule.attributes[_IS_SCHEDULE] = ir.UnitAttr.get()
+    schedule.attributes[IS_SCHEDULE] = ir.UnitAttr.get()
     return schedule
 
 
@@ -36,11 +35,11 @@ def embed(module: ir.Module, schedule: ir.Module) -> None:
         old.erase()
     if not len(schedule.body.operations):
         _new_schedule(module)
-    elif _IS_SCHEDULE in schedule.operation.attributes:
+    elif IS_SCHEDULE in schedule.operation.attributes:
         with ir.InsertionPoint(module.body):
             schedule.operation.clone()
     else:
-        raise error_at(schedule.operation, f"is not a schedule: it lacks '{_IS_SCHEDULE}'")
+        raise error_at(schedule.operation, f"is not a schedule: it lacks '{IS_SCHEDULE}'")
 
 
 def attach_default(module: ir.Module) -> None:
@@ -80,14 +79,37 @@ def apply(module: ir.Module) -> None:
     schedule.detach_from_parent()
     if not len(rewrite.body(schedule).operations):
         return
-    symbols = ir.SymbolTable(schedule)
-    if _MAIN not in symbols:
+    _verify(schedule)
+    # Only as a pass does the interpreter give located errors, and a pass sees just one op.
+    with ir.InsertionPoint(rewrite.body(schedule)):
+        program = builtin.ModuleOp(loc=module.operation.location)
+    program.attributes["transform.target_tag"] = rewrite.to_attribute("program")
+    _move_ops(module.body, program.body)
+    with warnings_as_errors():  # such as that threads would race along a scan's axis
+        run_upstream(schedule, "transform-interpreter{debug-payload-root-tag=program}")
+    _move_ops(rewrite.body(rewrite.terminator(rewrite.body(schedule))), module.body)
+    with upstream_errors():
+        module.operation.verify()
+
+
+def _move_ops(source: ir.Block, target: ir.Block) -> None:
+    for op in list(source.operations):
+        target.append(op)
+
+
+def _verify(schedule: ir.Operation) -> None:
+    """Refuses what the interpreter would abort on, or would turn into loops that never run."""
+    if _MAIN not in ir.SymbolTable(schedule):
         raise error_at(schedule, f"is a schedule, but has no sequence @{_MAIN}")
-    try:
-        with upstream_errors():
-            interpreter.apply_named_sequence(module, symbols[_MAIN], schedule)
-            module.operation.verify()
-    except CompileError:
-        raise
-    except ValueError as error:
-        raise CompileError([Diagnostic("schedule", 0, 0, str(error).strip())]) from None
+    for op in rewrite.walk(schedule)[1:]:
+        parents = [parent.name for parent in rewrite.ancestors(op)]
+        if not op.name.startswith("transform.") and "pdl.pattern" not in [op.name, *parents]:
+            raise error_at(op, "is in a schedule; expected ops of the transform dialect")
+        group = op.name.split(".")[1]
+        if group.endswith("_patterns") and op.name.count(".") > 1 and group not in parents[0]:
+            raise error_at(op, f"must be inside transform.{group}")
+        for sizes in (op.attributes[name] for name in _SIZES if name in op.attributes):
+            if isinstance(sizes, ir.DenseI64ArrayAttr) and any(
+                types.DYNAMIC < n < 0 for n in sizes
+            ):
+                raise error_at(op, "has a negative size")

@@ -20,10 +20,13 @@ def read_text(path: str) -> str:
         raise CompileError([problem]) from None
 
 
+def _name(path: str) -> str:
+    return "<stdin>" if path == "-" else path
+
+
 def in_file(diagnostic: Diagnostic, path: str) -> Diagnostic:
     """MLIR calls all parsed text "-"."""
-    name = "<stdin>" if path == "-" else path
-    return diagnostic._replace(file=name) if diagnostic.file == "-" else diagnostic
+    return diagnostic._replace(file=_name(path)) if diagnostic.file == "-" else diagnostic
 
 
 def exit_status(command: str, path: str, job: Callable[[], int]) -> int:
@@ -33,5 +36,9 @@ def exit_status(command: str, path: str, job: Callable[[], int]) -> int:
         for diagnostic in error.diagnostics:
             print(in_file(diagnostic, path), file=sys.stderr)
     except (Error, OSError) as error:
-        print(f"{command}: error: {error}", file=sys.stderr)
+        message = str(error)
+        if message.startswith("-:"):  # a run-time check that knows its line
+            print(_name(path) + message[1:], file=sys.stderr)
+        else:
+            print(f"{command}: error: {message}", file=sys.stderr)
     return 1

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from mlirops import dtypes
 from mlirops.api.program import compile
 from mlirops.dtypes import Array
 from mlirops.errors import ArgumentError
@@ -32,9 +33,11 @@ def _parser() -> argparse.ArgumentParser:
 def _load(path: str) -> Array:
     with open(path, "rb") as file:
         try:
-            return np.lib.format.read_array(file)
+            array: Array = np.lib.format.read_array(file)
         except (ValueError, MemoryError) as error:
             raise ArgumentError(f"{path} is not a .npy file of numbers: {error}") from None
+    # np.save writes a bfloat16 as two bytes of no type.
+    return array.view(dtypes.resolve("bfloat16", path)) if array.dtype == "V2" else array
 
 
 def _leaves(results: Any) -> list[Any]:
@@ -45,7 +48,9 @@ def _run(options: argparse.Namespace) -> int:
     program = compile(files.read_text(options.file), options.target)
     results = _leaves(program(*map(_load, options.arguments)))
     if options.o is None:
-        print(*results, sep="\n")
+        with np.printoptions(threshold=sys.maxsize, floatmode="unique"):
+            for result in results:
+                print(result)
         return 0
     if len(options.o) != len(results):
         raise ArgumentError(
