@@ -124,17 +124,23 @@ def verify(module: ir.Module) -> None:
             raise error_at(module.operation, f"has '{name}', which no program's module may have")
     for op in (each.operation for each in module.body.operations):
         if op.name != "func.func" and IS_SCHEDULE not in op.attributes:
-            raise error_at(op, "is outside a function; expected only functions and a schedule")
+            raise error_at(op, "is outside a function; expected functions and a schedule module")
     for function in public_functions(module):
         read(function)
-    calls: dict[str, list[str]] = {}
+    verify_calls(module)
     for function in functions(module):
-        if not len(function.regions[0].blocks):
-            raise error_at(function, "has no body; a program cannot call outside itself")
         if "\0" in rewrite.attribute(function, "sym_name"):
             raise error_at(function, "has a null byte in its name")
         for op in rewrite.walk(function):
             _verify_runnable(op)
+
+
+def verify_calls(module: ir.Module) -> None:
+    """Refuses calls that could not all be inlined."""
+    calls: dict[str, list[str]] = {}
+    for function in functions(module):
+        if not len(function.regions[0].blocks):
+            raise error_at(function, "has no body; a program cannot call outside itself")
         called = [rewrite.attribute(call, "callee") for call in rewrite.find(function, "func.call")]
         calls[rewrite.attribute(function, "sym_name")] = called
     try:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import sys
 from collections.abc import Sequence
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
@@ -34,7 +35,7 @@ def _load(path: str) -> Array:
     with open(path, "rb") as file:
         try:
             array: Array = np.lib.format.read_array(file)
-        except (ValueError, MemoryError) as error:
+        except (ValueError, MemoryError, SyntaxError, TokenError) as error:
             raise ArgumentError(f"{path} is not a .npy file of numbers: {error}") from None
     # np.save writes a bfloat16 as two bytes of no type.
     return array.view(dtypes.resolve("bfloat16", path)) if array.dtype == "V2" else array
