@@ -1,0 +1,33 @@
+// RUN: mlirops-opt %s --split-input-file --mlirops-expand --mlirops-bufferize | FileCheck %s \
+// RUN:   --implicit-check-not=tensor --implicit-check-not=memref.copy
+
+// An argument is copied before it is written, and by a loop that needs no library.
+// CHECK-LABEL: func.func @insert
+// CHECK:       %[[OWN:.+]] = memref.alloc
+// CHECK:       linalg.{{.*}} ins(%arg0 {{.*}} outs(%[[OWN]]
+// CHECK:       memref.store %{{.+}}, %[[OWN]]
+func.func @insert(%x: tensor<4xf32>) -> tensor<4xf32> {
+  %c0 = arith.constant 0 : index
+  %one = arith.constant 1.0 : f32
+  %y = tensor.insert %one into %x[%c0] : tensor<4xf32>
+  return %y : tensor<4xf32>
+}
+
+// -----
+
+// A reverse scan writes straight into a view of its result.
+// CHECK-LABEL: func.func private @scan
+// CHECK:       %[[RESULT:.+]] = memref.alloc({{.*}} : memref<?x?xf32>
+// CHECK:       %[[VIEW:.+]] = memref.subview %[[RESULT]]
+// CHECK:       linalg.generic {{.*}} outs(%[[VIEW]],
+// CHECK:       linalg.yield
+// CHECK-NEXT:  }
+// CHECK-NEXT:  return %[[RESULT]]
+func.func @reverse(%x: tensor<?x?xf32>) -> tensor<?x?xf32> {
+  %y = "mlirops.scan"(%x) ({
+  ^bb0(%a: f32, %b: f32):
+    %c = arith.addf %a, %b : f32
+    vector.yield %c : f32
+  }) {axis = 1, reverse} : (tensor<?x?xf32>) -> tensor<?x?xf32>
+  return %y : tensor<?x?xf32>
+}

@@ -1,0 +1,44 @@
+// RUN: mlirops-opt %s --mlirops-stream \
+// RUN:   | FileCheck %s --implicit-check-not=intr.prefetch --implicit-check-not=nontemporal
+
+// A read asks for what lies the marked distance ahead.
+// CHECK-LABEL: func.func @ahead
+// CHECK:       arith.constant 512 : i64
+// CHECK:       llvm.intr.prefetch
+// CHECK-NEXT:  vector.transfer_read
+func.func @ahead(%x: memref<?xf32>, %y: memref<?xf32>, %n: index, %pad: f32) {
+  scf.forall (%i) in (%n) {
+    %v = vector.transfer_read %x[%i], %pad {in_bounds = [true]} : memref<?xf32>, vector<4xf32>
+    vector.transfer_write %v, %y[%i] {in_bounds = [true]} : vector<4xf32>, memref<?xf32>
+  } {mlirops.prefetch = 512}
+  return
+}
+
+// A store passes the cache by only if the array is large and the address is aligned.
+// CHECK-LABEL: func.func @large
+// CHECK:       arith.constant 1000 : index
+// CHECK:       %[[LARGE:.+]] = arith.cmpi sge
+// CHECK:       %[[BOTH:.+]] = arith.andi %[[LARGE]],
+// CHECK:       scf.if %[[BOTH]]
+// CHECK:         llvm.store {{.*}}alignment = 16 : i64, nontemporal
+// CHECK:       else
+// CHECK-NEXT:    vector.transfer_write
+func.func @large(%x: memref<?xf32>, %y: memref<?xf32>, %n: index, %pad: f32) {
+  scf.forall (%i) in (%n) {
+    %v = vector.transfer_read %x[%i], %pad {in_bounds = [true]} : memref<?xf32>, vector<4xf32>
+    vector.transfer_write %v, %y[%i] {in_bounds = [true]} : vector<4xf32>, memref<?xf32>
+  } {mlirops.stream_from = 1000}
+  return
+}
+
+// What the loop also reads is in the cache already.
+// CHECK-LABEL: func.func @in_place
+// CHECK:       vector.transfer_read
+// CHECK-NEXT:  vector.transfer_write
+func.func @in_place(%x: memref<?xf32>, %y: memref<?xf32>, %n: index, %pad: f32) {
+  scf.forall (%i) in (%n) {
+    %v = vector.transfer_read %x[%i], %pad {in_bounds = [true]} : memref<?xf32>, vector<4xf32>
+    vector.transfer_write %v, %x[%i] {in_bounds = [true]} : vector<4xf32>, memref<?xf32>
+  } {mlirops.stream_from = 1000}
+  return
+}

@@ -1,0 +1,92 @@
+// RUN: mlirops-opt %s %{errors}
+// The checks that all ops share: their attributes, and where they stand.
+
+func.func @misspelt(%x: tensor<?xf32>) {
+  // expected-error @below {{has no attribute 'exlusive'; expected axis, exclusive,}}
+  %y = "mlirops.scan"(%x) ({
+  ^bb0(%a: f32, %b: f32):
+    %c = arith.addf %a, %b : f32
+    vector.yield %c : f32
+  }) {axis = 0, exlusive} : (tensor<?xf32>) -> tensor<?xf32>
+  return
+}
+
+// -----
+
+func.func @flag_with_value(%x: tensor<?xf32>) {
+  // expected-error @below {{'reverse' is false; expected a flag without a value}}
+  %y = "mlirops.scan"(%x) ({
+  ^bb0(%a: f32, %b: f32):
+    %c = arith.addf %a, %b : f32
+    vector.yield %c : f32
+  }) {axis = 0, reverse = false} : (tensor<?xf32>) -> tensor<?xf32>
+  return
+}
+
+// -----
+
+func.func @not_an_integer(%x: tensor<?xf32>) {
+  // expected-error @below {{'axis' is true; expected an integer}}
+  %y = "mlirops.scan"(%x) ({
+  ^bb0(%a: f32, %b: f32):
+    %c = arith.addf %a, %b : f32
+    vector.yield %c : f32
+  }) {axis = true} : (tensor<?xf32>) -> tensor<?xf32>
+  return
+}
+
+// -----
+
+func.func @not_an_array(%x: tensor<?xf32>) {
+  // expected-error @below {{'identity' is 0 : i64; expected an array}}
+  %y = "mlirops.scan"(%x) ({
+  ^bb0(%a: f32, %b: f32):
+    %c = arith.addf %a, %b : f32
+    vector.yield %c : f32
+  }) {axis = 0, identity = 0} : (tensor<?xf32>) -> tensor<?xf32>
+  return
+}
+
+// -----
+
+func.func @too_wide(%x: tensor<?xf32>) {
+  // expected-error @below {{expected integers of at most 64 bits}}
+  %y = "mlirops.scan"(%x) ({
+  ^bb0(%a: f32, %b: f32):
+    %c = arith.addf %a, %b : f32
+    vector.yield %c : f32
+  }) {axis = 18446744073709551616 : i128} : (tensor<?xf32>) -> tensor<?xf32>
+  return
+}
+
+// -----
+
+func.func @not_a_choice(%table: tensor<?xf32>, %keys: tensor<?xf32>) {
+  // expected-error @below {{'side' is "up"; expected "left" or "right"}}
+  %y = "mlirops.searchsorted"(%table, %keys) {side = "up"} : (tensor<?xf32>, tensor<?xf32>) -> tensor<?xi64>
+  return
+}
+
+// -----
+
+func.func @not_text(%table: tensor<?xf32>, %keys: tensor<?xf32>) {
+  // expected-error @below {{the string is not UTF-8}}
+  %y = "mlirops.searchsorted"(%table, %keys) {side = "\FF"} : (tensor<?xf32>, tensor<?xf32>) -> tensor<?xi64>
+  return
+}
+
+// -----
+
+%true = arith.constant true
+// expected-error @below {{must be in a function}}
+"mlirops.require"(%true) {error = "value", message = [""]} : (i1) -> ()
+
+// -----
+
+func.func @in_a_parallel_loop(%table: tensor<?xf32>, %keys: tensor<?xf32>) {
+  scf.forall (%i) in (4) {
+    // expected-error @below {{is inside 'scf.forall'; expected scf.for, scf.if or scf.while}}
+    %y = "mlirops.searchsorted"(%table, %keys) : (tensor<?xf32>, tensor<?xf32>) -> tensor<?xi64>
+  }
+  return
+}

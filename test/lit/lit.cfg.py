@@ -1,0 +1,43 @@
+"""Runs the tests with the tools of the Python that runs lit, whatever PATH holds."""
+
+import os
+import platform
+import sys
+import sysconfig
+from pathlib import Path
+
+import lit.formats
+
+from mlirops.emit import machine
+
+config, lit_config = globals()["config"], globals()["lit_config"]
+here = Path(__file__).resolve().parent
+
+config.name = "mlirops"
+config.test_format = lit.formats.ShTest()
+config.suffixes = [".mlir", ".test"]
+config.excludes = ["Inputs"]
+config.test_source_root = str(here)
+config.test_exec_root = lit_config.params.get("output", str(here.parents[1] / "build" / "lit"))
+
+llvm_tools = Path(sysconfig.get_path("platlib"), "llvm", "bin")  # has `not`
+folders = [sysconfig.get_path("scripts"), Path(sys.executable).parent, llvm_tools]
+config.environment["PATH"] = os.pathsep.join([*map(str, folders), config.environment["PATH"]])
+# NumPy tells mlirops the vector width, so this variable tries a narrower one.
+for name in ("NPY_DISABLE_CPU_FEATURES", "PYTHONPATH"):
+    if name in os.environ:
+        config.environment[name] = os.environ[name]
+
+config.substitutions += [
+    ("%{inputs}", f'"{here / "Inputs"}"'),
+    ("%{python}", f'"{sys.executable}"'),
+    ("%{f32-lanes}", str(machine.vector_bytes() // 4)),
+    ("%{to-variants}", "--mlirops-expand --mlirops-specialize"),
+    ("%{to-tiled}", "%{to-variants} --mlirops-schedule --mlirops-apply-schedule"),
+    ("%{errors}", "--split-input-file --verify-diagnostics"),
+]
+config.recursiveExpansionLimit = 3
+if platform.machine().lower() in ("x86_64", "amd64"):
+    config.available_features.add("x86")
+if machine.vector_bytes() == 64:
+    config.available_features.add("avx512")

@@ -1,0 +1,67 @@
+// RUN: mlirops-opt %s --split-input-file %{to-variants} | FileCheck %s
+
+// Long rows are chained, others are shuffled, and the shortest stay scalar.
+// CHECK-LABEL: func.func @rows
+// CHECK-DAG:   mlirops.variant = "chain"
+// CHECK-DAG:   mlirops.variant = "chunk_rows"
+// CHECK-DAG:   mlirops.variant = "chunk_prefix"
+// CHECK-DAG:   mlirops.variant = "rows"
+// CHECK-DAG:   mlirops.variant = "serial_rows"
+func.func @rows(%x: tensor<?xf32>) -> tensor<?xf32> {
+  %y = "mlirops.scan"(%x) ({
+  ^bb0(%a: f32, %b: f32):
+    %c = arith.addf %a, %b : f32
+    vector.yield %c : f32
+  }) {axis = 0} : (tensor<?xf32>) -> tensor<?xf32>
+  return %y : tensor<?xf32>
+}
+
+// -----
+
+// Along another axis, the columns are the lanes.
+// CHECK-LABEL: func.func @columns
+// CHECK-DAG:   mlirops.variant = "chain"
+// CHECK-DAG:   mlirops.variant = "chunk_columns"
+// CHECK-DAG:   mlirops.variant = "chunk_narrow"
+// CHECK-DAG:   mlirops.variant = "columns"
+// CHECK-DAG:   mlirops.variant = "narrow_columns"
+func.func @columns(%x: tensor<?x?xf32>) -> tensor<?x?xf32> {
+  %y = "mlirops.scan"(%x) ({
+  ^bb0(%a: f32, %b: f32):
+    %c = arith.addf %a, %b : f32
+    vector.yield %c : f32
+  }) {axis = 0} : (tensor<?x?xf32>) -> tensor<?x?xf32>
+  return %y : tensor<?x?xf32>
+}
+
+// -----
+
+// What cannot be regrouped has only the variant that keeps its order.
+// CHECK-LABEL: func.func @product
+// CHECK-NOT:   "{{chain|rows}}"
+// CHECK:       mlirops.variant = "serial_rows"
+// CHECK-NOT:   "{{chain|rows}}"
+func.func @product(%x: tensor<?xf32>) -> tensor<?xf32> {
+  %y = "mlirops.scan"(%x) ({
+  ^bb0(%a: f32, %b: f32):
+    %c = arith.mulf %a, %b : f32
+    vector.yield %c : f32
+  }) {axis = 0} : (tensor<?xf32>) -> tensor<?xf32>
+  return %y : tensor<?xf32>
+}
+
+// -----
+
+// A regrouped result that is not finite is computed again in order.
+// CHECK-LABEL: func.func @if_finite
+// CHECK:       mlirops.variant = "serial_rows"
+// CHECK:       math.absf
+// CHECK:       mlirops.variant = "serial_rows"
+func.func @if_finite(%x: tensor<?xf32>) -> tensor<?xf32> {
+  %y = "mlirops.scan"(%x) ({
+  ^bb0(%a: f32, %b: f32):
+    %c = math.fma %a, %b, %b : f32
+    vector.yield %c : f32
+  }) {axis = 0} : (tensor<?xf32>) -> tensor<?xf32>
+  return %y : tensor<?xf32>
+}
