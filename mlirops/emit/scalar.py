@@ -88,7 +88,6 @@ class Scalar:
     __rlshift__ = _reflected(__lshift__)
     min = _binary(arith.minsi, arith.minui)
     max = _binary(arith.maxsi, arith.maxui)
-    floor_div = _binary(arith.floordivsi, arith.divui)
     __lt__ = _comparison("slt", "ult", "OLT")
     __le__ = _comparison("sle", "ule", "OLE")
     __gt__ = _comparison("sgt", "ugt", "OGT")
@@ -116,6 +115,11 @@ class Scalar:
     def ceil_div(self, divisor: Operand) -> Scalar:
         """For sizes, which are never negative."""
         return ((self + divisor - 1).as_unsigned() // divisor).as_unsigned(False)
+
+    def floor_div(self, divisor: int) -> Scalar:
+        """By a positive number. Upstream's expansion of floordivsi is wrong beyond 64 bits."""
+        quotient = self // divisor
+        return select(quotient * divisor > self, quotient - 1, quotient)
 
     def bit_length(self) -> Scalar:
         return self.bits - Scalar(math.ctlz(self.value))
