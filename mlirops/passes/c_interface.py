@@ -40,6 +40,8 @@ def _entry(function: ir.Operation, *addresses: Scalar) -> list[Scalar]:
         for axis, size in enumerate(tensors.shape(result)):
             results[number].shape[axis].set(size)
 
+    for op in rewrite.find(entry.owner, "linalg.generic", "linalg.fill", "linalg.copy"):
+        _skip_if_empty(op)
     for op in rewrite.find(entry.owner, "memref.alloc", "memref.dealloc", "func.call"):
         with rewrite.before(op):
             if op.name == "memref.alloc":
@@ -52,6 +54,15 @@ def _entry(function: ir.Operation, *addresses: Scalar) -> list[Scalar]:
                 _launch(op, call, entry)
                 op.erase()
     return [native.word(0)]
+
+
+def _skip_if_empty(op: ir.Operation) -> None:
+    """An array with no elements may still have a dim that takes hours to loop over."""
+    buffers = [each for each in op.operands if isinstance(each.type, ir.MemRefType)]
+    widest = max(buffers, key=tensors.rank, default=None)
+    if widest is not None and tensors.rank(widest) > 1:
+        with rewrite.before(op), control.when(tensors.product(tensors.shape(widest)).ne(0)):
+            ir.InsertionPoint.current.block.append(op)
 
 
 def _read(array: Record, type_: ir.Type, name: str, number: int) -> Value:

@@ -51,9 +51,15 @@ def specialize(op: ir.Operation, tuning: Tuning) -> None:
             is_narrow, lambda: copy("narrow_columns", targets), lambda: copy("columns", targets)
         )
 
-    cases: list[tuple[Scalar, control.Body]] = []
+    def untouched() -> list[Value]:
+        """Loops over the other dims of an empty array could take for ever."""
+        starts = (rewrite.clone(fill, {}).result for fill in filter(None, fills))
+        results = [*scan.targets, *starts]
+        return [results[number] for number in used]
+
+    width = tensors.product(inner)
+    cases: list[tuple[Scalar, control.Body]] = [((outer * length * width).eq(0), untouched)]
     if regroup != "never":
-        width = tensors.product(inner)
         is_long = (
             (length * width > tuning.chain_from_chunks * chunk_elements(scan, tuning))
             & (outer < tuning.chain_below_rows)
