@@ -19,6 +19,7 @@ from mlirops.runtime import arrays
 
 BOOL = np.dtype(bool)
 _WEAK = int, float, complex
+_COMPARISONS = np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal
 
 
 class Element(Node, NDArrayOperatorsMixin):
@@ -143,7 +144,23 @@ def where(condition: Any, then: Any, otherwise: Any) -> Element:
     return join([Element("select", a.dtype, truth, a, b) for a, b in sides])
 
 
+def _compare_integers(ufunc: np.ufunc, a: Any, b: Any) -> Element | None:
+    """The exact answer where the operands' common dtype cannot hold both; otherwise None."""
+    for own, other, order in ((a, b, 1), (b, a, -1)):
+        if not isinstance(own, Element) or own.dtype.kind not in "iu":
+            continue
+        limits = np.iinfo(own.dtype)
+        if type(other) is int and not limits.min <= other <= limits.max:
+            return constant(ufunc(*(0, 1 if other > 0 else -1)[::order]), BOOL)
+        if own.dtype == "uint64" and isinstance(other, Element) and other.dtype.kind == "i":
+            unsigned = ufunc(*(own, other.astype(own.dtype))[::order])
+            return where(other < 0, ufunc(*(0, -1)[::order]), unsigned)
+    return None
+
+
 def _call(ufunc: np.ufunc, operands: list[Any]) -> Element:
+    if ufunc in _COMPARISONS and (exact := _compare_integers(ufunc, *operands)) is not None:
+        return exact
     name, given = ufunc.__name__, [getattr(each, "dtype", type(each)) for each in operands]
     try:
         *loop, result = ufunc.resolve_dtypes((*given, None))
@@ -178,11 +195,12 @@ def _divmod(a: Any, b: Any) -> tuple[Element, Element]:
     """NumPy's: the remainder has the divisor's sign, and integers over 0 give 0."""
     rest: Any = _step("rem")(a, b)
     wraps = (rest != 0) & ((rest < 0) != (b < 0))
-    if a.dtype.kind == "f":
-        quotient = where(b == 0, a / b, np.rint((a - rest) / b - wraps))
-    else:
-        quotient = where(b == 0, 0, _step("div")(a, b) - wraps)
-    return quotient, where(wraps, rest + b, rest)
+    remainder: Any = where(wraps, rest + b, rest)
+    if a.dtype.kind != "f":
+        return where(b == 0, 0, _step("div")(a, b) - wraps), remainder
+    near = (a - rest) / b - wraps
+    whole = np.floor(near) + (near - np.floor(near) > 0.5)
+    return where(b == 0, a / b, np.copysign(whole, a / b)), np.copysign(remainder, b)
 
 
 def _shift(name: str) -> Callable[..., Element]:
@@ -226,7 +244,7 @@ _RULES: dict[str, Callable[..., Any]] = {
     "positive": _same,
     "conjugate": _same,
     "absolute": _step("abs"),
-    "sign": lambda a: where(a > 0, 1, where(a < 0, 0 - constant(1, a.dtype), a)),
+    "sign": lambda a: where(a > 0, 1, where(a < 0, 0 - constant(1, a.dtype), abs(a))),
     "maximum": _by_kind(lambda a, b: where((a >= b) | (a != a), a, b), _step("max")),
     "minimum": _by_kind(lambda a, b: where((a <= b) | (a != a), a, b), _step("min")),
     "fmax": lambda a, b: where((a >= b) | (b != b), a, b),
