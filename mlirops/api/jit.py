@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from mlirops import dtypes
 from mlirops.api import operands
 from mlirops.api.program import Program, compile, run_as
 from mlirops.api.symbolic import Tensor, Traced
@@ -88,7 +89,7 @@ def jit(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compiles `function` at its first call, and again only for new dtypes, ranks or options.
 
     Arrays, lists and numbers are run-time arguments. A dim of 1 is compiled in, and so is a number
-    that the function uses as an option, such as an axis. Any other argument must be hashable.
+    that the function computes with or uses as an option. Any other argument must be hashable.
     """
     if not callable(function):
         raise ArgumentTypeError(f"jit: `function` is {function!r}; expected a function")
@@ -104,7 +105,7 @@ def jit(function: Callable[..., Any]) -> Callable[..., Any]:
             return function(*positional, **keywords)
         inputs = [arrays.as_array(value, what) for value in values]
         library = operands.library_among(values)
-        types = tuple((x.dtype, *[n == 1 for n in x.shape]) for x in inputs)
+        types = tuple((dtypes.of(x, what), *[n == 1 for n in x.shape]) for x in inputs)
         known = variants.setdefault((arguments.outline, types, library), [])
         variant = next((each for each in known if each.serves(values)), None)
         if variant is None:

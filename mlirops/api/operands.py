@@ -25,6 +25,12 @@ def read(value: Any, what: str) -> Operand:
     return value if isinstance(value, Traced) else arrays.as_array(value, what)
 
 
+def is_number(value: Any) -> bool:
+    if isinstance(value, Traced):
+        return value.pin is not None
+    return isinstance(value, int | float | complex | np.generic)
+
+
 def dtype_of(operand: Operand) -> DType:
     return dtypes.resolve(operand.dtype, "the dtype")
 

@@ -57,7 +57,7 @@ def _cumulative(op: str, combine: str, summary: str) -> Callable[..., Any]:
         )
         if operands.trace_among(op, [array], out) is None and target is not None:
             plan.run_into(array, axis, target)
-            return out
+            return arrays.written(out)
         return plan.apply([array], axis, operands.library_among([x]))[0]
 
     @functools.cache
@@ -167,7 +167,7 @@ def _scan(
 ) -> Any:
     exclusive, reverse = flag(op, "exclusive", exclusive), flag(op, "reverse", reverse)
     totals = flag(op, "return_reduction", totals)
-    on_tuples = isinstance(x, tuple) and not all(isinstance(n, int | float | complex) for n in x)
+    on_tuples = isinstance(x, tuple) and not all(map(operands.is_number, x))
     given = list(x) if on_tuples else [x]
     inputs = [operands.read(each, f"{op}: `x`") for each in given]
     for other in inputs[1:]:

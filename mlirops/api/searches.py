@@ -161,4 +161,4 @@ def _search(
     if target is None:
         return library.wrap(eager.run(plan.search, inputs).reshape(shape))
     eager.run_into(op, plan.search, inputs, target, shape, inputs[1].shape)
-    return out
+    return arrays.written(out)

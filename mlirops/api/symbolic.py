@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NoReturn
 
+import numpy as np
+
 from mlirops import abi, dtypes
-from mlirops.dtypes import DType
+from mlirops.dtypes import Array, DType
 from mlirops.errors import ArgumentError, ArgumentTypeError
 
 if TYPE_CHECKING:
     from mlirops.api.tracing.function import Trace
     from mlirops.emit.scalar import Scalar
     from mlirops.emit.types import Value
+
+_MOST_ELEMENTS = 1 << 62
 
 
 @dataclass(frozen=True, init=False)
@@ -33,6 +38,8 @@ class Tensor:
             raise ArgumentError(
                 f"Tensor: `shape` has {len(self.shape)} dims; expected at most {abi.MAX_RANK}"
             )
+        if math.prod(dim for dim in self.shape if isinstance(dim, int) and dim) > _MOST_ELEMENTS:
+            raise ArgumentError(f"Tensor: `shape` is {self.shape}; expected at most 2**62 elements")
 
 
 def _declared_dim(dim: Any) -> int | str | None:
@@ -43,7 +50,7 @@ def _declared_dim(dim: Any) -> int | str | None:
         return dim
     if isinstance(dim, bool) or not hasattr(dim, "__index__"):
         raise ArgumentTypeError(problem)
-    if not 0 <= operator.index(dim) < 1 << 63:
+    if operator.index(dim) < 0:
         raise ArgumentError(problem)
     return operator.index(dim)
 
@@ -91,22 +98,43 @@ class Traced:
             raise ArgumentTypeError(f"{self} has no values until the program runs")
         return self.pin()
 
-    def __index__(self) -> int:
-        return operator.index(self.concrete())
-
-    def __float__(self) -> float:
-        return float(self.concrete())
-
-    def __bool__(self) -> bool:
-        return bool(self.concrete())
+    def _number(self) -> Any:
+        return self._refuse() if self.pin is None else self.pin()
 
     def _refuse(self, *_: Any, **__: Any) -> NoReturn:
         raise ArgumentTypeError(
             f"{self} can be given only to mlirops functions; do other work outside the program"
         )
 
-    __array__ = __array_ufunc__ = __array_function__ = __len__ = __getitem__ = __neg__ = _refuse
-    __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = _refuse
-    __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = _refuse
-    __truediv__ = __rtruediv__ = _refuse
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
+        return np.asarray(self._number(), dtype)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *given: Any, **options: Any) -> Any:
+        return _on_numbers(getattr(ufunc, method))(*given, **options)
+
+    def __array_function__(self, function: Any, _: Any, given: Any, options: Any) -> Any:
+        if not any(each is self for each in given):
+            self._refuse()
+        return _on_numbers(function)(*given, **options)
+
+    __len__ = __getitem__ = _refuse
     __hash__ = object.__hash__
+
+
+def _on_numbers(function: Callable[..., Any], order: int = 1) -> Callable[..., Any]:
+    """Python's own work on the numbers given to `jit`, which compiles them in."""
+
+    def call(*given: Any, **options: Any) -> Any:
+        numbers = [each._number() if isinstance(each, Traced) else each for each in given]
+        return function(*numbers[::order], **options)
+
+    return call
+
+
+for _function in (bool, int, float, complex, round):
+    setattr(Traced, f"__{_function.__name__}__", _on_numbers(_function))
+for _name in "index neg pos abs invert eq ne lt le gt ge".split():
+    setattr(Traced, f"__{_name}__", _on_numbers(getattr(operator, _name)))
+for _name in "add sub mul truediv floordiv mod pow lshift rshift and or xor".split():
+    setattr(Traced, f"__{_name}__", _on_numbers(getattr(operator, f"__{_name}__")))
+    setattr(Traced, f"__r{_name}__", _on_numbers(getattr(operator, f"__{_name}__"), order=-1))

@@ -86,10 +86,8 @@ def library_of(value: Any) -> Library:
 def as_array(value: Any, what: str) -> Array:
     """`value` as an ndarray of a supported dtype, in any layout."""
     if type(value) is not np.ndarray:
-        masked = getattr(sys.modules.get("numpy.ma"), "MaskedArray", ())
-        if isinstance(value, masked) or hasattr(value, "__dask_graph__"):
-            raise ArgumentTypeError(f"{what} is a masked or lazy array; expected a plain one")
         try:
+            _refuse_masked_or_lazy(value, what)
             array = library_of(value).view(value, what)
         except (TypeError, ValueError, RuntimeError) as error:
             if isinstance(error, ArgumentTypeError):
@@ -104,9 +102,18 @@ def as_array(value: Any, what: str) -> Array:
     return result
 
 
+def _refuse_masked_or_lazy(value: Any, what: str) -> None:
+    masked = getattr(sys.modules.get("numpy.ma"), "MaskedArray", ())
+    if isinstance(value, masked) or hasattr(value, "__dask_graph__"):
+        raise ArgumentTypeError(f"{what} is a masked or lazy array; expected a plain one")
+    if isinstance(value, list | tuple) and not set(map(type, value)) <= {bool, int, float}:
+        for item in value:
+            _refuse_masked_or_lazy(item, what)
+
+
 def _refuse_rounded_integers(items: Any, array: Array, what: str) -> None:
-    large = abs(array) >= 2**53
-    if large.any() and (np.array(items, object)[large] != array[large].astype(object)).any():
+    large = (abs(array) >= 2**53) & np.isfinite(array)
+    if large.any() and list(map(int, np.array(items, object)[large])) != array[large].tolist():
         raise ArgumentTypeError(f"{what} mixes numbers that no one dtype holds exactly")
 
 
@@ -131,4 +138,13 @@ def writable(out: Any, what: str) -> Array:
     lazily_changed = library_of(out) is _TORCH and (out.is_conj() or out.is_neg())
     if not array.flags.writeable or lazily_changed:
         raise ArgumentError(f"{what} is read-only; expected a writable array")
+    if array.size and any(n > 1 and not step for n, step in zip(array.shape, array.strides)):
+        raise ArgumentError(f"{what} is broadcast; expected memory for each of its elements")
     return array
+
+
+def written(out: Any) -> Any:
+    """Returns `out`, once autograd knows that what it saved of it is gone."""
+    if type(out) is not np.ndarray and library_of(out) is _TORCH:
+        sys.modules["torch"].autograd.graph.increment_version(out)
+    return out
