@@ -1,0 +1,52 @@
+"""No kernel touches memory outside its arrays. One that did would meet a guard page, and die."""
+
+import numpy as np
+import pytest
+from support import (
+    assert_same,
+    column_shapes,
+    guarded,
+    linux_only,
+    row_shapes,
+    sample,
+    search_sizes,
+)
+
+import mlirops as mo
+
+pytestmark = [linux_only, pytest.mark.parametrize("at_end", [False, True])]
+
+
+@pytest.mark.parametrize(("dtype", "reverse"), [("float32", False), ("int8", True)])
+def test_scans(dtype, reverse, at_end):
+    step = -1 if reverse else 1
+    for shape in row_shapes(dtype) + column_shapes(dtype):
+        x = guarded(sample(shape, dtype), at_end)
+        got = mo.cumsum(x, 1, dtype, reverse=reverse, out=guarded(x, at_end))
+        assert_same(got, np.cumsum(x[:, ::step], 1, dtype)[:, ::step])
+
+
+@pytest.mark.parametrize("dtype", ["float32", "uint8"])
+@pytest.mark.parametrize("rows", [(), (2,)])
+def test_unsorted_tables(rows, dtype, at_end):
+    for length, count in search_sizes():
+        keys = guarded(sample((*rows, count), dtype, 1), at_end)
+        out = guarded(np.full(keys.shape, -1), at_end)
+        shuffled = sample((*rows, length), dtype)
+        for table in (shuffled, np.sort(shuffled)[..., ::-1]):
+            mo.searchsorted(guarded(table, at_end), keys, out=out)
+            assert ((out >= 0) & (out <= length)).all()
+
+
+def test_sorters_that_do_not_sort(at_end):
+    for length, count in search_sizes():
+        table, keys = (guarded(sample(n, "float32"), at_end) for n in (length, count))
+        sorter = guarded(np.random.default_rng(0).choice([0, length - 1], length), at_end)
+        found = mo.searchsorted(table, keys, sorter=sorter)
+        assert ((found >= 0) & (found <= length)).all()
+
+
+def test_bins_are_checked_within_their_bounds(at_end):
+    for length in range(70):
+        bins = guarded(np.arange(length, 0, -1, "float32"), at_end)
+        assert_same(mo.digitize(bins, bins), np.digitize(bins, bins))

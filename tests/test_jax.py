@@ -1,0 +1,50 @@
+"""JAX arrays in and out."""
+
+import numpy as np
+import pytest
+from support import assert_same, raises
+
+import mlirops as mo
+
+jax = pytest.importorskip("jax")
+jnp = jax.numpy
+
+
+@pytest.mark.parametrize("dtype", ["bool", "uint8", "int32", "bfloat16", "float32"])
+def test_sums(dtype):
+    x = jnp.arange(12).reshape(3, 4).astype(dtype)
+    got, promoted = mo.cumsum(x, 1), {"bool": "int32", "uint8": "uint32"}.get(dtype, dtype)
+    assert isinstance(got, jax.Array)
+    assert_same(got, jnp.cumsum(x, 1, promoted))
+
+
+@pytest.mark.parametrize(("x64", "dtype"), [(False, "int32"), (True, "int64")])
+def test_positions_are_as_wide_as_it_allows(x64, dtype):
+    with jax.enable_x64(x64):
+        x = jnp.arange(4, dtype=jnp.float32)
+        for search in (mo.searchsorted, mo.jit(mo.searchsorted)):
+            got = search(x, x)
+            assert isinstance(got, jax.Array)
+            assert_same(got, np.arange(4, dtype=dtype))
+
+
+def test_a_result_that_it_would_wrap():
+    with raises(ValueError, "does not fit in int32"):
+        mo.cumsum(jnp.full(3, 2**30), dtype="int64")
+
+
+def test_its_arrays_cannot_be_written():
+    with raises(TypeError, "cumsum: `out`"):
+        mo.cumsum(jnp.ones(3), out=jnp.ones(3))
+
+
+def test_its_tracers_are_refused():
+    with raises(TypeError, "cumsum: `x` is traced by JAX"):
+        jax.jit(mo.cumsum)(jnp.ones(3))
+
+
+def test_a_result_keeps_its_memory():
+    x = jnp.ones(2**18)
+    first = mo.cumsum(x)
+    mo.cumsum(x * 2)
+    assert first[-1] == len(x)

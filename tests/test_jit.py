@@ -1,0 +1,111 @@
+"""What mo.jit and eager calls compile again for, and what they do not."""
+
+from collections import namedtuple
+
+import numpy as np
+import pytest
+from support import assert_same, raises
+
+import mlirops as mo
+from mlirops.api import compiler
+
+
+@pytest.fixture
+def compilations(monkeypatch):
+    seen, compile_for_cpu = [], compiler.compile_for_cpu
+
+    def count(module, schedule):
+        seen.append(module)
+        return compile_for_cpu(module, schedule)
+
+    monkeypatch.setattr(compiler, "compile_for_cpu", count)
+    return seen
+
+
+def test_sizes_share_a_program_but_not_dtypes_ranks_or_ones(compilations):
+    jitted = mo.jit(mo.cumsum)
+    for shape, dtype, count in [
+        ((2, 3), "int64", 1),
+        ((50, 0), "int64", 1),
+        ((7, 900), ">i8", 1),
+        ((2, 3), "float64", 2),
+        ((2,), "int64", 3),
+        ((1, 3), "int64", 4),
+    ]:
+        x = np.ones(shape, dtype)
+        assert_same(jitted(x), np.cumsum(x))
+        assert len(compilations) == count
+
+
+def test_a_number_is_a_run_time_argument(compilations):
+    jitted = mo.jit(mo.searchsorted)
+    assert [jitted([1.0, 2.0], key) for key in (0.5, 1.5, 2.5)] == [0, 1, 2]
+    assert len(compilations) == 1
+
+
+def test_a_number_used_as_an_option_is_compiled_in(compilations):
+    jitted, x = mo.jit(mo.exclusive_scan), np.ones((2, 2), "int64")
+    for axis, identity in [(0, 0), (1, 0), (1, 5)] * 2:
+        assert_same(jitted(x, axis, identity=identity), np.cumsum(x, axis) - 1 + identity)
+    assert len(compilations) == 3
+
+
+def test_a_number_used_in_a_combiner_is_compiled_in():
+    jitted = mo.jit(lambda x, cap: mo.scan(lambda a, b: np.minimum(a + b, cap), x))
+    for cap in (2, 3):
+        assert jitted([1, 1, 1], cap).tolist() == [1, 2, cap]
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x, n: mo.cumsum(x, axis=n - 1),
+        lambda x, n: mo.cumsum(x, axis=-n),
+        lambda x, n: mo.cumsum(x, 0, reverse=n == 1),
+        lambda x, n: mo.cumsum(x, 0) if n > 1 else x,
+        lambda x, n: mo.scan(lambda a, b: np.minimum(n * 2, a + b), x),
+        lambda x, n: mo.scan(lambda a, b: n + a + b, x),
+        lambda x, n: mo.scan(lambda a, b: np.minimum(n, np.where(a < 0, n, a + b)), x),
+        lambda x, n: mo.scan("add", (n, 2, n)),
+        lambda x, n: mo.searchsorted([0, n, 5], x),
+    ],
+)
+def test_a_number_behaves_as_it_does_eagerly(function):
+    jitted, x = mo.jit(function), np.arange(6).reshape(2, 3)
+    for n in (1, 2):
+        assert_same(jitted(x, n), function(x, n))
+
+
+def test_options_are_part_of_the_key(compilations):
+    jitted = mo.jit(mo.searchsorted)
+    for side, dtype in [("left", np.int32), ("right", np.int32), ("right", np.dtype("i8"))] * 2:
+        assert_same(
+            jitted([1, 1], [1], side, dtype=dtype), np.array([2 * (side == "right")], dtype)
+        )
+    assert len(compilations) == 3
+
+
+def test_tuples_and_dicts_of_arrays():
+    Pair = namedtuple("Pair", "table keys")
+    jitted = mo.jit(lambda pair, named: mo.searchsorted(pair.table, named["keys"]))
+    assert jitted(Pair([1, 2], None), {"keys": [2, 3]}).tolist() == [1, 2]
+
+
+def test_one_jitted_function_inside_another(compilations):
+    inner = mo.jit(mo.cumsum)
+    assert mo.jit(lambda x: inner(inner(x)))([1, 1, 1]).tolist() == [1, 3, 6]
+    assert len(compilations) == 1
+
+
+def test_a_failed_trace_is_not_remembered():
+    jitted = mo.jit(mo.cumsum)
+    with raises(IndexError, "axis 1"):
+        jitted([1, 2], 1)
+    assert jitted([1, 2], 0).tolist() == [1, 3]
+
+
+def test_eager_calls_compile_once_for_all_ranks_and_equal_combiners(compilations):
+    for shape in [(3,), (1, 1), (0, 5), (2, 3, 400)]:
+        x = np.ones(shape, "int16")
+        assert_same(mo.scan(lambda a, b: np.minimum(a + b, 12345), x), x.cumsum(-1, "int16"))
+    assert len(compilations) == 1

@@ -1,0 +1,136 @@
+"""Who owns a result, what is kept between calls, and how much a call needs."""
+
+import gc
+import sys
+import textwrap
+
+import numpy as np
+import pytest
+from support import assert_same, compiled, linux_only, run_python
+
+import mlirops as mo
+
+MEASURE = """
+import ctypes, re
+ctypes.CDLL(None).mallopt(-3, 1 << 20)  # M_MMAP_THRESHOLD: a large block that is freed leaves
+def mib(field="VmRSS"):
+    return int(re.search(field + r":\\s*(\\d+)", open("/proc/self/status").read())[1]) / 1024
+"""
+
+
+def measure(code, **environment):
+    return list(map(float, run_python(MEASURE + textwrap.dedent(code), **environment).split()))
+
+
+def test_a_result_outlives_its_program():
+    x = np.ones(2**18, "int64")
+    view = compiled(mo.cumsum, (1, "int64"), schedule="")(x)[5:]
+    gc.collect()
+    mo.release_memory()
+    mo.cumsum(x * 2)
+    assert_same(view, np.cumsum(x)[5:])
+
+
+def test_a_dead_results_block_is_used_again_and_a_live_ones_is_not():
+    x = np.ones(2**18, "int64")
+    mo.release_memory()
+    address = mo.cumsum(x[:70_000]).ctypes.data
+    live = [mo.cumsum(x[:70_000] * n) for n in range(3)]
+    assert live[0].ctypes.data == address
+    assert [each[-1] for each in live] == [0, 70_000, 140_000]
+
+
+def test_calls_keep_no_references():
+    x, out = np.arange(5), np.zeros(5, "int64")
+
+    def counts():
+        mo.cumsum(x), mo.cumsum(x, out=out), mo.exclusive_scan(x, 0, True), mo.cumsum(x[::-1])
+        with pytest.raises(ValueError):
+            mo.searchsorted(x, x, sorter=x + 1, out=out)
+        gc.collect()
+        return [sys.getrefcount(each) for each in (x, out, x.dtype)]
+
+    counts()
+    assert counts() == counts()
+
+
+@linux_only
+@pytest.mark.parametrize(("limit", "kept"), [(None, 96), ("40", 32), ("0", 0)])
+def test_spare_blocks_are_limited_and_can_be_released(limit, kept):
+    code = """
+        x = np.ones(2**22)
+        mo.cumsum(x[:9])
+        start = mib()
+        results = [mo.cumsum(x) for _ in range(3)]
+        del results
+        print(mib() - start)
+        mo.release_memory()
+        print(mib() - start)
+    """
+    assert measure(code, MLIROPS_SPARE_MIB=limit) == pytest.approx([kept, 0], abs=8)
+
+
+@linux_only
+def test_no_leak_over_many_calls_that_succeed_or_fail():
+    code = """
+        program = mo.jit(lambda x: mo.digitize(x, mo.cumsum(x)))
+        good = np.ones(2000)
+        bad = good * (-1) ** np.arange(2000)
+        def calls(count):
+            for _ in range(count):
+                program(good)
+                for _ in range(10):
+                    mo.exclusive_scan(good[:9], 0, True)
+                try:
+                    program(bad)
+                except ValueError:
+                    continue
+                raise AssertionError
+            return mib()
+        print(calls(500), calls(5000))
+    """
+    before, after = measure(code)
+    assert after - before < 1
+
+
+@linux_only
+def test_scratch_is_small():
+    code = """
+        def beyond_result(call):
+            call()
+            open("/proc/self/clear_refs", "w").write("5")
+            start, result = mib(), call()
+            print(mib("VmHWM") - start - result.nbytes / 2**20)
+
+        x = np.arange(2**24, dtype="float32")
+        half = np.ones(2**24, "float16")
+        beyond_result(lambda: mo.cumsum(x))
+        beyond_result(lambda: mo.cumsum(x.reshape(-1, 2), 1))
+        beyond_result(lambda: mo.cumsum(x.reshape(2, -1), 0))
+        beyond_result(lambda: mo.cumsum(x.reshape(-1, 64), 0))
+        beyond_result(lambda: mo.cumsum(x.reshape(4096, -1).T, 0))
+        beyond_result(lambda: mo.cumsum(half, reverse=True, include_initial=True))
+        beyond_result(lambda: mo.logcumsumexp(x))
+        beyond_result(lambda: mo.searchsorted(x[:100], x))
+        beyond_result(lambda: mo.digitize(half, x[:5000]))
+        beyond_result(lambda: mo.searchsorted(x, x[: 2**20]))
+    """
+    *others, indexed = measure(code, MLIROPS_SPARE_MIB="0", MLIROPS_NUM_THREADS="2")
+    assert max(others) < 4
+    assert indexed < 64 / 8
+
+
+@linux_only
+def test_running_out_of_memory_is_an_exception():
+    code = """
+        import resource
+        x = np.ones(2**25, "int8")
+        mo.cumsum(x[:9])
+        resource.setrlimit(resource.RLIMIT_AS, (int(mib("VmSize") + 100) << 20, -1))
+        try:
+            mo.cumsum(x)
+        except MemoryError:
+            mo.set_num_threads(64)  # more stacks than fit
+            print(mo.cumsum(x[: 2**23])[-1])
+    """
+    assert measure(code) == [2**23]

@@ -1,0 +1,137 @@
+"""The thread pool: its size, its workers, fork, and calls from many Python threads."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from support import assert_same, linux_only, run_python, sample
+
+import mlirops as mo
+
+UNSET = {"MLIROPS_NUM_THREADS": None, "OMP_NUM_THREADS": None, "OMP_PROC_BIND": None}
+
+
+@pytest.mark.parametrize(
+    ("ours", "openmp", "expected"), [("3", "5", 3), (None, "5,2", 5), ("", " 4 ", 4)]
+)
+def test_the_default_comes_from_the_environment(ours, openmp, expected):
+    code = "print(mo.get_num_threads())"
+    assert run_python(code, MLIROPS_NUM_THREADS=ours, OMP_NUM_THREADS=openmp) == str(expected)
+
+
+@linux_only
+def test_or_else_from_the_cpus_that_the_process_may_use():
+    cpu = min(os.sched_getaffinity(0))
+    code = f"import os; os.sched_setaffinity(0, [{cpu}]); print(mo.get_num_threads())"
+    assert run_python(code, **UNSET | {"OMP_NUM_THREADS": "many"}) == "1"
+
+
+@pytest.mark.parametrize(
+    ("name", "value"), [("MLIROPS_NUM_THREADS", "0"), ("MLIROPS_SPARE_MIB", "lots")]
+)
+def test_a_bad_variable_is_named(name, value):
+    code = """
+        try:
+            mo.cumsum([1])
+        except mo.Error as error:
+            print(error)
+    """
+    assert run_python(code, **{name: value}).startswith(f"{name} is '{value}'; expected")
+
+
+def test_set_and_get():
+    mo.set_num_threads(np.int64(5))
+    assert mo.get_num_threads() == 5
+
+
+@linux_only
+def test_workers_start_only_for_a_long_scan_and_then_sleep():
+    code = """
+        import os, time
+        def tasks():
+            return set(os.listdir("/proc/self/task"))
+        def state(task):
+            return open(f"/proc/self/task/{task}/stat").read().rpartition(")")[2].split()[0]
+
+        mo.set_num_threads(4)
+        mo.cumsum(np.ones(9))
+        before = tasks()
+        mo.cumsum(np.ones(1000))
+        assert tasks() == before
+        for _ in range(3):
+            mo.cumsum(np.ones(2**22))
+        while {state(task) for task in tasks() - before} != {"S"}:
+            time.sleep(0.01)
+        print(len(tasks() - before))
+    """
+    assert run_python(code) == "3"
+
+
+@linux_only
+def test_fork_before_during_and_after_work():
+    code = """
+        import os, signal, threading
+        x = np.arange(2**21)
+        def work():
+            assert (mo.cumsum(x) == np.cumsum(x)).all()
+        def in_child(then=lambda: None):
+            if (child := os.fork()) == 0:
+                signal.alarm(120)
+                work()
+                assert len(os.listdir("/proc/self/task")) >= 3
+                then()
+                os._exit(0)
+            assert os.waitpid(child, 0)[1] == 0
+
+        mo.set_num_threads(3)
+        in_child()
+        work()
+        in_child(in_child)
+        done = threading.Event()
+        def keep_busy():
+            mo.cummax(x)
+            while not done.is_set():
+                mo.cumsum(x)
+        threading.Thread(target=keep_busy, daemon=True).start()
+        in_child(lambda: mo.cummin(x))
+        for _ in range(10):
+            in_child()
+        done.set()
+        print("done")
+    """
+    assert run_python(code) == "done"
+
+
+def test_calls_from_many_threads():
+    def work(seed):
+        mo.set_num_threads(1 + seed % 5)
+        x = sample(10 ** (1 + seed % 6), "int64", seed)
+        table = np.sort(x[:3000])
+        assert_same(mo.cumsum(x), np.cumsum(x))
+        assert_same(mo.searchsorted(table, x[:50_000]), np.searchsorted(table, x[:50_000]))
+        with pytest.raises(ValueError, match=f"holds {seed + 1} "):
+            mo.searchsorted([1], x, sorter=[seed + 1])
+
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(work, range(120)))
+
+
+def test_first_calls_from_many_threads():
+    code = """
+        from concurrent.futures import ThreadPoolExecutor
+        ops = [mo.cumsum, mo.cummax, mo.jit(mo.cumprod), lambda x: mo.searchsorted(x, x)]
+        print([int(each[-1]) for each in ThreadPoolExecutor(4).map(lambda f: f([2, 3]), ops)])
+    """
+    assert run_python(code) == "[5, 3, 6, 1]"
+
+
+def test_a_thread_with_a_small_stack():
+    code = """
+        import threading
+        x = np.ones(2**20)
+        mo.cumsum(x)
+        threading.stack_size(128 << 10)
+        threading.Thread(target=lambda: print(mo.cumsum(x)[-1])).start()
+    """
+    assert run_python(code) == "1048576.0"

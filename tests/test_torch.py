@@ -1,0 +1,102 @@
+"""PyTorch tensors in and out, and the thread pool beside PyTorch's."""
+
+import numpy as np
+import pytest
+from support import assert_same, raises, run_python
+
+import mlirops as mo
+
+torch = pytest.importorskip("torch")
+
+
+def assert_equal(got, expected):
+    torch.testing.assert_close(got, expected, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("dtype", ["bool", "uint8", "int64", "bfloat16", "float32", "complex64"])
+def test_sums_match(dtype):
+    x = torch.arange(12).reshape(3, 4).to(getattr(torch, dtype))
+    for view in (x, x.T, x[:, ::2], x[:1].expand(3, 4), x.conj(), x[:0]):
+        assert_equal(mo.cumsum(view, 1), torch.cumsum(view, 1))
+
+
+def test_dtypes_in_its_spelling():
+    x = torch.arange(5)
+    assert_equal(mo.cumsum(x, dtype=torch.bfloat16), torch.cumsum(x, 0, dtype=torch.bfloat16))
+    assert_equal(mo.searchsorted(x, x, dtype=torch.int32), x.int())
+
+
+def test_totals_and_scalar_keys_are_tensors():
+    x = torch.arange(5)
+    assert_equal(mo.exclusive_scan(x, return_reduction=True)[1], x.sum())
+    assert_equal(mo.searchsorted(x, 2), torch.tensor(2))
+
+
+@pytest.mark.parametrize("right", [False, True])
+def test_bucketize_matches(right):
+    x, edges = torch.arange(0, 4, 0.5).reshape(2, 4), torch.tensor([1.0, 2, 2, 3])
+    assert_equal(mo.bucketize(x, edges, right=right), torch.bucketize(x, edges, right=right))
+
+
+def test_jit_keeps_each_librarys_promotion():
+    jitted = mo.jit(mo.cumsum)
+    assert_equal(jitted(torch.ones(2, dtype=torch.uint8)), torch.tensor([1, 2]))
+    assert_same(jitted(np.ones(2, "uint8")), np.array([1, 2], "uint64"))
+
+
+def test_out():
+    x, out = torch.ones(3, 4), torch.zeros(4, 3).T
+    assert mo.cumsum(x, 1, out=out) is out
+    assert_equal(out, x.cumsum(1))
+
+
+@pytest.mark.parametrize("op", [mo.cumsum, lambda x, out: mo.searchsorted(x, x, out=out)])
+def test_autograd_learns_that_out_was_overwritten(op):
+    places = torch.zeros(3, dtype=torch.int64)
+    loss = torch.ones(9, requires_grad=True)[places].sum()
+    op(torch.arange(3), out=places)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()
+
+
+def test_an_out_whose_elements_share_memory():
+    with raises(ValueError, "cumsum: `out`"):
+        mo.cumsum(torch.ones(3), out=torch.zeros(1).expand(3))
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda x: x.requires_grad_(),
+        lambda x: x.to("meta"),
+        lambda x: x.to_sparse(),
+        lambda x: x.to(torch.float8_e5m2),
+    ],
+)
+def test_tensors_that_cannot_be_read(make):
+    with raises(TypeError, "cumsum: `x`"):
+        mo.cumsum(make(torch.ones(3)))
+
+
+def test_subnormals_survive_its_flush_mode():
+    counts = np.arange(1, 2**20, dtype="uint32")
+    tiny = counts.view("float32")
+    torch.set_flush_denormal(True)
+    try:
+        sums, found = mo.cumsum(np.ones_like(counts).view("float32")), mo.searchsorted(tiny, tiny)
+        flushes = not (tiny[:1] * 1).view("uint32").any()
+        assert flushes == torch.set_flush_denormal(True)
+    finally:
+        torch.set_flush_denormal(False)
+    assert_same((sums, found), (tiny, np.arange(len(counts))))
+
+
+@pytest.mark.parametrize("first", ["", "mo.cumsum(np.ones(2**21, 'int64'))"])
+def test_both_pools_in_one_process(first):
+    code = f"""
+        {first}
+        import torch
+        x = torch.arange(2**21)
+        print(all(torch.equal(mo.cumsum(x * n), torch.cumsum(x * n, 0)) for n in range(9)))
+    """
+    assert run_python(code, OMP_NUM_THREADS="2", OMP_PROC_BIND="true") == "True"
