@@ -9,6 +9,13 @@ from importlib import resources
 from mlir import ir
 from mlir.dialects import irdl
 
+from mlirops.dialect.argwhere import ArgWhere
+from mlirops.dialect.collapse_sum import CollapseSum
+from mlirops.dialect.compress import Compress
+from mlirops.dialect.gather_nd import GatherND
+from mlirops.dialect.get_valid_counts import GetValidCounts
+from mlirops.dialect.scatter_nd import ScatterND
+from mlirops.dialect.sort import Sort
 from mlirops.dialect.op import Op
 from mlirops.dialect.require import Require
 from mlirops.dialect.scan import Scan
@@ -16,7 +23,21 @@ from mlirops.dialect.searchsorted import SearchSorted
 from mlirops.emit import rewrite
 from mlirops.emit.context import new_context
 
-_OPS: dict[str, type[Op]] = {op.name: op for op in (Scan, SearchSorted, Require)}
+_OPS: dict[str, type[Op]] = {
+    op.name: op
+    for op in (
+        Scan,
+        SearchSorted,
+        GatherND,
+        ScatterND,
+        CollapseSum,
+        ArgWhere,
+        Compress,
+        GetValidCounts,
+        Sort,
+        Require,
+    )
+}
 
 
 @contextmanager

@@ -24,6 +24,75 @@ irdl.dialect @mlirops {
     irdl.results(positions: %positions)
   }
 
+  irdl.operation @gather_nd {
+    %data = irdl.base "!builtin.tensor"
+    %indices = irdl.base "!builtin.tensor"
+    %fill = irdl.base "!builtin.tensor"
+    %gathered = irdl.base "!builtin.tensor"
+    %integer = irdl.base "#builtin.integer"
+    irdl.operands(data: %data, indices: %indices, fill: optional %fill)
+    irdl.results(gathered: %gathered)
+    irdl.attributes {"index_rank" = %integer}
+  }
+
+  irdl.operation @scatter_nd {
+    %data = irdl.base "!builtin.tensor"
+    %indices = irdl.base "!builtin.tensor"
+    %updates = irdl.base "!builtin.tensor"
+    %integer = irdl.base "#builtin.integer"
+    %combiner = irdl.region with size 1
+    irdl.operands(data: %data, indices: %indices, updates: %updates)
+    irdl.results(updated: %data)
+    irdl.attributes {"index_rank" = %integer}
+    irdl.regions(combiner: %combiner)
+  }
+
+  irdl.operation @collapse_sum {
+    %input = irdl.base "!builtin.tensor"
+    %size = irdl.is index
+    %sums = irdl.base "!builtin.tensor"
+    irdl.operands(input: %input, dynamic_sizes: variadic %size)
+    irdl.results(sums: %sums)
+  }
+
+  irdl.operation @argwhere {
+    %input = irdl.base "!builtin.tensor"
+    %places = irdl.base "!builtin.tensor"
+    irdl.operands(input: %input)
+    irdl.results(places: variadic %places)
+  }
+
+  irdl.operation @compress {
+    %mask = irdl.base "!builtin.tensor"
+    %input = irdl.base "!builtin.tensor"
+    %kept = irdl.base "!builtin.tensor"
+    %integer = irdl.base "#builtin.integer"
+    irdl.operands(mask: %mask, input: %input)
+    irdl.results(kept: %kept)
+    irdl.attributes {"axis" = %integer}
+  }
+
+  irdl.operation @get_valid_counts {
+    %boxes = irdl.base "!builtin.tensor"
+    %threshold = irdl.base "!builtin.tensor"
+    %counts = irdl.base "!builtin.tensor"
+    %indices = irdl.base "!builtin.tensor"
+    %id = irdl.base "#builtin.integer"
+    %score = irdl.base "#builtin.integer"
+    irdl.operands(boxes: %boxes, threshold: %threshold)
+    irdl.results(counts: %counts, kept: %boxes, indices: %indices)
+    irdl.attributes {"id_index" = %id, "score_index" = %score}
+  }
+
+  irdl.operation @sort {
+    %input = irdl.base "!builtin.tensor"
+    %order = irdl.base "!builtin.tensor"
+    %integer = irdl.base "#builtin.integer"
+    irdl.operands(input: %input)
+    irdl.results(sorted: %input, order: optional %order)
+    irdl.attributes {"axis" = %integer}
+  }
+
   irdl.operation @require {
     %truth = irdl.is i1
     %size = irdl.is index

@@ -8,7 +8,8 @@ from typing import Any, ClassVar
 
 from mlir import ir
 
-from mlirops.emit import rewrite, types
+from mlirops.dialect import fusion
+from mlirops.emit import control, rewrite, tensors, types
 from mlirops.emit.context import error_at
 from mlirops.emit.types import Value
 
@@ -50,6 +51,10 @@ class Op(ABC):
         created = ir.Operation.create(cls.name, results, operands, present, regions=regions)
         return created.operation
 
+    @property
+    def short_name(self) -> str:
+        return self.name.removeprefix("mlirops.")
+
     def get(self, attribute: str, default: Any = None) -> Any:
         return rewrite.attribute(self.operation, attribute, default)
 
@@ -74,6 +79,55 @@ class Op(ABC):
             len(shape) == len(expected) and all(agree),
             f"{what} has shape {_show(shape)}; expected {_show(expected)}",
         )
+
+    def check_array(
+        self, what: str, type_: ir.Type, shape: Sequence[int], element: ir.Type
+    ) -> None:
+        array = self.check_tensor(what, type_)
+        self.check(
+            array.element_type == element, f"{what} holds {array.element_type}; expected {element}"
+        )
+        self.check_shape(what, array.shape, shape)
+
+    def check_data_dependent(self, result: Value, axis: int) -> None:
+        size = tensors.static_shape(result)[axis]
+        self.check(
+            size == types.DYNAMIC, f"dim {axis} of the result is {size}, but depends on the data"
+        )
+
+    def checked_axis(self, rank: int) -> int:
+        axis: int = self.get("axis")
+        self.check(0 <= axis < rank, f"'axis' is {axis}, but the input has rank {rank}")
+        return axis
+
+    def check_elements(self, what: str, found: Sequence[Any], wanted: Sequence[ir.Type]) -> None:
+        got, expected = (", ".join(map(str, each)) for each in (found, wanted))
+        self.check(got == expected, f"{what} has element types ({got}); expected ({expected})")
+
+    def check_combiner(self, state: list[ir.Type]) -> None:
+        """The region maps two states to one."""
+        block = rewrite.body(self.operation)
+        arguments = [argument.type for argument in block.arguments]
+        self.check_elements("the combiner's argument list", arguments, state * 2)
+        *ops, last = (op.operation for op in block.operations)
+        self.check(last.name == "vector.yield", "the combiner must end in vector.yield")
+        self.check_elements("the combiner's result", [value.type for value in last.operands], state)
+        on_complex = any(isinstance(element, ir.ComplexType) for element in state)
+        for op in ops:
+            self.check(
+                fusion.is_scalar_op(op) and (on_complex or not op.name.startswith("complex.")),
+                f"the combiner holds '{op.name}'; expected arith and math ops on scalars",
+            )
+        self.check(not fusion.captures(self.operation), "the combiner uses a value from outside")
+
+    def outline(self, body: control.Body, *arguments: Any) -> Any:
+        """Emits `body` as a function with the op's name, and calls it."""
+        function = control.function(self.short_name, [each.type for each in arguments], body)
+        return control.call(function, *arguments)
+
+    def replace(self, results: Sequence[Value]) -> None:
+        shapes = map(tensors.static_shape, self.operation.results)
+        rewrite.replace(self.operation, list(map(tensors.cast, results, shapes)))
 
     def verify(self) -> None:
         """Raises a located error if the op is ill-formed."""

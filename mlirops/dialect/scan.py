@@ -12,7 +12,15 @@ from mlirops.dialect import fusion, tuples
 from mlirops.dialect.op import AttributeRule, Op
 from mlirops.dialect.require import require, require_same_dims
 from mlirops.emit import control, rewrite, structured, tensors, types
-from mlirops.emit.scalar import Index, Scalar, constant, from_attribute, index, select
+from mlirops.emit.scalar import (
+    Index,
+    Scalar,
+    constant,
+    from_attribute,
+    index,
+    number_attribute,
+    select,
+)
 from mlirops.emit.tensors import Window
 from mlirops.emit.types import Value
 
@@ -276,3 +284,18 @@ def scan_generic(
         scan=rewrite.to_attribute("exclusive" if exclusive else "inclusive"),
         **marks,
     )
+
+
+def offsets_of(counts: Value) -> Value:
+    """For each row of counts: where each of its parts starts, and then its total."""
+    [[offsets]] = Scan.build(
+        [counts],
+        lambda so_far, following: [so_far[0] + following[0]],
+        totals=False,
+        axis=1,
+        include_initial=True,
+        identity=[number_attribute(0, tensors.element_type(counts))],
+        seeded=True,
+        regroup="never",  # there is one count for each tile, too few to be worth more variants
+    )
+    return offsets

@@ -90,12 +90,16 @@ def both(condition: Scalar, further: Callable[[], Scalar]) -> Scalar:
 def first_of(cases: Sequence[tuple[Scalar, Body]], otherwise: Body) -> Any:
     """An if-elif-else chain."""
     if not cases:
-        return list(otherwise())
+        return list(otherwise() or [])
     return branch(*cases[0], lambda: first_of(cases[1:], otherwise))
 
 
+def enclosing_op() -> ir.Operation:
+    return ir.InsertionPoint.current.block.owner.operation
+
+
 def enclosing_module() -> ir.Operation:
-    op = ir.InsertionPoint.current.block.owner.operation
+    op = enclosing_op()
     while op.name != "builtin.module":
         assert op.parent is not None
         op = op.parent

@@ -173,6 +173,15 @@ def buffer_address(buffer: Value) -> Scalar:
     return word(Scalar(memref.extract_aligned_pointer_as_index(buffer)))
 
 
+def element_address(buffer: Value, at: Sequence[Value] = ()) -> Scalar:
+    """Where an element of any memref is; by default its first."""
+    _, offset, *layout = memref.ExtractStridedMetadataOp(buffer).results
+    place = Scalar(offset)
+    for position, stride in zip(at, layout[len(layout) // 2 :]):
+        place += Scalar(position) * Scalar(stride)
+    return buffer_address(buffer) + word(place) * types.byte_size(types.element_of(buffer.type))
+
+
 def byte_size(sizes: Sequence[Index], element: ir.Type) -> Scalar:
     """The bytes of an array, or a negative number if an i64 cannot hold them."""
     wide = types.integer(128)

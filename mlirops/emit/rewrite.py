@@ -97,9 +97,9 @@ def ancestors(op: ir.Operation) -> Iterator[ir.Operation]:
         parent = parent.parent
 
 
-def callee(call: ir.Operation) -> ir.Operation:
+def callee(call: ir.Operation, name: str = "callee") -> ir.Operation:
     module = next(op for op in ancestors(call) if op.name == "builtin.module")
-    return ir.SymbolTable(module)[attribute(call, "callee")].operation
+    return ir.SymbolTable(module)[attribute(call, name)].operation
 
 
 @contextmanager

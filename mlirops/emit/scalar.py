@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 
 from mlir import ir
 from mlir.dialects import arith, math, vector
+from mlir.dialects import complex as complex_
 
 from mlirops.emit import types
 from mlirops.emit.types import Value
@@ -109,6 +110,11 @@ class Scalar:
     def __bool__(self) -> bool:
         raise TypeError("a Scalar has no value at compile time; use select or control.when")
 
+    def is_nonzero(self) -> Scalar:
+        if isinstance(self.type, ir.ComplexType):
+            return Scalar(complex_.re(self.value)).ne(0) | Scalar(complex_.im(self.value)).ne(0)
+        return self.ne(0)
+
     def is_nan(self) -> Scalar:
         return self.ne(self)
 
@@ -172,6 +178,9 @@ def from_attribute(attribute: Any) -> Scalar:
 
 
 def constant(number: float, type_: ir.Type) -> Scalar:
+    if isinstance(type_, ir.ComplexType):
+        parts = (constant(part, type_.element_type).value for part in (number, 0))
+        return Scalar(complex_.create_(type_, *parts))
     attribute = number_attribute(number, types.element_of(type_))
     if isinstance(type_, ir.VectorType):
         attribute = ir.DenseElementsAttr.get_splat(type_, attribute)

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 from mlir import ir
 
-from mlirops.emit import tensors, types
+from mlirops.emit import rewrite, tensors, types
 from mlirops.emit.control import Body, unwrap, wrap
 from mlirops.emit.scalar import Scalar, constant
 from mlirops.emit.types import Value
@@ -34,7 +34,7 @@ def generic(
     outs: Sequence[Access],
     body: Body,
     in_order: Sequence[str] = "",
-    **marks: ir.Attribute,
+    **marks: Any,
 ) -> list[Value]:
     """A linalg.generic. Loops in `in_order` are reductions; `marks` become mlirops.* attributes."""
 
@@ -52,7 +52,7 @@ def generic(
         iterator_types=ir.ArrayAttr.get(
             [ir.Attribute.parse(f"#linalg.iterator_type<{kind}>") for kind in kinds]
         ),
-        **{f"mlirops.{name}": value for name, value in marks.items()},
+        **{f"mlirops.{name}": rewrite.to_attribute(value) for name, value in marks.items()},
     )
     return list(op.results)
 
@@ -70,19 +70,23 @@ def elementwise(
     return generic(loops, ins_at, outs_at, lambda *at: body(*at[: len(ins)]), **marks)
 
 
-def reduce(ins: Sequence[Value], initial: Scalar, step: Callable[..., Scalar]) -> Scalar:
+def reduce(
+    ins: Sequence[Value], initial: Scalar, step: Callable[..., Scalar], **marks: Any
+) -> Scalar:
     """Folds `step(so_far, *elements)` over arrays that have one shape."""
     loops = loops_of(ins[0])
     start = fill(initial, tensors.allocate([], initial.type))
     accesses = [(array, loops) for array in ins]
-    [result] = generic(loops, accesses, [(start, "")], lambda *at: [step(at[-1], *at[:-1])], loops)
+    [result] = generic(
+        loops, accesses, [(start, "")], lambda *at: [step(at[-1], *at[:-1])], loops, **marks
+    )
     return tensors.load(result)
 
 
-def any_of(ins: Sequence[Value], holds: Callable[..., Scalar]) -> Scalar:
+def any_of(ins: Sequence[Value], holds: Callable[..., Scalar], **marks: Any) -> Scalar:
     flag = types.integer(32)
     nothing = constant(0, flag)
-    return reduce(ins, nothing, lambda seen, *at: seen | holds(*at).to(flag)).ne(0)
+    return reduce(ins, nothing, lambda seen, *at: seen | holds(*at).to(flag), **marks).ne(0)
 
 
 def fill(value: Scalar, array: Value) -> Value:

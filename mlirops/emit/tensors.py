@@ -11,7 +11,7 @@ from typing import Any
 from mlir import ir
 from mlir.dialects import bufferization, memref, scf, tensor
 
-from mlirops.emit import types
+from mlirops.emit import rewrite, types
 from mlirops.emit.control import Body, unwrap, wrap
 from mlirops.emit.scalar import Index, Scalar, index
 from mlirops.emit.types import DYNAMIC, Value
@@ -71,6 +71,23 @@ def buffer(sizes: Sequence[Index], element: ir.Type) -> Value:
     return types.result(memref.AllocOp(ir.MemRefType.get(static, element), values, []))
 
 
+def as_buffer(array: Value) -> Value:
+    """The memory of a contiguous tensor, to read only."""
+    type_ = ir.MemRefType.get(static_shape(array), element_type(array))
+    return types.result(bufferization.ToBufferOp(type_, array, read_only=True))
+
+
+def flat_buffer(array: Value) -> Value:
+    flat = ir.MemRefType.get([DYNAMIC], element_type(array))
+    return types.result(memref.CollapseShapeOp(flat, array, [list(range(rank(array)))]))
+
+
+def as_tensor(array: Value) -> Value:
+    """A buffer whose writing is done."""
+    type_ = types.tensor(static_shape(array), element_type(array))
+    return types.result(bufferization.ToTensorOp(type_, array, restrict=True, writable=True))
+
+
 def load(array: Value, *at: Index) -> Scalar:
     read = memref.load if _dialect(array) is memref else tensor.extract
     return Scalar(read(array, unwrap(map(index, at))))
@@ -103,6 +120,11 @@ class Window:
         self._operands: list[Any] = [values for values, _ in parts] + [ints for _, ints in parts]
 
     def of(self, array: Value) -> Value:
+        """A slice of a tensor, or of a 1-D buffer."""
+        if _dialect(array) is memref:
+            layout = ir.StridedLayoutAttr.get(DYNAMIC, [1])
+            view = ir.MemRefType.get(split_static(self.sizes)[1], element_type(array), layout)
+            return types.result(memref.SubViewOp(view, array, *self._operands))
         sliced = types.tensor(split_static(self.sizes)[1], element_type(array))
         return types.result(tensor.ExtractSliceOp(sliced, array, *self._operands))
 
@@ -113,12 +135,18 @@ class Window:
         tensor.ParallelInsertSliceOp(part, array, *self._operands)
 
 
+def tile_of(number: Scalar, size: Index, total: Index) -> tuple[Scalar, Scalar]:
+    """The start and the length of one of the tiles that cover `total`."""
+    start = number * size
+    return start, (total - start).min(size)
+
+
 def forall(counts: Sequence[Index], shared: Sequence[Value], body: Body, **marks: Any) -> Any:
     """A parallel loop. `body(*indices, *shared)` gives a (part, Window) for each shared tensor."""
     rank = len(counts)
     op = scf.ForallOp([0] * rank, unwrap(map(index, counts)), [1] * rank, list(shared))
     for name, value in marks.items():
-        op.attributes[f"mlirops.{name}"] = value
+        op.attributes[f"mlirops.{name}"] = rewrite.to_attribute(value)
     with ir.InsertionPoint(op.body):
         parts = body(*wrap(op.body.arguments)) or []
         with ir.InsertionPoint(scf.InParallelOp().block):
@@ -190,3 +218,11 @@ def split_dims(array: Value, lengths: Sequence[int], sizes: Sequence[Index]) -> 
     array = cast(array, [DYNAMIC if length else 1 for length in lengths])
     array = _expand(array, [max(length, 1) for length in lengths], padded)
     return cast(_collapse(array, attached), split_static(sizes)[1])
+
+
+def flatten(array: Value) -> Value:
+    return merge_dims(array, [rank(array)])
+
+
+def unflatten(flat: Value, sizes: Sequence[Index]) -> Value:
+    return split_dims(flat, [len(sizes)], sizes)

@@ -74,8 +74,9 @@ def parallelize_with_producers(target: Handle, sizes: Sequence[int]) -> tuple[Ha
     return op.results[0], op.results[1]
 
 
-def fuse_into(producer: Handle, containing: Handle) -> None:
-    structured.FuseIntoContainingOp(producer, containing)
+def fuse_into(producer: Handle, containing: Handle) -> Handle:
+    """Returns the producer's tile."""
+    return structured.FuseIntoContainingOp(producer, containing).fused_op
 
 
 def tile(target: Handle, sizes: Sequence[int]) -> tuple[Handle, Handle]:
@@ -85,9 +86,14 @@ def tile(target: Handle, sizes: Sequence[int]) -> tuple[Handle, Handle]:
 
 
 def peel(target: Handle) -> Handle:
-    """Splits off the last, partial iteration. Returns the loop over the whole ones."""
+    """Returns the loop over the whole iterations."""
+    return split_off_last(target)[0]
+
+
+def split_off_last(target: Handle) -> list[Handle]:
+    """Returns a loop over the whole iterations, and one for the last, partial one."""
     typed = transform.CastOp(transform.OperationType.get("scf.for"), target).result
-    return loop.LoopPeelOp(_any_op(), _any_op(), typed).results[0]
+    return list(loop.LoopPeelOp(_any_op(), _any_op(), typed).results)
 
 
 def vectorize(target: Handle, lanes: int) -> None:

@@ -17,12 +17,15 @@ def _last_dim(array: Value) -> ir.AffineMap:
     return ir.AffineMap.get_minor_identity(tensors.rank(array), 1)
 
 
-def load(array: Value, at: Sequence[Index], lanes: int) -> Scalar:
-    """`lanes` elements along the last dim, all of which must exist."""
+def load(array: Value, at: Sequence[Index], lanes: int, mask: Scalar | None = None) -> Scalar:
+    """`lanes` elements along the last dim. All that `mask` does not turn off must exist."""
     element = tensors.element_type(array)
     wide, start = ir.VectorType.get([lanes], element), unwrap(map(index, at))
     padding = ub.PoisonOp(element).result
-    return Scalar(vector.transfer_read(wide, array, start, _last_dim(array), padding, [True]))
+    masked = {} if mask is None else {"mask": mask.value}
+    return Scalar(
+        vector.transfer_read(wide, array, start, _last_dim(array), padding, [True], **masked)
+    )
 
 
 def store(value: Scalar, array: Value, at: Sequence[Index]) -> Value:
@@ -44,6 +47,10 @@ def stride_of(transfer: ir.Operation) -> int | None:
         and ir.DenseI32ArrayAttr(transfer.attributes["operandSegmentSizes"])[3] == 0  # no mask
     )
     return ir.MemRefType(buffer.type).get_strides_and_offset()[0][-1] if is_plain else None
+
+
+def first_lanes(count: Scalar, lanes: int) -> Scalar:
+    return Scalar(vector.create_mask(ir.VectorType.get([lanes], types.integer(1)), [count.value]))
 
 
 def shuffle(a: Scalar, picks: Sequence[int], b: Scalar | None = None) -> Scalar:

@@ -5,8 +5,9 @@ from __future__ import annotations
 from mlir import ir
 
 from mlirops import dialect
-from mlirops.dialect import guards, signature
-from mlirops.emit import rewrite
+from mlirops.dialect import fusion, guards, signature
+from mlirops.dialect.require import Require
+from mlirops.emit import rewrite, tensors
 from mlirops.emit.context import run_upstream
 from mlirops.emit.scalar import Scalar, select
 
@@ -31,11 +32,31 @@ def expand(module: ir.Module) -> None:
     guards.guard_tensor_ops(module)
     for function in signature.public_functions(module):
         signature.require_named_dims(function)
-    for op in dialect.ops_in(module):
-        with rewrite.before(op.operation):
-            op.expand()
+    # Some ops expand into scans.
+    while ops := [op for op in dialect.ops_in(module) if not isinstance(op, Require)]:
+        for op in ops:
+            with rewrite.before(op.operation):
+                op.expand()
     for function in own_functions:
         _check_upstream_ops(function)
+        for generic in filter(_is_map, rewrite.find(function, "linalg.generic")):
+            generic.attributes["mlirops.variant"] = rewrite.to_attribute(
+                f"map.{tensors.rank(generic.results[0])}d"
+            )
+
+
+def _is_map(op: ir.Operation) -> bool:
+    """Whether each element of the results is computed apart from the others, with no check."""
+    loops = len(rewrite.attribute(op, "iterator_types"))
+    maps = rewrite.attribute(op, "indexing_maps")
+    inner = [each for each in rewrite.walk(op)[1:-1] if each.name != "linalg.index"]
+    return (
+        bool(loops and op.results)
+        and "reduction" not in str(op.attributes["iterator_types"])
+        and all(each.is_projected_permutation for each in maps)
+        and all(each == ir.AffineMap.get_identity(loops) for each in maps[-len(op.results) :])
+        and all(map(fusion.is_scalar_op, inner))
+    )
 
 
 def _guard_divisions(module: ir.Module) -> None:

@@ -13,7 +13,7 @@ from mlirops.emit.scalar import Scalar, index, select
 from mlirops.emit.types import Value
 
 _STACK_LIMIT = 192 << 10
-_LAUNCH_MARKS = "mlirops.cost", "mlirops.one_by_one"
+_LAUNCH_MARKS = "mlirops.cost", "mlirops.one_by_one", "mlirops.autovectorize"
 
 
 def outline_kernels(module: ir.Module) -> None:
@@ -29,8 +29,12 @@ def _can_be_a_kernel(loop: ir.Operation) -> bool:
     """A kernel cannot fail, so it has no checks and only stack memory. Other loops stay serial."""
     sizes = [_most_bytes(alloc) for alloc in rewrite.find(loop, "memref.alloc")]
     calls = [rewrite.callee(call) for call in rewrite.find(loop, "func.call")]
+    is_unscheduled = (
+        "mlirops.variant" in loop.attributes and "mlirops.parallel" not in loop.attributes
+    )
     return (
-        sum(sizes) <= _STACK_LIMIT
+        not is_unscheduled
+        and sum(sizes) <= _STACK_LIMIT
         and not rewrite.find(loop, "mlirops.require")
         and not any(rewrite.find(f, "mlirops.require", "memref.alloc", "func.call") for f in calls)
     )

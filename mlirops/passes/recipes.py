@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from mlir import ir
 
-from mlirops.emit import tensors, transforms, types
+from mlirops.emit import rewrite, structured, tensors, transforms, types
 from mlirops.emit.transforms import Handle
 from mlirops.passes.tuning import Tuning
 
@@ -61,6 +61,11 @@ def _state_lanes(op: ir.Operation, tuning: Tuning) -> int:
 def _stream(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
     transforms.mark(target, "prefetch", tuning.prefetch_bytes)
     transforms.mark(target, "stream_from", tuning.stream_from_bytes)
+
+
+def _chain(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
+    transforms.mark(target, "parallel")
+    _stream(target, op, tuning)
 
 
 def _parallelize_scan(target: Handle, op: ir.Operation, tuning: Tuning, sizes: list[int]) -> Handle:
@@ -167,13 +172,92 @@ def _sample(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
     transforms.mark(forall, "cost", tuning.sample_cost * tuning.keys_per_tile)
 
 
+def _vectorize_rows(tile: Handle, rows: ir.Operation, tuning: Tuning) -> None:
+    """Interleaved tuples stay scalar, since upstream would load them lane by lane in a loop."""
+    columns = [rewrite.producer(column) for column in structured.operands(rows)[0]]
+    strides = {ir.DenseI64ArrayAttr(op.attributes["static_strides"])[0] for op in columns if op}
+    if strides == {1}:
+        _vectorize_elementwise(tile, rows, tuning)
+
+
+def _gather_points(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
+    """A tile finds all its rows first, so that its loads follow each other closely."""
+    _, forall = transforms.parallelize_with_producers(target, [tuning.rows_per_tile])
+    transforms.mark(forall, "cost", tuning.miss_cost * tuning.rows_per_tile)
+    transforms.mark(forall, "prefetch", tuning.prefetch_bytes)
+    _vectorize_rows(transforms.match(forall, "mlirops.rows"), op.operands[0].owner, tuning)
+
+
+def _with_rows(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
+    """Each task computes the rows of its own index tuples."""
+    transforms.mark(target, "parallel")
+    transforms.mark(target, "prefetch", tuning.prefetch_bytes)
+    rows = transforms.producer(transforms.match(target, "mlirops.tile_of_rows"), 0)
+    [tile] = rewrite.marked(op, "tile_of_rows")
+    _vectorize_rows(transforms.fuse_into(rows, target), tile.operands[0].owner, tuning)
+
+
+def _update_row(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
+    """Whole vectors, then a masked one."""
+    if not _has_complex(op):
+        lanes = tuning.lanes(_elements(op))
+        _, loop = transforms.tile(target, [lanes])
+        for part in transforms.split_off_last(loop):
+            _vectorize_body(part, lanes)
+
+
+def _column_sums(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
+    if not _has_complex(op):
+        lanes = tuning.sum_vectors * tuning.lanes(_elements(op)[-1:])
+        columns, _ = transforms.tile(target, [0, lanes])
+        _, loop = transforms.tile(columns, [1])
+        _vectorize_body(loop, lanes)
+        transforms.keep_in_registers(loop)
+
+
+def _row_sum(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
+    """Upstream would add up a vector's lanes one by one, and start from +0.0."""
+    if not _has_complex(op):
+        transforms.mark(target, "lanes", tuning.sum_vectors * tuning.lanes(_elements(op)[-1:]))
+
+
+def _parallel(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
+    transforms.mark(target, "parallel")
+
+
+def _blocks(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
+    transforms.mark(target, "parallel")
+    transforms.mark(target, "prefetch", tuning.prefetch_bytes)
+
+
+def _left_to_llvm(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
+    """For loops of any strides and static sizes, which LLVM's vectorizer is better at."""
+    transforms.mark(target, "parallel")
+    transforms.mark(target, "autovectorize")
+
+
+def _map(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
+    rows = [1] * (_rank(op) - 2) + [tuning.elements_per_task // tuning.rows_per_tile]
+    sizes = [*rows, tuning.elements_per_task][-_rank(op) :]
+    _left_to_llvm(transforms.parallelize(target, sizes)[1], op, tuning)
+
+
+def _ranks(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
+    """A masked vector of elements is compared with each of the others in registers."""
+    lanes = tuning.lanes(_elements(op))
+    elements, _ = transforms.tile(target, [lanes])
+    _, loop = transforms.tile(elements, [0, 1])
+    _vectorize_body(loop, lanes)
+    transforms.keep_in_registers(loop)
+
+
 RECIPES: dict[str, Recipe] = {
     "rows": _rows,
     "serial_rows": _serial_rows,
     "columns": _columns,
     "narrow_columns": _narrow_columns,
     "chunk_narrow": _row_by_row,
-    "chain": _stream,
+    "chain": _chain,
     "chunk_rows": _shuffle,
     "chunk_columns": _vectorize_elementwise,
     "chunk_prefix": _vectorize_elementwise,
@@ -183,4 +267,16 @@ RECIPES: dict[str, Recipe] = {
     "few_keys": _few_keys,
     "swept": _swept,
     "sample": _sample,
+    "gather_points": _gather_points,
+    "with_rows": _with_rows,
+    "update_row": _update_row,
+    "tiles": _parallel,
+    "blocks": _blocks,
+    "column_sums": _column_sums,
+    "row_sum": _row_sum,
+    "flags": _vectorize_elementwise,
+    "partial_results": _left_to_llvm,
+    "map": _map,
+    "short_rows": _parallel,
+    "ranks": _ranks,
 }

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from mlir import ir
 from mlir.dialects import builtin
 
@@ -55,18 +57,23 @@ def attach_default(module: ir.Module) -> None:
                 transforms.include(name, transforms.match(root, "sym_name", name))
 
 
+def _recipe_of(variant: str) -> Any:
+    """What follows a dot tells apart ops that share a recipe but differ in rank."""
+    return RECIPES.get(variant.partition(".")[0])
+
+
 def _schedule_function(function: ir.Operation) -> str | None:
     """Emits a sequence of the function's own name, if it has variants."""
     marked = rewrite.marked(function, "variant")
     variants = {str(rewrite.attribute(op, "mlirops.variant")): op for op in marked}
-    variants = {name: op for name, op in variants.items() if name in RECIPES}
+    variants = {name: op for name, op in variants.items() if _recipe_of(name)}
     if not variants:
         return None
     name: str = rewrite.attribute(function, "sym_name")
     with transforms.sequence(name) as root:
         for variant, op in variants.items():
             with transforms.each(transforms.match(root, "mlirops.variant", variant)) as target:
-                RECIPES[variant](target, op, tuning.host())
+                _recipe_of(variant)(target, op, tuning.host())
         transforms.simplify(root)
     return name
 

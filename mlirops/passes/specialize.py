@@ -5,9 +5,25 @@ from __future__ import annotations
 from mlir import ir
 
 from mlirops.emit import rewrite
-from mlirops.passes import scan_variants, schedule, search_variants, tuning
+from mlirops.passes import (
+    gather_variants,
+    reduce_variants,
+    scatter_variants,
+    sort_variants,
+    scan_variants,
+    schedule,
+    search_variants,
+    tuning,
+)
 
-_BY_MARK = {"scan": scan_variants.specialize, "search": search_variants.specialize}
+_BY_MARK = {
+    "scan": scan_variants.specialize,
+    "search": search_variants.specialize,
+    "gather": gather_variants.specialize,
+    "scatter": scatter_variants.specialize,
+    "sort": sort_variants.specialize,
+    "reduce": reduce_variants.specialize,
+}
 
 
 def specialize(module: ir.Module) -> None:

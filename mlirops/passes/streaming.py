@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from mlir import ir
-from mlir.dialects import llvm, memref
+from mlir.dialects import llvm
 
 from mlirops.emit import control, machine, native, rewrite, tensors, types, vectors
 from mlirops.emit.scalar import Scalar
@@ -53,11 +53,7 @@ def _element_bytes(buffer: Value) -> int:
 
 def _address(transfer: ir.Operation) -> Scalar:
     buffer, *at = list(transfer.operands)[transfer.name == _WRITE :]
-    _, offset, *layout = memref.ExtractStridedMetadataOp(buffer).results
-    place = Scalar(offset)
-    for position, stride in zip(at, layout[tensors.rank(buffer) :]):
-        place += Scalar(position) * Scalar(stride)
-    return native.buffer_address(buffer) + native.word(place) * _element_bytes(buffer)
+    return native.element_address(buffer, at)
 
 
 def _prefetch(read: ir.Operation, least_bytes: int) -> None:

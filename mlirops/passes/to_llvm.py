@@ -19,6 +19,8 @@ _AS_SCHEDULED = "#llvm.loop_annotation<disableNonforced = true>"
 def seal_kernels(module: ir.Module) -> None:
     """Keeps LLVM from vectorizing or unrolling kernels again, which only costs compile time."""
     for function in signature.functions(module):
+        if "mlirops.autovectorize" in function.attributes:
+            continue
         for loop in rewrite.find(function, "scf.for"):
             # A host loop that reads no memory only works out a few sizes.
             if "mlirops.kernel" in function.attributes or not rewrite.find(loop, "memref.load"):

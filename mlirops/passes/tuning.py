@@ -40,6 +40,21 @@ class Tuning:
     key_cost: int = 192
     sample_cost: int = 64
 
+    # Work without a carry is shared out in tiles of this many elements.
+    elements_per_task: int = 16 << 10
+    rows_per_tile: int = 512
+    # The time to reach one element or row at a random place, as bytes to copy.
+    miss_cost: int = 32
+
+    # A scatter sorts its updates by the part of the result that they go to, a chunk at a time.
+    parts: int = 64
+    updates_per_chunk: int = 8 << 10
+    partition_from_bytes: int = 2 << 20
+    partition_from_row_bytes: int = 64
+
+    sum_vectors: int = 4
+    rank_sort_up_to: int = 192
+
     def lanes(self, elements: Iterable[ir.Type]) -> int:
         """How many of the widest of `elements` fill a vector."""
         return max(2, min(self.max_lanes, 8 * self.vector_bytes // max(map(types.bits, elements))))

@@ -1,0 +1,244 @@
+"""gather_nd and scatter_nd: their arguments, and the shapes that an eager call gives them."""
+
+from __future__ import annotations
+
+import functools
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mlirops.api import eager, element, operands
+from mlirops.api.operands import Operand
+from mlirops.api.symbolic import Dim, Traced
+from mlirops.api.tape import Tape
+from mlirops.dtypes import Array, DType
+from mlirops.errors import ArgumentError, ArgumentTypeError
+from mlirops.runtime import arrays
+
+_MODES: dict[str, Any] = {
+    "update": lambda _, new: new,
+    "add": np.add,
+    "mul": np.multiply,
+    "min": np.minimum,
+    "max": np.maximum,
+}
+
+
+class Indexing(NamedTuple):
+    """How tuples address `data`. The fields are attributes of both ops."""
+
+    batch_dims: int
+    index_rank: int
+    index_axis: int
+    bounds: str
+
+    def places(self, indices: Operand) -> tuple[Any, ...]:
+        return indices.shape[:-1] if self.index_axis else indices.shape[1:]
+
+    def addressed(self, data: Operand, indices: Operand) -> tuple[Any, ...]:
+        """The shape of all that the tuples name."""
+        return (*self.places(indices), *data.shape[self.batch_dims + self.index_rank :])
+
+    def flattened(self, data: Any, indices: Any) -> list[Array]:
+        """With one dim for the tuples, and at most one for a slice of `data`."""
+        leading, places = self.batch_dims + self.index_rank, self.places(indices)
+        width = math.prod(data.shape[leading:])
+        table = (*data.shape[:leading], width) if width != 1 else data.shape[:leading]
+        listed = (*places[: self.batch_dims], math.prod(places[self.batch_dims :]))
+        tuples = (*listed, self.index_rank) if self.index_axis else (self.index_rank, *listed)
+        return [arrays.contiguous(data).reshape(table), arrays.contiguous(indices).reshape(tuples)]
+
+
+@dataclass(frozen=True)
+class GatherPlan:
+    indexing: Indexing
+
+    def __call__(self, *inputs: Traced) -> Traced:
+        from mlirops.api.tracing import indexing
+
+        return indexing.gather(self.indexing, *inputs)
+
+
+@dataclass(frozen=True)
+class ScatterPlan:
+    indexing: Indexing
+    mode: str
+    ordered: bool
+
+    def __call__(self, *inputs: Traced) -> Traced:
+        from mlirops.api.tracing import indexing
+
+        return indexing.scatter(self, *inputs)
+
+
+@functools.cache
+def scatter_tapes(mode: str, data: DType, updates: DType) -> tuple[Tape, Tape]:
+    """The conversion of an update, and how it is combined."""
+    given, old, new = map(element.argument, (updates, data, data))
+    with operands.blamed_on("scatter_nd"):
+        converted, combined = given.astype(data), _MODES[mode](old, new)
+    return Tape.between([given], [converted]), Tape.between([old, new], [combined])
+
+
+def _read_indices(op: str, value: Any, index_axis: Any) -> tuple[Operand, int]:
+    indices = operands.read(value, f"{op}: `indices`")
+    if isinstance(value, list | tuple) and 0 in indices.shape:
+        indices = np.empty(indices.shape, np.int64)  # an empty list has no dtype of its own
+    if indices.dtype.kind not in "iu":
+        raise ArgumentTypeError(
+            f"{op}: the dtype of `indices` is {indices.dtype}; expected integers"
+        )
+    if not indices.ndim:
+        raise ArgumentError(f"{op}: `indices` is 0-d; expected a dim for the index tuple")
+    axis = operands.integer(op, "index_axis", index_axis)
+    if axis not in (0, -1, indices.ndim - 1):
+        raise ArgumentError(f"{op}: `index_axis` is {axis}; expected 0 or -1")
+    return indices, -1 if axis else 0
+
+
+def _indexing(
+    op: str,
+    data: Operand,
+    indices: Operand,
+    axis: int,
+    bounds: str,
+    length: int | None,
+    batch: int = 0,
+) -> Indexing:
+    """`length` is that of a tuple, if the caller knows it."""
+    given = indices.shape[axis]
+    if isinstance(given, Dim) and (length is None or op == "scatter_nd") and given.pin is not None:
+        given = given.pin()
+    if isinstance(given, Dim) and length is None:
+        raise ArgumentError(
+            f"{op}: dim {axis} of `indices` is dynamic; expected `index_rank` to give it"
+        )
+    if not isinstance(given, Dim) and length is not None and op == "gather_nd" and given != length:
+        raise ArgumentError(
+            f"{op}: `index_rank` is {length}; expected {given}, dim {axis} of `indices`"
+        )
+    depth = length if isinstance(given, Dim) else given
+    most = min(data.ndim, indices.ndim - 1)
+    if not 0 <= batch <= most:
+        raise ArgumentError(f"{op}: `batch_dims` is {batch}; expected 0 to {most}")
+    if depth is None or not 0 <= depth <= data.ndim - batch:
+        raise ArgumentError(
+            f"{op}: an index tuple has length {depth} (`indices` has shape {indices.shape}); "
+            f"expected at most {data.ndim - batch}, as `data` has shape {data.shape}"
+        )
+    indexing = Indexing(batch, depth, axis, bounds)
+    if not operands.may_agree(batches := indexing.places(indices)[:batch], data.shape[:batch]):
+        raise ArgumentError(
+            f"{op}: the batch dims of `indices` are {batches}; expected {data.shape[:batch]}, as in `data`"
+        )
+    return indexing
+
+
+def gather_nd(
+    data: Any,
+    indices: Any,
+    batch_dims: int = 0,
+    index_rank: int | None = None,
+    *,
+    index_axis: int = 0,
+    bounds: str = "raise",
+    fill_value: Any = 0,
+    out: Any = None,
+) -> Any:
+    """`data[tuple(indices)]`, for each of the first `batch_dims` dims apart.
+
+    The index tuple lies along `index_axis`, 0 or -1. `index_rank` is its length, needed only where
+    that dim is dynamic. An index outside its dim raises, or `bounds` is "clip" or "fill".
+    """
+    op = "gather_nd"
+    bounds = operands.choice(op, "bounds", bounds, ("raise", "clip", "fill"))
+    table, (tuples, axis) = (
+        operands.read(data, f"{op}: `data`"),
+        _read_indices(op, indices, index_axis),
+    )
+    length = None if index_rank is None else operands.integer(op, "index_rank", index_rank)
+    indexing = _indexing(
+        op, table, tuples, axis, bounds, length, operands.integer(op, "batch_dims", batch_dims)
+    )
+    fill = (
+        [operands.number_as(op, "fill_value", fill_value, table.dtype)] if bounds == "fill" else []
+    )
+    inputs: list[Any] = [table, tuples, *fill]
+    if (trace := operands.trace_among(op, inputs, out)) is not None:
+        return GatherPlan(indexing)(*map(trace.lift, inputs))
+
+    inputs[:2] = indexing.flattened(table, tuples)
+    shape = indexing.addressed(table, tuples)
+    if out is None:
+        result = eager.run(GatherPlan(indexing), inputs)
+        return operands.library_among([data, indices]).wrap(operands.reshaped(op, result, shape))
+    target = operands.out_of_dtype(op, out, inputs[0].dtype)
+    eager.run_into(op, GatherPlan(indexing), inputs, target, shape, indexing.addressed(*inputs[:2]))
+    return out
+
+
+def _check_broadcast(updates: Operand, shape: tuple[Any, ...]) -> None:
+    padded = [1] * (updates.ndim - len(shape)) + list(shape)
+    aligned = zip(reversed(updates.shape), reversed(padded))
+    if not all(
+        operands.is_one(size) or operands.may_agree([size], [full]) for size, full in aligned
+    ):
+        raise ArgumentError(
+            f"scatter_nd: `updates` has shape {updates.shape}; expected it to broadcast to {shape}"
+        )
+
+
+def scatter_nd(
+    data: Any,
+    indices: Any,
+    updates: Any,
+    mode: str = "update",
+    *,
+    index_axis: int = 0,
+    bounds: str = "raise",
+    ordered: bool = True,
+    out: Any = None,
+) -> Any:
+    """A copy of `data` with `updates` applied at `indices`, in order. `out=data` works in place.
+
+    `mode` is "update", "add", "mul", "min" or "max". The index tuple lies along `index_axis`, 0 or
+    -1. An index outside its dim raises and changes nothing, or `bounds` is "clip" or "drop".
+    """
+    op = "scatter_nd"
+    mode = operands.choice(op, "mode", mode, tuple(_MODES))
+    bounds = operands.choice(op, "bounds", bounds, ("raise", "clip", "drop"))
+    table, (tuples, axis) = (
+        operands.read(data, f"{op}: `data`"),
+        _read_indices(op, indices, index_axis),
+    )
+    changes = operands.read(updates, f"{op}: `updates`")
+    for name, array in (("data", table), ("updates", changes)):
+        operands.number_dtype(op, f"the dtype of `{name}`", array.dtype)
+    if not isinstance(updates, Traced):
+        changes = operands.refuse_overflow(op, "updates", updates, changes, table.dtype)
+    implied = table.ndim + tuples.ndim - 1 - changes.ndim
+    indexing = _indexing(op, table, tuples, axis, bounds, implied)
+    _check_broadcast(changes, shape := indexing.addressed(table, tuples))
+    plan = ScatterPlan(indexing, mode, operands.flag(op, "ordered", ordered))
+    inputs: list[Any] = [table, tuples, changes]
+    if (trace := operands.trace_among(op, inputs, out)) is not None:
+        return plan(*map(trace.lift, inputs))
+
+    inputs[:2] = indexing.flattened(table, tuples)
+    inputs[2] = _flat_updates(changes, shape, indexing.addressed(*inputs[:2]))
+    if out is None:
+        result = eager.run(plan, inputs).reshape(table.shape)
+        return operands.library_among([data, indices, updates]).wrap(result)
+    target = operands.out_of_dtype(op, out, inputs[0].dtype)
+    eager.run_into(op, plan, inputs, target, table.shape, inputs[0].shape, may_be_first=True)
+    return out
+
+
+def _flat_updates(updates: Any, shape: tuple[int, ...], flat: tuple[int, ...]) -> Array:
+    """The program itself spreads a single number."""
+    if updates.size == 1:
+        return arrays.contiguous(updates).reshape(())
+    fitted = updates.reshape(updates.shape[max(updates.ndim - len(shape), 0) :])
+    return arrays.contiguous(np.broadcast_to(fitted, shape)).reshape(flat)

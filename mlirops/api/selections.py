@@ -1,0 +1,100 @@
+"""The ops that keep some elements, so that their sizes or their counts depend on the data."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from mlirops import dtypes
+from mlirops.api import eager, operands
+from mlirops.api.symbolic import Dim, Traced
+from mlirops.errors import ArgumentError, ArgumentTypeError, BoundsError
+from mlirops.runtime import arrays
+
+
+@dataclass(frozen=True)
+class _Plan:
+    """A function of `tracing.selections`, and its options."""
+
+    name: str
+    options: tuple[Any, ...]
+
+    def __call__(self, *inputs: Traced) -> Any:
+        from mlirops.api.tracing import selections
+
+        return getattr(selections, self.name)(*inputs, *self.options)
+
+
+def _numbers(op: str, name: str, value: Any) -> Any:
+    array = operands.read(value, f"{op}: `{name}`")
+    operands.number_dtype(op, f"the dtype of `{name}`", array.dtype)
+    return array
+
+
+def argwhere(x: Any) -> Any:
+    """The coordinates of the elements that are not zero, one row for each."""
+    return eager.apply(_Plan("argwhere", (False,)), [_numbers("argwhere", "x", x)], [x])[0]
+
+
+def nonzero(x: Any) -> Any:
+    """The coordinates of the elements that are not zero, one array for each dim."""
+    array = _numbers("nonzero", "x", x)
+    if not array.ndim:
+        raise ArgumentError("nonzero: `x` is 0-d; expected at least one dim")
+    return tuple(eager.apply(_Plan("argwhere", (True,)), [array], [x]))
+
+
+def compress(mask: Any, x: Any, axis: int | None = None) -> Any:
+    """The slices of `x` along `axis` where the 1-D `mask` is true. `axis=None` flattens `x`."""
+    op = "compress"
+    keep, array = _numbers(op, "mask", mask), operands.read(x, f"{op}: `x`")
+    if keep.ndim != 1:
+        raise ArgumentError(f"{op}: `mask` has shape {keep.shape}; expected one dim")
+    axis = operands.axis_or_none(op, axis, array.ndim)
+    if (trace := operands.trace_among(op, [keep, array])) is not None:
+        return _Plan(op, (axis,))(trace.lift(keep), trace.lift(array))
+
+    source: Any = arrays.contiguous(array)  # type: ignore[arg-type]
+    shape, at = (source.shape, axis) if axis is not None else ((source.size,), 0)
+    flat = source.reshape(eager.around_axis(shape, at))
+    kept = eager.run(_Plan(op, (1,)), [arrays.contiguous(keep), flat])
+    result = kept.reshape(*shape[:at], kept.shape[1], *shape[at + 1 :])
+    return operands.library_among([x, mask]).wrap(result)
+
+
+def get_valid_counts(
+    boxes: Any, score_threshold: Any = 0.0, id_index: int = 0, score_index: int = 1
+) -> Any:
+    """Keeps the boxes with `score > score_threshold` and, unless `id_index < 0`, `id >= 0`.
+
+    For `(batch, n, k)` boxes, returns how many each batch keeps, those boxes moved to the front,
+    and where they were. The last two are padded with -1.
+    """
+    op = "get_valid_counts"
+    array, threshold = (
+        _numbers(op, "boxes", boxes),
+        _numbers(op, "score_threshold", score_threshold),
+    )
+    if array.ndim != 3:
+        raise ArgumentError(f"{op}: `boxes` has shape {array.shape}; expected (batch, n, k)")
+    if not (array.dtype.kind == "i" or dtypes.is_float(array.dtype)):
+        raise ArgumentTypeError(
+            f"{op}: the dtype of `boxes` is {array.dtype}; expected floats or signed integers"
+        )
+    if threshold.ndim or threshold.dtype.kind == "c":
+        raise ArgumentTypeError(
+            f"{op}: `score_threshold` is {score_threshold!r}; expected a real number"
+        )
+    fields = {
+        "id_index": max(operands.integer(op, "id_index", id_index), -1),
+        "score_index": operands.integer(op, "score_index", score_index),
+    }
+    width = np.iinfo(np.int64).max if isinstance(array.shape[2], Dim) else array.shape[2]
+    for name, field in fields.items():
+        if field >= width or (field < 0 and name == "score_index"):
+            raise BoundsError(
+                f"{op}: `{name}` is {field}; expected a field of `boxes`, whose shape is {array.shape}"
+            )
+    return tuple(eager.apply(_Plan(op, tuple(fields.values())), [array, threshold], [boxes]))

@@ -1,0 +1,103 @@
+"""sort, argsort and unique."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from mlirops.api import eager, operands
+from mlirops.api.operands import flag
+from mlirops.api.symbolic import Traced
+from mlirops.errors import ArgumentTypeError
+from mlirops.runtime import arrays
+
+
+@dataclass(frozen=True)
+class SortPlan:
+    axis: int | None
+    descending: bool
+    wants_order: bool
+
+    def __call__(self, x: Traced) -> Traced:
+        from mlirops.api.tracing import sorts
+
+        return sorts.sort(x, self.axis, self.descending, self.wants_order)[-1]
+
+
+@dataclass(frozen=True)
+class UniquePlan:
+    axis: int | None
+    index: bool
+    inverse: bool
+    counts: bool
+    equal_nan: bool
+    sorted: bool
+
+    def __call__(self, x: Traced) -> list[Traced]:
+        from mlirops.api.tracing import unique
+
+        return unique.emit(self, x)
+
+
+def _orderable(op: str, x: Any) -> Any:
+    array = operands.read(x, f"{op}: `x`")
+    if operands.number_dtype(op, "the dtype of `x`", array.dtype).kind == "c":
+        raise ArgumentTypeError(
+            f"{op}: `x` is {array.dtype}, which has no order; expected real numbers"
+        )
+    return array
+
+
+def _sort(op: str, x: Any, axis: Any, descending: Any) -> Any:
+    array = _orderable(op, x)
+    axis = operands.axis_or_none(op, axis, array.ndim)
+    options = flag(op, "descending", descending), op == "argsort"
+    if isinstance(array, Traced):
+        return SortPlan(axis, *options)(array)
+    shape = (array.size,) if axis is None else array.shape
+    flat = arrays.contiguous(array).reshape(eager.around_axis(shape, axis or 0))
+    return arrays.library_of(x).wrap(eager.run(SortPlan(1, *options), [flat]).reshape(shape))
+
+
+def sort(x: Any, axis: int | None = -1, *, descending: bool = False) -> Any:
+    """A stable sort along `axis`, or of all elements if that is None. NaN is the largest."""
+    return _sort("sort", x, axis, descending)
+
+
+def argsort(x: Any, axis: int | None = -1, *, descending: bool = False) -> Any:
+    """Where each element of `sort(x)` came from. Equal elements keep their order."""
+    return _sort("argsort", x, axis, descending)
+
+
+def unique(
+    x: Any,
+    return_index: bool = False,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+    axis: int | None = None,
+    *,
+    equal_nan: bool = True,
+    sorted: bool = True,
+) -> Any:
+    """The distinct elements of `x`, or its distinct slices along `axis`, as in NumPy.
+
+    It can also return where each first occurs, which of them each element is, and how often each
+    occurs. With `sorted=False` they come in the order of their first occurrence.
+    """
+    op = "unique"
+    array = _orderable(op, x)
+    axis = operands.axis_or_none(op, axis, array.ndim)
+    names = "return_index", "return_inverse", "return_counts", "equal_nan", "sorted"
+    given = return_index, return_inverse, return_counts, equal_nan, sorted
+    plan = UniquePlan(
+        axis if array.ndim > 1 else None, *(flag(op, *each) for each in zip(names, given))
+    )
+    if plan.axis is None and not isinstance(array, Traced):
+        flat = eager.run(plan, [arrays.contiguous(array).reshape(-1)])
+        results = list(flat) if isinstance(flat, tuple) else [flat]
+        if plan.inverse:
+            results[1 + plan.index] = results[1 + plan.index].reshape(array.shape)
+        results = list(map(arrays.library_of(x).wrap, results))
+    else:
+        results = eager.apply(plan, [array], [x])
+    return tuple(results) if len(results) > 1 else results[0]

@@ -1,0 +1,91 @@
+"""collapse_sum: the gradient of a broadcast."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from mlirops.api import eager, operands
+from mlirops.api.symbolic import Dim, Traced
+from mlirops.dtypes import DType
+from mlirops.errors import ArgumentError, ArgumentTypeError
+from mlirops.runtime import arrays
+
+_EAGER_RANK = 4  # shorter shapes are padded to this, so that they share a program
+
+
+@dataclass(frozen=True)
+class SumPlan:
+    dtype: DType
+
+    def __call__(self, x: Traced, like: Traced) -> Traced:
+        """An eager call passes the target as the shape of an empty array, after its dim of 0."""
+        return self.collapse(x, like.shape[1:])
+
+    def collapse(self, x: Traced, shape: tuple[int | Dim, ...]) -> Traced:
+        from mlirops.api.tracing import sums
+
+        return sums.emit(x, shape, self.dtype)
+
+
+def collapse_sum(x: Any, shape: Any) -> Any:
+    """Sums `x` down to `shape`, from which it could have been broadcast."""
+    return _collapse("collapse_sum", x, shape)
+
+
+def collapse_sum_like(x: Any, like: Any) -> Any:
+    """`collapse_sum(x, like.shape)`"""
+    op = "collapse_sum_like"
+    shape = like.shape if hasattr(like, "shape") else operands.read(like, f"{op}: `like`").shape
+    return _collapse(op, x, shape)
+
+
+def _target(op: str, shape: Any, full: tuple[int | Dim, ...]) -> tuple[int | Dim, ...]:
+    if isinstance(shape, Dim | Traced) or not isinstance(shape, Iterable):
+        shape = [shape]
+    try:
+        target = tuple(n if isinstance(n, Dim) else operands.integer(op, "shape", n) for n in shape)
+    except TypeError:
+        raise ArgumentTypeError(f"{op}: `shape` is {shape!r}; expected a tuple of sizes") from None
+    fits = (
+        operands.is_one(size)
+        or (operands.may_agree([size], [whole]) and (isinstance(size, Dim) or size >= 0))
+        for size, whole in zip(reversed(target), reversed(full))
+    )
+    if len(target) > len(full) or not all(fits):
+        raise ArgumentError(
+            f"{op}: the target shape is {target}; expected one that broadcasts to {full}, the shape of `x`"
+        )
+    return target
+
+
+def _collapse(op: str, x: Any, shape: Any) -> Any:
+    array: Any = operands.read(x, f"{op}: `x`")
+    target, library = _target(op, shape, array.shape), operands.library_among([x])
+    plan = SumPlan(library.promote(operands.number_dtype(op, "the dtype of `x`", array.dtype)))
+    if (trace := operands.trace_among(op, [array, *target])) is not None:
+        return plan.collapse(trace.lift(array), target)
+
+    padded = (1,) * (array.ndim - len(target)) + target
+    order = arrays.memory_order([array])
+    source = arrays.contiguous(array.transpose(order))
+    in_order: list[Any] = [padded[axis] for axis in order]
+    sizes, kept = _merged(source.shape, tuple(in_order))
+    sums = eager.run(plan, [source.reshape(sizes), np.empty((0, *kept), bool)])
+    return library.wrap(sums.reshape(in_order).transpose(np.argsort(order)).reshape(target))
+
+
+@functools.lru_cache(eager.CACHED_PROGRAMS)
+def _merged(full: tuple[int, ...], target: tuple[int, ...]) -> tuple[list[int], list[int]]:
+    """Both shapes, with neighbouring dims merged where both are summed or both are kept."""
+    dims = [(size, size != wanted) for size, wanted in zip(full, target) if size != 1]
+    runs = itertools.groupby(dims, key=lambda dim: dim[1])
+    merged = [(math.prod(size for size, _ in run), summed) for summed, run in runs]
+    merged = [(1, True)] * (_EAGER_RANK - len(merged)) + merged
+    return [size for size, _ in merged], [1 if summed else size for size, summed in merged]

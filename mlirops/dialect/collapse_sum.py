@@ -1,0 +1,202 @@
+"""mlirops.collapse_sum: the sum over the dims that a broadcast would add or stretch.
+
+Which dims those are is known only at run time. So the op is a loop of passes, each of which sums
+blocks along one dim of (outer, length, inner). Short blocks keep the error as low as pairwise.
+"""
+
+from __future__ import annotations
+
+import functools
+import operator
+from collections.abc import Sequence
+from typing import Any, ClassVar, NamedTuple
+
+from mlir import ir
+from mlir.dialects import complex as complex_
+
+from mlirops.dialect import fusion
+from mlirops.dialect.op import AttributeRule, Op
+from mlirops.dialect.require import require
+from mlirops.emit import control, rewrite, structured, tensors, types
+from mlirops.emit.scalar import Index, Scalar, boolean, constant, index, select
+from mlirops.emit.tensors import Window
+from mlirops.emit.types import Value
+
+_BLOCK = 16  # terms that are added one after another
+_ROW_BLOCK = 64 * _BLOCK  # a row is summed in up to 64 lanes
+_COLUMNS_PER_TASK = 2048
+
+
+class _Pass(NamedTuple):
+    outer: Scalar
+    length: Scalar
+    inner: Scalar
+    block: Scalar
+    sizes_after: list[Scalar]
+    is_last: Scalar
+
+
+class _Collapse:
+    """The dims of the input, and whether each is summed."""
+
+    def __init__(self, sizes: Sequence[Scalar], summed: Sequence[Scalar], row_block: int) -> None:
+        self.sizes, self._summed, self._row_block = list(sizes), summed, row_block
+        for axis in range(1, len(sizes)):  # neighbours that are both summed become one dim
+            both, (a, b) = summed[axis - 1] & summed[axis], self.sizes[axis - 1 : axis + 1]
+            self.sizes[axis - 1 : axis + 1] = select(both, 1, a), select(both, a * b, b)
+
+    def _left_to_sum(self, sizes: Sequence[Scalar]) -> list[Scalar]:
+        return [select(summed, size, 1) for summed, size in zip(self._summed, sizes)]
+
+    def next_pass(self, sizes: Sequence[Scalar]) -> _Pass:
+        """The longest dim goes first, since that leaves the least."""
+        chosen, length = index(len(sizes)), index(1)
+        for axis, size in enumerate(self._left_to_sum(sizes)):
+            chosen, length = select(size > length, axis, chosen), length.max(size)
+        outer = tensors.product([select(chosen > axis, n, 1) for axis, n in enumerate(sizes)])
+        inner = tensors.product([select(chosen < axis, n, 1) for axis, n in enumerate(sizes)])
+        outer, inner = select(length.eq(1), inner, outer), select(length.eq(1), outer, inner)
+        block = select(inner.eq(1), self._row_block, index(_BLOCK))
+        after = [select(chosen.eq(axis), n.ceil_div(block), n) for axis, n in enumerate(sizes)]
+        done = (size.eq(1) for size in self._left_to_sum(after))
+        return _Pass(
+            outer, length, inner, block, after, functools.reduce(operator.and_, done, boolean(True))
+        )
+
+
+class CollapseSum(Op):
+    name = "mlirops.collapse_sum"
+    attribute_rules: ClassVar[dict[str, AttributeRule]] = {}
+
+    def verify_types(self) -> None:
+        given, *dynamic = self.operation.operands
+        source = self.check_tensor("the input", given.type)
+        result = self.check_tensor("the result", self.operation.result.type)
+        element = source.element_type
+        self.check(
+            result.element_type == element,
+            f"the result holds {result.element_type}; expected {element}",
+        )
+        self.check(
+            not (types.is_float(element) and types.bits(element) == 16),
+            f"would accumulate in {element}; extend the input to f32 first",
+        )
+        self.check(
+            result.rank <= source.rank,
+            f"the result has rank {result.rank}; expected at most {source.rank}",
+        )
+        wanted = result.shape.count(types.DYNAMIC)
+        self.check(
+            len(dynamic) == wanted,
+            f"has {len(dynamic)} sizes; expected {wanted}, one for each '?' of the result",
+        )
+        aligned = source.shape[source.rank - result.rank :]
+        expected = [1 if size == 1 else full for size, full in zip(result.shape, aligned)]
+        self.check_shape("the result", result.shape, expected)
+
+    def expand(self) -> None:
+        given, *dynamic = self.operation.operands
+        supplied = map(Scalar, dynamic)
+        static = tensors.static_shape(self.operation.result)
+        target: list[Index] = [next(supplied) if n == types.DYNAMIC else n for n in static]
+        reader = fusion.producers([given])
+        sizes = list(map(index, tensors.shape(reader.arrays[0])))
+        dropped = len(sizes) - len(target)
+        for axis, (wanted, size) in enumerate(zip(map(index, target), sizes[dropped:])):
+            require(
+                wanted.eq(1) | wanted.eq(size),
+                *(f"collapse_sum: dim {axis} of `shape` is ", wanted, "; expected 1, or ", size),
+                f" as in dim {axis + dropped} of `x`",
+            )
+        summed = [index(size).eq(1) for size in [1] * dropped + target]
+        element = tensors.element_type(given)
+        sources = [tensors.flatten(array) for array in reader.arrays]
+        blank = tensors.flatten(tensors.allocate(target, element))
+        collapse = _Collapse(
+            sizes, summed, _BLOCK if isinstance(element, ir.ComplexType) else _ROW_BLOCK
+        )
+        [flat] = control.branch(
+            tensors.product(sizes).eq(0),
+            lambda: [structured.fill(constant(0, element), blank)],
+            lambda: _all_passes(collapse, reader, sources, blank),
+        )
+        self.replace([tensors.unflatten(flat, target)])
+        rewrite.erase_unused(reader.ops)
+
+
+def _all_passes(
+    collapse: _Collapse, reader: fusion.Elementwise, sources: list[Value], result: Value
+) -> Any:
+    """Only the first pass reads the input, and only the last writes the result."""
+    first = later = _pass_function(reader, sources, result)
+    if reader.ops:
+        later = _pass_function(fusion.Elementwise([result], list, []), [result], result)
+
+    def run(function: Any, step: _Pass, arrays: list[Value], target: Value | None = None) -> Any:
+        if target is None:
+            target = tensors.allocate(
+                [tensors.product(step.sizes_after)], tensors.element_type(result)
+            )
+        return control.call(function, *step[:4], target, *arrays)
+
+    def middle(partial: Value, *sizes: Scalar) -> list[Any]:
+        step = collapse.next_pass(sizes)
+        return [*run(later, step, [partial]), *step.sizes_after]
+
+    def several() -> Any:
+        start = [*run(first, opening, sources), *opening.sizes_after]
+        partial, *sizes = control.repeat(
+            start, lambda _, *n: ~collapse.next_pass(n).is_last, middle
+        )
+        return run(later, collapse.next_pass(sizes), [partial], result)
+
+    opening = collapse.next_pass(collapse.sizes)
+    return control.branch(opening.is_last, lambda: run(first, opening, sources, result), several)
+
+
+def _add(a: Scalar, b: Scalar) -> Scalar:
+    return Scalar(complex_.add(a.value, b.value)) if isinstance(a.type, ir.ComplexType) else a + b
+
+
+def _pass_function(
+    reader: fusion.Elementwise, like_sources: list[Value], like_target: Value
+) -> Any:
+    def emit(outer: Scalar, length: Scalar, inner: Scalar, block: Scalar, *flat: Value) -> Any:
+        blocks, (target, *sources) = length.ceil_div(block), flat
+
+        def row_sum(row: Scalar, number: Scalar, whole: Value) -> list[Any]:
+            start, count = tensors.tile_of(number, block, length)
+            terms = [(Window([row * length + start], [count]).of(each), "a") for each in sources]
+            window = Window([row * blocks + number], [1])
+            return [(_sum(terms, window.of(whole), reader, "row_sum"), window)]
+
+        def column_sums(row: Scalar, number: Scalar, tile: Scalar, whole: Value) -> list[Any]:
+            start, count = tensors.tile_of(number, block, length)
+            column, width = tensors.tile_of(tile, _COLUMNS_PER_TASK, inner)
+            taken = Window([row * length + start, column], [count, width])
+            terms = [(taken.of(table), "ai") for table in tables]
+            window = Window([(row * blocks + number) * inner + column], [width])
+            return [(_sum(terms, window.of(whole), reader, "column_sums"), window)]
+
+        tables = [tensors.unflatten(each, [outer * length, inner]) for each in sources]
+        tasks = [outer, blocks, inner.ceil_div(_COLUMNS_PER_TASK)]
+        return control.branch(
+            inner.eq(1),
+            lambda: tensors.forall(tasks[:2], [target], row_sum, variant="blocks"),
+            lambda: tensors.forall(tasks, [target], column_sums, variant="blocks"),
+        )
+
+    arrays = [like_target, *like_sources]
+    return control.function("sum_blocks", [types.index()] * 4 + [a.type for a in arrays], emit)
+
+
+def _sum(
+    terms: Sequence[structured.Access], sums: Value, reader: fusion.Elementwise, variant: str
+) -> Value:
+    """It starts from the first term and not from 0, so that a sum of -0.0 is -0.0."""
+
+    def step(*at: Scalar) -> list[Scalar]:
+        [term] = reader.apply(at[:-1])
+        return [select(structured.position(0).eq(0), term, _add(at[-1], term))]
+
+    return structured.generic("ai", terms, [(sums, "i")], step, "a", variant=variant)[0]

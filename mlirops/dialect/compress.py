@@ -1,0 +1,80 @@
+"""mlirops.compress: the slices along an axis at which a mask is not zero."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+from mlir import ir
+
+from mlirops.dialect import compaction, fusion
+from mlirops.dialect.op import AttributeRule, Op
+from mlirops.dialect.require import require
+from mlirops.emit import rewrite, structured, tensors, types
+from mlirops.emit.scalar import Scalar, index
+from mlirops.emit.tensors import Window
+from mlirops.emit.types import Value
+
+
+class Compress(Op):
+    name = "mlirops.compress"
+    attribute_rules: ClassVar[dict[str, AttributeRule]] = {"axis": ir.IntegerAttr}
+
+    def verify_types(self) -> None:
+        mask, source = self.operation.operands
+        self.check_shape(
+            "the mask", self.check_tensor("the mask", mask.type).shape, [types.DYNAMIC]
+        )
+        shape = self.check_tensor("the input", source.type).shape
+        shape[self.checked_axis(len(shape))] = types.DYNAMIC
+        self.check_array(
+            "the result", self.operation.result.type, shape, tensors.element_type(source)
+        )
+        self.check_data_dependent(self.operation.result, self.get("axis"))
+
+    def expand(self) -> None:
+        (mask, source), axis = self.operation.operands, self.get("axis")
+        reader, sizes = fusion.producers([mask]), tensors.shape(source)
+        runs = [axis, 1, len(sizes) - axis - 1] if axis < len(sizes) - 1 else [axis, 1]
+        [kept] = self.outline(
+            lambda slices, *masks: self._emit(slices, reader, masks),
+            tensors.merge_dims(source, runs),
+            *map(tensors.flatten, reader.arrays),
+        )
+        sizes[axis] = tensors.dim(kept, 1)
+        self.replace([tensors.split_dims(kept, runs, sizes)])
+        rewrite.erase_unused(reader.ops)
+
+    @staticmethod
+    def _emit(source: Value, reader: fusion.Elementwise, masks: Sequence[Value]) -> list[Value]:
+        outer, length, *inner = map(index, tensors.shape(source))
+        # As in NumPy, the mask may be shorter than the axis, or longer if it keeps nothing there.
+        given = tensors.dim(masks[0], 0)
+        used = given.min(length)
+        beyond = [Window([used], [given - used]).of(mask) for mask in masks]
+        require(
+            ~structured.any_of(beyond, lambda *at: reader.apply(at)[0].is_nonzero()),
+            *("compress: `mask` has ", given, " elements, and keeps some beyond the ", length),
+            " of `x`",
+            error="index",
+        )
+        width = tensors.product(inner)
+        tile = (compaction.TILE // width.max(1)).max(1)
+        kept = compaction.Selection(1, used, compaction.nonzero_flags(reader, masks), tile)
+        sizes = [outer, count := kept.total(), *inner]
+        flat = tensors.as_buffer(tensors.flatten(source))
+        result = tensors.buffer([tensors.product(sizes)], tensors.element_type(source))
+
+        def scatter(row: Scalar, number: Scalar) -> None:
+            def visit(slot: Scalar, place: Scalar) -> None:
+                slot, place = row * count + slot, row * length + place
+                if inner:
+                    taken, put = (Window([at * width], [width]) for at in (place, slot))
+                    structured.copy(taken.of(flat), put.of(result))
+                else:
+                    tensors.store(tensors.load(flat, place), result, slot)
+
+            kept.each_kept(index(0), number, [], visit)
+
+        tensors.forall([outer * width.min(1), kept.tiles], [], scatter, variant="tiles")
+        return [tensors.unflatten(tensors.as_tensor(result), sizes)]

@@ -1,0 +1,65 @@
+"""mlirops.gather_nd: the slices of `data` that tuples of indices name."""
+
+from __future__ import annotations
+
+from typing import Any, ClassVar
+
+from mlir import ir
+
+from mlirops.dialect.indexing import NO_ROW, IndexedOp, Tuples
+from mlirops.dialect.op import AttributeRule
+from mlirops.emit import control, structured, tensors
+from mlirops.emit.scalar import Scalar
+from mlirops.emit.types import Value
+
+
+class GatherND(IndexedOp):
+    name = "mlirops.gather_nd"
+    attribute_rules: ClassVar[dict[str, AttributeRule]] = {
+        "index_rank": ir.IntegerAttr,
+        "index_axis": ir.IntegerAttr,
+        "batch_dims": ir.IntegerAttr,
+        "bounds": ("raise", "clip", "fill"),
+        "unsigned": ir.UnitAttr,
+    }
+
+    def verify_types(self) -> None:
+        self.verify_indices()
+        element, fill = tensors.element_type(self.data), list(self.operation.operands)[2:]
+        self.check(
+            len(fill) == (self.get("bounds") == "fill"),
+            "takes a third operand if and only if 'bounds' is \"fill\"",
+        )
+        for value in fill:
+            self.check_array("the fill value", value.type, [], element)
+        expected = self.addressed(tensors.static_shape)
+        self.check_array("the result", self.operation.result.type, expected, element)
+
+    def expand(self) -> None:
+        fill = [tensors.load(value) for value in list(self.operation.operands)[2:]]
+
+        def emit(table: Value, *others: Any) -> list[Value]:
+            return self._emit(table, Tuples(self, *others[len(fill) :]), *others[: len(fill)])
+
+        table = tensors.merge_dims(self.data, self.table_runs())
+        [flat] = self.outline(emit, table, *fill, *self.tuple_arguments())
+        self.replace([tensors.split_dims(flat, self.place_runs(), self.addressed(tensors.shape))])
+
+    @staticmethod
+    def _emit(table: Value, tuples: Tuples, fill: Scalar | None = None) -> list[Value]:
+        tuples.require_in_bounds()
+        loops = "ks"[: tensors.rank(table)]
+
+        def pick(row: Scalar, _: Scalar) -> Any:
+            at = [row, *map(structured.position, range(1, len(loops)))]
+            if fill is None:
+                return [tensors.load(table, *at)]
+            return control.branch(
+                row.eq(NO_ROW), lambda: [fill], lambda: [tensors.load(table, *at)]
+            )
+
+        sizes = [tuples.count, *tensors.shape(table)[1:]]
+        result = tensors.allocate(sizes, tensors.element_type(table))
+        return structured.generic(
+            loops, [(tuples.rows(), "k")], [(result, loops)], pick, gather=True
+        )

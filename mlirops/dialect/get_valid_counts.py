@@ -1,0 +1,92 @@
+"""mlirops.get_valid_counts: in each batch, the boxes that pass a threshold, moved to the front."""
+
+from __future__ import annotations
+
+from typing import ClassVar
+
+from mlir import ir
+
+from mlirops.dialect.compaction import Selection
+from mlirops.dialect.op import AttributeRule, Op
+from mlirops.dialect.require import require
+from mlirops.emit import control, structured, tensors, types
+from mlirops.emit.scalar import Scalar, constant, index
+from mlirops.emit.types import Value
+
+_PADDING = -1
+
+
+class GetValidCounts(Op):
+    name = "mlirops.get_valid_counts"
+    attribute_rules: ClassVar[dict[str, AttributeRule]] = {
+        "id_index": ir.IntegerAttr,
+        "score_index": ir.IntegerAttr,
+    }
+
+    def verify_types(self) -> None:
+        (given, threshold), (counts, _, indices) = self.operation.operands, self.operation.results
+        boxes = self.check_tensor("'boxes'", given.type)
+        self.check_shape("'boxes'", boxes.shape, [types.DYNAMIC] * 3)
+        self.check(
+            not isinstance(boxes.element_type, ir.ComplexType),
+            "'boxes' is complex, which has no order",
+        )
+        self.check_array("the threshold", threshold.type, [], types.real(64))
+        self.check_array("the counts", counts.type, boxes.shape[:1], types.integer(32))
+        self.check_array("the indices", indices.type, boxes.shape[:2], types.integer(32))
+        self.check(self.get("score_index") >= 0, "'score_index' is negative")
+
+    def expand(self) -> None:
+        boxes, threshold = self.operation.operands
+        length, width = tensors.dim(boxes, 1), tensors.dim(boxes, 2)
+        for name in self.attribute_rules:
+            where = f"get_valid_counts: `{name}` is {self.get(name)}; expected less than "
+            require(
+                width > self.get(name), where, width, ", the last dim of `boxes`", error="index"
+            )
+        too_long = "get_valid_counts: a batch has ", length, " boxes; int32 cannot count them"
+        require(length < 1 << 31, *too_long)
+        self.replace(self.outline(self._emit, tensors.forget_sizes(boxes), tensors.load(threshold)))
+
+    def _emit(self, boxes: Value, threshold: Scalar) -> list[Value]:
+        batches, length, width = map(index, tensors.shape(boxes))
+        element, counter = tensors.element_type(boxes), types.integer(32)
+
+        def flags(batch: Scalar, start: Scalar, blank: Value) -> Value:
+            def field(name: str) -> Scalar:
+                place = start + structured.position(0)
+                return tensors.load(boxes, batch, place, self.get(name)).to(threshold.type)
+
+            def is_valid() -> list[Scalar]:
+                valid = field("score_index") > threshold
+                if self.get("id_index") >= 0:
+                    valid &= field("id_index") >= 0
+                return [valid.to(types.integer(8))]
+
+            return structured.elementwise([], [blank], is_valid)[0]
+
+        valid = Selection(batches, length, flags)
+        moved = tensors.buffer([batches, length, width], element)
+        indices = tensors.buffer([batches, length], counter)
+
+        def scatter(batch: Scalar, number: Scalar) -> None:
+            def move(slot: Scalar, place: Scalar) -> None:
+                tensors.store(place.to(counter), indices, batch, slot)
+                with control.loop(0, width) as field:
+                    tensors.store(
+                        tensors.load(boxes, batch, place, field), moved, batch, slot, field
+                    )
+
+            valid.each_kept(batch, number, [], move)
+            start, size = valid.span(number)
+            with control.loop(start.max(valid.total(batch)), start + size) as slot:
+                tensors.store(constant(_PADDING, counter), indices, batch, slot)
+                with control.loop(0, width) as field:
+                    tensors.store(constant(_PADDING, element), moved, batch, slot, field)
+
+        tensors.forall([batches, valid.tiles], [], scatter, variant="tiles")
+        blank = tensors.allocate([batches], counter)
+        counts = structured.elementwise(
+            [], [blank], lambda: [valid.total(structured.position(0)).to(counter)]
+        )
+        return [*counts, tensors.as_tensor(moved), tensors.as_tensor(indices)]

@@ -1,0 +1,177 @@
+"""What gather_nd and scatter_nd share: index tuples, their bounds, and the rows that they name.
+
+`data` is seen as a table with one row for each place in its batch dims and its indexed dims.
+"""
+
+from __future__ import annotations
+
+import functools
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from mlir import ir
+
+from mlirops.dialect.op import Op
+from mlirops.dialect.require import require
+from mlirops.emit import control, structured, tensors, types
+from mlirops.emit.scalar import Index, Scalar, boolean, index, select
+from mlirops.emit.tensors import Window
+from mlirops.emit.types import Value
+
+NO_ROW = -1
+
+
+class IndexedOp(Op):
+    """Its first operands are `data` and `indices`."""
+
+    @property
+    def data(self) -> Value:
+        return self.operation.operands[0]
+
+    @property
+    def indices(self) -> Value:
+        return self.operation.operands[1]
+
+    @property
+    def indexed_dims(self) -> range:
+        batch = self.get("batch_dims", 0)
+        return range(batch, batch + self.get("index_rank"))
+
+    def places(self, indices_shape: Sequence[Any]) -> list[Any]:
+        """The dims of `indices` that hold no tuple."""
+        return list(indices_shape[:-1] if self.get("index_axis") == -1 else indices_shape[1:])
+
+    def addressed(self, shape_of: Callable[[Value], Sequence[Any]]) -> list[Any]:
+        """The shape of all that the tuples name."""
+        return [
+            *self.places(shape_of(self.indices)),
+            *shape_of(self.data)[self.indexed_dims.stop :],
+        ]
+
+    def verify_indices(self) -> None:
+        data = self.check_tensor("'data'", self.data.type)
+        indices = self.check_tensor("'indices'", self.indices.type)
+        self.check(
+            isinstance(indices.element_type, ir.IntegerType) and indices.rank,
+            f"'indices' has type {indices}; expected integers, and a rank of at least 1",
+        )
+        axis, batch, depth = (self.get(n, 0) for n in ("index_axis", "batch_dims", "index_rank"))
+        self.check(axis in (0, -1), f"'index_axis' is {axis}; expected 0 or -1")
+        most = min(data.rank, indices.rank - 1)
+        self.check(0 <= batch <= most, f"'batch_dims' is {batch}; expected 0 to {most}")
+        most = data.rank - batch
+        self.check(0 <= depth <= most, f"'index_rank' is {depth}; expected 0 to {most}")
+        places = data.shape[:batch] + self.places(indices.shape)[batch:]
+        self.check_shape("'indices'", indices.shape, [*places, depth] if axis else [depth, *places])
+
+    def table_runs(self) -> list[int]:
+        """For `merge_dims`. A table of single elements is 1-D."""
+        leading, rank = self.indexed_dims.stop, tensors.rank(self.data)
+        return [leading, rank - leading] if leading < rank else [leading]
+
+    def place_runs(self) -> list[int]:
+        return [tensors.rank(self.indices) - 1, *self.table_runs()[1:]]
+
+    def tuple_arguments(self) -> list[Any]:
+        """Checks the dims of `indices`, and returns the arguments of `Tuples`."""
+        op, axis, dims = self.short_name, self.get("index_axis", 0), self.indexed_dims
+        length = tensors.dim(self.indices, axis)
+        where = f"{op}: dim {axis} of `indices` is "
+        require(length.eq(len(dims)), where, length, f"; expected {len(dims)}, the tuple's length")
+        places, sizes = (
+            list(map(index, shape))
+            for shape in (self.places(tensors.shape(self.indices)), tensors.shape(self.data))
+        )
+        for number, (got, expected) in enumerate(zip(places, sizes[: dims.start])):
+            where = f"{op}: batch dim {number} of `indices` is "
+            require(got.eq(expected), where, got, "; expected ", expected, ", as in `data`")
+        counts = [tensors.product(places), tensors.product(places[dims.start :])]
+        return [tensors.flatten(self.indices), *counts, *sizes[dims.start : dims.stop]]
+
+
+class Tuples:
+    """`count` index tuples, `per_batch` for each batch, into dims of `sizes`."""
+
+    def __init__(
+        self, op: IndexedOp, flat: Value, count: Scalar, per_batch: Scalar, *sizes: Scalar
+    ) -> None:
+        self._op, self._flat, self._per_batch, self._sizes = op, flat, per_batch, sizes
+        self.count, self._unsigned = count, op.get("unsigned", False)
+        self._bounds, self._interleaved = op.get("bounds", "raise"), op.get("index_axis") == -1
+        step = len(sizes) if self._interleaved else 1
+        self._columns = [
+            Window([self._place(index(0), number)], [count], [step]).of(flat)
+            for number in range(len(sizes))
+        ]
+
+    def _place(self, tuple_number: Scalar, number: int) -> Scalar:
+        if self._interleaved:
+            return tuple_number * len(self._sizes) + number
+        return self.count * number + tuple_number
+
+    def _wrapped(self, given: Scalar, size: Scalar) -> Scalar:
+        """Unsigned, so that an index before the start is too large as well."""
+        at = index(given.as_unsigned(self._unsigned))
+        return (at if self._unsigned else select(at < 0, at + size, at)).as_unsigned()
+
+    def _any_outside(self, *given: Scalar) -> Scalar:
+        each = (self._wrapped(at, size) >= size for at, size in zip(given, self._sizes))
+        return functools.reduce(operator.or_, each, boolean(False))
+
+    def require_in_bounds(self) -> None:
+        if self._bounds == "raise" and self._sizes:
+            with control.when(structured.any_of(self._columns, self._any_outside, reduce=True)):
+                self._report_first_outside()
+        elif self._bounds == "clip":
+            for dim, size in zip(self._op.indexed_dims, self._sizes):
+                empty = f"{self._op.short_name}: dim {dim} of `data` is 0; no index can be clipped to it"
+                require(size.ne(0) | self.count.eq(0), empty, error="index")
+
+    def _report_first_outside(self) -> None:
+        def given(number: Scalar) -> list[Scalar]:
+            return [tensors.load(column, number) for column in self._columns]
+
+        [bad] = control.repeat(
+            [0],
+            lambda at: (at + 1 < self.count) & ~self._any_outside(*given(at)),
+            lambda at: [at + 1],
+        )
+        for number, (at, size) in enumerate(zip(given(bad), self._sizes)):
+            shown, fits = index(at.as_unsigned(self._unsigned)), self._wrapped(at, size) < size
+            spellings: list[tuple[Scalar, list[Index]]] = [(fits, [shown])]
+            if self._unsigned and at.bits == 64:  # a detail is signed, so it takes two
+                spellings.insert(
+                    0, (shown >= 0, [shown.as_unsigned() // 10, shown.as_unsigned() % 10])
+                )
+            for holds, digits in spellings:
+                require(
+                    holds,
+                    *(f"{self._op.short_name}: `indices` holds ", *digits),
+                    *(" at flat position ", self._place(bad, number), ", which is out of bounds "),
+                    *(f"for dim {self._op.indexed_dims[number]} of `data`, of size ", size),
+                    error="index",
+                )
+
+    def rows(self) -> Value:
+        """Each tuple's row, or NO_ROW. Checked indices are clamped too: they might have changed."""
+
+        def row_of(*given: Scalar) -> list[Scalar]:
+            row = (
+                structured.position(0) // self._per_batch
+                if self._op.get("batch_dims")
+                else index(0)
+            )
+            for at, size in zip(given, self._sizes):
+                at = self._wrapped(at, size)
+                if self._bounds == "clip" and not self._unsigned:
+                    at = at.as_unsigned(False).max(0)
+                row = row * size + (at if self.skips else at.min(size - 1))
+            return [select(self._any_outside(*given), NO_ROW, row) if self.skips else row]
+
+        blank = tensors.empty([self.count], types.index())
+        return structured.elementwise(self._columns, [blank], row_of, rows=True)[0]
+
+    @property
+    def skips(self) -> bool:
+        return self._bounds in ("fill", "drop")

@@ -1,0 +1,133 @@
+"""The forms of a scatter. In both, each row of the result takes its updates in their order."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from mlir import ir
+
+from mlirops.dialect.indexing import NO_ROW
+from mlirops.emit import control, rewrite, structured, tensors, types
+from mlirops.emit.scalar import Scalar, constant, index
+from mlirops.emit.tensors import Window
+from mlirops.passes.gather_variants import tile_of_rows
+from mlirops.passes.tuning import Tuning
+
+
+class _Scatter:
+    """An expanded scatter: a copy of the data, then a loop over the updates."""
+
+    def __init__(self, loop: ir.Operation) -> None:
+        [row], [call] = rewrite.find(loop, "tensor.extract"), rewrite.find(loop, "func.call")
+        self.rows, self._combine = row.operands[0], rewrite.body(rewrite.callee(call))
+        self.result, self.updates = (load.operands[0] for load in rewrite.find(loop, "memref.load"))
+        [self.copy] = (op for op in rewrite.users(self.result) if op.name == "linalg.copy")
+        self.count, self.width = (Scalar(op.operands[1]) for op in rewrite.find(loop, "scf.for"))
+        self.on_points = rewrite.attribute(loop, "mlirops.scatter") == "points"
+        self.size = tensors.dim(self.result, 0)
+
+    def copy_data(self, start: Scalar, size: Scalar) -> None:
+        structured.copy(*map(Window([start], [size]).of, self.copy.operands))
+
+    def payload(self, number: Scalar) -> Scalar:
+        """What `apply` needs of an update: a point's value, or a row's number."""
+        return tensors.load(self.updates, number) if self.on_points else number
+
+    def apply(self, row: Scalar, payload: Scalar) -> None:
+        if self.on_points:
+            [new] = rewrite.inline(self._combine, [tensors.load(self.result, row), payload])
+            tensors.store(new, self.result, row)
+            return
+        update = Window([payload * self.width], [self.width]).of(self.updates)
+        target = Window([row * self.width], [self.width]).of(self.result)
+        if rewrite.terminator(self._combine).operands[0] == self._combine.arguments[1]:
+            structured.copy(update, target)
+        else:
+            combine = lambda new, old: rewrite.inline(self._combine, [old, new])  # noqa: E731
+            structured.generic("s", [(update, "s")], [(target, "s")], combine, variant="update_row")
+
+
+def _in_order(scatter: _Scatter, tuning: Tuning) -> Any:
+    """The data is copied on all threads, and one thread applies the updates."""
+
+    def copy(task: Scalar) -> None:
+        scatter.copy_data(*tensors.tile_of(task, tuning.elements_per_task, scatter.size))
+
+    def apply_all(_: Scalar) -> None:
+        with control.loop(0, scatter.count.ceil_div(tuning.rows_per_tile)) as tile:
+            start, size = tensors.tile_of(tile, tuning.rows_per_tile, scatter.count)
+            rows = tile_of_rows(scatter.rows, start, size)
+            with control.loop(0, size) as number:
+                row = tensors.load(rows, number)
+                with control.when(row.ne(NO_ROW)):
+                    scatter.apply(row, scatter.payload(start + number))
+
+    tensors.forall([scatter.size.ceil_div(tuning.elements_per_task)], [], copy, variant="tiles")
+    tensors.forall([scatter.count.min(1)], [], apply_all, variant="with_rows")
+
+
+def _partitioned(scatter: _Scatter, table_rows: Scalar, tuning: Tuning) -> Any:
+    """Each chunk of updates is sorted stably by part. Each part then walks the chunks in order."""
+    parts, per_chunk, small = tuning.parts, tuning.updates_per_chunk, types.integer(32)
+    shift = ((table_rows - 1) // parts).bit_length()
+    chunks = scatter.count.ceil_div(per_chunk)
+    payload_type = tensors.element_type(scatter.updates) if scatter.on_points else types.index()
+    payloads = tensors.buffer([scatter.count], payload_type)
+    rows_in_part = tensors.buffer([scatter.count], small)
+    starts = tensors.buffer([chunks, parts + 1], small)
+
+    def sort_chunk(chunk: Scalar) -> None:
+        first, size = tensors.tile_of(chunk, per_chunk, scatter.count)
+        rows = tile_of_rows(scatter.rows, first, size)
+        counters = structured.fill(constant(0, small), tensors.buffer([parts + 1], small))
+
+        def take_ticket(row: Scalar) -> Scalar:
+            part = (row.as_unsigned() >> shift).min(parts)  # dropped updates go last
+            tensors.store((ticket := tensors.load(counters, part)) + 1, counters, part)
+            return ticket
+
+        def begin_part(part: Scalar, start: Scalar) -> list[Scalar]:
+            end = start + tensors.load(counters, part)
+            tensors.store(start, counters, part)
+            tensors.store(start, starts, chunk, part)
+            return [end]
+
+        with control.loop(0, size) as number:
+            take_ticket(tensors.load(rows, number))
+        control.fold(0, parts + 1, [constant(0, small)], begin_part)
+        with control.loop(0, size) as number:
+            slot = first + index(take_ticket(row := tensors.load(rows, number)))
+            tensors.store((row & (1 << shift) - 1).to(small), rows_in_part, slot)
+            tensors.store(scatter.payload(first + number), payloads, slot)
+
+    def update_part(part: Scalar) -> None:
+        first, size = tensors.tile_of(part, 1 << shift, table_rows)
+        scatter.copy_data(first * scatter.width, size * scatter.width)
+        with control.loop(0, chunks) as chunk:
+            span = (
+                chunk * per_chunk + index(tensors.load(starts, chunk, part + n)) for n in (0, 1)
+            )
+            with control.loop(*span) as slot:
+                row = first + index(tensors.load(rows_in_part, slot))
+                scatter.apply(row, tensors.load(payloads, slot))
+
+    tensors.forall([chunks], [], sort_chunk, variant="with_rows")
+    tensors.forall([table_rows.ceil_div(1 << shift)], [], update_part, variant="tiles")
+
+
+def specialize(loop: ir.Operation, tuning: Tuning) -> None:
+    scatter = _Scatter(loop)
+    table_rows = scatter.size // scatter.width.max(1)
+    row_bytes = scatter.width * types.byte_size(tensors.element_type(scatter.result))
+    misses_cache = table_rows * row_bytes >= tuning.partition_from_bytes
+    pays = (
+        (scatter.count * (row_bytes + tuning.miss_cost) >= tuning.partition_from_bytes)
+        & (misses_cache | (row_bytes >= tuning.partition_from_row_bytes))
+        & (table_rows > 1)
+        & (table_rows < tuning.parts << 31)
+    )
+    control.branch(
+        pays, lambda: _partitioned(scatter, table_rows, tuning), lambda: _in_order(scatter, tuning)
+    )
+    scatter.copy.erase()
+    loop.erase()
