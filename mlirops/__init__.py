@@ -1,9 +1,13 @@
 """Scans and searches, compiled through MLIR. MLIR itself is imported at the first compilation."""
 
+from mlirops.api.indexing import gather_nd, scatter_nd
 from mlirops.api.jit import jit
 from mlirops.api.program import Program, build, compile
 from mlirops.api.scans import cummax, cummin, cumprod, cumsum, exclusive_scan, logcumsumexp, scan
 from mlirops.api.searches import bucketize, digitize, searchsorted
+from mlirops.api.selections import argwhere, compress, get_valid_counts, nonzero
+from mlirops.api.sorts import argsort, sort, unique
+from mlirops.api.sums import collapse_sum, collapse_sum_like
 from mlirops.api.symbolic import Tensor
 from mlirops.errors import CompileError, Error
 from mlirops.runtime.spares import release_memory
@@ -16,20 +20,31 @@ __all__ = [
     "Error",
     "Program",
     "Tensor",
+    "argsort",
+    "argwhere",
     "bucketize",
     "build",
+    "collapse_sum",
+    "collapse_sum_like",
     "compile",
+    "compress",
     "cummax",
     "cummin",
     "cumprod",
     "cumsum",
     "digitize",
     "exclusive_scan",
+    "gather_nd",
     "get_num_threads",
+    "get_valid_counts",
     "jit",
     "logcumsumexp",
+    "nonzero",
     "release_memory",
     "scan",
+    "scatter_nd",
     "searchsorted",
     "set_num_threads",
+    "sort",
+    "unique",
 ]

@@ -7,10 +7,12 @@ It returns 0, or the number of the check that failed. docs/runtime.md has the wh
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from ctypes import Structure, c_int64, c_void_p
 from typing import Any, ClassVar, NamedTuple
 
 from mlirops.dtypes import DType
+from mlirops.errors import RUN_TIME_ERRORS, Error
 
 MAX_RANK = 64
 MAX_ARRAYS = 256
@@ -50,6 +52,11 @@ class Failure(NamedTuple):
 
     error: str
     message: tuple[str, ...]
+
+    def exception(self, details: Iterable[int | None]) -> Error:
+        first, *texts = self.message
+        shown = ("?" if detail is None else detail for detail in details)
+        return RUN_TIME_ERRORS[self.error](first + "".join(map("{}{}".format, shown, texts)))
 
 
 class Signature(NamedTuple):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Sequence
 from typing import Any
 
 from mlir import ir
@@ -15,7 +15,7 @@ from mlirops.dialect import signature
 from mlirops.emit import rewrite
 from mlirops.emit.context import error_at, parse
 from mlirops.errors import ArgumentTypeError
-from mlirops.passes import pipeline, schedule, to_llvm
+from mlirops.passes import pipeline, schedule, shapes, to_llvm
 from mlirops.runtime import calling, engine
 
 # A fork waits for a compilation to end, so that the child finds LLVM's own locks free.
@@ -52,29 +52,37 @@ def _load(source: str, schedule_source: str | None) -> tuple[ir.Module, abi.Sign
     return module, signature.read(main)
 
 
-def compile_for_cpu(
-    source: Any, schedule_source: Any
-) -> tuple[abi.Signature, Callable[..., Any], Callable[[], dict[str, str]]]:
-    """Returns the signature, the native function, and a function that lists the stages."""
-    texts = (
-        _text("module", source),
-        None if schedule_source is None else _text("schedule", schedule_source),
-    )
-    with _compiling, dialect.context():
-        module, described = _load(*texts)
-        pipeline.run(module, pipeline.PIPELINES["mlirops-to-llvm"][1:])
-        described = described._replace(failures=to_llvm.failures(module))
-        code = engine.Code(module, described.name)
-        native = calling.bind(described, code.address, engine.compiled_runtime().address, code)
-    return described, native, functools.partial(_stages, *texts, code)
+class Compiled:
+    """A program's code, and its source, from which the rest is worked out on demand."""
 
+    def __init__(self, source: Any, schedule_source: Any) -> None:
+        self._source = _text("module", source)
+        self._schedule = None if schedule_source is None else _text("schedule", schedule_source)
+        with _compiling, dialect.context():
+            module, described = _load(self._source, self._schedule)
+            pipeline.run(module, pipeline.PIPELINES["mlirops-to-llvm"][1:])
+            self.signature = described._replace(failures=to_llvm.failures(module))
+            self._code = code = engine.Code(module, described.name)
+            bridge = engine.compiled_runtime().address
+            self.native = calling.bind(self.signature, code.address, bridge, code)
 
-def _stages(source: str, schedule_source: str | None, code: engine.Code) -> dict[str, str]:
-    """Lowers the program again, since printing would slow down every compilation."""
-    stages = {}
-    with _compiling, dialect.context():
-        module, _ = _load(source, schedule_source)
-        for name, passes in pipeline.CPU_STAGES.items():
-            pipeline.run(module, passes)
-            stages[name] = str(schedule.find(module) if name == "schedule" else module)
-        return stages | {"assembly": code.assembly()}
+    def stages(self) -> dict[str, str]:
+        """Lowers the program again, since printing would slow down every compilation."""
+        stages = {}
+        with _compiling, dialect.context():
+            module, _ = _load(self._source, self._schedule)
+            for name, passes in pipeline.CPU_STAGES.items():
+                pipeline.run(module, passes)
+                stages[name] = str(schedule.find(module) if name == "schedule" else module)
+            return stages | {"assembly": self._code.assembly()}
+
+    @functools.cached_property
+    def _expanded(self) -> ir.Module:
+        with dialect.context():
+            module, _ = _load(self._source, None)
+            pipeline.run(module, pipeline.CPU_STAGES["linalg"])
+            return module
+
+    def result_shapes(self, arguments: Sequence[shapes.Shape]) -> list[shapes.Shape]:
+        with _compiling, self._expanded.context:
+            return shapes.result_shapes(*signature.public_functions(self._expanded), arguments)

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
+from mlirops.api import operands
 from mlirops.api.program import build, compile, native_function
 from mlirops.api.symbolic import Tensor
 from mlirops.dtypes import Array, DType
 from mlirops.errors import ArgumentError
+from mlirops.runtime import arrays
 
 CACHED_PROGRAMS = 512
 
@@ -28,6 +31,22 @@ def run(emit: Callable[..., Any], inputs: Sequence[Array], *offers: Array | None
     return program(emit, *[(each.dtype, each.ndim) for each in inputs])(*inputs, *offers)
 
 
+def apply(emit: Callable[..., Any], inputs: Sequence[Any], given: Sequence[Any]) -> list[Any]:
+    """The results of `emit`, traced or run, on `inputs` as they are. `given` sets their kind."""
+    if (trace := operands.trace_among("", inputs)) is not None:
+        return list(emit(*map(trace.lift, inputs)))
+    results = run(emit, list(map(arrays.contiguous, inputs)))
+    return list(
+        map(operands.library_among(given).wrap, results if type(results) is tuple else [results])
+    )
+
+
+def around_axis(shape: tuple[int, ...], axis: int) -> tuple[int, ...]:
+    """(outer, axis) or (outer, axis, inner), so that two programs serve every rank and axis."""
+    outer, inner = math.prod(shape[:axis]), math.prod(shape[axis + 1 :])
+    return (outer, shape[axis]) if inner == 1 else (outer, shape[axis], inner)
+
+
 def run_into(
     op: str,
     emit: Callable[..., Any],
@@ -35,11 +54,17 @@ def run_into(
     out: Array,
     shape: tuple[int, ...],
     flat_shape: tuple[int, ...],
+    may_be_first: bool = False,
 ) -> None:
-    """Fills `out` with a result of `shape`, which the program makes as `flat_shape`."""
+    """Fills `out` with a result of `shape`, which the program makes as `flat_shape`.
+
+    With `may_be_first`, the program can work in place on its first input.
+    """
     if out.shape != shape:
         raise ArgumentError(f"{op}: `out` has shape {out.shape}; expected {shape}")
-    is_direct = out.flags.c_contiguous and not any(np.may_share_memory(out, x) for x in inputs)
+    in_place = may_be_first and out.ctypes.data == inputs[0].ctypes.data
+    others = inputs[1:] if in_place else inputs
+    is_direct = out.flags.c_contiguous and not any(np.may_share_memory(out, x) for x in others)
     offer = out.reshape(flat_shape) if is_direct else None
     result = run(emit, inputs, offer)
     if result is not offer:

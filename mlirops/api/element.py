@@ -77,6 +77,8 @@ class Element(Node, NDArrayOperatorsMixin):
             return self
         if target.kind == "c":
             return join([part.astype(_part_dtype(target)) for part in (self.real, self.imag)])
+        if self.dtype.kind == "c" and target == BOOL:
+            return Element("or", BOOL, *(part.astype(BOOL) for part in self.parts))
         if self.dtype.kind == "c" or dtypes.is_time(target):
             raise ArgumentTypeError(f"{self.dtype} cannot be converted to {target}")
         return Element("cast", target, self)

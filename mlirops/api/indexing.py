@@ -173,7 +173,7 @@ def gather_nd(
     shape = indexing.addressed(table, tuples)
     if out is None:
         result = eager.run(GatherPlan(indexing), inputs)
-        return operands.library_among([data, indices]).wrap(operands.reshaped(op, result, shape))
+        return operands.library_among([data, indices]).wrap(result.reshape(shape))
     target = operands.out_of_dtype(op, out, inputs[0].dtype)
     eager.run_into(op, GatherPlan(indexing), inputs, target, shape, indexing.addressed(*inputs[:2]))
     return out
@@ -216,8 +216,8 @@ def scatter_nd(
     changes = operands.read(updates, f"{op}: `updates`")
     for name, array in (("data", table), ("updates", changes)):
         operands.number_dtype(op, f"the dtype of `{name}`", array.dtype)
-    if not isinstance(updates, Traced):
-        changes = operands.refuse_overflow(op, "updates", updates, changes, table.dtype)
+    if not isinstance(changes, Traced):
+        operands.refuse_overflow(op, "updates", updates, changes, table.dtype)
     implied = table.ndim + tuples.ndim - 1 - changes.ndim
     indexing = _indexing(op, table, tuples, axis, bounds, implied)
     _check_broadcast(changes, shape := indexing.addressed(table, tuples))

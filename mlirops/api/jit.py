@@ -11,7 +11,7 @@ import numpy as np
 from mlirops import dtypes
 from mlirops.api import operands
 from mlirops.api.program import Program, compile, run_as
-from mlirops.api.symbolic import Tensor, Traced
+from mlirops.api.symbolic import Dim, Tensor, Traced
 from mlirops.dtypes import Array
 from mlirops.errors import ArgumentTypeError
 from mlirops.runtime import arrays
@@ -64,16 +64,23 @@ class _Variant:
         from mlirops.api.tracing.function import trace_module
 
         self._pinned: dict[int, str] = {}
+        self._pinned_dims: dict[tuple[int, int], int] = {}
 
         def pin(number: int) -> Any:
             self._pinned[number] = repr(arguments.values[number])
             return arguments.values[number]
+
+        def pin_dim(number: int, axis: int) -> int:
+            return self._pinned_dims.setdefault((number, axis), inputs[number].shape[axis])
 
         @functools.wraps(function)
         def call(*stand_ins: Traced) -> Any:
             for number, value in enumerate(arguments.values):
                 if isinstance(value, (*_NUMBERS, np.generic)):
                     stand_ins[number].pin = functools.partial(pin, number)
+                for axis, dim in enumerate(stand_ins[number].shape):
+                    if isinstance(dim, Dim):
+                        dim.pin = functools.partial(pin_dim, number, axis)
             positional, keywords = arguments.join(arguments.outline, iter(stand_ins))
             return function(*positional, **keywords)
 
@@ -81,8 +88,11 @@ class _Variant:
         library = operands.library_among(arguments.values)
         self.program: Program = compile(trace_module(call, types, library))
 
-    def serves(self, values: list[Any]) -> bool:
-        return all(repr(values[number]) == shown for number, shown in self._pinned.items())
+    def serves(self, values: list[Any], inputs: list[Array]) -> bool:
+        dims = self._pinned_dims.items()
+        return all(inputs[number].shape[axis] == size for (number, axis), size in dims) and all(
+            repr(values[number]) == shown for number, shown in self._pinned.items()
+        )
 
 
 def jit(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -107,7 +117,7 @@ def jit(function: Callable[..., Any]) -> Callable[..., Any]:
         library = operands.library_among(values)
         types = tuple((dtypes.of(x, what), *[n == 1 for n in x.shape]) for x in inputs)
         known = variants.setdefault((arguments.outline, types, library), [])
-        variant = next((each for each in known if each.serves(values)), None)
+        variant = next((each for each in known if each.serves(values, inputs)), None)
         if variant is None:
             known.append(variant := _Variant(function, arguments, inputs))
         return run_as(variant.program, library, inputs)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mlirops import abi, dtypes
+from mlirops import dtypes
 from mlirops.api import operands
 from mlirops.api.symbolic import Tensor
 from mlirops.dtypes import Array
@@ -18,24 +18,51 @@ from mlirops.runtime import arrays
 if TYPE_CHECKING:
     from mlir import ir
 
+    from mlirops.api.compiler import Compiled
+
 TARGETS = ("cpu",)
 
 
 class Program:
     """Compiled code for every size that its signature allows. `compile` makes one."""
 
-    def __init__(
-        self,
-        signature: abi.Signature,
-        native: Callable[..., Any],
-        list_stages: Callable[[], dict[str, str]],
-    ) -> None:
-        self._signature, self._native, self._list_stages = signature, native, list_stages
+    def __init__(self, compiled: Compiled) -> None:
+        self._compiled, self._signature, self._native = (
+            compiled,
+            compiled.signature,
+            compiled.native,
+        )
 
     @functools.cached_property
     def stages(self) -> Mapping[str, str]:
         """The program's text after each stage of the pipeline. The last is assembly."""
-        return self._list_stages()
+        return self._compiled.stages()
+
+    def result_shapes(self, *input_shapes: Sequence[int | None]) -> Any:
+        """The shape of each result, nested as a call returns them, without running anything.
+
+        None is a size that depends on the data, or on one that was given as None. Shapes that a
+        call would refuse raise the same error.
+        """
+        self._check_count(input_shapes)
+        shapes = [self._checked_shape(*each) for each in enumerate(input_shapes)]
+        return _nest(self._signature.nesting, self._compiled.result_shapes(shapes), tuple)
+
+    def _check_count(self, arguments: Sequence[Any]) -> None:
+        if len(arguments) != len(self._signature.arguments):
+            counts = f"{len(arguments)} arguments; expected {len(self._signature.arguments)}"
+            raise ArgumentTypeError(f"{self._signature.name}: got {counts}")
+
+    def _checked_shape(self, number: int, shape: Any) -> tuple[int | None, ...]:
+        declared, given = self._signature.arguments[number].shape, Tensor(shape).shape
+        pairs = list(zip(given, declared))
+        if len(given) != len(declared) or any(
+            isinstance(size, str) or (isinstance(fixed, int) and size not in (None, fixed))
+            for size, fixed in pairs
+        ):
+            what = f"{self._signature.name}: argument {number}"
+            raise ArgumentError(f"{what} has shape {given}; expected sizes that fit {declared}")
+        return tuple(next((n for n in pair if isinstance(n, int)), None) for pair in pairs)
 
     def __repr__(self) -> str:
         taken, given = (
@@ -45,10 +72,7 @@ class Program:
         return f"<mlirops.Program {self._signature.name}({taken}) -> ({given})>"
 
     def __call__(self, *arguments: Any) -> Any:
-        signature = self._signature
-        if len(arguments) != len(signature.arguments):
-            counts = f"{len(arguments)} arguments; expected {len(signature.arguments)}"
-            raise ArgumentTypeError(f"{signature.name}: got {counts}")
+        self._check_count(arguments)
         return run_as(self, operands.library_among(arguments), arguments)
 
     def _prepare(self, number: int, value: Any) -> Array:
@@ -73,10 +97,10 @@ def _adopt(array: Array, dtype: dtypes.DType, what: str) -> Array:
     return array.astype(dtype) if fits or not array.size else array
 
 
-def _nest(nesting: Any, results: tuple[Array, ...], library: arrays.Library) -> Any:
+def _nest(nesting: Any, results: Sequence[Any], wrap: Callable[[Any], Any]) -> Any:
     if isinstance(nesting, list):
-        return tuple(_nest(item, results, library) for item in nesting)
-    return library.wrap(results[nesting])
+        return tuple(_nest(item, results, wrap) for item in nesting)
+    return wrap(results[nesting])
 
 
 def run_as(program: Program, library: arrays.Library, arguments: Sequence[Any]) -> Any:
@@ -85,7 +109,7 @@ def run_as(program: Program, library: arrays.Library, arguments: Sequence[Any]) 
     if results is NotImplemented:
         results = program._native(*(program._prepare(*each) for each in enumerate(arguments)))
     flat = results if type(results) is tuple else (results,)
-    return _nest(program._signature.nesting, flat, library)
+    return _nest(program._signature.nesting, flat, library.wrap)
 
 
 def native_function(program: Program) -> Callable[..., Any]:
@@ -124,4 +148,4 @@ def compile(
     check_target("compile", target)
     from mlirops.api import compiler
 
-    return Program(*compiler.compile_for_cpu(module, schedule))
+    return Program(compiler.Compiled(module, schedule))

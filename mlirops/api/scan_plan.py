@@ -34,7 +34,7 @@ class ScanPlan:
 
     def apply(self, inputs: Sequence[Any], axis: Any, library: arrays.Library) -> list[Any]:
         """The scanned arrays, then the totals."""
-        axis = self._checked(axis, inputs[0].ndim)
+        axis = operands.axis_or_none(self.op, axis, inputs[0].ndim)
         if (trace := operands.trace_among(self.op, inputs)) is not None:
             return self.scan(*map(trace.lift, inputs), axis=axis)
         if axis is None or inputs[0].flags.c_contiguous:
@@ -44,20 +44,13 @@ class ScanPlan:
         return [library.wrap(result) for result in results]
 
     def run_into(self, x: Any, axis: Any, out: Array) -> None:
-        axis = self._checked(axis, x.ndim)
+        axis = operands.axis_or_none(self.op, axis, x.ndim)
         if axis is not None and out.shape == self._shapes(x.shape, axis)[1]:
-            order = _memory_order([x])
+            order = arrays.memory_order([x])
             x, out, axis = x.transpose(order), out.transpose(order), order.index(axis)
         flat, shape, _ = self._shapes(x.shape, axis)
         grown = (flat[0], flat[1] + self.include_initial, *flat[2:])
         eager.run_into(self.op, self.scan, [arrays.contiguous(x).reshape(flat)], out, shape, grown)
-
-    def _checked(self, axis: Any, rank: int) -> int | None:
-        """None flattens, which is also what becomes of a 0-d array."""
-        if axis is None:
-            return None
-        checked = operands.axis_of(self.op, axis, rank or 1)
-        return checked if rank else None
 
     def _shapes(self, shape: tuple[int, ...], axis: int | None) -> Sequence[tuple[int, ...]]:
         """The input's shape as (outer, axis) or (outer, axis, inner), a result's, and a total's."""
@@ -65,8 +58,7 @@ class ScanPlan:
             length = math.prod(shape)
             return (1, length), (length + self.include_initial,), ()
         before, length, after = shape[:axis], shape[axis], shape[axis + 1 :]
-        outer, inner = math.prod(before), math.prod(after)
-        flat = (outer, length) if inner == 1 else (outer, length, inner)
+        flat = eager.around_axis(shape, axis)
         return flat, (*before, length + self.include_initial, *after), before + after
 
     def _run(self, inputs: Sequence[Array], axis: int | None) -> list[Array]:
@@ -78,18 +70,11 @@ class ScanPlan:
 
     def _run_in_memory_order(self, inputs: Sequence[Array], axis: int) -> list[Array]:
         """A transposed view is scanned as it lies, and so its results are transposed too."""
-        order = _memory_order(inputs)
+        order = arrays.memory_order(inputs)
         results = self._run([x.transpose(order) for x in inputs], order.index(axis))
         kept = [each for each in order if each != axis]
         back = [np.argsort(axes) for axes in (order, kept)]
         return [result.transpose(back[n >= len(inputs)]) for n, result in enumerate(results)]
-
-
-def _memory_order(inputs: Sequence[Array]) -> list[int]:
-    """The order of axes that makes all `inputs` contiguous, if there is one."""
-    axes = list(range(inputs[0].ndim))
-    order = sorted(axes, key=lambda axis: -inputs[0].strides[axis])
-    return order if all(x.transpose(order).flags.c_contiguous for x in inputs) else axes
 
 
 # Equal plans are one object, so that finding a plan's program hashes no tape.

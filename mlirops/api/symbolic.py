@@ -55,12 +55,15 @@ def _declared_dim(dim: Any) -> int | str | None:
     return operator.index(dim)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Dim:
     """A size that is known only when the program runs."""
 
+    trace: Trace
     size: Scalar
     name: str | None = None
+    # For a dim of an array given to `jit`: its size, which the program then depends on.
+    pin: Callable[[], int] | None = None
 
     def __repr__(self) -> str:
         return self.name or "?"

@@ -14,12 +14,12 @@ from mlirops.dialect.collapse_sum import CollapseSum
 from mlirops.dialect.compress import Compress
 from mlirops.dialect.gather_nd import GatherND
 from mlirops.dialect.get_valid_counts import GetValidCounts
-from mlirops.dialect.scatter_nd import ScatterND
-from mlirops.dialect.sort import Sort
 from mlirops.dialect.op import Op
 from mlirops.dialect.require import Require
 from mlirops.dialect.scan import Scan
+from mlirops.dialect.scatter_nd import ScatterND
 from mlirops.dialect.searchsorted import SearchSorted
+from mlirops.dialect.sort import Sort
 from mlirops.emit import rewrite
 from mlirops.emit.context import new_context
 

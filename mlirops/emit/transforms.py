@@ -100,6 +100,12 @@ def vectorize(target: Handle, lanes: int) -> None:
     structured.VectorizeOp(target, [lanes], vectorize_nd_extract=True)
 
 
+def lower_masks(target: Handle) -> None:
+    """Upstream aborts if a later pass folds a constant into a vector.mask."""
+    with ir.InsertionPoint(transform.ApplyPatternsOp(target).patterns):
+        vector.ApplyLowerMaskedTransfersPatternsOp()
+
+
 def keep_in_registers(target: Handle) -> None:
     """Moves out of a loop the vector transfers that are the same in each iteration."""
     with ir.InsertionPoint(transform.ApplyPatternsOp(target).patterns):

@@ -9,7 +9,7 @@ from mlirops.emit import rewrite, structured
 from mlirops.emit.context import run_upstream
 
 _ONE_SHOT = (
-    "one-shot-bufferize{bufferize-function-boundaries "
+    "one-shot-bufferize{bufferize-function-boundaries allow-return-allocs-from-loops "
     "function-boundary-type-conversion=identity-layout-map}"
 )
 

@@ -204,6 +204,7 @@ def _update_row(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
         _, loop = transforms.tile(target, [lanes])
         for part in transforms.split_off_last(loop):
             _vectorize_body(part, lanes)
+            transforms.lower_masks(part)
 
 
 def _column_sums(target: Handle, op: ir.Operation, tuning: Tuning) -> None:

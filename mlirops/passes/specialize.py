@@ -8,11 +8,11 @@ from mlirops.emit import rewrite
 from mlirops.passes import (
     gather_variants,
     reduce_variants,
-    scatter_variants,
-    sort_variants,
     scan_variants,
+    scatter_variants,
     schedule,
     search_variants,
+    sort_variants,
     tuning,
 )
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -115,6 +116,13 @@ def _refuse_rounded_integers(items: Any, array: Array, what: str) -> None:
     large = (abs(array) >= 2**53) & np.isfinite(array)
     if large.any() and list(map(int, np.array(items, object)[large])) != array[large].tolist():
         raise ArgumentTypeError(f"{what} mixes numbers that no one dtype holds exactly")
+
+
+def memory_order(inputs: Sequence[Array]) -> list[int]:
+    """The order of axes that makes all `inputs` contiguous, if there is one."""
+    axes = list(range(inputs[0].ndim))
+    order = sorted(axes, key=lambda axis: -inputs[0].strides[axis])
+    return order if all(x.transpose(order).flags.c_contiguous for x in inputs) else axes
 
 
 def contiguous(array: Array) -> Array:

@@ -11,7 +11,6 @@ import numpy as np
 from numpy._core import _multiarray_umath
 
 from mlirops import abi
-from mlirops.errors import RUN_TIME_ERRORS
 from mlirops.runtime import layouts, spares, threads
 
 _METH_FASTCALL = 0x80
@@ -50,9 +49,7 @@ def bind(signature: abi.Signature, entry: int, bridge: int, code: object) -> Cal
 
     def fail(address: int) -> NoReturn:
         call = layouts.Call.from_address(address)
-        error, (first, *texts) = signature.failures[call.status - 1]
-        message = first + "".join(f"{detail}{text}" for detail, text in zip(call.details, texts))
-        raise RUN_TIME_ERRORS[error](message)
+        raise signature.failures[call.status - 1].exception(call.details)
 
     arrays = signature.arguments + signature.results
     slots = (layouts.Slot * len(arrays))(

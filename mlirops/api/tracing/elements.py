@@ -11,6 +11,7 @@ from mlir import ir
 from mlir.dialects import complex as complex_
 
 from mlirops import dtypes
+from mlirops.api import element
 from mlirops.api.symbolic import Traced
 from mlirops.api.tape import Step, Tape
 from mlirops.api.tracing.function import sizes
@@ -102,3 +103,8 @@ def apply(tape: Tape, inputs: Sequence[Traced]) -> list[Traced]:
     blanks = [tensors.empty(sizes(first.shape), types.storage(d)) for d in tape.result_dtypes]
     values = structured.elementwise([x.value for x in inputs], blanks, lambda *at: play(tape, at))
     return [Traced(first.trace, *pair, first.shape) for pair in zip(values, tape.result_dtypes)]
+
+
+def converted(array: Traced, dtype: DType) -> Traced:
+    given = element.argument(array.dtype)
+    return apply(Tape.between([given], [given.astype(dtype)]), [array])[0]

@@ -56,7 +56,7 @@ class Trace:
         def dim(axis: int, size: int | str | None) -> int | Dim:
             if isinstance(size, int):
                 return size
-            measured = Dim(tensors.dim(value, axis), size)
+            measured = Dim(self, tensors.dim(value, axis), size)
             return measured if size is None else self._named_dims.setdefault(size, measured)
 
         return Traced(

@@ -2,27 +2,14 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 
 from mlirops.api.scan_plan import ScanPlan
 from mlirops.api.symbolic import Dim, Traced
-from mlirops.api.tracing import elements
-from mlirops.api.tracing.function import sizes
+from mlirops.api.tracing import elements, shapes
 from mlirops.dialect.require import require_same_dims
 from mlirops.dialect.scan import Scan
 from mlirops.emit import scalar, tensors, types
-
-
-def _flattened(array: Traced) -> Traced:
-    if array.ndim == 1:
-        return array
-    static = [dim for dim in array.shape if isinstance(dim, int)]
-    is_static = len(static) == array.ndim
-    length = math.prod(static) if is_static else Dim(tensors.product(sizes(array.shape)))
-    flat = tensors.merge_dims(array.value, [array.ndim])
-    flat = tensors.cast(flat, tensors.split_static(sizes([length]))[1])
-    return Traced(array.trace, flat, array.dtype, [length])
 
 
 def _with_shape_of(first: Traced, array: Traced, op: str) -> Traced:
@@ -37,7 +24,7 @@ def emit(plan: ScanPlan, inputs: Sequence[Traced], axis: int | None) -> list[Tra
     with trace.at_caller():
         inputs = [_with_shape_of(inputs[0], array, plan.op) for array in inputs]
         if axis is None:
-            inputs, axis = list(map(_flattened, inputs)), 0
+            inputs, axis = list(map(shapes.flattened, inputs)), 0
         state = elements.apply(combiner.read, inputs)
         shows_identity = plan.exclusive or plan.include_initial or plan.totals
         start, identity = combiner.identity if shows_identity else combiner.neutral, None
@@ -60,7 +47,7 @@ def emit(plan: ScanPlan, inputs: Sequence[Traced], axis: int | None) -> list[Tra
         )
         before, length, after = (s := inputs[0].shape)[:axis], s[axis], s[axis + 1 :]
         if plan.include_initial:
-            length = Dim(length.size + 1) if isinstance(length, Dim) else length + 1
+            length = Dim(trace, length.size + 1) if isinstance(length, Dim) else length + 1
         results = []
         for values, shape in zip(groups, [(*before, length, *after), before + after]):
             arrays = [Traced(trace, value, s.dtype, shape) for value, s in zip(values, state)]

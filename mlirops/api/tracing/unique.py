@@ -39,7 +39,8 @@ def _lexical_order(rows: Traced) -> Traced:
         order = Traced(trace, value, shapes.INDEX, [count])
         column = Window([0, index(columns) - 1 - done], [length, 1]).of(rows.value)
         keys = shapes.flattened(Traced(trace, column, rows.dtype, [count, 1]))
-        return [_take(order, sorts.sort(_take(keys, order), 0, with_order=True)[1]).value]
+        order = _take(order, sorts.sort(_take(keys, order), 0, with_order=True)[1])
+        return [structured.copy(order.value, value)]  # so that no iteration leaves a buffer behind
 
     [order] = control.fold(0, columns, [shapes.positions(trace, count).value], by_column)
     return Traced(trace, order, shapes.INDEX, [count])
