@@ -9,8 +9,9 @@ import sys
 from contextlib import ExitStack, closing
 
 from benchmarks import report, timing
-from benchmarks.cases import GOALS, NEARBY, Case
+from benchmarks.cases import GOALS, NEARBY
 from benchmarks.contestants import CONTESTANTS, OURS, PEERS, Contestant
+from benchmarks.problem import Case
 
 
 def _contestants(text: str) -> list[Contestant]:

@@ -4,8 +4,8 @@ import platform
 from collections.abc import Iterable
 from pathlib import Path
 
-from benchmarks.cases import Case
 from benchmarks.contestants import CONTESTANTS, CPUS, OURS, PEERS, Contestant
+from benchmarks.problem import Case
 from benchmarks.timing import Outcome
 
 Results = list[tuple[Case, dict[str, Outcome]]]
@@ -103,5 +103,5 @@ def problems(results: Results) -> list[str]:
 
 
 def first_calls(seconds: dict[str, list[float]]) -> str:
-    titles = ["First call", "Empty disk cache", "With imports", "Filled disk cache", "With imports"]
+    titles = ["First call", "In a fresh process", "With `import numpy, mlirops`"]
     return _table(titles, ([f"mo.{op}", *map(_duration, row)] for op, row in seconds.items()))

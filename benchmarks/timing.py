@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.cases import Case
 from benchmarks.contestants import CONTESTANTS, OURS, Contestant
+from benchmarks.problem import Case
 
 ROOT = Path(__file__).resolve().parent.parent
 REPLY_SECONDS = 60.0  # a process that takes longer over one request counts as hung
@@ -162,12 +162,12 @@ print(end - imported, end - start)
 """
 
 
-def _fresh_process(op: str, cache: str) -> list[float]:
+def _fresh_process(op: str) -> list[float]:
     try:
         done = subprocess.run(
             [sys.executable, "-c", _FIRST_CALL_SCRIPT.format(call=FIRST_CALLS[op])],
             cwd=ROOT,
-            env=_environment(OURS) | {"MLIROPS_CACHE_DIR": cache},
+            env=_environment(OURS),
             capture_output=True,
             text=True,
             timeout=REPLY_SECONDS,
@@ -182,9 +182,6 @@ def _fresh_process(op: str, cache: str) -> list[float]:
 
 
 def first_call(op: str, rounds: int) -> list[float]:
-    """Seconds without and with the imports: on an empty disk cache, then on a filled one."""
-    runs = []
-    for _ in range(rounds):
-        with tempfile.TemporaryDirectory() as cache:
-            runs.append(_fresh_process(op, cache) + _fresh_process(op, cache))
+    """Seconds in a fresh process, without and with `import numpy, mlirops`."""
+    runs = [_fresh_process(op) for _ in range(rounds)]
     return [statistics.median(column) for column in zip(*runs, strict=True)]

@@ -13,8 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.cases import Problem
 from benchmarks.contestants import CONTESTANTS, COPY, Contestant, Spellings
+from benchmarks.problem import Problem
 
 BATCH_SECONDS = 0.002  # long enough to hide the clock's own cost
 SAMPLE_SECONDS = 0.08
@@ -49,9 +49,11 @@ class Runner:
 
     def check(self, spelling: str) -> str | None:
         """Makes the first call, which may compile, and says what is wrong with its result."""
-        result = np.asarray(self.spellings[spelling]())
+        result = self.spellings[spelling]()
+        if isinstance(result, tuple):
+            result = np.concatenate(list(map(np.asarray, result)))
         narrow = self.contestant.int32_indices and self.problem.dtype == "int64"
-        return self.problem.mismatch(result, any_index_type=narrow)
+        return self.problem.mismatch(np.asarray(result), any_index_type=narrow)
 
     def sample(self, spelling: str) -> float:
         """Seconds per call: the median over a short run of batches, or one slow call."""

@@ -1,7 +1,7 @@
 """The memory limit: one thread copying into a fresh array of the result's size."""
 
-from benchmarks.cases import Problem
 from benchmarks.contestants import Spellings
+from benchmarks.problem import Problem
 
 
 def describe() -> str:

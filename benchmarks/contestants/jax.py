@@ -8,8 +8,8 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from benchmarks.cases import Array
 from benchmarks.contestants import CPUS, Call, Spellings
+from benchmarks.problem import Array, Shape
 
 _OPS: dict[str, tuple[Callable[..., Any], Callable[..., Any]]] = {
     "cumsum": (lax.cumsum, lax.add),
@@ -74,3 +74,25 @@ def search(table: Array, keys: Array, sorter: Array | None = None) -> Spellings:
     if table.size + keys.size <= 2**20:
         methods.append("sort")
     return {method: _jitted(partial(run, method), arguments) for method in methods}
+
+
+# JAX clamps or drops bad indices, where mlirops checks them. Its argwhere and unique need their
+# sizes in advance, so they are not raced.
+
+
+def gather(data: Array, indices: Array) -> Spellings:
+    arguments = _to_device(data, indices, x64=True)
+    return {"indexing": _jitted(lambda table, tuples: table[tuple(tuples)], arguments)}
+
+
+def scatter_add(data: Array, indices: Array, updates: Array) -> Spellings:
+    arguments = _to_device(data, indices, updates, x64=True)
+    return {"at.add": _jitted(lambda table, tuples, u: table.at[tuple(tuples)].add(u), arguments)}
+
+
+def collapse(x: Array, target: Shape, axes: Shape) -> Spellings:
+    return {"sum": _jitted(lambda a: a.sum(axes).reshape(target), _to_device(x, x64=False))}
+
+
+def argsort(x: Array) -> Spellings:
+    return {"argsort": _jitted(jnp.argsort, _to_device(x, x64=x.itemsize == 8))}

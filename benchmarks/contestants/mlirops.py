@@ -1,8 +1,8 @@
 """mlirops, called eagerly through its public functions."""
 
 import mlirops as mo
-from benchmarks.cases import Array
 from benchmarks.contestants import Spellings
+from benchmarks.problem import Array, Shape
 
 
 def describe() -> str:
@@ -20,3 +20,31 @@ def search(table: Array, keys: Array, sorter: Array | None = None) -> Spellings:
     if sorter is not None:
         return {"searchsorted": lambda: mo.searchsorted(table, keys, sorter=sorter)}
     return {"searchsorted": lambda: mo.searchsorted(table, keys)}
+
+
+def gather(data: Array, indices: Array) -> Spellings:
+    return {"gather_nd": lambda: mo.gather_nd(data, indices)}
+
+
+def scatter_add(data: Array, indices: Array, updates: Array) -> Spellings:
+    return {"scatter_nd": lambda: mo.scatter_nd(data, indices, updates, "add")}
+
+
+def collapse(x: Array, target: Shape, axes: Shape) -> Spellings:
+    return {"collapse_sum": lambda: mo.collapse_sum(x, target)}
+
+
+def argwhere(x: Array) -> Spellings:
+    return {"argwhere": lambda: mo.argwhere(x)}
+
+
+def compress(mask: Array, x: Array) -> Spellings:
+    return {"compress": lambda: mo.compress(mask, x)}
+
+
+def argsort(x: Array) -> Spellings:
+    return {"argsort": lambda: mo.argsort(x)}
+
+
+def unique(x: Array) -> Spellings:
+    return {"unique": lambda: mo.unique(x, return_inverse=True)}

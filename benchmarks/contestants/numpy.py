@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from benchmarks.cases import Array
 from benchmarks.contestants import Spellings
+from benchmarks.problem import Array, Shape
 
 _UFUNCS: dict[str, np.ufunc] = {
     "cumsum": np.add,
@@ -47,3 +47,50 @@ def search(table: Array, keys: Array, sorter: Array | None = None) -> Spellings:
     if table.ndim == 1:
         return {"searchsorted": lambda: table.searchsorted(keys, sorter=sorter)}
     return {"row by row": lambda: np.array(list(map(np.ndarray.searchsorted, table, keys)))}
+
+
+def _flat(data: Array, indices: Array) -> Array:
+    """Positions in `data.ravel()`. Unlike `ravel_multi_index`, it checks no bounds."""
+    return indices[0] if len(indices) == 1 else indices[0] * data.shape[1] + indices[1]
+
+
+def gather(data: Array, indices: Array) -> Spellings:
+    table = data.reshape(-1, *data.shape[len(indices) :])
+    return {
+        "indexing": lambda: data[tuple(indices)],
+        "take": lambda: table.take(_flat(data, indices), 0),
+    }
+
+
+def scatter_add(data: Array, indices: Array, updates: Array) -> Spellings:
+    def add_at() -> Array:
+        result = data.copy()
+        np.add.at(result.reshape(-1, *updates.shape[1:]), _flat(data, indices), updates)
+        return result
+
+    return {"add.at": add_at}
+
+
+def collapse(x: Array, target: Shape, axes: Shape) -> Spellings:
+    dims = list(range(x.ndim))
+    kept = [dim for dim in dims if dim not in axes]
+    return {
+        "sum": lambda: x.sum(axes).reshape(target),
+        "einsum": lambda: np.einsum(x, dims, kept).reshape(target),
+    }
+
+
+def argwhere(x: Array) -> Spellings:
+    return {"argwhere": lambda: np.argwhere(x)}
+
+
+def compress(mask: Array, x: Array) -> Spellings:
+    return {"compress": lambda: x.compress(mask), "indexing": lambda: x[mask]}
+
+
+def argsort(x: Array) -> Spellings:
+    return {"argsort": lambda: x.argsort(kind="stable")}
+
+
+def unique(x: Array) -> Spellings:
+    return {"unique": lambda: np.unique(x, return_inverse=True)}

@@ -2,8 +2,8 @@
 
 import torch
 
-from benchmarks.cases import Array
 from benchmarks.contestants import Spellings
+from benchmarks.problem import Array, Shape
 
 
 def describe() -> str:
@@ -36,3 +36,60 @@ def search(table: Array, keys: Array, sorter: Array | None = None) -> Spellings:
     t, k = torch.tensor(table), torch.tensor(keys)
     order = None if sorter is None else torch.tensor(sorter)
     return {"searchsorted": lambda: torch.searchsorted(t, k, sorter=order)}
+
+
+def _flat(data: Array, indices: torch.Tensor) -> torch.Tensor:
+    return (
+        indices[0] if len(indices) == 1 else torch.add(indices[1], indices[0], alpha=data.shape[1])
+    )
+
+
+def gather(data: Array, indices: Array) -> Spellings:
+    tensor, tuples = torch.tensor(data), torch.tensor(indices)
+    table, columns = tensor.flatten(0, len(indices) - 1), tuple(tuples)
+    spellings: Spellings = {
+        "indexing": lambda: tensor[columns],
+        "index_select": lambda: table.index_select(0, _flat(data, tuples)),
+    }
+    if table.ndim == 1:
+        spellings["take"] = lambda: table.take(_flat(data, tuples))
+        spellings["gather"] = lambda: table.gather(0, _flat(data, tuples))
+    return spellings
+
+
+def scatter_add(data: Array, indices: Array, updates: Array) -> Spellings:
+    tensor, tuples, source = map(torch.tensor, (data, indices, updates))
+    table, columns = tensor.flatten(0, len(indices) - 1), tuple(tuples)
+
+    def spread() -> torch.Tensor:
+        return _flat(data, tuples).view(-1, *[1] * (source.ndim - 1)).expand_as(source)
+
+    return {
+        "index_add": lambda: table.index_add(0, _flat(data, tuples), source).view(data.shape),
+        "scatter_add": lambda: table.scatter_add(0, spread(), source).view(data.shape),
+        "index_put": lambda: tensor.index_put(columns, source, accumulate=True),
+    }
+
+
+def collapse(x: Array, target: Shape, axes: Shape) -> Spellings:
+    tensor = torch.tensor(x)
+    return {"sum_to_size": lambda: tensor.sum_to_size(target)}
+
+
+def argwhere(x: Array) -> Spellings:
+    return {"nonzero": torch.tensor(x).nonzero}
+
+
+def compress(mask: Array, x: Array) -> Spellings:
+    keep, tensor = torch.tensor(mask), torch.tensor(x)
+    return {"masked_select": lambda: tensor.masked_select(keep), "indexing": lambda: tensor[keep]}
+
+
+def argsort(x: Array) -> Spellings:
+    tensor = torch.tensor(x)
+    return {"argsort": lambda: tensor.argsort(stable=True)}
+
+
+def unique(x: Array) -> Spellings:
+    tensor = torch.tensor(x)
+    return {"unique": lambda: tensor.unique(return_inverse=True)}

@@ -9,8 +9,8 @@ import tvm
 import tvm_ffi
 from tvm import te, tirx, topi
 
-from benchmarks.cases import Array
 from benchmarks.contestants import Call, Spellings
+from benchmarks.problem import Array, Shape
 
 ALIGNMENT = 64  # bytes; kernels assume it without checking
 
@@ -75,3 +75,15 @@ def search(table: Array, keys: Array, sorter: Array | None = None) -> Spellings:
     if sorter is None:
         return _spellings(topi.searchsorted, table, keys)
     return _spellings(through_sorter, table, keys, sorter)
+
+
+def gather(data: Array, indices: Array) -> Spellings:
+    return _spellings(topi.gather_nd, data, indices)
+
+
+def scatter_add(data: Array, indices: Array, updates: Array) -> Spellings:
+    return _spellings(lambda *given: topi.scatter_nd(*given, "add"), data, indices, updates)
+
+
+def collapse(x: Array, target: Shape, axes: Shape) -> Spellings:
+    return _spellings(lambda data: topi.collapse_sum(data, target), x)

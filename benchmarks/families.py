@@ -1,0 +1,224 @@
+"""Each family of cases: its random inputs and its NumPy reference."""
+
+import numpy as np
+
+from benchmarks.problem import Array, Case, Problem, Shape
+
+
+def _size(n: int) -> str:
+    if n >= 2**16 and n.bit_count() == 1:
+        return f"2^{n.bit_length() - 1}"
+    if n >= 10**5 and str(n).rstrip("0") == "1":
+        return f"10^{len(str(n)) - 1}"
+    return str(n)
+
+
+def _label(shape: Shape) -> str:
+    sizes = ", ".join(map(_size, shape))
+    return sizes if len(shape) == 1 else f"({sizes})"
+
+
+def _shape(shape: int | Shape) -> Shape:
+    return (shape,) if isinstance(shape, int) else shape
+
+
+def _random(rng: np.random.Generator, shape: Shape, dtype: str) -> Array:
+    if dtype == "bool":
+        return rng.random(shape) < 0.5
+    if np.dtype(dtype).kind == "i":
+        return rng.integers(-(2**30), 2**30, shape).astype(dtype)
+    return rng.standard_normal(shape).astype(dtype)
+
+
+_UFUNCS: dict[str, np.ufunc] = {
+    "cumsum": np.add,
+    "cumprod": np.multiply,
+    "cummax": np.maximum,
+    "logcumsumexp": np.logaddexp,
+}
+
+
+def _scan_reference(op: str, x: Array, axis: int, dtype: str) -> tuple[Array, Array | None]:
+    """The inclusive scan of `x`, and how far a result may stray from it."""
+    if x.dtype.kind != "f" or op == "cummax":
+        return _UFUNCS[op].accumulate(x, axis, dtype), None
+    exact = _UFUNCS[op].accumulate(x, axis, "float64")
+    # Rounding errors add up as a random walk. The worst-case bound, n * eps, would accept any
+    # result at 2^24 float32 values.
+    if op == "cumprod":
+        walk = 4 * np.abs(exact) * np.sqrt(np.ones_like(exact).cumsum(axis))
+    else:
+        walk = np.sqrt((1 + exact**2).cumsum(axis))
+    accumulator = np.promote_types(dtype, "float32")
+    return exact, 4 * np.finfo(accumulator).eps * walk + np.finfo(dtype).eps * np.abs(exact)
+
+
+def scan(
+    shape: int | Shape,
+    dtype: str = "float32",
+    *,
+    op: str = "cumsum",
+    axis: int = 0,
+    reverse: bool = False,
+    exclusive: bool = False,
+    positive: bool = False,
+    goal: float | None = None,
+) -> Case:
+    """A cumulative op along one axis. Only sums may be `exclusive`."""
+    dims = _shape(shape)
+    result_dtype = "int64" if dtype == "bool" else dtype
+
+    def orient(a: Array) -> Array:
+        return np.flip(a, axis) if reverse else a
+
+    def make(rng: np.random.Generator) -> Problem:
+        x = _random(rng, dims, dtype)
+        if positive:
+            x = np.abs(x)
+        if op == "cumprod":
+            x = np.exp(x / 256)  # a long product must neither overflow nor turn subnormal
+        terms = orient(x)
+        if exclusive:
+            terms = np.insert(np.delete(terms, -1, axis), 0, 0, axis)
+        expected, tolerance = _scan_reference(op, terms, axis, result_dtype)
+        if tolerance is not None:
+            tolerance = orient(tolerance)
+        return Problem({"x": x}, orient(expected), result_dtype, tolerance)
+
+    flags = {
+        f"axis {axis}": len(dims) > 1,
+        "reverse": reverse,
+        "exclusive": exclusive,
+        "positive": positive,
+    }
+    name = " ".join([op, _label(dims), dtype, *(flag for flag, on in flags.items() if on)])
+    options = dict(op=op, axis=axis, dtype=result_dtype, reverse=reverse, exclusive=exclusive)
+    return Case(name, "scan", make, options, goal)
+
+
+def search(
+    table: int | Shape,
+    keys: int | Shape,
+    dtype: str = "float32",
+    *,
+    sorted_keys: bool = False,
+    sorter: bool = False,
+    goal: float | None = None,
+) -> Case:
+    """Keys in one table, or each row of keys in its own row of tables."""
+    table_dims, key_dims = _shape(table), _shape(keys)
+
+    def make(rng: np.random.Generator) -> Problem:
+        unsorted, values = _random(rng, table_dims, dtype), _random(rng, key_dims, dtype)
+        ordered = np.sort(unsorted)
+        if sorted_keys:
+            values.sort()
+        if ordered.ndim == 1:
+            expected = ordered.searchsorted(values)
+        else:
+            expected = np.array([t.searchsorted(k) for t, k in zip(ordered, values, strict=True)])
+        inputs = {"table": ordered, "keys": values}
+        if sorter:
+            inputs |= {"table": unsorted, "sorter": unsorted.argsort()}
+        return Problem(inputs, expected, "int64")
+
+    kind = "sorted keys" if sorted_keys else "keys"
+    name = f"searchsorted {_label(key_dims)} {kind} in {_label(table_dims)} {dtype}"
+    return Case(name + (" sorter" if sorter else ""), "search", make, goal=goal)
+
+
+def _indices(rng: np.random.Generator, sizes: Shape, count: int, skewed: bool) -> Array:
+    """Tuples along axis 0. Skewed ones follow Zipf's law, with their favourites anywhere."""
+    total = int(np.prod(sizes))
+    flat = rng.integers(0, total, count)
+    if skewed:
+        flat = rng.permutation(total)[(rng.zipf(1.2, count) - 1) % total]
+    return np.stack(np.unravel_index(flat, sizes))
+
+
+def _indexed(verb: str, table: Shape, depth: int, count: int, skewed: bool) -> str:
+    kind = "points" if depth == len(table) else "rows"
+    return f"{verb} {_size(count)} {'skewed ' * skewed}{kind} of {_label(table)}"
+
+
+def gather(
+    table: Shape, depth: int, count: int, *, skewed: bool = False, goal: float | None = None
+) -> Case:
+    """`count` tuples index the first `depth` dims."""
+
+    def make(rng: np.random.Generator) -> Problem:
+        data, indices = _random(rng, table, "float32"), _indices(rng, table[:depth], count, skewed)
+        return Problem({"data": data, "indices": indices}, data[tuple(indices)], "float32")
+
+    return Case(_indexed("gather", table, depth, count, skewed), "gather", make, goal=goal)
+
+
+def scatter_add(
+    table: Shape, depth: int, count: int, *, skewed: bool = False, goal: float | None = None
+) -> Case:
+    def make(rng: np.random.Generator) -> Problem:
+        data, indices = _random(rng, table, "float32"), _indices(rng, table[:depth], count, skewed)
+        updates = _random(rng, (count, *table[depth:]), "float32")
+        exact, magnitude = data.astype("float64"), np.abs(data)
+        np.add.at(exact, tuple(indices), updates)
+        np.add.at(magnitude, tuple(indices), np.abs(updates))
+        inputs = {"data": data, "indices": indices, "updates": updates}
+        return Problem(inputs, exact, "float32", 1e-6 * magnitude)
+
+    return Case(
+        _indexed("scatter-add", table, depth, count, skewed), "scatter_add", make, goal=goal
+    )
+
+
+def collapse(shape: Shape, target: Shape, *, goal: float | None = None) -> Case:
+    padded = (1,) * (len(shape) - len(target)) + target
+    axes = tuple(axis for axis, size in enumerate(padded) if size == 1)
+
+    def make(rng: np.random.Generator) -> Problem:
+        x = _random(rng, shape, "float32")
+        exact, magnitude = (a.sum(axes, "float64").reshape(target) for a in (x, np.abs(x)))
+        return Problem({"x": x}, exact, "float32", 1e-6 * magnitude)
+
+    name = f"collapse {_label(shape)} to {_label(target)}"
+    return Case(name, "collapse", make, {"target": target, "axes": axes}, goal)
+
+
+def argwhere(shape: Shape, share: float, *, goal: float | None = None) -> Case:
+    def make(rng: np.random.Generator) -> Problem:
+        x = rng.random(shape) < share
+        return Problem({"x": x}, np.argwhere(x), "int64")
+
+    return Case(f"argwhere {_label(shape)}, {share:.1%} true", "argwhere", make, goal=goal)
+
+
+def compress(length: int, share: float) -> Case:
+    def make(rng: np.random.Generator) -> Problem:
+        mask, x = rng.random(length) < share, _random(rng, (length,), "float32")
+        return Problem({"mask": mask, "x": x}, x[mask], "float32")
+
+    return Case(f"compress {_size(length)}, {share:.1%} true", "compress", make)
+
+
+def argsort(
+    shape: int | Shape, dtype: str, *, presorted: bool = False, goal: float | None = None
+) -> Case:
+    dims = _shape(shape)
+
+    def make(rng: np.random.Generator) -> Problem:
+        x = np.arange(dims[0], dtype=dtype) if presorted else _random(rng, dims, dtype)
+        return Problem({"x": x}, x.argsort(kind="stable"), "int64")
+
+    name = f"stable argsort {_label(dims)} {dtype}{' presorted' * presorted}"
+    return Case(name, "argsort", make, goal=goal)
+
+
+def unique(length: int, below: int, *, goal: float | None = None) -> Case:
+    """The answer is the values and then the inverse, in one array."""
+
+    def make(rng: np.random.Generator) -> Problem:
+        x = rng.integers(0, below, length, np.int32)
+        return Problem({"x": x}, np.concatenate(np.unique(x, return_inverse=True)), "int64")
+
+    return Case(
+        f"unique with inverse {_size(length)} int32 below {_size(below)}", "unique", make, goal=goal
+    )

@@ -1,0 +1,66 @@
+"""A case, its inputs, and the check of an answer."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Shape = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A case's inputs and the answer to them."""
+
+    inputs: dict[str, Array]
+    expected: Array
+    dtype: str  # of the result; `expected` may be wider
+    tolerance: Array | None = None  # absolute, per element; None asks for equality
+
+    def save(self, directory: Path) -> None:
+        for name, array in (self.inputs | {"expected": self.expected}).items():
+            np.save(directory / name, array)
+        if self.tolerance is not None:
+            np.save(directory / "tolerance", self.tolerance)
+        (directory / "dtype").write_text(self.dtype)
+
+    @classmethod
+    def load(cls, directory: Path) -> "Problem":
+        """Maps the answer, which all processes can share, and copies the inputs to plain arrays."""
+        mapped = {path.stem: np.load(path, mmap_mode="r") for path in directory.glob("*.npy")}
+        expected, tolerance = mapped.pop("expected"), mapped.pop("tolerance", None)
+        inputs = {name: np.array(array) for name, array in mapped.items()}
+        return cls(inputs, np.asarray(expected), (directory / "dtype").read_text(), tolerance)
+
+    def mismatch(self, result: Array, *, any_index_type: bool = False) -> str | None:
+        """Says what is wrong with `result`, if anything is."""
+        if result.shape != self.expected.shape:
+            return f"shape is {result.shape}, expected {self.expected.shape}"
+        if result.dtype != self.dtype and not (any_index_type and result.dtype.kind == "i"):
+            return f"dtype is {result.dtype}, expected {self.dtype}"
+        if self.tolerance is None:
+            good = result == self.expected
+        else:
+            good = np.abs(result - self.expected) <= self.tolerance
+        if good.all():
+            return None
+        at = tuple(int(i) for i in np.unravel_index(good.argmin(), good.shape))
+        return (
+            f"{good.size - np.count_nonzero(good)} of {good.size} values differ; "
+            f"the first, at {at}, is {result[at]}, expected {self.expected[at]}"
+        )
+
+
+@dataclass(frozen=True)
+class Case:
+    """One row of the report. A contestant gets it as `family(**inputs, **options)`."""
+
+    name: str
+    family: str
+    make: Callable[[np.random.Generator], Problem]
+    options: dict[str, Any] = field(default_factory=dict)
+    goal: float | None = None  # the least acceptable (best peer's time / our time)
