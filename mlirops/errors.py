@@ -41,6 +41,10 @@ class Diagnostic(NamedTuple):
     message: str
     severity: str = "error"
 
+    def in_file(self, name: str) -> Diagnostic:
+        """MLIR calls all parsed text "-"."""
+        return self._replace(file=name) if self.file == "-" else self
+
     def __str__(self) -> str:
         place = f"{self.file}:{self.line}:{self.column}" if self.line else self.file
         return f"{place}: {self.severity}: {self.message}"

@@ -40,7 +40,7 @@ def _load(source: str, schedule_source: str | None) -> tuple[ir.Module, abi.Sign
     """Parses and verifies a program, whose other public functions become private."""
     module = parse(source)
     if schedule_source is not None:
-        schedule.embed(module, parse(schedule_source))
+        schedule.embed(module, parse(schedule_source, "schedule"))
     pipeline.run(module, ["mlirops-verify"])
     public = {rewrite.attribute(f, "sym_name"): f for f in signature.public_functions(module)}
     if len(public) != 1 and "main" not in public:
@@ -85,4 +85,5 @@ class Compiled:
 
     def result_shapes(self, arguments: Sequence[shapes.Shape]) -> list[shapes.Shape]:
         with _compiling, self._expanded.context:
-            return shapes.result_shapes(*signature.public_functions(self._expanded), arguments)
+            [main] = signature.public_functions(self._expanded)
+            return shapes.result_shapes(main, arguments)

@@ -131,7 +131,8 @@ def _indexing(
     indexing = Indexing(batch, depth, axis, bounds)
     if not operands.may_agree(batches := indexing.places(indices)[:batch], data.shape[:batch]):
         raise ArgumentError(
-            f"{op}: the batch dims of `indices` are {batches}; expected {data.shape[:batch]}, as in `data`"
+            f"{op}: the batch dims of `indices` are {batches}; "
+            f"expected {data.shape[:batch]}, as in `data`"
         )
     return indexing
 
@@ -154,10 +155,8 @@ def gather_nd(
     """
     op = "gather_nd"
     bounds = operands.choice(op, "bounds", bounds, ("raise", "clip", "fill"))
-    table, (tuples, axis) = (
-        operands.read(data, f"{op}: `data`"),
-        _read_indices(op, indices, index_axis),
-    )
+    table: Any = operands.read(data, f"{op}: `data`")
+    tuples, axis = _read_indices(op, indices, index_axis)
     length = None if index_rank is None else operands.integer(op, "index_rank", index_rank)
     indexing = _indexing(
         op, table, tuples, axis, bounds, length, operands.integer(op, "batch_dims", batch_dims)
@@ -209,10 +208,8 @@ def scatter_nd(
     op = "scatter_nd"
     mode = operands.choice(op, "mode", mode, tuple(_MODES))
     bounds = operands.choice(op, "bounds", bounds, ("raise", "clip", "drop"))
-    table, (tuples, axis) = (
-        operands.read(data, f"{op}: `data`"),
-        _read_indices(op, indices, index_axis),
-    )
+    table: Any = operands.read(data, f"{op}: `data`")
+    tuples, axis = _read_indices(op, indices, index_axis)
     changes = operands.read(updates, f"{op}: `updates`")
     for name, array in (("data", table), ("updates", changes)):
         operands.number_dtype(op, f"the dtype of `{name}`", array.dtype)

@@ -95,6 +95,6 @@ def get_valid_counts(
     for name, field in fields.items():
         if field >= width or (field < 0 and name == "score_index"):
             raise BoundsError(
-                f"{op}: `{name}` is {field}; expected a field of `boxes`, whose shape is {array.shape}"
+                f"{op}: `{name}` is {field}; expected a field of `boxes`, of shape {array.shape}"
             )
     return tuple(eager.apply(_Plan(op, tuple(fields.values())), [array, threshold], [boxes]))

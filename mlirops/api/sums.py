@@ -60,7 +60,8 @@ def _target(op: str, shape: Any, full: tuple[int | Dim, ...]) -> tuple[int | Dim
     )
     if len(target) > len(full) or not all(fits):
         raise ArgumentError(
-            f"{op}: the target shape is {target}; expected one that broadcasts to {full}, the shape of `x`"
+            f"{op}: the target shape is {target}; "
+            f"expected one that broadcasts to {full}, the shape of `x`"
         )
     return target
 

@@ -125,8 +125,8 @@ class Tuples:
                 self._report_first_outside()
         elif self._bounds == "clip":
             for dim, size in zip(self._op.indexed_dims, self._sizes):
-                empty = f"{self._op.short_name}: dim {dim} of `data` is 0; no index can be clipped to it"
-                require(size.ne(0) | self.count.eq(0), empty, error="index")
+                empty = f": dim {dim} of `data` is 0, so no index can be clipped to it"
+                require(size.ne(0) | self.count.eq(0), self._op.short_name, empty, error="index")
 
     def _report_first_outside(self) -> None:
         def given(number: Scalar) -> list[Scalar]:

@@ -63,10 +63,10 @@ class Sort(Op):
         held = [element, types.integer(64)][: len(self.operation.results)]
         results = [tensors.buffer(tensors.shape(flat), each) for each in held]
 
-        def radix(*given: Any) -> Any:
-            _Radix(key, *given[:3], given[3:]).emit()
+        def radix(flat: Value, rows: Scalar, length: Scalar, *results: Value) -> None:
+            _Radix(key, flat, rows, length, results).emit()
 
-        arguments = flat, *map(index, tensors.shape(rows)), *results
+        arguments: list[Any] = [flat, *map(index, tensors.shape(rows)), *results]
         call = control.function("radix_sort", [each.type for each in arguments], radix)
         with control.when(tensors.dim(flat, 0) > 0):
             control.enclosing_op().attributes["mlirops.sort"] = ir.FlatSymbolRefAttr.get(

@@ -11,12 +11,14 @@ from typing import Any
 from mlir import ir
 from mlir.passmanager import PassManager
 
+from mlirops.emit import rewrite
 from mlirops.errors import CompileError, Diagnostic
 
 # Builders cannot load a dialect; the parser and the passes load any others themselves.
 _DIALECTS = "affine arith bufferization cf complex func linalg llvm math memref scf tensor".split()
 _DIALECTS += ["transform", "ub", "vector"]
 
+_TEXT = "-"
 _COMMENT_OR_STRING = re.compile(r'//.*|"(?:[^"\\\n]|\\.)*"')
 _ESCAPE = re.compile(rb"\\\\|\\([0-9a-fA-F]{2})")
 
@@ -86,11 +88,17 @@ def _check_strings(text: str) -> None:
             raise CompileError([problem])
 
 
-def parse(text: str) -> ir.Module:
-    _check_strings(text)
-    # As bytes, since a lone surrogate cannot cross into C++.
-    with upstream_errors():
-        module: ir.Module = ir.Module.parse(text.removeprefix("\ufeff").encode(errors="replace"))
+def parse(text: str, name: str = _TEXT) -> ir.Module:
+    """`name` is the file that locations in `text` get."""
+    try:
+        _check_strings(text)
+        with upstream_errors():  # as bytes, since a lone surrogate cannot cross into C++
+            raw = text.removeprefix("\ufeff").encode(errors="replace")
+            module: ir.Module = ir.Module.parse(raw)
+    except CompileError as error:
+        raise CompileError(each.in_file(name) for each in error.diagnostics) from None
+    for op in rewrite.walk(module) if name != _TEXT else []:
+        op.location = ir.Location.file(*diagnostic(op.location, "").in_file(name)[:3])
     return module
 
 

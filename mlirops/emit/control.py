@@ -15,7 +15,8 @@ from mlir.dialects import func, scf
 from mlirops.emit.scalar import Index, Scalar, index
 from mlirops.emit.types import Value
 
-Body: TypeAlias = Callable[..., Sequence[Any]]
+# Emits ops, and returns the values that they yield: a sequence, or None for no values.
+Body: TypeAlias = Callable[..., Any]
 
 
 def unwrap(items: Iterable[Any]) -> list[Value]:

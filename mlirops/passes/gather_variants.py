@@ -52,7 +52,7 @@ def specialize(op: ir.Operation, tuning: Tuning) -> None:
                 structured.copy(Window([row * width], [width]).of(table), target)
 
             def pad() -> Any:
-                structured.fill(*fill, target)
+                structured.fill(fill[0], target)
 
             control.first_of([(row.eq(NO_ROW), pad)] * len(fill), copy)
 

@@ -185,7 +185,9 @@ def _gather_points(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
     _, forall = transforms.parallelize_with_producers(target, [tuning.rows_per_tile])
     transforms.mark(forall, "cost", tuning.miss_cost * tuning.rows_per_tile)
     transforms.mark(forall, "prefetch", tuning.prefetch_bytes)
-    _vectorize_rows(transforms.match(forall, "mlirops.rows"), op.operands[0].owner, tuning)
+    _vectorize_rows(
+        transforms.match(forall, "mlirops.rows"), op.operands[0].owner.operation, tuning
+    )
 
 
 def _with_rows(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
@@ -194,7 +196,7 @@ def _with_rows(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
     transforms.mark(target, "prefetch", tuning.prefetch_bytes)
     rows = transforms.producer(transforms.match(target, "mlirops.tile_of_rows"), 0)
     [tile] = rewrite.marked(op, "tile_of_rows")
-    _vectorize_rows(transforms.fuse_into(rows, target), tile.operands[0].owner, tuning)
+    _vectorize_rows(transforms.fuse_into(rows, target), tile.operands[0].owner.operation, tuning)
 
 
 def _update_row(target: Handle, op: ir.Operation, tuning: Tuning) -> None:

@@ -1,4 +1,4 @@
-"""A reduction by or, min or max, as a partial result for each tile and then a reduction of those."""
+"""A reduction by or, min or max, as a partial result for each tile, and a reduction of those."""
 
 from __future__ import annotations
 

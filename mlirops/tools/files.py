@@ -24,17 +24,12 @@ def _name(path: str) -> str:
     return "<stdin>" if path == "-" else path
 
 
-def in_file(diagnostic: Diagnostic, path: str) -> Diagnostic:
-    """MLIR calls all parsed text "-"."""
-    return diagnostic._replace(file=_name(path)) if diagnostic.file == "-" else diagnostic
-
-
 def exit_status(command: str, path: str, job: Callable[[], int]) -> int:
     try:
         return job()
     except CompileError as error:
         for diagnostic in error.diagnostics:
-            print(in_file(diagnostic, path), file=sys.stderr)
+            print(diagnostic.in_file(_name(path)), file=sys.stderr)
     except (Error, OSError) as error:
         message = str(error)
         if message.startswith("-:"):  # a run-time check that knows its line

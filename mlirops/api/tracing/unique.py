@@ -114,7 +114,7 @@ def emit(plan: UniquePlan, x: Traced) -> list[Traced]:
 
         found: dict[str, Traced] = {"values": selections.compress(is_first, ordered, 0)}
         if needs_first:
-            found["index"] = selections.compress(is_first, *order)
+            found["index"] = selections.compress(is_first, order[0])
         if plan.counts:
             found["counts"] = _run_lengths(is_first)
         if plan.inverse:
@@ -131,7 +131,7 @@ def emit(plan: UniquePlan, x: Traced) -> list[Traced]:
             for name, a in found.items()
         }
         if plan.inverse:
-            found["inverse"] = _put(*order, kinds)
+            found["inverse"] = _put(order[0], kinds)
             if plan.axis is None:
                 found["inverse"] = shapes.reshaped(found["inverse"], x.shape)
         if plan.axis is not None:
