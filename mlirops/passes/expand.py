@@ -52,6 +52,7 @@ def _is_map(op: ir.Operation) -> bool:
     inner = [each for each in rewrite.walk(op)[1:-1] if each.name != "linalg.index"]
     return (
         bool(loops and op.results)
+        and not any(name.startswith("mlirops.") for name in op.attributes)
         and "reduction" not in str(op.attributes["iterator_types"])
         and all(each.is_projected_permutation for each in maps)
         and all(each == ir.AffineMap.get_identity(loops) for each in maps[-len(op.results) :])
