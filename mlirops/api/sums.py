@@ -13,7 +13,7 @@ import numpy as np
 
 from mlirops.api import eager, operands
 from mlirops.api.symbolic import Dim, Traced
-from mlirops.dtypes import DType
+from mlirops.dtypes import Array, DType
 from mlirops.errors import ArgumentError, ArgumentTypeError
 from mlirops.runtime import arrays
 
@@ -73,20 +73,25 @@ def _collapse(op: str, x: Any, shape: Any) -> Any:
     if (trace := operands.trace_among(op, [array, *target])) is not None:
         return plan.collapse(trace.lift(array), target)
 
-    padded = (1,) * (array.ndim - len(target)) + target
-    order = arrays.memory_order([array])
-    source = arrays.contiguous(array.transpose(order))
-    in_order: list[Any] = [padded[axis] for axis in order]
-    sizes, kept = _merged(source.shape, tuple(in_order))
-    sums = eager.run(plan, [source.reshape(sizes), np.empty((0, *kept), bool)])
-    return library.wrap(sums.reshape(in_order).transpose(np.argsort(order)).reshape(target))
+    padded: Any = (1,) * (array.ndim - len(target)) + target
+    if array.flags.c_contiguous:
+        return library.wrap(_run(plan, array, padded).reshape(target))
+    order = arrays.memory_order([array])  # a transposed view is summed as it lies
+    sums = _run(plan, array.transpose(order), tuple(padded[axis] for axis in order))
+    return library.wrap(sums.transpose(np.argsort(order).tolist()).reshape(target))
+
+
+def _run(plan: SumPlan, x: Array, target: tuple[int, ...]) -> Any:
+    sizes, like = _merged(x.shape, target)
+    return eager.run(plan, [arrays.contiguous(x).reshape(sizes), like]).reshape(target)
 
 
 @functools.lru_cache(eager.CACHED_PROGRAMS)
-def _merged(full: tuple[int, ...], target: tuple[int, ...]) -> tuple[list[int], list[int]]:
+def _merged(full: tuple[int, ...], target: tuple[int, ...]) -> tuple[list[int], Array]:
     """Both shapes, with neighbouring dims merged where both are summed or both are kept."""
     dims = [(size, size != wanted) for size, wanted in zip(full, target) if size != 1]
     runs = itertools.groupby(dims, key=lambda dim: dim[1])
     merged = [(math.prod(size for size, _ in run), summed) for summed, run in runs]
     merged = [(1, True)] * (_EAGER_RANK - len(merged)) + merged
-    return [size for size, _ in merged], [1 if summed else size for size, summed in merged]
+    kept = [1 if summed else size for size, summed in merged]
+    return [size for size, _ in merged], np.empty((0, *kept), bool)

@@ -24,7 +24,7 @@ from mlirops.emit.types import Value
 
 _BLOCK = 16  # terms that are added one after another
 _ROW_BLOCK = 64 * _BLOCK  # a row is summed in up to 64 lanes
-_COLUMNS_PER_TASK = 2048
+_COLUMNS_PER_TASK = 4096
 
 
 class _Pass(NamedTuple):
@@ -158,45 +158,68 @@ def _add(a: Scalar, b: Scalar) -> Scalar:
     return Scalar(complex_.add(a.value, b.value)) if isinstance(a.type, ir.ComplexType) else a + b
 
 
-def _pass_function(
-    reader: fusion.Elementwise, like_sources: list[Value], like_target: Value
-) -> Any:
+def _pass_function(reader: fusion.Elementwise, like_sources: list[Value], like_target: Value) -> Any:
     def emit(outer: Scalar, length: Scalar, inner: Scalar, block: Scalar, *flat: Value) -> Any:
-        blocks, (target, *sources) = length.ceil_div(block), flat
-
-        def row_sum(row: Scalar, number: Scalar, whole: Value) -> list[Any]:
-            start, count = tensors.tile_of(number, block, length)
-            terms = [(Window([row * length + start], [count]).of(each), "a") for each in sources]
-            window = Window([row * blocks + number], [1])
-            return [(_sum(terms, window.of(whole), reader, "row_sum"), window)]
-
-        def column_sums(row: Scalar, number: Scalar, tile: Scalar, whole: Value) -> list[Any]:
-            start, count = tensors.tile_of(number, block, length)
-            column, width = tensors.tile_of(tile, _COLUMNS_PER_TASK, inner)
-            taken = Window([row * length + start, column], [count, width])
-            terms = [(taken.of(table), "ai") for table in tables]
-            window = Window([(row * blocks + number) * inner + column], [width])
-            return [(_sum(terms, window.of(whole), reader, "column_sums"), window)]
-
-        tables = [tensors.unflatten(each, [outer * length, inner]) for each in sources]
-        tasks = [outer, blocks, inner.ceil_div(_COLUMNS_PER_TASK)]
-        return control.branch(
-            inner.eq(1),
-            lambda: tensors.forall(tasks[:2], [target], row_sum, variant="blocks"),
-            lambda: tensors.forall(tasks, [target], column_sums, variant="blocks"),
-        )
+        sums = _Sums(reader, flat[0], flat[1:], outer, length, length.ceil_div(block))
+        cases = [(inner > 1, lambda: sums.columns(inner)), (length <= _BLOCK, sums.short_rows)]
+        return control.first_of(cases, lambda: sums.rows(block))
 
     arrays = [like_target, *like_sources]
     return control.function("sum_blocks", [types.index()] * 4 + [a.type for a in arrays], emit)
 
 
-def _sum(
-    terms: Sequence[structured.Access], sums: Value, reader: fusion.Elementwise, variant: str
-) -> Value:
-    """It starts from the first term and not from 0, so that a sum of -0.0 is -0.0."""
+class _Sums(NamedTuple):
+    """One pass, from (outer, length, inner) to (outer, blocks, inner), on flat arrays."""
 
-    def step(*at: Scalar) -> list[Scalar]:
-        [term] = reader.apply(at[:-1])
-        return [select(structured.position(0).eq(0), term, _add(at[-1], term))]
+    reader: fusion.Elementwise
+    target: Value
+    sources: Sequence[Value]
+    outer: Scalar
+    length: Scalar
+    blocks: Scalar
 
-    return structured.generic("ai", terms, [(sums, "i")], step, "a", variant=variant)[0]
+    def _step(self, is_first: Scalar, at: Sequence[Scalar]) -> list[Scalar]:
+        """A sum starts from its first term and not from 0, so that a sum of -0.0 is -0.0."""
+        [term] = self.reader.apply(at[:-1])
+        return [select(is_first, term, _add(at[-1], term))]
+
+    def _along(self, loops: str, terms: Sequence[structured.Access], sums: Value, variant: str) -> Any:
+        def step(*at: Scalar) -> list[Scalar]:
+            return self._step(structured.position(1).eq(0), at)
+
+        return structured.generic(loops, terms, [(sums, "o")], step, "a", variant=variant)
+
+    def short_rows(self) -> Any:
+        tables = [tensors.unflatten(each, [self.outer, self.length]) for each in self.sources]
+        return self._along("oa", [(table, "oa") for table in tables], self.target, "short_sums")
+
+    def rows(self, block: Scalar) -> Any:
+        def sum_block(row: Scalar, number: Scalar, whole: Value) -> list[Any]:
+            start, count = tensors.tile_of(number, block, self.length)
+            taken = Window([row * self.length + start], [count])
+            window = Window([row * self.blocks + number], [1])
+            terms = [(taken.of(each), "a") for each in self.sources]
+            return [(*self._along("oa", terms, window.of(whole), "row_sum"), window)]
+
+        return tensors.forall([self.outer, self.blocks], [self.target], sum_block, variant="blocks")
+
+    def columns(self, inner: Scalar) -> Any:
+        """A block's rows lie `blocks` apart, so the pass adds long runs however narrow a row is."""
+        run, slab = self.blocks * inner, self.length * inner
+
+        def sum_tile(row: Scalar, tile: Scalar, whole: Value) -> list[Any]:
+            column, width = tensors.tile_of(tile, _COLUMNS_PER_TASK, run)
+
+            def add_run(start: Scalar, sums: Value) -> list[Value]:
+                size, is_first = (slab - start).min(width), start.eq(column)
+                terms = [(Window([row * slab + start], [size]).of(x), "i") for x in self.sources]
+                used = Window([0], [size])
+                step = lambda *at: self._step(is_first, at)  # noqa: E731
+                [part] = structured.generic("i", terms, [(used.of(sums), "i")], step, variant="run_sum")
+                return [used.put(part, sums)]
+
+            window = Window([row * run + column], [width])
+            return [(*control.fold(column, slab, [window.of(whole)], add_run, step=run), window)]
+
+        tasks = [self.outer, run.ceil_div(_COLUMNS_PER_TASK)]
+        return tensors.forall(tasks, [self.target], sum_tile, variant="blocks")

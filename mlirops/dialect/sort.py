@@ -12,11 +12,11 @@ from mlirops.dialect.op import AttributeRule, Op
 from mlirops.dialect.scan import offsets_of
 from mlirops.emit import control, rewrite, structured, tensors, types
 from mlirops.emit.scalar import Scalar, constant, index, select
+from mlirops.emit.tensors import Window
 from mlirops.emit.types import Value
 
 _TILE = 1 << 16
-# A wider digit saves passes, but a short row would have more counters than elements.
-_DIGIT_BITS, _WIDE_DIGIT_BITS, _WIDE_FROM_LENGTH = 8, 11, 1 << 14
+_DIGIT_BITS = 8  # with more, the writes of a pass go to more places than the cache can follow
 
 
 class Sort(Op):
@@ -96,7 +96,7 @@ class _Radix:
     ) -> None:
         self._key_function, self._flat, self._rows, self._length = key, flat, rows, length
         self._results, self._tiles = results, length.ceil_div(_TILE)
-        # Digits above the range of the keys need no pass.
+        # Digits above the range of the keys need no pass, and sorted rows need only a copy.
         top = constant(-1, key.type.results[0])
         self._lowest, highest = (
             structured.reduce(
@@ -104,9 +104,10 @@ class _Radix:
             )
             for start, f in ((top, Scalar.min), (top.like(0), Scalar.max))
         )
-        bits = index((highest - self._lowest).bit_length())
-        widest = select(length >= _WIDE_FROM_LENGTH, _WIDE_DIGIT_BITS, index(_DIGIT_BITS))
-        self._passes = bits.ceil_div(widest).max(1)
+        pairs = [Window([at], [tensors.dim(flat, 0) - 1]).of(flat) for at in (0, 1)]
+        falls = structured.any_of(pairs, lambda a, b: self._key(a) > self._key(b), reduce=True)
+        bits = select(falls, index((highest - self._lowest).bit_length()), 0)
+        self._passes = bits.ceil_div(_DIGIT_BITS).max(1)
         self._digit_bits = bits.ceil_div(self._passes)
         self._digits = 1 << self._digit_bits
 
@@ -139,7 +140,7 @@ class _Radix:
                 visit(place, element, seen)
 
         def count(row: Scalar, tile: Scalar) -> None:
-            counters = tensors.buffer([digits.min(1 << _WIDE_DIGIT_BITS)], word)
+            counters = tensors.buffer([digits.min(1 << _DIGIT_BITS)], word)
             each_element(row, tile, structured.fill(constant(0, word), counters), lambda *_: [])
             with control.loop(0, digits) as digit:
                 tensors.store(tensors.load(counters, digit), counts, row, digit * tiles + tile)
@@ -157,7 +158,7 @@ class _Radix:
                     )
                     tensors.store(origin, target, slot)
 
-            slots = tensors.buffer([digits.min(1 << _WIDE_DIGIT_BITS)], word)
+            slots = tensors.buffer([digits.min(1 << _DIGIT_BITS)], word)
             with control.loop(0, digits) as digit:
                 tensors.store(tensors.load(offsets, row, digit * tiles + tile), slots, digit)
             each_element(row, tile, slots, move)

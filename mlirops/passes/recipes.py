@@ -209,13 +209,8 @@ def _update_row(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
             transforms.lower_masks(part)
 
 
-def _column_sums(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
-    if not _has_complex(op):
-        lanes = tuning.sum_vectors * tuning.lanes(_elements(op)[-1:])
-        columns, _ = transforms.tile(target, [0, lanes])
-        _, loop = transforms.tile(columns, [1])
-        _vectorize_body(loop, lanes)
-        transforms.keep_in_registers(loop)
+def _short_sums(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
+    transforms.parallelize(target, [tuning.rows_per_tile])
 
 
 def _row_sum(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
@@ -275,7 +270,8 @@ RECIPES: dict[str, Recipe] = {
     "update_row": _update_row,
     "tiles": _parallel,
     "blocks": _blocks,
-    "column_sums": _column_sums,
+    "run_sum": _vectorize_elementwise,
+    "short_sums": _short_sums,
     "row_sum": _row_sum,
     "flags": _vectorize_elementwise,
     "partial_results": _left_to_llvm,

@@ -65,7 +65,9 @@ def _prefetch(read: ir.Operation, least_bytes: int) -> None:
     slices = filter(None, (rewrite.produced_by(view, "memref.subview") for view in views))
     if any(-1 in ir.DenseI64ArrayAttr(op.attributes["static_strides"]) for op in slices):
         ahead = -ahead
-    machine.prefetch(_address(read) + ahead)
+    first = _address(read) + ahead
+    for line in range(0, types.byte_size(read.result.type), machine.CACHE_LINE):
+        machine.prefetch(first + line)
 
 
 def _store_past_cache(write: ir.Operation, is_large: Scalar) -> None:

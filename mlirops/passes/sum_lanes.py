@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from mlir import ir
 
 from mlirops.emit import control, rewrite, structured, tensors, types, vectors
 from mlirops.emit.context import error_at
 from mlirops.emit.scalar import Scalar, constant, select
 
-_SCALAR_BELOW = 12
 
 
 def sum_in_lanes(module: ir.Module) -> None:
@@ -34,17 +31,11 @@ def _vectorize(op: ir.Operation, lanes: int) -> None:
         loaded = [vectors.load(source, [at], lanes, mask) for source in sources]
         return rewrite.evaluate(block, [restart.operands[1]], dict(zip(block.arguments, loaded)))[0]
 
-    def in_lanes() -> Any:
-        whole = length & -lanes
-        [sums] = control.fold(0, whole, [nothing], lambda at, sums: [sums + terms(at)], step=lanes)
-        mask = vectors.first_lanes(length - whole, lanes)
-        sums = select(mask, sums + terms(whole, mask), sums)
-        for half in (lanes >> level for level in range(1, lanes.bit_length())):
-            sums = vectors.shuffle(sums, range(half)) + vectors.shuffle(sums, range(half, 2 * half))
-        tensors.store(vectors.lane(sums, 0), total, 0)
-
-    def one_by_one() -> Any:
-        del op.attributes["mlirops.lanes"]
-        ir.InsertionPoint.current.block.append(op)
-
-    control.branch(length >= _SCALAR_BELOW, in_lanes, one_by_one)
+    whole = length & -lanes
+    [sums] = control.fold(0, whole, [nothing], lambda at, sums: [sums + terms(at)], step=lanes)
+    mask = vectors.first_lanes(length - whole, lanes)
+    sums = select(mask, sums + terms(whole, mask), sums)
+    for half in (lanes >> level for level in range(1, lanes.bit_length())):
+        sums = vectors.shuffle(sums, range(half)) + vectors.shuffle(sums, range(half, 2 * half))
+    tensors.store(vectors.lane(sums, 0), total, 0)
+    op.erase()
