@@ -24,7 +24,8 @@ from mlirops.emit.types import Value
 
 _BLOCK = 16  # terms that are added one after another
 _ROW_BLOCK = 64 * _BLOCK  # a row is summed in up to 64 lanes
-_COLUMNS_PER_TASK = 4096
+_COLUMNS_PER_TASK = 8192
+_RUNS_AT_ONCE = 4
 
 
 class _Pass(NamedTuple):
@@ -56,7 +57,7 @@ class _Collapse:
         outer = tensors.product([select(chosen > axis, n, 1) for axis, n in enumerate(sizes)])
         inner = tensors.product([select(chosen < axis, n, 1) for axis, n in enumerate(sizes)])
         outer, inner = select(length.eq(1), inner, outer), select(length.eq(1), outer, inner)
-        block = select(inner.eq(1), self._row_block, index(_BLOCK))
+        block = select(inner.eq(1), self._row_block, index(_RUNS_AT_ONCE * _BLOCK))
         after = [select(chosen.eq(axis), n.ceil_div(block), n) for axis, n in enumerate(sizes)]
         done = (size.eq(1) for size in self._left_to_sum(after))
         return _Pass(
@@ -158,7 +159,9 @@ def _add(a: Scalar, b: Scalar) -> Scalar:
     return Scalar(complex_.add(a.value, b.value)) if isinstance(a.type, ir.ComplexType) else a + b
 
 
-def _pass_function(reader: fusion.Elementwise, like_sources: list[Value], like_target: Value) -> Any:
+def _pass_function(
+    reader: fusion.Elementwise, like_sources: list[Value], like_target: Value
+) -> Any:
     def emit(outer: Scalar, length: Scalar, inner: Scalar, block: Scalar, *flat: Value) -> Any:
         sums = _Sums(reader, flat[0], flat[1:], outer, length, length.ceil_div(block))
         cases = [(inner > 1, lambda: sums.columns(inner)), (length <= _BLOCK, sums.short_rows)]
@@ -178,14 +181,18 @@ class _Sums(NamedTuple):
     length: Scalar
     blocks: Scalar
 
-    def _step(self, is_first: Scalar, at: Sequence[Scalar]) -> list[Scalar]:
+    def _step(self, is_first: Scalar, *at: Scalar) -> list[Scalar]:
         """A sum starts from its first term and not from 0, so that a sum of -0.0 is -0.0."""
-        [term] = self.reader.apply(at[:-1])
+        count = len(self.sources)
+        terms = [self.reader.apply(at[n : n + count])[0] for n in range(0, len(at) - 1, count)]
+        term = functools.reduce(_add, terms)
         return [select(is_first, term, _add(at[-1], term))]
 
-    def _along(self, loops: str, terms: Sequence[structured.Access], sums: Value, variant: str) -> Any:
+    def _along(
+        self, loops: str, terms: Sequence[structured.Access], sums: Value, variant: str
+    ) -> Any:
         def step(*at: Scalar) -> list[Scalar]:
-            return self._step(structured.position(1).eq(0), at)
+            return self._step(structured.position(1).eq(0), *at)
 
         return structured.generic(loops, terms, [(sums, "o")], step, "a", variant=variant)
 
@@ -210,16 +217,21 @@ class _Sums(NamedTuple):
         def sum_tile(row: Scalar, tile: Scalar, whole: Value) -> list[Any]:
             column, width = tensors.tile_of(tile, _COLUMNS_PER_TASK, run)
 
-            def add_run(start: Scalar, sums: Value) -> list[Value]:
-                size, is_first = (slab - start).min(width), start.eq(column)
-                terms = [(Window([row * slab + start], [size]).of(x), "i") for x in self.sources]
-                used = Window([0], [size])
-                step = lambda *at: self._step(is_first, at)  # noqa: E731
-                [part] = structured.generic("i", terms, [(used.of(sums), "i")], step, variant="run_sum")
+            def add_runs(count: int, start: Scalar, sums: Value) -> list[Value]:
+                size = (slab - start).min(width)
+                runs = [Window([row * slab + start + n * run], [size]) for n in range(count)]
+                terms = [(each.of(source), "i") for each in runs for source in self.sources]
+                used, step = Window([0], [size]), functools.partial(self._step, start.eq(column))
+                outs = [(used.of(sums), "i")]
+                [part] = structured.generic("i", terms, outs, step, variant=f"run_sum.{count}")
                 return [used.put(part, sums)]
 
-            window = Window([row * run + column], [width])
-            return [(*control.fold(column, slab, [window.of(whole)], add_run, step=run), window)]
+            # Whole runs are added several at a time, which saves loads and stores of the sums.
+            stride, window = _RUNS_AT_ONCE * run, Window([row * run + column], [width])
+            ragged = column + (slab - column - width + run) // stride * stride
+            several, single = (functools.partial(add_runs, n) for n in (_RUNS_AT_ONCE, 1))
+            sums = control.fold(column, ragged, [window.of(whole)], several, step=stride)
+            return [(*control.fold(ragged, slab, sums, single, step=run), window)]
 
         tasks = [self.outer, run.ceil_div(_COLUMNS_PER_TASK)]
         return tensors.forall(tasks, [self.target], sum_tile, variant="blocks")

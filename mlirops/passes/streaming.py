@@ -18,9 +18,11 @@ _READ, _WRITE = "vector.transfer_read", "vector.transfer_write"
 def stream(module: ir.Module) -> None:
     """Acts on the loops marked `mlirops.prefetch` or `mlirops.stream_from`, both in bytes."""
     for loop in rewrite.marked(module, "prefetch"):
+        written = {_views(op)[-1] for op in rewrite.find(loop, _WRITE)}
         for op in _outer_transfers(loop, _READ):
-            with rewrite.before(op):
-                _prefetch(op, rewrite.attribute(loop, "mlirops.prefetch"))
+            if _views(op)[-1] not in written:
+                with rewrite.before(op):
+                    _prefetch(op, rewrite.attribute(loop, "mlirops.prefetch"))
     for loop in rewrite.marked(module, "stream_from"):
         read = {_views(op)[-1] for op in rewrite.find(loop, _READ)}
         for op in _outer_transfers(loop, _WRITE):

@@ -9,7 +9,6 @@ from mlirops.emit.context import error_at
 from mlirops.emit.scalar import Scalar, constant, select
 
 
-
 def sum_in_lanes(module: ir.Module) -> None:
     """Vectorizes the sums that the schedule marked `mlirops.lanes`."""
     for op in rewrite.marked(module, "lanes"):
