@@ -188,17 +188,16 @@ class _Sums(NamedTuple):
         term = functools.reduce(_add, terms)
         return [select(is_first, term, _add(at[-1], term))]
 
-    def _along(
-        self, loops: str, terms: Sequence[structured.Access], sums: Value, variant: str
-    ) -> Any:
-        def step(*at: Scalar) -> list[Scalar]:
-            return self._step(structured.position(1).eq(0), *at)
-
-        return structured.generic(loops, terms, [(sums, "o")], step, "a", variant=variant)
-
     def short_rows(self) -> Any:
-        tables = [tensors.unflatten(each, [self.outer, self.length]) for each in self.sources]
-        return self._along("oa", [(table, "oa") for table in tables], self.target, "short_sums")
+        def term(at: Scalar) -> Scalar:
+            return self.reader.apply([tensors.load(source, at) for source in self.sources])[0]
+
+        def total() -> Any:
+            start = structured.position(0) * self.length
+            step = lambda at, so_far: [_add(so_far, term(at))]  # noqa: E731
+            return control.fold(start + 1, start + self.length, [term(start)], step)
+
+        return structured.elementwise([], [self.target], total, variant="short_sums")
 
     def rows(self, block: Scalar) -> Any:
         def sum_block(row: Scalar, number: Scalar, whole: Value) -> list[Any]:
@@ -206,7 +205,9 @@ class _Sums(NamedTuple):
             taken = Window([row * self.length + start], [count])
             window = Window([row * self.blocks + number], [1])
             terms = [(taken.of(each), "a") for each in self.sources]
-            return [(*self._along("oa", terms, window.of(whole), "row_sum"), window)]
+            step = lambda *at: self._step(structured.position(1).eq(0), *at)  # noqa: E731
+            outs = [(window.of(whole), "o")]
+            return [(*structured.generic("oa", terms, outs, step, "a", variant="row_sum"), window)]
 
         return tensors.forall([self.outer, self.blocks], [self.target], sum_block, variant="blocks")
 

@@ -13,6 +13,7 @@ from numpy._core._multiarray_umath import __cpu_features__
 
 from mlirops.emit import control, native
 from mlirops.emit.scalar import Scalar
+from mlirops.emit.types import Value
 
 _X86 = platform.machine().lower() in ("x86_64", "amd64")
 _LINUX = sys.platform == "linux"
@@ -48,6 +49,13 @@ def pause() -> None:
 def prefetch(address: Scalar) -> None:
     """Asks for a line in the second-level cache. Any address will do."""
     llvm.intr_prefetch(native.to_pointer(address), rw=0, hint=2, cache=1)
+
+
+def prefetch_range(flat: Value, start: Scalar, size: Scalar) -> None:
+    """Asks for some elements of a 1-D buffer."""
+    first, end = (native.element_address(flat, [at.value]) for at in (start, start + size))
+    with control.loop(first & -CACHE_LINE, end, CACHE_LINE) as line:
+        prefetch(native.word(line))
 
 
 def finish_streaming() -> None:

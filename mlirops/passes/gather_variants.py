@@ -7,7 +7,7 @@ from typing import Any
 from mlir import ir
 
 from mlirops.dialect.indexing import NO_ROW
-from mlirops.emit import control, rewrite, structured, tensors
+from mlirops.emit import control, machine, rewrite, structured, tensors
 from mlirops.emit.scalar import Scalar, index
 from mlirops.emit.tensors import Window
 from mlirops.emit.types import Value
@@ -19,6 +19,10 @@ def tile_of_rows(rows: Value, start: Scalar, size: Scalar) -> Value:
     tile = Window([start], [size]).of(rows)
     tile.owner.attributes["mlirops.tile_of_rows"] = ir.UnitAttr.get()
     return tile
+
+
+def prefetch_row(flat: Value, row: Scalar, width: Scalar, tuning: Tuning) -> None:
+    machine.prefetch_range(flat, row * width, width.min(tuning.elements_ahead))
 
 
 def specialize(op: ir.Operation, tuning: Tuning) -> None:
@@ -43,6 +47,9 @@ def specialize(op: ir.Operation, tuning: Tuning) -> None:
         start, size = tensors.tile_of(task, per_task, count)
         tile = tile_of_rows(rows, start, size)
         with control.loop(0, size) as number:
+            prefetch_row(
+                table, tensors.load(tile, (number + tuning.rows_ahead).min(size - 1)), width, tuning
+            )
             row, target = (
                 tensors.load(tile, number),
                 Window([(start + number) * width], [width]).of(flat),

@@ -46,6 +46,10 @@ class Tuning:
     # The time to reach one element or row at a random place, as bytes to copy.
     miss_cost: int = 32
 
+    # Rows at random places are asked for this many rows ahead, up to this many elements of each.
+    rows_ahead: int = 24
+    elements_ahead: int = 128
+
     # A scatter sorts its updates by the part of the result that they go to, a chunk at a time.
     parts: int = 64
     updates_per_chunk: int = 8 << 10
