@@ -52,10 +52,11 @@ class Failure(NamedTuple):
 
     error: str
     message: tuple[str, ...]
+    unsigned: bool = False  # the details
 
     def exception(self, details: Iterable[int | None]) -> Error:
         first, *texts = self.message
-        shown = ("?" if detail is None else detail for detail in details)
+        shown = ("?" if n is None else n % (1 << 64) if self.unsigned else n for n in details)
         return RUN_TIME_ERRORS[self.error](first + "".join(map("{}{}".format, shown, texts)))
 
 

@@ -19,7 +19,8 @@ from hypothesis import strategies as st
 import mlirops as mo
 from mlirops import dialect, dtypes
 from mlirops.emit import types
-from mlirops.passes import scan_chain, tuning
+from mlirops.passes import tuning
+from mlirops.passes.variants import scan_chain
 
 INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
 FLOATS = ["float16", "bfloat16", "float32", "float64"]

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mlirops.api import eager, element, operands
+from mlirops.api import eager, element, operands, options
 from mlirops.api.operands import Operand
 from mlirops.api.symbolic import Dim, Traced
 from mlirops.api.tape import Tape
@@ -92,7 +92,7 @@ def _read_indices(op: str, value: Any, index_axis: Any) -> tuple[Operand, int]:
         )
     if not indices.ndim:
         raise ArgumentError(f"{op}: `indices` is 0-d; expected a dim for the index tuple")
-    axis = operands.integer(op, "index_axis", index_axis)
+    axis = options.integer(op, "index_axis", index_axis)
     if axis not in (0, -1, indices.ndim - 1):
         raise ArgumentError(f"{op}: `index_axis` is {axis}; expected 0 or -1")
     return indices, -1 if axis else 0
@@ -154,15 +154,15 @@ def gather_nd(
     that dim is dynamic. An index outside its dim raises, or `bounds` is "clip" or "fill".
     """
     op = "gather_nd"
-    bounds = operands.choice(op, "bounds", bounds, ("raise", "clip", "fill"))
+    bounds = options.choice(op, "bounds", bounds, ("raise", "clip", "fill"))
     table: Any = operands.read(data, f"{op}: `data`")
     tuples, axis = _read_indices(op, indices, index_axis)
-    length = None if index_rank is None else operands.integer(op, "index_rank", index_rank)
+    length = None if index_rank is None else options.integer(op, "index_rank", index_rank)
     indexing = _indexing(
-        op, table, tuples, axis, bounds, length, operands.integer(op, "batch_dims", batch_dims)
+        op, table, tuples, axis, bounds, length, options.integer(op, "batch_dims", batch_dims)
     )
     fill = (
-        [operands.number_as(op, "fill_value", fill_value, table.dtype)] if bounds == "fill" else []
+        [options.number_as(op, "fill_value", fill_value, table.dtype)] if bounds == "fill" else []
     )
     inputs: list[Any] = [table, tuples, *fill]
     if (trace := operands.trace_among(op, inputs, out)) is not None:
@@ -175,7 +175,7 @@ def gather_nd(
         return operands.library_among([data, indices]).wrap(result.reshape(shape))
     target = operands.out_of_dtype(op, out, inputs[0].dtype)
     eager.run_into(op, GatherPlan(indexing), inputs, target, shape, indexing.addressed(*inputs[:2]))
-    return out
+    return arrays.written(out)
 
 
 def _check_broadcast(updates: Operand, shape: tuple[Any, ...]) -> None:
@@ -206,19 +206,19 @@ def scatter_nd(
     -1. An index outside its dim raises and changes nothing, or `bounds` is "clip" or "drop".
     """
     op = "scatter_nd"
-    mode = operands.choice(op, "mode", mode, tuple(_MODES))
-    bounds = operands.choice(op, "bounds", bounds, ("raise", "clip", "drop"))
+    mode = options.choice(op, "mode", mode, tuple(_MODES))
+    bounds = options.choice(op, "bounds", bounds, ("raise", "clip", "drop"))
     table: Any = operands.read(data, f"{op}: `data`")
     tuples, axis = _read_indices(op, indices, index_axis)
     changes = operands.read(updates, f"{op}: `updates`")
     for name, array in (("data", table), ("updates", changes)):
-        operands.number_dtype(op, f"the dtype of `{name}`", array.dtype)
+        options.number_dtype(op, f"the dtype of `{name}`", array.dtype)
     if not isinstance(changes, Traced):
         operands.refuse_overflow(op, "updates", updates, changes, table.dtype)
     implied = table.ndim + tuples.ndim - 1 - changes.ndim
     indexing = _indexing(op, table, tuples, axis, bounds, implied)
     _check_broadcast(changes, shape := indexing.addressed(table, tuples))
-    plan = ScatterPlan(indexing, mode, operands.flag(op, "ordered", ordered))
+    plan = ScatterPlan(indexing, mode, options.flag(op, "ordered", ordered))
     inputs: list[Any] = [table, tuples, changes]
     if (trace := operands.trace_among(op, inputs, out)) is not None:
         return plan(*map(trace.lift, inputs))
@@ -230,7 +230,7 @@ def scatter_nd(
         return operands.library_among([data, indices, updates]).wrap(result)
     target = operands.out_of_dtype(op, out, inputs[0].dtype)
     eager.run_into(op, plan, inputs, target, table.shape, inputs[0].shape, may_be_first=True)
-    return out
+    return arrays.written(out)
 
 
 def _flat_updates(updates: Any, shape: tuple[int, ...], flat: tuple[int, ...]) -> Array:

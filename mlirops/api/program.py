@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mlirops import dtypes
-from mlirops.api import operands
+from mlirops.api import operands, options
 from mlirops.api.symbolic import Tensor
 from mlirops.dtypes import Array
 from mlirops.errors import ArgumentError, ArgumentTypeError
@@ -130,13 +130,6 @@ def build(function: Callable[..., Any], *arguments: Tensor) -> ir.Module:
     return trace_module(function, arguments, arrays.NUMPY)
 
 
-def check_target(op: str, target: Any) -> None:
-    if not isinstance(target, str) or target not in TARGETS:
-        raise ArgumentError(
-            f"{op}: `target` is {target!r}; expected {' or '.join(map(repr, TARGETS))}"
-        )
-
-
 def compile(
     module: ir.Module | str, target: str = "cpu", *, schedule: ir.Module | str | None = None
 ) -> Program:
@@ -145,7 +138,7 @@ def compile(
     `schedule` is a transform-dialect module to use in place of the default one. With "", nothing
     is tiled: the program is the serial reference.
     """
-    check_target("compile", target)
+    options.choice("compile", "target", target, TARGETS)
     from mlirops.api import compiler
 
     return Program(compiler.Compiled(module, schedule))

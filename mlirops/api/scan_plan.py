@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from mlirops.api import eager, operands
+from mlirops.api import eager, operands, options
 from mlirops.api.combiners import Combiner
 from mlirops.api.symbolic import Traced
 from mlirops.dtypes import Array
@@ -34,7 +34,7 @@ class ScanPlan:
 
     def apply(self, inputs: Sequence[Any], axis: Any, library: arrays.Library) -> list[Any]:
         """The scanned arrays, then the totals."""
-        axis = operands.axis_or_none(self.op, axis, inputs[0].ndim)
+        axis = options.axis_or_none(self.op, axis, inputs[0].ndim)
         if (trace := operands.trace_among(self.op, inputs)) is not None:
             return self.scan(*map(trace.lift, inputs), axis=axis)
         if axis is None or inputs[0].flags.c_contiguous:
@@ -44,7 +44,7 @@ class ScanPlan:
         return [library.wrap(result) for result in results]
 
     def run_into(self, x: Any, axis: Any, out: Array) -> None:
-        axis = operands.axis_or_none(self.op, axis, x.ndim)
+        axis = options.axis_or_none(self.op, axis, x.ndim)
         if axis is not None and out.shape == self._shapes(x.shape, axis)[1]:
             order = arrays.memory_order([x])
             x, out, axis = x.transpose(order), out.transpose(order), order.index(axis)

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from mlirops import dtypes
-from mlirops.api import combiners, eager, operands
+from mlirops.api import combiners, eager, operands, options
 from mlirops.api.combiners import Column
-from mlirops.api.operands import Operand, flag
+from mlirops.api.operands import Operand
+from mlirops.api.options import flag
 from mlirops.api.scan_plan import ScanPlan, plan_for
 from mlirops.api.symbolic import Traced
 from mlirops.dtypes import DType
@@ -97,14 +98,14 @@ def _cumulative_plan(
 ) -> ScanPlan:
     if exclusive and include_initial:
         raise ArgumentError(f"{op}: `exclusive` and `include_initial` are both set; expected one")
-    given = _number_dtype(op, "the dtype of `x`", given)
+    given = options.number_dtype(op, "the dtype of `x`", given)
     if wanted is not None:
-        converted = _number_dtype(op, "`dtype`", wanted)
+        converted = options.number_dtype(op, "`dtype`", wanted)
     elif combine == "logaddexp":
         converted = np.dtype(np.float64) if given.kind in "biu" else given
     else:
         converted = library.promote(given) if combine in ("add", "mul") else given
-    stored = converted if stored is None else _number_dtype(op, "the dtype of `out`", stored)
+    stored = converted if stored is None else options.number_dtype(op, "the dtype of `out`", stored)
     holds_input = np.can_cast(given, stored) and stored.kind != "b"
     if wanted is None and holds_input and (combine != "logaddexp" or dtypes.is_float(stored)):
         converted = stored  # as in NumPy, a wider `out` widens the arithmetic
@@ -113,13 +114,6 @@ def _cumulative_plan(
     with operands.blamed_on(op):
         combiner = combiners.named(combine, [Column(given, converted, stored)])
     return plan_for(op, combiner, exclusive, reverse, include_initial)
-
-
-def _number_dtype(op: str, what: str, spelling: Any) -> DType:
-    dtype = dtypes.resolve(spelling, f"{op}: {what}")
-    if dtypes.is_time(dtype):
-        raise ArgumentTypeError(f"{op}: {what} is {dtype}; expected bools or numbers")
-    return dtype
 
 
 def exclusive_scan(
@@ -185,7 +179,7 @@ def _scan(
     seeds = None
     if identity is not None:
         each = zip(_one_each(op, "identity", identity, count), columns)
-        seeds = [_seed(op, *pair) for pair in each]
+        seeds = [options.number_as(op, "identity", n, c.converted).item() for n, c in each]
     with operands.blamed_on(op):
         if isinstance(combine, str) and combine in combiners.NAMES:
             combiner = combiners.named(combine, columns, seeds)
@@ -205,9 +199,9 @@ def _scan(
 
 
 def _column(op: str, array: Operand, wanted: Any, summing: arrays.Library | None) -> Column:
-    given = converted = _number_dtype(op, "the dtype of `x`", array.dtype)
+    given = converted = options.number_dtype(op, "the dtype of `x`", array.dtype)
     if wanted is not None:
-        converted = _number_dtype(op, "`dtype`", wanted)
+        converted = options.number_dtype(op, "`dtype`", wanted)
     elif summing and given.kind == "b":
         converted = summing.promote(given)
     return Column(given, converted, converted)
@@ -219,22 +213,3 @@ def _one_each(op: str, name: str, value: Any, count: int) -> Sequence[Any]:
     if len(value) != count:
         raise ArgumentError(f"{op}: `{name}` has {len(value)} entries; expected {count}, like `x`")
     return value
-
-
-def _seed(op: str, value: Any, column: Column) -> Any:
-    """The identity as a Python number. Only a float may be rounded."""
-    array = arrays.as_array(
-        value.concrete() if isinstance(value, Traced) else value, f"{op}: `identity`"
-    )
-    dtype = column.converted
-    if array.ndim or dtypes.is_time(array.dtype):
-        raise ArgumentTypeError(f"{op}: `identity` is {value!r}; expected a number")
-    number = array.item()
-    if dtype.kind in "biu":
-        limits = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
-        fits = array.dtype.kind != "c" and limits[0] <= number <= limits[1] and number % 1 == 0
-    else:
-        fits = dtype.kind == "c" or array.dtype.kind != "c"
-    if not fits:
-        raise ArgumentError(f"{op}: `identity` is {value!r}; expected a value of {dtype}")
-    return number

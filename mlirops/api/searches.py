@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 
 from mlirops import dtypes
-from mlirops.api import eager, operands, times
-from mlirops.api.operands import Operand, flag
+from mlirops.api import eager, operands, options, times
+from mlirops.api.operands import Operand
+from mlirops.api.options import flag
 from mlirops.api.symbolic import Traced
 from mlirops.dtypes import DType
 from mlirops.errors import ArgumentError, ArgumentTypeError
@@ -43,9 +44,7 @@ def searchsorted(
     sorted. No key is rounded, whatever the two dtypes, and NaN sorts last.
     """
     op = "searchsorted"
-    if not isinstance(side, str) or side not in ("left", "right"):
-        error = ArgumentError if isinstance(side, str) else ArgumentTypeError
-        raise error(f"{op}: `side` is {side!r}; expected 'left' or 'right'")
+    options.choice(op, "side", side, ("left", "right"))
     if right is not None and flag(op, "right", right):
         side = "right"
     elif right is not None and side == "right":

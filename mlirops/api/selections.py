@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from mlirops import dtypes
-from mlirops.api import eager, operands
+from mlirops.api import eager, operands, options
 from mlirops.api.symbolic import Dim, Traced
 from mlirops.errors import ArgumentError, ArgumentTypeError, BoundsError
 from mlirops.runtime import arrays
@@ -29,7 +29,7 @@ class _Plan:
 
 def _numbers(op: str, name: str, value: Any) -> Any:
     array = operands.read(value, f"{op}: `{name}`")
-    operands.number_dtype(op, f"the dtype of `{name}`", array.dtype)
+    options.number_dtype(op, f"the dtype of `{name}`", array.dtype)
     return array
 
 
@@ -52,7 +52,7 @@ def compress(mask: Any, x: Any, axis: int | None = None) -> Any:
     keep, array = _numbers(op, "mask", mask), operands.read(x, f"{op}: `x`")
     if keep.ndim != 1:
         raise ArgumentError(f"{op}: `mask` has shape {keep.shape}; expected one dim")
-    axis = operands.axis_or_none(op, axis, array.ndim)
+    axis = options.axis_or_none(op, axis, array.ndim)
     if (trace := operands.trace_among(op, [keep, array])) is not None:
         return _Plan(op, (axis,))(trace.lift(keep), trace.lift(array))
 
@@ -88,8 +88,8 @@ def get_valid_counts(
             f"{op}: `score_threshold` is {score_threshold!r}; expected a real number"
         )
     fields = {
-        "id_index": max(operands.integer(op, "id_index", id_index), -1),
-        "score_index": operands.integer(op, "score_index", score_index),
+        "id_index": max(options.integer(op, "id_index", id_index), -1),
+        "score_index": options.integer(op, "score_index", score_index),
     }
     width = np.iinfo(np.int64).max if isinstance(array.shape[2], Dim) else array.shape[2]
     for name, field in fields.items():

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from mlirops.api import eager, operands
-from mlirops.api.operands import flag
+from mlirops.api import eager, operands, options
+from mlirops.api.options import flag
 from mlirops.api.symbolic import Traced
 from mlirops.errors import ArgumentTypeError
 from mlirops.runtime import arrays
@@ -41,7 +41,7 @@ class UniquePlan:
 
 def _orderable(op: str, x: Any) -> Any:
     array = operands.read(x, f"{op}: `x`")
-    if operands.number_dtype(op, "the dtype of `x`", array.dtype).kind == "c":
+    if options.number_dtype(op, "the dtype of `x`", array.dtype).kind == "c":
         raise ArgumentTypeError(
             f"{op}: `x` is {array.dtype}, which has no order; expected real numbers"
         )
@@ -50,13 +50,13 @@ def _orderable(op: str, x: Any) -> Any:
 
 def _sort(op: str, x: Any, axis: Any, descending: Any) -> Any:
     array = _orderable(op, x)
-    axis = operands.axis_or_none(op, axis, array.ndim)
-    options = flag(op, "descending", descending), op == "argsort"
+    axis = options.axis_or_none(op, axis, array.ndim)
+    how = flag(op, "descending", descending), op == "argsort"
     if isinstance(array, Traced):
-        return SortPlan(axis, *options)(array)
+        return SortPlan(axis, *how)(array)
     shape = (array.size,) if axis is None else array.shape
     flat = arrays.contiguous(array).reshape(eager.around_axis(shape, axis or 0))
-    return arrays.library_of(x).wrap(eager.run(SortPlan(1, *options), [flat]).reshape(shape))
+    return arrays.library_of(x).wrap(eager.run(SortPlan(1, *how), [flat]).reshape(shape))
 
 
 def sort(x: Any, axis: int | None = -1, *, descending: bool = False) -> Any:
@@ -86,7 +86,7 @@ def unique(
     """
     op = "unique"
     array = _orderable(op, x)
-    axis = operands.axis_or_none(op, axis, array.ndim)
+    axis = options.axis_or_none(op, axis, array.ndim)
     names = "return_index", "return_inverse", "return_counts", "equal_nan", "sorted"
     given = return_index, return_inverse, return_counts, equal_nan, sorted
     plan = UniquePlan(

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from mlirops.api import eager, operands
+from mlirops.api import eager, operands, options
 from mlirops.api.symbolic import Dim, Traced
 from mlirops.dtypes import Array, DType
 from mlirops.errors import ArgumentError, ArgumentTypeError
@@ -50,7 +50,7 @@ def _target(op: str, shape: Any, full: tuple[int | Dim, ...]) -> tuple[int | Dim
     if isinstance(shape, Dim | Traced) or not isinstance(shape, Iterable):
         shape = [shape]
     try:
-        target = tuple(n if isinstance(n, Dim) else operands.integer(op, "shape", n) for n in shape)
+        target = tuple(n if isinstance(n, Dim) else options.integer(op, "shape", n) for n in shape)
     except TypeError:
         raise ArgumentTypeError(f"{op}: `shape` is {shape!r}; expected a tuple of sizes") from None
     fits = (
@@ -69,7 +69,7 @@ def _target(op: str, shape: Any, full: tuple[int | Dim, ...]) -> tuple[int | Dim
 def _collapse(op: str, x: Any, shape: Any) -> Any:
     array: Any = operands.read(x, f"{op}: `x`")
     target, library = _target(op, shape, array.shape), operands.library_among([x])
-    plan = SumPlan(library.promote(operands.number_dtype(op, "the dtype of `x`", array.dtype)))
+    plan = SumPlan(library.promote(options.number_dtype(op, "the dtype of `x`", array.dtype)))
     if (trace := operands.trace_among(op, [array, *target])) is not None:
         return plan.collapse(trace.lift(array), target)
 

@@ -35,7 +35,7 @@ class Compress(Op):
     def expand(self) -> None:
         (mask, source), axis = self.operation.operands, self.get("axis")
         reader, sizes = fusion.producers([mask]), tensors.shape(source)
-        runs = [axis, 1, len(sizes) - axis - 1] if axis < len(sizes) - 1 else [axis, 1]
+        runs = tensors.runs_around(axis, len(sizes))
         [kept] = self.outline(
             lambda slices, *masks: self._emit(slices, reader, masks),
             tensors.merge_dims(source, runs),

@@ -15,7 +15,7 @@ from mlir import ir
 from mlirops.dialect.op import Op
 from mlirops.dialect.require import require
 from mlirops.emit import control, structured, tensors, types
-from mlirops.emit.scalar import Index, Scalar, boolean, index, select
+from mlirops.emit.scalar import Scalar, boolean, index, select
 from mlirops.emit.tensors import Window
 from mlirops.emit.types import Value
 
@@ -138,20 +138,13 @@ class Tuples:
             lambda at: [at + 1],
         )
         for number, (at, size) in enumerate(zip(given(bad), self._sizes)):
-            shown, fits = index(at.as_unsigned(self._unsigned)), self._wrapped(at, size) < size
-            spellings: list[tuple[Scalar, list[Index]]] = [(fits, [shown])]
-            if self._unsigned and at.bits == 64:  # a detail is signed, so it takes two
-                spellings.insert(
-                    0, (shown >= 0, [shown.as_unsigned() // 10, shown.as_unsigned() % 10])
-                )
-            for holds, digits in spellings:
-                require(
-                    holds,
-                    *(f"{self._op.short_name}: `indices` holds ", *digits),
-                    *(" at flat position ", self._place(bad, number), ", which is out of bounds "),
-                    *(f"for dim {self._op.indexed_dims[number]} of `data`, of size ", size),
-                    error="index",
-                )
+            require(
+                self._wrapped(at, size) < size,
+                *(f"{self._op.short_name}: `indices` holds ", at.as_unsigned(self._unsigned)),
+                *(" at flat position ", self._place(bad, number), ", which is out of bounds "),
+                *(f"for dim {self._op.indexed_dims[number]} of `data`, of size ", size),
+                error="index",
+            )
 
     def rows(self) -> Value:
         """Each tuple's row, or NO_ROW. Checked indices are clamped too: they might have changed."""

@@ -9,7 +9,7 @@ from mlir import ir
 
 from mlirops import abi
 from mlirops.dialect.op import AttributeRule, Op
-from mlirops.emit import tensors
+from mlirops.emit import tensors, types
 from mlirops.emit.scalar import Index, Scalar, index
 from mlirops.emit.types import Value
 from mlirops.errors import RUN_TIME_ERRORS
@@ -20,6 +20,7 @@ class Require(Op):
     attribute_rules: ClassVar[dict[str, AttributeRule]] = {
         "error": tuple(RUN_TIME_ERRORS),
         "message": ir.ArrayAttr,
+        "unsigned": ir.UnitAttr,
     }
     host_only = False
 
@@ -29,7 +30,9 @@ class Require(Op):
 
     @property
     def failure(self) -> abi.Failure:
-        return abi.Failure(self.get("error"), tuple(self.get("message")))
+        return abi.Failure(
+            self.get("error"), tuple(self.get("message")), self.get("unsigned", False)
+        )
 
     def verify_types(self) -> None:
         count, message = len(self.details), ir.ArrayAttr(self.operation.attributes["message"])
@@ -52,7 +55,9 @@ def require(condition: Scalar, *message: str | Index, error: str = "value") -> N
             texts.append("")
         else:
             texts[-1] += str(part)
-    Require.create([], [condition.value, *details], error=error, message=texts)
+    numbers = (part for part in message if isinstance(part, Scalar))
+    unsigned = any(each.unsigned and each.type == types.integer(64) for each in numbers)
+    Require.create([], [condition.value, *details], error=error, message=texts, unsigned=unsigned)
 
 
 def require_same_dims(

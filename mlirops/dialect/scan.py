@@ -77,8 +77,7 @@ class Scan(Op):
 
     def verify_types(self) -> None:
         inputs = [self.check_tensor("the input", array.type) for array in self.inputs]
-        shape, axis = inputs[0].shape, self.get("axis")
-        self.check(0 <= axis < len(shape), f"'axis' is {axis}, but the input has rank {len(shape)}")
+        shape, axis = inputs[0].shape, self.checked_axis(inputs[0].rank)
         for number, array in enumerate(inputs):
             self.check_shape(f"input {number}", array.shape, shape)
             self.check(
@@ -94,17 +93,13 @@ class Scan(Op):
             ("the result", "the total"), self.operation.results, shapes
         ):
             arrays = [self.check_tensor(what, type_) for type_ in tuples.member_types(result.type)]
-            self._check_elements(what, [array.element_type for array in arrays])
+            self.check_elements(what, [array.element_type for array in arrays], self.state)
             for array in arrays:
                 self.check_shape(what, array.shape, expected)
             if rewrite.users(result):
                 self.arrays(result)
         self._verify_identity()
-        self._verify_combiner()
-
-    def _check_elements(self, what: str, found: Sequence[Any], copies: int = 1) -> None:
-        got, expected = (", ".join(map(str, each)) for each in (found, self.state * copies))
-        self.check(got == expected, f"{what} has element types ({got}); expected ({expected})")
+        self.check_combiner(self.state)
 
     def _verify_identity(self) -> None:
         if self.get("identity") is None:
@@ -116,20 +111,7 @@ class Scan(Op):
             all(isinstance(number, ir.IntegerAttr | ir.FloatAttr) for number in given),
             f"'identity' is {given}; expected one number for each input",
         )
-        self._check_elements("'identity'", [number.type for number in given])
-
-    def _verify_combiner(self) -> None:
-        block = self.combiner
-        self._check_elements("the combiner's argument list", [a.type for a in block.arguments], 2)
-        ops = [op.operation for op in block.operations]
-        self.check(ops[-1].name == "vector.yield", "the combiner must end in vector.yield")
-        self._check_elements("the combiner's result", [value.type for value in ops[-1].operands])
-        for op in ops[:-1]:
-            self.check(
-                fusion.is_scalar_op(op) and not op.name.startswith("complex."),
-                f"the combiner holds '{op.name}'; expected arith and math ops on scalars",
-            )
-        self.check(not fusion.captures(self.operation), "the combiner uses a value from outside")
+        self.check_elements("'identity'", [number.type for number in given], self.state)
 
     def regrouping(self) -> str:
         """Whether (ab)c may become a(bc). For a float product that can turn 0 into 0 * inf."""
@@ -154,15 +136,9 @@ class Scan(Op):
         for array in others:
             require_same_dims("scan", "an array of `x`", array, "the first", first, range(rank))
 
-        # Any rank and axis is (outer, axis, inner), or (outer, axis) for the last axis.
-        runs = [axis, 1, rank - axis - 1] if axis < rank - 1 else [axis, 1]
+        runs = tensors.runs_around(axis, rank)
         sources = [tensors.merge_dims(array, runs) for array in reader.arrays]
-        function = control.function(
-            "scan",
-            [source.type for source in sources],
-            lambda *arrays: self._emit(arrays, reader, writer, bool(totals)),
-        )
-        results = control.call(function, *sources)
+        results = self.outline(lambda *x: self._emit(x, reader, writer, bool(totals)), *sources)
 
         sizes = tensors.shape(first)
         kept = sizes[:axis] + sizes[axis + 1 :]

@@ -9,7 +9,7 @@ from mlir import ir
 from mlirops.dialect.op import AttributeRule, Op
 from mlirops.dialect.ordering import Bound, Order
 from mlirops.dialect.require import require, require_same_dims
-from mlirops.emit import control, rewrite, structured, tensors, types
+from mlirops.emit import control, structured, tensors, types
 from mlirops.emit.scalar import Scalar, boolean, index, select
 from mlirops.emit.types import Value
 
@@ -88,10 +88,8 @@ class SearchSorted(Op):
         table_runs, key_runs = ([batch, 1], [batch, 1]) if batch else ([1], [tensors.rank(keys)])
         runs = table_runs, key_runs, table_runs
         flat = [tensors.merge_dims(*each) for each in zip(self.operation.operands, runs)]
-        function = control.function("searchsorted", [array.type for array in flat], self._emit)
-        found = tensors.split_dims(control.call(function, *flat)[0], key_runs, tensors.shape(keys))
-        expected = tensors.static_shape(self.operation.result)
-        rewrite.replace(self.operation, [tensors.cast(found, expected)])
+        [found] = self.outline(self._emit, *flat)
+        self.replace([tensors.split_dims(found, key_runs, tensors.shape(keys))])
 
     def _emit(self, table: Value, keys: Value, sorter: Any = None) -> list[Value]:
         """A fold over the steps of a binary search, so that tiling puts many keys in flight."""
@@ -155,15 +153,16 @@ class SearchSorted(Op):
         def is_bad(entry: Scalar) -> Scalar:
             return self._sorter_entry(entry) >= length
 
-        flat = tensors.merge_dims(sorter, [tensors.rank(sorter)])
+        flat = tensors.flatten(sorter)
         with control.when(structured.any_of([flat], is_bad)):
             [place] = control.repeat(
                 [0], lambda at: ~is_bad(tensors.load(flat, at)), lambda at: [at + 1]
             )
+            entry = tensors.load(flat, place).as_unsigned(self.is_unsigned("sorter"))
             require(
                 boolean(False),
-                *("searchsorted: `sorter` holds ", self._sorter_entry(tensors.load(flat, place))),
-                *(" at flat position ", place, "; expected 0 to ", length - 1),
+                *("searchsorted: `sorter` holds ", entry, " at flat position ", place),
+                *("; expected 0 to ", length - 1),
             )
 
     def _is_descending(self, table: Value) -> Scalar:

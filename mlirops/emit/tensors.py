@@ -197,6 +197,11 @@ def _with_unit_dims(lengths: Sequence[int]) -> tuple[list[int], list[int]]:
     return units, [end - start for start, end in itertools.pairwise(edges)]
 
 
+def runs_around(axis: int, rank: int) -> list[int]:
+    """For `merge_dims`: (outer, axis, inner), or (outer, axis) for the last axis."""
+    return [axis, 1, rank - axis - 1] if axis < rank - 1 else [axis, 1]
+
+
 def merge_dims(array: Value, lengths: Sequence[int]) -> Value:
     """Merges each run of `lengths[i]` dims into one dynamic dim. An empty run has size 1."""
     units, attached = _with_unit_dims(lengths)

@@ -23,16 +23,16 @@ from mlirops.passes import (
     reshapes,
     schedule,
     shuffle_scans,
-    specialize,
     streaming,
     sum_lanes,
     to_llvm,
+    variants,
 )
 
 PASSES: dict[str, Callable[[ir.Module], None]] = {
     "mlirops-verify": expand.verify,
     "mlirops-expand": expand.expand,
-    "mlirops-specialize": specialize.specialize,
+    "mlirops-specialize": variants.specialize,
     "mlirops-schedule": schedule.attach_default,
     "mlirops-apply-schedule": schedule.apply,
     "mlirops-bufferize": bufferize.bufferize,

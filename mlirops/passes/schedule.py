@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from mlir import ir
 from mlir.dialects import builtin
 
@@ -12,7 +10,7 @@ from mlirops.dialect.signature import IS_SCHEDULE
 from mlirops.emit import rewrite, transforms, types
 from mlirops.emit.context import error_at, run_upstream, upstream_errors, warnings_as_errors
 from mlirops.passes import tuning
-from mlirops.passes.recipes import RECIPES
+from mlirops.passes.recipes import recipe_of
 
 WANTS_VARIANTS = "mlirops.variants"
 _MAIN = "__transform_main"
@@ -57,23 +55,18 @@ def attach_default(module: ir.Module) -> None:
                 transforms.include(name, transforms.match(root, "sym_name", name))
 
 
-def _recipe_of(variant: str) -> Any:
-    """What follows a dot tells apart ops that share a recipe but differ in rank."""
-    return RECIPES.get(variant.partition(".")[0])
-
-
 def _schedule_function(function: ir.Operation) -> str | None:
     """Emits a sequence of the function's own name, if it has variants."""
     marked = rewrite.marked(function, "variant")
     variants = {str(rewrite.attribute(op, "mlirops.variant")): op for op in marked}
-    variants = {name: op for name, op in variants.items() if _recipe_of(name)}
-    if not variants:
+    recipes = {name: recipe for name in variants if (recipe := recipe_of(name))}
+    if not recipes:
         return None
     name: str = rewrite.attribute(function, "sym_name")
     with transforms.sequence(name) as root:
-        for variant, op in variants.items():
+        for variant, recipe in recipes.items():
             with transforms.each(transforms.match(root, "mlirops.variant", variant)) as target:
-                _recipe_of(variant)(target, op, tuning.host())
+                recipe(target, variants[variant], tuning.host())
         transforms.simplify(root)
     return name
 

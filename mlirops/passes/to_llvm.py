@@ -38,13 +38,15 @@ def lower_require(module: ir.Module) -> None:
         listed.append(Require(op).failure)
         with op.location:
             _return_unless(op, status=len(listed))
-    module.operation.attributes[_FAILURES] = rewrite.to_attribute(listed)
+    module.operation.attributes[_FAILURES] = rewrite.to_attribute(
+        [[each.error, each.message, *["unsigned"] * each.unsigned] for each in listed]
+    )
 
 
 def failures(module: ir.Module) -> tuple[abi.Failure, ...]:
     """What each status from 1 on means."""
     listed = rewrite.attribute(module.operation, _FAILURES)
-    return tuple(abi.Failure(error, tuple(message)) for error, message in listed)
+    return tuple(abi.Failure(error, tuple(texts), bool(more)) for error, texts, *more in listed)
 
 
 def _return_unless(op: ir.Operation, status: int) -> None:

@@ -5,24 +5,16 @@ from __future__ import annotations
 from mlir import ir
 
 from mlirops.emit import rewrite
-from mlirops.passes import (
-    gather_variants,
-    reduce_variants,
-    scan_variants,
-    scatter_variants,
-    schedule,
-    search_variants,
-    sort_variants,
-    tuning,
-)
+from mlirops.passes import schedule, tuning
+from mlirops.passes.variants import gather, reduce, scan, scatter, search, sort
 
 _BY_MARK = {
-    "scan": scan_variants.specialize,
-    "search": search_variants.specialize,
-    "gather": gather_variants.specialize,
-    "scatter": scatter_variants.specialize,
-    "sort": sort_variants.specialize,
-    "reduce": reduce_variants.specialize,
+    "scan": scan.specialize,
+    "search": search.specialize,
+    "gather": gather.specialize,
+    "scatter": scatter.specialize,
+    "sort": sort.specialize,
+    "reduce": reduce.specialize,
 }
 
 

@@ -12,9 +12,9 @@ from mlir import ir
 from mlirops.emit import control, rewrite, structured, tensors, types
 from mlirops.emit.scalar import Scalar, boolean
 from mlirops.emit.types import Value
-from mlirops.passes.scan_chain import Chain, chunk_elements
 from mlirops.passes.scan_loop import ScanLoop
 from mlirops.passes.tuning import Tuning
+from mlirops.passes.variants.scan_chain import Chain, chunk_elements
 
 
 def specialize(op: ir.Operation, tuning: Tuning) -> None:

@@ -10,8 +10,8 @@ from mlirops.dialect.indexing import NO_ROW
 from mlirops.emit import control, rewrite, structured, tensors, types
 from mlirops.emit.scalar import Scalar, constant, index
 from mlirops.emit.tensors import Window
-from mlirops.passes.gather_variants import tile_of_rows
 from mlirops.passes.tuning import Tuning
+from mlirops.passes.variants.gather import tile_of_rows
 
 
 class _Scatter:

@@ -1,0 +1,54 @@
+"""The schedules of the variants of a gather and a scatter."""
+
+from __future__ import annotations
+
+from mlir import ir
+
+from mlirops.emit import rewrite, structured, transforms
+from mlirops.emit.transforms import Handle
+from mlirops.passes.recipes import steps
+from mlirops.passes.tuning import Tuning
+
+
+def _vectorize_rows(tile: Handle, rows: ir.Operation, tuning: Tuning) -> None:
+    """Interleaved tuples stay scalar, since upstream would load them lane by lane in a loop."""
+    columns = [rewrite.producer(column) for column in structured.operands(rows)[0]]
+    strides = {ir.DenseI64ArrayAttr(op.attributes["static_strides"])[0] for op in columns if op}
+    if strides == {1}:
+        steps.vectorize_elementwise(tile, rows, tuning)
+
+
+def _gather_points(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
+    """A tile finds all its rows first, so that its loads follow each other closely."""
+    _, forall = transforms.parallelize_with_producers(target, [tuning.rows_per_tile])
+    transforms.mark(forall, "cost", tuning.miss_cost * tuning.rows_per_tile)
+    transforms.mark(forall, "prefetch", tuning.prefetch_bytes)
+    _vectorize_rows(
+        transforms.match(forall, "mlirops.rows"), op.operands[0].owner.operation, tuning
+    )
+
+
+def _with_rows(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
+    """Each task computes the rows of its own index tuples."""
+    transforms.mark(target, "parallel")
+    transforms.mark(target, "prefetch", tuning.prefetch_bytes)
+    rows = transforms.producer(transforms.match(target, "mlirops.tile_of_rows"), 0)
+    [tile] = rewrite.marked(op, "tile_of_rows")
+    _vectorize_rows(transforms.fuse_into(rows, target), tile.operands[0].owner.operation, tuning)
+
+
+def _update_row(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
+    """Whole vectors, then a masked one."""
+    if not steps.has_complex(op):
+        lanes = tuning.lanes(steps.elements(op))
+        _, loop = transforms.tile(target, [lanes])
+        for part in transforms.split_off_last(loop):
+            steps.vectorize_body(part, lanes)
+            transforms.lower_masks(part)
+
+
+RECIPES: dict[str, steps.Recipe] = {
+    "gather_points": _gather_points,
+    "with_rows": _with_rows,
+    "update_row": _update_row,
+}

@@ -1,0 +1,84 @@
+"""The schedules of the variants of a scan."""
+
+from __future__ import annotations
+
+from mlir import ir
+
+from mlirops.emit import tensors, transforms, types
+from mlirops.emit.transforms import Handle
+from mlirops.passes.recipes import steps
+from mlirops.passes.tuning import Tuning
+
+
+def _carries(op: ir.Operation) -> list[int]:
+    """The numbers of the operands that lack the scan's axis."""
+    return [n for n, array in enumerate(op.operands) if tensors.rank(array) < steps.rank(op)]
+
+
+def _state_lanes(op: ir.Operation, tuning: Tuning) -> int:
+    return tuning.lanes(steps.elements(op)[number] for number in _carries(op))
+
+
+def _stream(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
+    transforms.mark(target, "prefetch", tuning.prefetch_bytes)
+    transforms.mark(target, "stream_from", tuning.stream_from_bytes)
+
+
+def _chain(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
+    transforms.mark(target, "parallel")
+    _stream(target, op, tuning)
+
+
+def _parallelize_scan(target: Handle, op: ir.Operation, tuning: Tuning, sizes: list[int]) -> Handle:
+    """Each task starts its own carries."""
+    fills = [transforms.producer(target, number) for number in _carries(op)]
+    tile, forall = transforms.parallelize(target, sizes)
+    _stream(forall, op, tuning)
+    for fill in fills:
+        transforms.fuse_into(fill, forall)
+    return tile
+
+
+def _shuffle(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
+    """Upstream cannot vectorize along the axis, so whole tiles are marked for shuffles."""
+    _, loop = transforms.tile(target, [0, _state_lanes(op, tuning)])
+    transforms.mark(transforms.match_name(transforms.peel(loop), "linalg.generic"), "shuffle")
+
+
+def _serial_rows(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
+    _parallelize_scan(target, op, tuning, [1])
+
+
+def _rows(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
+    _shuffle(_parallelize_scan(target, op, tuning, [1]), op, tuning)
+
+
+def _columns(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
+    block = 8 * tuning.column_block_bytes // max(map(types.bits, steps.elements(op)))
+    steps.vectorize_elementwise(_parallelize_scan(target, op, tuning, [1, 0, block]), op, tuning)
+
+
+def _row_by_row(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
+    """Columns too few for a vector take one with a mask, and their carries stay in it."""
+    if not steps.has_complex(op):
+        _, loop = transforms.tile(target, [0, 1, 0])
+        steps.vectorize_body(loop, _state_lanes(op, tuning))
+        transforms.keep_in_registers(loop)
+
+
+def _narrow_columns(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
+    sizes = [1, 0, _state_lanes(op, tuning)]
+    _row_by_row(_parallelize_scan(target, op, tuning, sizes), op, tuning)
+
+
+RECIPES: dict[str, steps.Recipe] = {
+    "rows": _rows,
+    "serial_rows": _serial_rows,
+    "columns": _columns,
+    "narrow_columns": _narrow_columns,
+    "chunk_narrow": _row_by_row,
+    "chain": _chain,
+    "chunk_rows": _shuffle,
+    "chunk_columns": steps.vectorize_elementwise,
+    "chunk_prefix": steps.vectorize_elementwise,
+}

@@ -1,0 +1,64 @@
+"""The schedules of sums, compactions, sorts and maps, most of whose loops come ready tiled."""
+
+from __future__ import annotations
+
+from mlir import ir
+
+from mlirops.emit import transforms
+from mlirops.emit.transforms import Handle
+from mlirops.passes.recipes import steps
+from mlirops.passes.tuning import Tuning
+
+
+def _parallel(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
+    transforms.mark(target, "parallel")
+
+
+def _blocks(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
+    transforms.mark(target, "parallel")
+    transforms.mark(target, "prefetch", tuning.prefetch_bytes)
+
+
+def _left_to_llvm(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
+    """For loops of any strides and static sizes, which LLVM's vectorizer is better at."""
+    transforms.mark(target, "parallel")
+    transforms.mark(target, "autovectorize")
+
+
+def _map(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
+    rows = [1] * (steps.rank(op) - 2) + [tuning.elements_per_task // tuning.rows_per_tile]
+    sizes = [*rows, tuning.elements_per_task][-steps.rank(op) :]
+    _left_to_llvm(transforms.parallelize(target, sizes)[1], op, tuning)
+
+
+def _short_sums(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
+    transforms.parallelize(target, [tuning.rows_per_tile])
+
+
+def _row_sum(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
+    """Upstream would add up a vector's lanes one by one, and start from +0.0."""
+    if not steps.has_complex(op):
+        transforms.mark(target, "lanes", tuning.sum_vectors * tuning.lanes(steps.elements(op)[-1:]))
+
+
+def _ranks(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
+    """A masked vector of elements is compared with each of the others in registers."""
+    lanes = tuning.lanes(steps.elements(op))
+    elements, _ = transforms.tile(target, [lanes])
+    _, loop = transforms.tile(elements, [0, 1])
+    steps.vectorize_body(loop, lanes)
+    transforms.keep_in_registers(loop)
+
+
+RECIPES: dict[str, steps.Recipe] = {
+    "tiles": _parallel,
+    "blocks": _blocks,
+    "run_sum": steps.vectorize_elementwise,
+    "short_sums": _short_sums,
+    "row_sum": _row_sum,
+    "flags": steps.vectorize_elementwise,
+    "partial_results": _left_to_llvm,
+    "map": _map,
+    "short_rows": _parallel,
+    "ranks": _ranks,
+}
