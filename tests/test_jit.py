@@ -12,13 +12,13 @@ from mlirops.api import compiler
 
 @pytest.fixture
 def compilations(monkeypatch):
-    seen, compile_for_cpu = [], compiler.compile_for_cpu
+    seen, compiled = [], compiler.Compiled
 
     def count(module, schedule):
         seen.append(module)
-        return compile_for_cpu(module, schedule)
+        return compiled(module, schedule)
 
-    monkeypatch.setattr(compiler, "compile_for_cpu", count)
+    monkeypatch.setattr(compiler, "Compiled", count)
     return seen
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from mlirops.passes.recipes import indexing, scans, searches, tiles
-from mlirops.passes.recipes.steps import Recipe
+from mlirops.passes.recipes.common import Recipe
 
 RECIPES = scans.RECIPES | searches.RECIPES | indexing.RECIPES | tiles.RECIPES
 

@@ -6,7 +6,7 @@ from mlir import ir
 
 from mlirops.emit import rewrite, structured, transforms
 from mlirops.emit.transforms import Handle
-from mlirops.passes.recipes import steps
+from mlirops.passes.recipes import common
 from mlirops.passes.tuning import Tuning
 
 
@@ -15,7 +15,7 @@ def _vectorize_rows(tile: Handle, rows: ir.Operation, tuning: Tuning) -> None:
     columns = [rewrite.producer(column) for column in structured.operands(rows)[0]]
     strides = {ir.DenseI64ArrayAttr(op.attributes["static_strides"])[0] for op in columns if op}
     if strides == {1}:
-        steps.vectorize_elementwise(tile, rows, tuning)
+        common.vectorize_elementwise(tile, rows, tuning)
 
 
 def _gather_points(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
@@ -39,15 +39,15 @@ def _with_rows(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
 
 def _update_row(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
     """Whole vectors, then a masked one."""
-    if not steps.has_complex(op):
-        lanes = tuning.lanes(steps.elements(op))
+    if not common.has_complex(op):
+        lanes = tuning.lanes(common.elements(op))
         _, loop = transforms.tile(target, [lanes])
         for part in transforms.split_off_last(loop):
-            steps.vectorize_body(part, lanes)
+            common.vectorize_body(part, lanes)
             transforms.lower_masks(part)
 
 
-RECIPES: dict[str, steps.Recipe] = {
+RECIPES: dict[str, common.Recipe] = {
     "gather_points": _gather_points,
     "with_rows": _with_rows,
     "update_row": _update_row,

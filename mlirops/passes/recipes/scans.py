@@ -6,17 +6,17 @@ from mlir import ir
 
 from mlirops.emit import tensors, transforms, types
 from mlirops.emit.transforms import Handle
-from mlirops.passes.recipes import steps
+from mlirops.passes.recipes import common
 from mlirops.passes.tuning import Tuning
 
 
 def _carries(op: ir.Operation) -> list[int]:
     """The numbers of the operands that lack the scan's axis."""
-    return [n for n, array in enumerate(op.operands) if tensors.rank(array) < steps.rank(op)]
+    return [n for n, array in enumerate(op.operands) if tensors.rank(array) < common.rank(op)]
 
 
 def _state_lanes(op: ir.Operation, tuning: Tuning) -> int:
-    return tuning.lanes(steps.elements(op)[number] for number in _carries(op))
+    return tuning.lanes(common.elements(op)[number] for number in _carries(op))
 
 
 def _stream(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
@@ -54,15 +54,15 @@ def _rows(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
 
 
 def _columns(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
-    block = 8 * tuning.column_block_bytes // max(map(types.bits, steps.elements(op)))
-    steps.vectorize_elementwise(_parallelize_scan(target, op, tuning, [1, 0, block]), op, tuning)
+    block = 8 * tuning.column_block_bytes // max(map(types.bits, common.elements(op)))
+    common.vectorize_elementwise(_parallelize_scan(target, op, tuning, [1, 0, block]), op, tuning)
 
 
 def _row_by_row(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
     """Columns too few for a vector take one with a mask, and their carries stay in it."""
-    if not steps.has_complex(op):
+    if not common.has_complex(op):
         _, loop = transforms.tile(target, [0, 1, 0])
-        steps.vectorize_body(loop, _state_lanes(op, tuning))
+        common.vectorize_body(loop, _state_lanes(op, tuning))
         transforms.keep_in_registers(loop)
 
 
@@ -71,7 +71,7 @@ def _narrow_columns(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
     _row_by_row(_parallelize_scan(target, op, tuning, sizes), op, tuning)
 
 
-RECIPES: dict[str, steps.Recipe] = {
+RECIPES: dict[str, common.Recipe] = {
     "rows": _rows,
     "serial_rows": _serial_rows,
     "columns": _columns,
@@ -79,6 +79,6 @@ RECIPES: dict[str, steps.Recipe] = {
     "chunk_narrow": _row_by_row,
     "chain": _chain,
     "chunk_rows": _shuffle,
-    "chunk_columns": steps.vectorize_elementwise,
-    "chunk_prefix": steps.vectorize_elementwise,
+    "chunk_columns": common.vectorize_elementwise,
+    "chunk_prefix": common.vectorize_elementwise,
 }

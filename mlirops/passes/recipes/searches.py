@@ -6,7 +6,7 @@ from mlir import ir
 
 from mlirops.emit import transforms
 from mlirops.emit.transforms import Handle
-from mlirops.passes.recipes import steps
+from mlirops.passes.recipes import common
 from mlirops.passes.tuning import Tuning
 
 
@@ -21,18 +21,18 @@ def _tile_keys(target: Handle, sizes: list[int], tuning: Tuning) -> tuple[Handle
 
 def _in_lock_step(steps: Handle, op: ir.Operation) -> tuple[Handle, Handle]:
     """All the keys of a tile take each step together. Returns one step, and the loop."""
-    return transforms.tile(steps, [0] * steps.rank(op) + [1])
+    return transforms.tile(steps, [0] * common.rank(op) + [1])
 
 
 def _key_lanes(op: ir.Operation, tuning: Tuning) -> int:
-    return tuning.lanes(steps.elements(op)[:1])
+    return tuning.lanes(common.elements(op)[:1])
 
 
 def _search(target: Handle, op: ir.Operation, tuning: Tuning, has_leaves: bool = False) -> Handle:
     """Schedules all but the steps, and returns those."""
-    finish, forall = _tile_keys(target, steps.last_dim(op, tuning.keys_per_tile), tuning)
+    finish, forall = _tile_keys(target, common.last_dim(op, tuning.keys_per_tile), tuning)
     for part in (transforms.match(forall, "mlirops.bounds"), finish):
-        steps.vectorize(part, steps.last_dim(op, _key_lanes(op, tuning)))
+        common.vectorize(part, common.last_dim(op, _key_lanes(op, tuning)))
     if has_leaves:
         _in_lock_step(transforms.match(forall, "mlirops.leaf"), op)
     return transforms.match(forall, "mlirops.steps")
@@ -49,17 +49,17 @@ def _indexed(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
 def _gathered(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
     """Left scalar, a step through a sorter would be compiled to branches that mispredict."""
     step, _ = _in_lock_step(_search(target, op, tuning), op)
-    steps.vectorize(step, steps.last_dim(op, _key_lanes(op, tuning)))
+    common.vectorize(step, common.last_dim(op, _key_lanes(op, tuning)))
 
 
 def _swept(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
     """A masked vector of keys takes all its steps in registers."""
     lanes = _key_lanes(op, tuning) * tuning.sweep_vectors
     vector, _ = transforms.tile(
-        _search(target, op, tuning, has_leaves=True), steps.last_dim(op, lanes)
+        _search(target, op, tuning, has_leaves=True), common.last_dim(op, lanes)
     )
     _, loop = _in_lock_step(vector, op)
-    steps.vectorize_body(loop, lanes)
+    common.vectorize_body(loop, lanes)
     transforms.keep_in_registers(loop)
 
 
@@ -70,11 +70,11 @@ def _few_keys(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
 
 
 def _sample(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
-    _, forall = transforms.parallelize(target, steps.last_dim(op, tuning.keys_per_tile))
+    _, forall = transforms.parallelize(target, common.last_dim(op, tuning.keys_per_tile))
     transforms.mark(forall, "cost", tuning.sample_cost * tuning.keys_per_tile)
 
 
-RECIPES: dict[str, steps.Recipe] = {
+RECIPES: dict[str, common.Recipe] = {
     "binary": _binary,
     "gathered": _gathered,
     "indexed": _indexed,

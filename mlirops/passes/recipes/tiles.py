@@ -6,7 +6,7 @@ from mlir import ir
 
 from mlirops.emit import transforms
 from mlirops.emit.transforms import Handle
-from mlirops.passes.recipes import steps
+from mlirops.passes.recipes import common
 from mlirops.passes.tuning import Tuning
 
 
@@ -26,8 +26,8 @@ def _left_to_llvm(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
 
 
 def _map(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
-    rows = [1] * (steps.rank(op) - 2) + [tuning.elements_per_task // tuning.rows_per_tile]
-    sizes = [*rows, tuning.elements_per_task][-steps.rank(op) :]
+    rows = [1] * (common.rank(op) - 2) + [tuning.elements_per_task // tuning.rows_per_tile]
+    sizes = [*rows, tuning.elements_per_task][-common.rank(op) :]
     _left_to_llvm(transforms.parallelize(target, sizes)[1], op, tuning)
 
 
@@ -37,26 +37,28 @@ def _short_sums(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
 
 def _row_sum(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
     """Upstream would add up a vector's lanes one by one, and start from +0.0."""
-    if not steps.has_complex(op):
-        transforms.mark(target, "lanes", tuning.sum_vectors * tuning.lanes(steps.elements(op)[-1:]))
+    if not common.has_complex(op):
+        transforms.mark(
+            target, "lanes", tuning.sum_vectors * tuning.lanes(common.elements(op)[-1:])
+        )
 
 
 def _ranks(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
     """A masked vector of elements is compared with each of the others in registers."""
-    lanes = tuning.lanes(steps.elements(op))
+    lanes = tuning.lanes(common.elements(op))
     elements, _ = transforms.tile(target, [lanes])
     _, loop = transforms.tile(elements, [0, 1])
-    steps.vectorize_body(loop, lanes)
+    common.vectorize_body(loop, lanes)
     transforms.keep_in_registers(loop)
 
 
-RECIPES: dict[str, steps.Recipe] = {
+RECIPES: dict[str, common.Recipe] = {
     "tiles": _parallel,
     "blocks": _blocks,
-    "run_sum": steps.vectorize_elementwise,
+    "run_sum": common.vectorize_elementwise,
     "short_sums": _short_sums,
     "row_sum": _row_sum,
-    "flags": steps.vectorize_elementwise,
+    "flags": common.vectorize_elementwise,
     "partial_results": _left_to_llvm,
     "map": _map,
     "short_rows": _parallel,
