@@ -1,4 +1,4 @@
-"""Scans and searches, compiled through MLIR. MLIR itself is imported at the first compilation."""
+"""Data-dependent tensor ops, compiled through MLIR, which is imported at the first compilation."""
 
 from mlirops.api.indexing import gather_nd, scatter_nd
 from mlirops.api.jit import jit
