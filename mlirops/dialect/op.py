@@ -152,7 +152,7 @@ class Op(ABC):
         else:
             fits, expected = isinstance(value, rule), _DESCRIPTIONS[rule]
         self.check(fits, f"'{name}' is {value}; expected {expected}")
-        self.check(is_readable(value), f"'{name}' is {value}; expected integers of at most 64 bits")
+        self.check(is_readable(value), f"'{name}' is {value}; expected integers that fit in i64")
 
     @abstractmethod
     def verify_types(self) -> None:
@@ -164,10 +164,13 @@ class Op(ABC):
 
 
 def is_readable(attribute: ir.Attribute) -> bool:
-    """The bindings abort on reading an integer that needs more than 64 bits."""
+    """The bindings abort on an integer of more than 64 bits, and read a large ui64 as negative."""
     if isinstance(attribute, ir.ArrayAttr):
         return all(map(is_readable, attribute))
-    return not isinstance(attribute, ir.IntegerAttr) or types.bits(attribute.type) <= 64
+    if not isinstance(attribute, ir.IntegerAttr):
+        return True
+    unsigned = isinstance(attribute.type, ir.IntegerType) and attribute.type.is_unsigned
+    return types.bits(attribute.type) <= 64 and not (unsigned and attribute.value < 0)
 
 
 def _show(shape: Sequence[int]) -> str:

@@ -50,7 +50,7 @@ func.func @not_an_array(%x: tensor<?xf32>) {
 // -----
 
 func.func @too_wide(%x: tensor<?xf32>) {
-  // expected-error @below {{expected integers of at most 64 bits}}
+  // expected-error @below {{expected integers that fit in i64}}
   %y = "mlirops.scan"(%x) ({
   ^bb0(%a: f32, %b: f32):
     %c = arith.addf %a, %b : f32
@@ -88,5 +88,14 @@ func.func @in_a_parallel_loop(%table: tensor<?xf32>, %keys: tensor<?xf32>) {
     // expected-error @below {{is inside 'scf.forall'; expected scf.for, scf.if or scf.while}}
     %y = "mlirops.searchsorted"(%table, %keys) : (tensor<?xf32>, tensor<?xf32>) -> tensor<?xi64>
   }
+  return
+}
+
+// -----
+
+// It is not taken for the -1 that has the same bits.
+func.func @large_unsigned(%data: tensor<?xf32>, %indices: tensor<?x1xi64>) {
+  // expected-error @below {{'index_axis' is 18446744073709551615 : ui64; expected integers that fit in i64}}
+  %y = "mlirops.gather_nd"(%data, %indices) {index_rank = 1, index_axis = 18446744073709551615 : ui64} : (tensor<?xf32>, tensor<?x1xi64>) -> tensor<?xf32>
   return
 }
