@@ -40,6 +40,15 @@ def scan(of: str, attributes: str = "", results: str = "!row") -> str:
     """
 
 
+def repeated(op: str, times: int = 2) -> str:
+    """A loop that gives the result of `op` back to it as %last."""
+    return f"""%times = arith.constant {times} : index
+    %y = scf.for %i = %c0 to %times step %c1 iter_args(%last = %x) -> !row {{
+      %next = {op}
+      scf.yield %next : !row
+    }}"""
+
+
 @pytest.fixture(autouse=True)
 def in_scratch_folder(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.chdir(tmp_path)
@@ -142,11 +151,52 @@ HAND_WRITTEN = {
         %y = tensor.splat %zero[%size] : !row""",
         np.zeros_like(ROW),
     ),
+    "carried_scan": (repeated(scan("%last")), ROW.cumsum().cumsum()),
+    "loop_that_never_runs": (repeated(scan("%last"), times=0), ROW),
+    "carried_gather_that_shrinks": (
+        "%at = arith.constant dense<[[2, -1, 1]]> : tensor<1x3xi8>\n"
+        + repeated(
+            '"mlirops.gather_nd"(%last, %at) {index_rank = 1} : (!row, tensor<1x3xi8>) -> !row'
+        ),
+        ROW[[1, 1, -1]],
+    ),
+    "carried_scatter_into_its_updates": (
+        "%first = arith.constant dense<0> : tensor<40x1xi32>\n"
+        + repeated(
+            """ "mlirops.scatter_nd"(%last, %first, %last) ({
+            ^bb0(%a: f32, %b: f32):
+              %c = arith.addf %a, %b : f32
+              vector.yield %c : f32
+            }) {index_rank = 1, index_axis = -1} : (!row, tensor<40x1xi32>, !row) -> !row"""
+        ),
+        np.r_[ROW[0] + 3 * ROW.sum(), ROW[1:]],
+    ),
+    "sort_in_a_branch": (
+        """%long = arith.cmpi sgt, %n, %c1 : index
+        %y = scf.if %long -> !row {
+          %sorted = "mlirops.sort"(%x) {axis = 0, descending} : (!row) -> !row
+          scf.yield %sorted : !row
+        } else {
+          scf.yield %x : !row
+        }""",
+        ROW[::-1],
+    ),
+    "sum_to_rank_0": (
+        """%sum = "mlirops.collapse_sum"(%x) : (!row) -> tensor<f32>
+        %total = tensor.extract %sum[] : tensor<f32>
+        %y = tensor.splat %total[%c1] : !row""",
+        ROW.sum(keepdims=True),
+    ),
+    "empty_mask": (
+        """%mask = tensor.empty() : tensor<0xi8>
+        %y = "mlirops.compress"(%mask, %x) {axis = 0} : (tensor<0xi8>, !row) -> !row""",
+        ROW[:0],
+    ),
 }
 
 
 @pytest.mark.parametrize("name", HAND_WRITTEN)
-def test_upstream_ops_beside_ours(name: str) -> None:
+def test_hand_written_programs(name: str) -> None:
     body, expected = HAND_WRITTEN[name]
     assert_array_equal(result_of(program(body), ROW), expected, strict=True)
 
@@ -191,6 +241,19 @@ def test_wrong_input(
     source: str | bytes, arrays: list[Any], message: str, capsys: pytest.CaptureFixture[str]
 ) -> None:
     assert message in error_of(save(source, *arrays), capsys)
+
+
+@pytest.mark.parametrize("mark", ["gather", "reduce", "scatter", "sort", "lanes = 8"])
+def test_a_mark_on_the_wrong_op(mark: str, capsys: pytest.CaptureFixture[str]) -> None:
+    body = f"""%y = linalg.generic {{
+      indexing_maps = [affine_map<(i) -> (i)>, affine_map<(i) -> (i)>],
+      iterator_types = ["parallel"]
+    }} ins(%x : !row) outs(%x : !row) attrs = {{mlirops.{mark}}} {{
+    ^bb0(%e: f32, %old: f32):
+      %r = math.absf %e : f32
+      linalg.yield %r : f32
+    }} -> !row"""
+    assert error_of(save(program(body), ROW), capsys).startswith("f.mlir:")
 
 
 def test_wrong_files_and_options(capsys: pytest.CaptureFixture[str]) -> None:

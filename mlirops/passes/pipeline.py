@@ -136,7 +136,7 @@ def _run_own(module: ir.Module, name: str) -> None:
             PASSES[name](module)
     except Error:
         raise
-    except (ValueError, TypeError, LookupError) as error:
+    except (ValueError, TypeError, LookupError, AttributeError) as error:
         problem = f"is not in the form that {name} expects: {error}"
         raise error_at(module.operation, problem) from error
 
