@@ -24,3 +24,13 @@ func.func @too_early(%ok: i1) {
   "mlirops.require"(%ok) {error = "value", message = ["no"]} : (i1) -> ()
   return
 }
+
+// -----
+
+// The list says which checks have unsigned details.
+// CHECK:       mlirops.failures = {{\[}}["index", ["at ", ""], "unsigned"]]
+func.func @_mlir_main(%call: i64, %ok: i1, %n: index) -> i64 {
+  "mlirops.require"(%ok, %n) {error = "index", message = ["at ", ""], unsigned} : (i1, index) -> ()
+  %y = arith.constant 0 : i64
+  return %y : i64
+}

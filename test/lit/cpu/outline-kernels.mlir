@@ -55,3 +55,39 @@ func.func @checked(%n: index, %ok: i1) {
   }
   return
 }
+
+// -----
+
+// A variant's loop stays serial if the schedule has not asked for threads.
+// CHECK-LABEL: func.func @unscheduled
+// CHECK-NEXT:  scf.forall
+func.func @unscheduled(%x: memref<?xf32>, %n: index, %v: f32) {
+  scf.forall (%i) in (%n) {
+    memref.store %v, %x[%i] : memref<?xf32>
+  } {mlirops.variant = "tiles"}
+  return
+}
+
+// -----
+
+// The mark mlirops.parallel asks for them.
+// CHECK-LABEL: func.func private @scheduled_kernel
+// CHECK-SAME:  attributes {mlirops.kernel}
+func.func @scheduled(%x: memref<?xf32>, %n: index, %v: f32) {
+  scf.forall (%i) in (%n) {
+    memref.store %v, %x[%i] : memref<?xf32>
+  } {mlirops.variant = "tiles", mlirops.parallel}
+  return
+}
+
+// -----
+
+// The mark mlirops.autovectorize passes from a loop to its kernel.
+// CHECK-LABEL: func.func private @left_to_llvm_kernel
+// CHECK-SAME:  attributes {mlirops.autovectorize, mlirops.kernel}
+func.func @left_to_llvm(%x: memref<?xf32>, %n: index, %v: f32) {
+  scf.forall (%i) in (%n) {
+    memref.store %v, %x[%i] : memref<?xf32>
+  } {mlirops.autovectorize}
+  return
+}

@@ -21,3 +21,14 @@ func.func private @kernel(%x: memref<?xf32>, %n: index) attributes {mlirops.kern
   }
   return
 }
+
+// With mlirops.autovectorize its loops are left to LLVM, but it is still not exported.
+// CHECK-LABEL: func.func private @left_to_llvm
+// CHECK-SAME:  llvm.linkage = #llvm.linkage<internal>
+// CHECK:       scf.for
+func.func private @left_to_llvm(%x: memref<?xf32>, %n: index) attributes {mlirops.autovectorize, mlirops.kernel} {
+  scf.for %i = %n to %n step %n {
+    %v = memref.load %x[%i] : memref<?xf32>
+  }
+  return
+}

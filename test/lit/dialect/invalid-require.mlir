@@ -30,3 +30,12 @@ func.func @not_strings(%ok: i1) {
   "mlirops.require"(%ok) {error = "value", message = [1]} : (i1) -> ()
   return
 }
+
+// -----
+
+// Only the presence of the flag counts, so a value would mislead.
+func.func @unsigned_with_a_value(%ok: i1) {
+  // expected-error @below {{'unsigned' is false; expected a flag without a value}}
+  "mlirops.require"(%ok) {error = "value", message = [""], unsigned = false} : (i1) -> ()
+  return
+}

@@ -1,0 +1,52 @@
+// RUN: mlirops-opt %s --split-input-file --mlirops-expand | FileCheck %s
+
+// Each digit takes a count, a scan and a scatter. The last axis needs no transposition.
+// CHECK-LABEL: func.func @last_axis
+// CHECK-NOT:   linalg.generic
+// CHECK:       call @sort(
+// CHECK:       func.func private @radix_sort(
+// CHECK:       scf.for %
+// CHECK:         scf.forall
+// CHECK:         call @scan(
+// CHECK:         scf.forall
+func.func @last_axis(%x: tensor<?x?xf32>) -> tensor<?x?xf32> {
+  %y = "mlirops.sort"(%x) {axis = 1} : (tensor<?x?xf32>) -> tensor<?x?xf32>
+  return %y : tensor<?x?xf32>
+}
+
+// -----
+
+// Any other axis is swapped with the last, and back in each result.
+// CHECK-LABEL: func.func @first_axis
+// CHECK:       linalg.generic {{.*}}mlirops.variant = "map
+// CHECK:       call @sort(
+// CHECK:       linalg.generic {{.*}}outs(%{{.+}} : tensor<?x?xf32>)
+// CHECK:       linalg.generic {{.*}}outs(%{{.+}} : tensor<?x?xi64>)
+// CHECK:       return
+func.func @first_axis(%x: tensor<?x?xf32>) -> (tensor<?x?xf32>, tensor<?x?xi64>) {
+  %y:2 = "mlirops.sort"(%x) {axis = 0} : (tensor<?x?xf32>) -> (tensor<?x?xf32>, tensor<?x?xi64>)
+  return %y#0, %y#1 : tensor<?x?xf32>, tensor<?x?xi64>
+}
+
+// -----
+
+// An unsigned integer is its own key.
+// CHECK-LABEL: func.func private @key(%arg0: i16)
+// CHECK-NOT:   arith.xori
+// CHECK:       return
+func.func @unsigned(%x: tensor<?xi16>) -> tensor<?xi16> {
+  %y = "mlirops.sort"(%x) {axis = 0, unsigned} : (tensor<?xi16>) -> tensor<?xi16>
+  return %y : tensor<?xi16>
+}
+
+// -----
+
+// A descending sort inverts the key and not the result, so it stays stable.
+// CHECK-LABEL: func.func private @key(%arg0: i8)
+// CHECK:       %[[ONES:.+]] = arith.constant -1 : i8
+// CHECK:       %[[KEY:.+]] = arith.xori %{{.+}}, %[[ONES]]
+// CHECK-NEXT:  return %[[KEY]]
+func.func @descending(%x: tensor<?xi8>) -> tensor<?xi8> {
+  %y = "mlirops.sort"(%x) {axis = 0, unsigned, descending} : (tensor<?xi8>) -> tensor<?xi8>
+  return %y : tensor<?xi8>
+}

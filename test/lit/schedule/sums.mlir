@@ -1,0 +1,26 @@
+// RUN: mlirops-opt %s --split-input-file %{to-tiled} | FileCheck %s -DLANES=%{f32-lanes}
+
+// Columns are added as vectors, and a long row is left for mlirops-sum-lanes. Both run in parallel.
+// CHECK-LABEL: func.func @real
+// CHECK:       arith.addf {{.*}} : vector<[[LANES]]xf32>
+// CHECK:       } {mlirops.parallel, {{.*}}mlirops.variant = "blocks"}
+// CHECK:       scf.forall (
+// CHECK:         mlirops.variant = "short_sums"
+// CHECK:       linalg.generic {{.*}}mlirops.lanes = {{.*}}"row_sum"
+// CHECK:       } {mlirops.parallel, {{.*}}mlirops.variant = "blocks"}
+func.func @real(%x: tensor<?x?xf32>) -> tensor<1x1xf32> {
+  %y = "mlirops.collapse_sum"(%x) : (tensor<?x?xf32>) -> tensor<1x1xf32>
+  return %y : tensor<1x1xf32>
+}
+
+// -----
+
+// No vector holds complex numbers, but their sums are parallel all the same.
+// CHECK-LABEL: func.func @complex
+// CHECK-NOT:   {{vector<|mlirops.lanes}}
+// CHECK:       } {mlirops.parallel, {{.*}}mlirops.variant = "blocks"}
+// CHECK-NOT:   {{vector<|mlirops.lanes}}
+func.func @complex(%x: tensor<?xcomplex<f32>>) -> tensor<complex<f32>> {
+  %y = "mlirops.collapse_sum"(%x) : (tensor<?xcomplex<f32>>) -> tensor<complex<f32>>
+  return %y : tensor<complex<f32>>
+}
