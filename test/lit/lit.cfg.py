@@ -35,6 +35,9 @@ config.substitutions += [
     ("%{to-variants}", "--mlirops-expand --mlirops-specialize"),
     ("%{to-tiled}", "%{to-variants} --mlirops-schedule --mlirops-apply-schedule"),
     ("%{errors}", "--split-input-file --verify-diagnostics"),
+    # Without `env`, lit's own cat and diff overwrite PYTHONPATH for the rest of the test.
+    ("%{cat}", "env cat"),
+    ("%{diff}", "env diff"),
 ]
 config.recursiveExpansionLimit = 3
 if platform.machine().lower() in ("x86_64", "amd64"):
