@@ -8,6 +8,7 @@ from typing import Any
 from mlirops.api import eager, operands, options
 from mlirops.api.options import flag
 from mlirops.api.symbolic import Traced
+from mlirops.dtypes import Array
 from mlirops.errors import ArgumentTypeError
 from mlirops.runtime import arrays
 
@@ -89,15 +90,23 @@ def unique(
     axis = options.axis_or_none(op, axis, array.ndim)
     names = "return_index", "return_inverse", "return_counts", "equal_nan", "sorted"
     given = return_index, return_inverse, return_counts, equal_nan, sorted
-    plan = UniquePlan(
-        axis if array.ndim > 1 else None, *(flag(op, *each) for each in zip(names, given))
-    )
-    if plan.axis is None and not isinstance(array, Traced):
-        flat = eager.run(plan, [arrays.contiguous(array).reshape(-1)])
-        results = list(flat) if isinstance(flat, tuple) else [flat]
-        if plan.inverse:
-            results[1 + plan.index] = results[1 + plan.index].reshape(array.shape)
-        results = list(map(arrays.library_of(x).wrap, results))
+    flags = [flag(op, *each) for each in zip(names, given)]
+    axis = axis if array.ndim > 1 else None
+    if isinstance(array, Traced):
+        results = UniquePlan(axis, *flags)(array)
     else:
-        results = eager.apply(plan, [array], [x])
+        results = list(map(arrays.library_of(x).wrap, _run_unique(array, axis, flags)))
     return tuple(results) if len(results) > 1 else results[0]
+
+
+def _run_unique(x: Array, axis: int | None, flags: list[bool]) -> list[Array]:
+    """On at most three dims, so that every rank and axis share their programs."""
+    plan = UniquePlan(None if axis is None else 1, *flags)
+    shape = (x.size,) if axis is None else eager.around_axis(x.shape, axis)
+    flat = eager.run(plan, [arrays.contiguous(x).reshape(shape)])
+    results = list(flat) if isinstance(flat, tuple) else [flat]
+    if axis is not None:
+        results[0] = results[0].reshape(*x.shape[:axis], results[0].shape[1], *x.shape[axis + 1 :])
+    elif plan.inverse:
+        results[1 + plan.index] = results[1 + plan.index].reshape(x.shape)
+    return results

@@ -126,13 +126,19 @@ class Window:
             view = ir.MemRefType.get(split_static(self.sizes)[1], element_type(array), layout)
             return types.result(memref.SubViewOp(view, array, *self._operands))
         sliced = types.tensor(split_static(self.sizes)[1], element_type(array))
-        return types.result(tensor.ExtractSliceOp(sliced, array, *self._operands))
+        return types.result(tensor.ExtractSliceOp(sliced, _sliceable(array), *self._operands))
 
     def put(self, part: Value, array: Value) -> Value:
-        return types.result(tensor.InsertSliceOp(part, array, *self._operands))
+        whole = types.result(tensor.InsertSliceOp(part, _sliceable(array), *self._operands))
+        return cast(whole, static_shape(array))
 
     def put_in_parallel(self, part: Value, array: Value) -> None:
         tensor.ParallelInsertSliceOp(part, array, *self._operands)
+
+
+def _sliceable(array: Value) -> Value:
+    """Upstream's verifier refuses even an empty slice of a static dim of 0."""
+    return forget_sizes(array) if 0 in static_shape(array) else array
 
 
 def tile_of(number: Scalar, size: Index, total: Index) -> tuple[Scalar, Scalar]:

@@ -13,7 +13,7 @@ from mlirops.api.tape import Tape
 from mlirops.api.tracing import elements, shapes, sorts
 from mlirops.api.tracing.function import sizes
 from mlirops.emit import control, structured, tensors, types
-from mlirops.emit.scalar import Scalar, constant, index
+from mlirops.emit.scalar import Scalar, constant, index, select
 from mlirops.emit.tensors import Window
 from mlirops.emit.types import Value
 
@@ -42,7 +42,8 @@ def _lexical_order(rows: Traced) -> Traced:
         order = _take(order, sorts.sort(_take(keys, order), 0, with_order=True)[1])
         return [structured.copy(order.value, value)]  # so that no iteration leaves a buffer behind
 
-    [order] = control.fold(0, columns, [shapes.positions(trace, count).value], by_column)
+    needed = select(index(length) > 1, index(columns), 0)
+    [order] = control.fold(0, needed, [shapes.positions(trace, count).value], by_column)
     return Traced(trace, order, shapes.INDEX, [count])
 
 

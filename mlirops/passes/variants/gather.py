@@ -63,5 +63,6 @@ def specialize(op: ir.Operation, tuning: Tuning) -> None:
 
             control.first_of([(row.eq(NO_ROW), pad)] * len(fill), copy)
 
-    tensors.forall([count.ceil_div(per_task)], [], copy_rows, variant="with_rows")
+    tasks = count.ceil_div(per_task) * width.min(1)
+    tensors.forall([tasks], [], copy_rows, variant="with_rows")
     rewrite.replace(op, [tensors.as_tensor(result)])

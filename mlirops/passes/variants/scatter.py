@@ -63,7 +63,7 @@ def _in_order(scatter: _Scatter, tuning: Tuning) -> Any:
                     scatter.apply(row, scatter.payload(start + number))
 
     tensors.forall([scatter.size.ceil_div(tuning.elements_per_task)], [], copy, variant="tiles")
-    tensors.forall([scatter.count.min(1)], [], apply_all, variant="with_rows")
+    tensors.forall([scatter.count.min(scatter.size).min(1)], [], apply_all, variant="with_rows")
 
 
 def _partitioned(scatter: _Scatter, table_rows: Scalar, tuning: Tuning) -> Any:
