@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mlirops import abi
 from mlirops.api import eager, element, operands, options
 from mlirops.api.operands import Operand
 from mlirops.api.symbolic import Dim, Traced
@@ -119,6 +120,11 @@ def _indexing(
         raise ArgumentError(
             f"{op}: `index_rank` is {length}; expected {given}, dim {axis} of `indices`"
         )
+    if isinstance(given, Dim) and op == "scatter_nd" and length not in range(data.ndim + 1):
+        raise ArgumentError(
+            f"{op}: dim {axis} of `indices` is dynamic; expected `updates` to have all of its "
+            "dims, so that the tuple's length follows from the ranks"
+        )
     depth = length if isinstance(given, Dim) else given
     most = min(data.ndim, indices.ndim - 1)
     if not 0 <= batch <= most:
@@ -127,6 +133,10 @@ def _indexing(
         raise ArgumentError(
             f"{op}: an index tuple has length {depth} (`indices` has shape {indices.shape}); "
             f"expected at most {data.ndim - batch}, as `data` has shape {data.shape}"
+        )
+    if (rank := indices.ndim - 1 + data.ndim - batch - depth) > abi.MAX_RANK:
+        raise ArgumentError(
+            f"{op}: `indices` names an array of {rank} dims; expected at most {abi.MAX_RANK}"
         )
     indexing = Indexing(batch, depth, axis, bounds)
     if not operands.may_agree(batches := indexing.places(indices)[:batch], data.shape[:batch]):
@@ -213,7 +223,11 @@ def scatter_nd(
     changes = operands.read(updates, f"{op}: `updates`")
     for name, array in (("data", table), ("updates", changes)):
         options.number_dtype(op, f"the dtype of `{name}`", array.dtype)
-    if not isinstance(changes, Traced):
+    if isinstance(changes, Traced):
+        changes.checks.append(
+            functools.partial(operands.refuse_overflow, op, "updates", dtype=table.dtype)
+        )
+    else:
         operands.refuse_overflow(op, "updates", updates, changes, table.dtype)
     implied = table.ndim + tuples.ndim - 1 - changes.ndim
     indexing = _indexing(op, table, tuples, axis, bounds, implied)

@@ -65,6 +65,7 @@ class _Variant:
 
         self._pinned: dict[int, str] = {}
         self._pinned_dims: dict[tuple[int, int], int] = {}
+        self._checks: list[tuple[int, Callable[[Any, Array], None]]] = []
 
         def pin(number: int) -> Any:
             self._pinned[number] = repr(arguments.values[number])
@@ -82,7 +83,9 @@ class _Variant:
                     if isinstance(dim, Dim):
                         dim.pin = functools.partial(pin_dim, number, axis)
             positional, keywords = arguments.join(arguments.outline, iter(stand_ins))
-            return function(*positional, **keywords)
+            returned = function(*positional, **keywords)
+            self._checks = [(n, check) for n, each in enumerate(stand_ins) for check in each.checks]
+            return returned
 
         types = [Tensor([1 if n == 1 else None for n in x.shape], x.dtype) for x in inputs]
         library = operands.library_among(arguments.values)
@@ -93,6 +96,10 @@ class _Variant:
         return all(inputs[number].shape[axis] == size for (number, axis), size in dims) and all(
             repr(values[number]) == shown for number, shown in self._pinned.items()
         )
+
+    def check(self, values: list[Any], inputs: list[Array]) -> None:
+        for number, check in self._checks:
+            check(values[number], inputs[number])
 
 
 def jit(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -120,6 +127,7 @@ def jit(function: Callable[..., Any]) -> Callable[..., Any]:
         variant = next((each for each in known if each.serves(values, inputs)), None)
         if variant is None:
             known.append(variant := _Variant(function, arguments, inputs))
+        variant.check(values, inputs)
         return run_as(variant.program, library, inputs)
 
     return compiled

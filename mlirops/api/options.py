@@ -62,6 +62,8 @@ def number_dtype(op: str, what: str, spelling: Any) -> DType:
 
 def number_as(op: str, name: str, value: Any, dtype: DType) -> Array:
     """An option as a 0-d array of `dtype`. Only a float may be rounded."""
+    if isinstance(value, Traced) and value.pin is None:
+        raise ArgumentTypeError(f"{op}: `{name}` is {value!r}; expected a number")
     concrete = value.concrete() if isinstance(value, Traced) else value
     array, dtype = arrays.as_array(concrete, f"{op}: `{name}`"), dtypes.resolve(dtype, name)
     if array.ndim or (dtypes.is_time(array.dtype) and array.dtype.kind != dtype.kind):

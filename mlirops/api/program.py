@@ -46,7 +46,19 @@ class Program:
         """
         self._check_count(input_shapes)
         shapes = [self._checked_shape(*each) for each in enumerate(input_shapes)]
-        return _nest(self._signature.nesting, self._compiled.result_shapes(shapes), tuple)
+        results = self._compiled.result_shapes(self._filled_by_name(shapes))
+        return _nest(self._signature.nesting, results, tuple)
+
+    def _filled_by_name(self, shapes: list[tuple[int | None, ...]]) -> list[tuple[int | None, ...]]:
+        """A named dim that is given as None takes the size that its name has elsewhere."""
+        dims = [list(zip(x.shape, shape)) for x, shape in zip(self._signature.arguments, shapes)]
+        named: dict[Any, int] = {
+            name: size
+            for each in dims
+            for name, size in each
+            if isinstance(name, str) and size is not None
+        }
+        return [tuple(named.get(name) if n is None else n for name, n in each) for each in dims]
 
     def _check_count(self, arguments: Sequence[Any]) -> None:
         if len(arguments) != len(self._signature.arguments):
@@ -54,13 +66,14 @@ class Program:
             raise ArgumentTypeError(f"{self._signature.name}: got {counts}")
 
     def _checked_shape(self, number: int, shape: Any) -> tuple[int | None, ...]:
-        declared, given = self._signature.arguments[number].shape, Tensor(shape).shape
+        what = f"{self._signature.name}: argument {number}"
+        with operands.blamed_on(what):
+            declared, given = self._signature.arguments[number].shape, Tensor(shape).shape
         pairs = list(zip(given, declared))
         if len(given) != len(declared) or any(
             isinstance(size, str) or (isinstance(fixed, int) and size not in (None, fixed))
             for size, fixed in pairs
         ):
-            what = f"{self._signature.name}: argument {number}"
             raise ArgumentError(f"{what} has shape {given}; expected sizes that fit {declared}")
         return tuple(next((n for n in pair if isinstance(n, int)), None) for pair in pairs)
 

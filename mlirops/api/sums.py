@@ -5,14 +5,13 @@ from __future__ import annotations
 import functools
 import itertools
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from mlirops.api import eager, operands, options
-from mlirops.api.symbolic import Dim, Traced
+from mlirops.api.symbolic import Dim, Traced, check_extent
 from mlirops.dtypes import Array, DType
 from mlirops.errors import ArgumentError, ArgumentTypeError
 from mlirops.runtime import arrays
@@ -47,10 +46,14 @@ def collapse_sum_like(x: Any, like: Any) -> Any:
 
 
 def _target(op: str, shape: Any, full: tuple[int | Dim, ...]) -> tuple[int | Dim, ...]:
-    if isinstance(shape, Dim | Traced) or not isinstance(shape, Iterable):
-        shape = [shape]
+    is_size = not isinstance(shape, tuple) and (
+        isinstance(shape, Traced | str) or not np.iterable(shape)
+    )
     try:
-        target = tuple(n if isinstance(n, Dim) else options.integer(op, "shape", n) for n in shape)
+        target = tuple(
+            n if isinstance(n, Dim) else options.integer(op, "shape", n)
+            for n in ([shape] if is_size else shape)
+        )
     except TypeError:
         raise ArgumentTypeError(f"{op}: `shape` is {shape!r}; expected a tuple of sizes") from None
     fits = (
@@ -68,9 +71,12 @@ def _target(op: str, shape: Any, full: tuple[int | Dim, ...]) -> tuple[int | Dim
 
 def _collapse(op: str, x: Any, shape: Any) -> Any:
     array: Any = operands.read(x, f"{op}: `x`")
-    target, library = _target(op, shape, array.shape), operands.library_among([x])
+    target = _target(op, shape, array.shape)
+    trace = operands.trace_among(op, [array, *target])
+    library = operands.library_among([x]) if trace is None else trace.library
     plan = SumPlan(library.promote(options.number_dtype(op, "the dtype of `x`", array.dtype)))
-    if (trace := operands.trace_among(op, [array, *target])) is not None:
+    if trace is not None:
+        check_extent(f"{op}: `shape`", target)
         return plan.collapse(trace.lift(array), target)
 
     padded: Any = (1,) * (array.ndim - len(target)) + target

@@ -34,12 +34,15 @@ class Tensor:
             raise ArgumentTypeError(f"Tensor: `shape` is {shape!r}; expected a tuple of dims")
         object.__setattr__(self, "shape", tuple(map(_declared_dim, shape)))
         object.__setattr__(self, "dtype", dtypes.resolve(dtype, "Tensor: `dtype`"))
-        if len(self.shape) > abi.MAX_RANK:
-            raise ArgumentError(
-                f"Tensor: `shape` has {len(self.shape)} dims; expected at most {abi.MAX_RANK}"
-            )
-        if math.prod(dim for dim in self.shape if isinstance(dim, int) and dim) > _MOST_ELEMENTS:
-            raise ArgumentError(f"Tensor: `shape` is {self.shape}; expected at most 2**62 elements")
+        check_extent("Tensor: `shape`", self.shape)
+
+
+def check_extent(what: str, shape: tuple[Any, ...]) -> None:
+    """MLIR aborts on a static shape whose strides overflow."""
+    if len(shape) > abi.MAX_RANK:
+        raise ArgumentError(f"{what} has {len(shape)} dims; expected at most {abi.MAX_RANK}")
+    if math.prod(dim for dim in shape if isinstance(dim, int) and dim) > _MOST_ELEMENTS:
+        raise ArgumentError(f"{what} is {shape}; expected at most 2**62 elements")
 
 
 def _declared_dim(dim: Any) -> int | str | None:
@@ -48,7 +51,7 @@ def _declared_dim(dim: Any) -> int | str | None:
         if dim is not None and not (dim and dim.isprintable()):
             raise ArgumentError(problem)
         return dim
-    if isinstance(dim, bool) or not hasattr(dim, "__index__"):
+    if isinstance(dim, bool) or not hasattr(dim, "__index__") or getattr(dim, "shape", None):
         raise ArgumentTypeError(problem)
     if operator.index(dim) < 0:
         raise ArgumentError(problem)
@@ -88,6 +91,8 @@ class Traced:
         self.trace, self.value, self.dtype, self.shape = trace, value, dtype, tuple(shape)
         # For a Python number given to `jit`: its value, which the program then depends on.
         self.pin: Callable[[], Any] | None = None
+        # For an argument of `jit`: what each call asks of it, as it was given and as an array.
+        self.checks: list[Callable[[Any, Array], None]] = []
 
     @property
     def ndim(self) -> int:

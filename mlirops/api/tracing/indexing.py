@@ -7,7 +7,7 @@ from typing import Any
 
 from mlirops.api import operands
 from mlirops.api.indexing import Indexing, ScatterPlan, scatter_tapes
-from mlirops.api.symbolic import Dim, Traced
+from mlirops.api.symbolic import Dim, Traced, check_extent
 from mlirops.api.tape import Tape
 from mlirops.api.tracing import elements, shapes
 from mlirops.api.tracing.function import sizes
@@ -26,6 +26,7 @@ def _attributes(indexing: Indexing, indices: Traced) -> dict[str, Any]:
 
 def gather(indexing: Indexing, data: Traced, indices: Traced, *fill: Traced) -> Traced:
     shape = indexing.addressed(data, indices)
+    check_extent("gather_nd: the result's shape", shape)
     with data.trace.at_caller():
         fill = tuple(elements.converted(value, data.dtype) for value in fill)
         result = types.tensor(shapes.static(shape), types.storage(data.dtype))
@@ -61,8 +62,10 @@ def _spread(updates: Traced, shape: Sequence[int | Dim], convert: Tape) -> Value
 
 def scatter(plan: ScatterPlan, data: Traced, indices: Traced, updates: Traced) -> Traced:
     convert, combine = scatter_tapes(plan.mode, data.dtype, updates.dtype)
+    shape = plan.indexing.addressed(data, indices)
+    check_extent("scatter_nd: the shape that `indices` names", shape)
     with data.trace.at_caller():
-        spread = _spread(updates, plan.indexing.addressed(data, indices), convert)
+        spread = _spread(updates, shape, convert)
         result = ScatterND.build(
             [data.value, indices.value, spread],
             lambda old, new: elements.play(combine, [old, new])[0],
