@@ -18,6 +18,7 @@ from hypothesis import strategies as st
 
 import mlirops as mo
 from mlirops import dialect, dtypes
+from mlirops.dialect import collapse_sum, compaction, sort
 from mlirops.emit import types
 from mlirops.passes import tuning
 from mlirops.passes.variants import scan_chain
@@ -113,6 +114,13 @@ def awkward(dtype):
     return np.array([*below, 0.0, -0.0, 0.0, *above, np.nan, -np.nan]).astype(dtype)
 
 
+def tuples_into(sizes, places, seed=0, beyond=0, dtype="int64"):
+    """Index tuples along axis 0, of which some count from the end, or lie `beyond` their dims."""
+    rng, signed = np.random.default_rng(seed), np.dtype(dtype).kind == "i"
+    columns = [rng.integers(-(n + beyond) * signed, n + beyond, places) for n in sizes]
+    return np.array(columns, dtype).reshape(len(sizes), *places)
+
+
 def offset_by(array, offset):
     """A copy that begins `offset` bytes after the start of a cache line."""
     space = np.empty(array.nbytes + 64 + offset, np.uint8)
@@ -187,6 +195,51 @@ def search_sizes():
         *((n, keys) for n in around(t.fanout**3, t.fanout**3 + t.fanout) for keys in [3, *many]),
         *((sparse * t.index_elements_per_key, keys) for keys in around(sparse)),
         *((n, 4 * sparse + 1) for n in around(t.fanout**4)),
+    ]
+
+
+def indexing_sizes():
+    """(rows, width, tuples) for narrow and wide rows, and for ordered and partitioned scatters."""
+    t = TUNING
+    few = around(1, t.max_lanes, t.rows_ahead, t.rows_per_tile)
+    widths = around(1, t.max_lanes, 2 * t.max_lanes, t.elements_ahead, t.elements_per_task)
+    long, wide = t.partition_from_bytes // 4, t.partition_from_row_bytes // 4
+    many = 8 * t.updates_per_chunk
+    return [
+        *((7, width, n) for width in (1, 3) for n in few + around(t.elements_per_task)),
+        *((3, width, n) for width in widths for n in (0, 1, 5)),
+        *((rows, 1, many) for rows in around(long)),
+        *((long + 5, 1, n) for n in around(t.partition_from_bytes // (4 + t.miss_cost), many)),
+        *((rows, width, many // 2 + 1) for rows in around(2, t.parts) for width in around(wide)),
+    ]
+
+
+def sum_shapes():
+    """(outer, length, inner), for sums over `length` of one pass and of several."""
+    block, row = collapse_sum._BLOCK, collapse_sum._ROW_BLOCK
+    runs, task = collapse_sum._RUNS_AT_ONCE, collapse_sum._COLUMNS_PER_TASK
+    lengths = around(1, block, TUNING.sum_vectors * TUNING.max_lanes, row, 2 * row, block * row)
+    tall = around(1, runs, 2 * runs, runs * block, (runs * block) ** 2)
+    return [
+        *((rows, n, 1) for rows in (0, 1, 3) for n in lengths),
+        *((rows, 3, 1) for rows in around(TUNING.rows_per_tile)),
+        *((1, n, 1) for n in around(row**2)),
+        *((2, n, width) for n in tall for width in (0, 2, *around(TUNING.max_lanes))),
+        *((1, n, width) for n in (2, runs + 1, runs * block + 3) for width in around(task)),
+    ]
+
+
+def selection_lengths():
+    return around(1, TUNING.max_lanes, compaction._WORD, compaction.TILE, 3 * compaction.TILE)
+
+
+def sort_shapes():
+    """(rows, length) for sorts by rank and by radix."""
+    short = around(1, TUNING.max_lanes // 2, TUNING.max_lanes, TUNING.rank_sort_up_to)
+    return [
+        *((rows, n) for rows in (0, 1, 3) for n in short),
+        *((rows, n) for rows in (1, 2) for n in around(sort._TILE)),
+        (1, 2 * sort._TILE + 5),
     ]
 
 

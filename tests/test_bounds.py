@@ -1,15 +1,21 @@
 """No kernel touches memory outside its arrays. One that did would meet a guard page, and die."""
 
 import numpy as np
+import oracles
 import pytest
 from support import (
     assert_same,
     column_shapes,
     guarded,
+    indexing_sizes,
     linux_only,
     row_shapes,
     sample,
     search_sizes,
+    selection_lengths,
+    sort_shapes,
+    sum_shapes,
+    tuples_into,
 )
 
 import mlirops as mo
@@ -50,3 +56,39 @@ def test_bins_are_checked_within_their_bounds(at_end):
     for length in range(70):
         bins = guarded(np.arange(length, 0, -1, "float32"), at_end)
         assert_same(mo.digitize(bins, bins), np.digitize(bins, bins))
+
+
+def test_gathers_and_scatters_with_wild_indices(at_end):
+    for rows, width, count in indexing_sizes():
+        at = tuples_into([rows], [count], beyond=2)
+        at[:, ::7] = sample(at[:, ::7].shape, "int64")
+        given = sample((rows, width), "float32"), at, sample((count, width), "float32", 1)
+        x, at, updates = (guarded(each, at_end) for each in given)
+        for bounds in ("clip", "fill"):
+            got = mo.gather_nd(x, at, bounds=bounds, out=guarded(updates, at_end))
+            assert_same(got, oracles.gather_nd(x, at, bounds=bounds))
+        for bounds in ("clip", "drop"):
+            expected = oracles.scatter_nd(x, at, updates, "add", bounds=bounds)
+            assert_same(mo.scatter_nd(x, at, updates, "add", bounds=bounds, out=x), expected)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "int8"])
+def test_sums(dtype, at_end):
+    for outer, length, inner in sum_shapes():
+        x, shape = guarded(sample((outer, length, inner), dtype), at_end), (outer, 1, inner)
+        assert_same(mo.collapse_sum(x, shape), oracles.collapse_sum(x, shape))
+
+
+def test_selections(at_end):
+    for length in selection_lengths():
+        mask = guarded(sample(length, "bool"), at_end)
+        x = guarded(sample((1, length, 2), "float32"), at_end)
+        assert_same(mo.nonzero(mask), np.nonzero(mask))
+        assert_same(mo.compress(mask, x, 1), x[:, mask])
+        assert_same(mo.get_valid_counts(x), oracles.get_valid_counts(x))
+
+
+def test_sorts(at_end):
+    for shape in sort_shapes():
+        x = guarded(sample(shape, "int32"), at_end)
+        assert_same(mo.argsort(x), oracles.argsort(x))

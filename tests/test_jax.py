@@ -48,3 +48,16 @@ def test_a_result_keeps_its_memory():
     first = mo.cumsum(x)
     mo.cumsum(x * 2)
     assert first[-1] == len(x)
+
+
+def test_indexing_sums_selections_and_sorts():
+    x, at = jnp.array([[3.0, 0, 1], [1, 5, 0]]), jnp.array([[1, 1], [0, -1]])
+    got = (
+        (mo.gather_nd(np.asarray(x), at), mo.scatter_nd(x, at, 2.0, "add")),
+        (mo.collapse_sum(x > 0, (3,)), mo.argwhere(x), mo.jit(mo.argsort)(x)),
+        mo.unique(x, True, True, True),
+    )
+    assert all(isinstance(each, jax.Array) for group in got for each in group)
+    assert_same(got[0], (x[tuple(at)], x.at[tuple(at)].add(2.0)))
+    assert_same(got[1], ((x > 0).sum(0), jnp.argwhere(x), jnp.argsort(x)))
+    assert_same(got[2], jnp.unique(x, True, True, True))

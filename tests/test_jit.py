@@ -97,6 +97,43 @@ def test_one_jitted_function_inside_another(compilations):
     assert len(compilations) == 1
 
 
+def test_the_length_of_an_index_tuple_is_the_only_size_compiled_in(compilations):
+    jitted = mo.jit(lambda x, at: mo.scatter_nd(x, at, mo.gather_nd(x, at), "add"))
+    for shape, length, tuples, count in [
+        ((4, 5, 6), 2, 3, 1),
+        ((9, 2, 0), 2, 700, 1),
+        ((4, 5, 6), 3, 3, 2),
+        ((2, 2, 2), 2, 0, 2),
+    ]:
+        x, at = np.ones(shape), np.zeros((length, tuples), int)
+        assert jitted(x, at).sum() == x.sum() + x[tuple(at)].sum()
+        assert len(compilations) == count
+
+
+def test_targets_and_thresholds_are_run_time_arguments(compilations):
+    jitted = mo.jit(lambda x, y, t: (mo.collapse_sum_like(x, y), mo.get_valid_counts(x, t)[0]))
+    for n, threshold in [(2, 0.5), (5, 1.5)]:
+        sums, counts = jitted(np.ones((3, n, n)), np.ones(n), threshold)
+        assert (sums.tolist(), counts.tolist()) == ([3 * n] * n, [n * (threshold < 1)] * 3)
+    assert len(compilations) == 1
+
+
+def test_python_updates_must_fit_at_every_call(compilations):
+    jitted, x = mo.jit(mo.scatter_nd), np.zeros(2, "uint8")
+    assert jitted(x, [[0, 1]], [1, 255]).tolist() == [1, 255]
+    assert jitted(x, [[0, 1]], np.array([1, 300])).tolist() == [1, 44]
+    with raises(ValueError, "scatter_nd: `updates` holds 300, which does not fit in uint8"):
+        jitted(x, [[0, 1]], [1, 300])
+    assert len(compilations) == 1
+
+
+def test_an_eager_unique_compiles_once_for_all_ranks(compilations):
+    for shape, axis in [((2, 3), 0), ((2, 3, 4), 1), ((1,) * 60 + (2, 2), 60)]:
+        x = np.ones(shape, "uint16")
+        assert_same(mo.unique(x, axis=axis), x.take([0], axis))
+    assert len(compilations) == 1
+
+
 def test_a_failed_trace_is_not_remembered():
     jitted = mo.jit(mo.cumsum)
     with raises(IndexError, "axis 1"):

@@ -3,6 +3,7 @@
 import array
 
 import numpy as np
+import oracles
 import pytest
 from support import assert_same, compiled, expected_search, offset_by, raises, sample
 
@@ -52,6 +53,22 @@ class TestInputs:
             assert_same(mo.searchsorted(layout(table), layout(x)), expected)
             assert_same(mo.searchsorted(layout(x), x, sorter=layout(sorter)), expected)
 
+    def test_gathers_and_scatters(self, layout):
+        at = X[:2, :, :2] % 3
+        found = mo.gather_nd(layout(X), layout(at))
+        assert_same(found, X[tuple(at)])
+        got = mo.scatter_nd(layout(X), layout(at), layout(found), "add")
+        assert_same(got, oracles.scatter_nd(X, at, found, "add"))
+
+    def test_sums_selections_and_sorts(self, layout):
+        x, mask = X % 3, X[0, 0] % 2
+        assert_same(mo.collapse_sum(layout(X), (4, 1)), oracles.collapse_sum(X, (4, 1)))
+        assert_same(mo.argwhere(layout(x)), np.argwhere(x))
+        assert_same(mo.compress(layout(mask), layout(X), 2), np.compress(mask, X, 2))
+        assert_same(mo.get_valid_counts(layout(X)), oracles.get_valid_counts(X))
+        assert_same(mo.argsort(layout(x)), oracles.argsort(x))
+        assert_same(mo.unique(layout(x), True), np.unique(x, True))
+
     def test_jit(self, layout):
         assert_same(jitted_cumsum(layout(X), 1), np.cumsum(X, 1))
 
@@ -67,6 +84,7 @@ def test_broadcast():
         assert_same(mo.cumsum(x, axis), np.cumsum(x, axis))
     table = np.broadcast_to(np.sort(X[0, 0]), X.shape)
     assert_same(mo.searchsorted(table, x), expected_search(table, x))
+    assert_same(mo.collapse_sum(x, (3, 1, 37)), x.sum(1, keepdims=True))
 
 
 def test_memory_mapped(tmp_path):

@@ -121,6 +121,34 @@ def test_scratch_is_small():
 
 
 @linux_only
+def test_selections_sums_and_scatters_in_place_need_little_scratch():
+    code = """
+        def beyond_results(call, in_place=False):
+            call()
+            open("/proc/self/clear_refs", "w").write("5")
+            start, results = mib(), call()
+            results = [] if in_place else results if type(results) is tuple else [results]
+            print(mib("VmHWM") - start - sum(each.nbytes for each in results) / 2**20)
+
+        x, at = np.ones(2**24, "float32"), np.arange(2**16)[None]
+        x[::2] = 0
+        mask, half, table = x > 0, x.astype("float16"), x.reshape(-1, 16)
+        beyond_results(lambda: mo.argwhere(x.reshape(4096, -1)))
+        beyond_results(lambda: mo.nonzero(mask))
+        beyond_results(lambda: mo.compress(mask, x))
+        beyond_results(lambda: mo.get_valid_counts(x.reshape(1, -1, 2)))
+        beyond_results(lambda: mo.collapse_sum(half, ()))
+        beyond_results(lambda: mo.collapse_sum(x.reshape(4096, -1).T, (4096,)))
+        beyond_results(lambda: mo.gather_nd(x, mask.view("int8")[None]))
+        beyond_results(lambda: mo.unique(x[: 2**17].reshape(2, -1), axis=0))
+        beyond_results(lambda: mo.scatter_nd(x, at, x[: 2**16].copy(), "add", out=x), True)
+        beyond_results(lambda: mo.scatter_nd(table, at[:, :9], 1, out=table), True)
+    """
+    scratch = measure(code, MLIROPS_SPARE_MIB="0", MLIROPS_NUM_THREADS="2")
+    assert max(scratch) < 4, scratch
+
+
+@linux_only
 def test_running_out_of_memory_is_an_exception():
     code = """
         import resource

@@ -26,7 +26,15 @@ def with_sorter(table, keys, sorter):
     return mo.searchsorted(table, keys, sorter=sorter)
 
 
-# A function, its arguments, and how many of its kernels are scalar by design.
+def gather(data, indices):
+    return mo.gather_nd(data, indices, index_rank=2)
+
+
+def scatter(data, indices, updates):
+    return mo.scatter_nd(data, indices, updates, "add")
+
+
+# A function, its arguments, and how many of its kernels are scalar by design, or left to LLVM.
 PROGRAMS = {
     "sum": (along_rows(mo.cumsum), [(2, "float32")], 1),
     "sum of bytes": (along_rows(mo.cumsum), [(2, "uint8")], 1),
@@ -40,6 +48,16 @@ PROGRAMS = {
     "search": (mo.searchsorted, [(1, "float32"), (1, "int64")], 1),
     "rows of searches": (mo.searchsorted, [(2, "uint8")] * 2, 2),
     "sorter": (with_sorter, [(1, "float64"), (1, "float64"), (1, "int32")], 0),
+    "gather of points": (gather, [(2, "float32"), (2, "int64")], 1),
+    "gather of rows": (gather, [(3, "float32"), (2, "int32")], 1),
+    "scatter of points": (scatter, [(1, "float32"), (2, "int64"), (1, "float32")], 3),
+    "scatter of rows": (scatter, [(2, "float32"), (2, "int64"), (2, "float16")], 3),
+    "collapse": (mo.collapse_sum_like, [(2, "float32")] * 2, 1),
+    "argwhere": (mo.argwhere, [(2, "float32")], 1),
+    "compress": (mo.compress, [(1, "bool"), (2, "float64")], 1),
+    "boxes": (mo.get_valid_counts, [(3, "float32")], 1),
+    "sort": (lambda x: mo.argsort(x, 0), [(2, "float32")], 8),
+    "unique": (lambda x: mo.unique(x, True, True, True, 1), [(2, "int32")], 16),
 }
 
 
@@ -49,7 +67,7 @@ def lowered(function, arguments, last_stage):
     module, variants = parse(str(mo.build(function, *declared))), set()
     for stage, passes in pipeline.CPU_STAGES.items():
         pipeline.run(module, passes)
-        variants |= set(re.findall(r'mlirops.variant = "(\w+)"', str(module)))
+        variants |= set(re.findall(r'mlirops.variant = "(\w+)', str(module)))
         if stage == last_stage:
             return module, variants
 

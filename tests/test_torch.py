@@ -100,3 +100,28 @@ def test_both_pools_in_one_process(first):
         print(all(torch.equal(mo.cumsum(x * n), torch.cumsum(x * n, 0)) for n in range(9)))
     """
     assert run_python(code, OMP_NUM_THREADS="2", OMP_PROC_BIND="true") == "True"
+
+
+@pytest.mark.parametrize("dtype", ["bfloat16", "float32"])
+def test_indexing_sums_selections_and_sorts_match(dtype):
+    x = torch.tensor([[3, 0, 1], [1, 5, 0]], dtype=getattr(torch, dtype)).T
+    at = torch.tensor([2, 0, 2])
+    assert_equal(mo.gather_nd(x, at[None]), x.index_select(0, at))
+    assert_equal(mo.scatter_nd(x, at[None], x, "add"), x.index_add(0, at, x))
+    assert_equal(mo.collapse_sum(x, x[:1].shape), x.sum_to_size(1, 2))
+    assert_equal(mo.argwhere(x), x.argwhere())
+    assert_equal(mo.compress(at > 0, x, 0), x[at > 0])
+    assert_equal(mo.argsort(x, descending=True), x.argsort(stable=True, descending=True))
+    assert_equal(mo.unique(x, False, True, True), x.unique(return_inverse=True, return_counts=True))
+
+
+def test_a_scatter_in_place_tells_autograd():
+    x = torch.zeros(3)
+    version = x._version
+    assert mo.scatter_nd(x, [[1, 1]], [2.0, 3.0], "add", out=x) is x
+    assert (x.tolist(), x._version) == ([0, 5, 0], version + 1)
+
+
+def test_a_sum_of_a_constant_is_promoted_as_its_program_is():
+    jitted = mo.jit(lambda like: mo.collapse_sum_like(np.ones((2, 3), "uint8"), like))
+    assert_equal(jitted(torch.ones(3)), torch.tensor([2, 2, 2]))
