@@ -39,7 +39,7 @@ CALLS = [
     (lambda: mo.scan(np.add, V, exclusive=True), ValueError, "scan: `identity` is None"),
     (lambda: mo.scan("add", [1], identity=0.5), ValueError, "`identity` is 0.5; .* int64"),
     (lambda: mo.scan("add", [1], identity=np.nan), ValueError, "`identity` is nan"),
-    (lambda: mo.scan("add", V, identity=V), TypeError, "`identity` .* expected a number"),
+    (lambda: mo.scan("add", V, identity=V), TypeError, "`identity` .* expected one value"),
     (lambda: mo.scan(affine, (V, V), identity=(1,)), ValueError, "`identity` has 1 entries"),
     (lambda: mo.scan(affine, (V, M)), ValueError, r"shapes \(3,\) and \(2, 3\)"),
     (lambda: mo.scan(lambda a, b: a[0], (V, V)), ValueError, "expected a tuple of 2"),
