@@ -42,17 +42,16 @@ class Selection:
         self._length, self._flags, self._tile = length, flags, tile
         self.tiles = length.ceil_div(tile)
 
-        def count(row: Scalar, number: Scalar, counts: Value) -> list[Any]:
+        def count(row: Scalar, number: Scalar) -> None:
             def add(_: Scalar, bits: Scalar, total: Scalar) -> list[Scalar]:
                 return [total + call_math("ctpop", bits)]
 
             [total] = self._fold_words(row, number, [constant(0, types.integer(64))], add)
-            window = Window([row, number], [1, 1])
-            return [(tensors.store(total, window.of(counts), 0, 0), window)]
+            tensors.store(total, counts, row, number)
 
-        blank = tensors.allocate([index(rows), self.tiles], types.integer(64))
-        [counts] = tensors.forall([rows, self.tiles], [blank], count, variant="tiles")
-        self._offsets = offsets_of(counts)
+        counts = tensors.buffer([index(rows), self.tiles], types.integer(64))
+        tensors.forall([rows, self.tiles], [], count, variant="tiles")
+        self._offsets = offsets_of(tensors.as_tensor(counts))
 
     def kept_before(self, row: Index, number: Index) -> Scalar:
         return index(tensors.load(self._offsets, row, number))
