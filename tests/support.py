@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 
 import mlirops as mo
 from mlirops import dialect, dtypes
-from mlirops.dialect import collapse_sum, compaction, sort
+from mlirops.dialect import collapse_sum, compaction, radix
 from mlirops.emit import types
 from mlirops.passes import tuning
 from mlirops.passes.variants import scan_chain
@@ -238,8 +238,8 @@ def sort_shapes():
     short = around(1, TUNING.max_lanes // 2, TUNING.max_lanes, TUNING.rank_sort_up_to)
     return [
         *((rows, n) for rows in (0, 1, 3) for n in short),
-        *((rows, n) for rows in (1, 2) for n in around(sort._TILE)),
-        (1, 2 * sort._TILE + 5),
+        *((rows, n) for rows in (1, 2) for n in around(radix.TILE)),
+        (1, 2 * radix.TILE + 5),
     ]
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import oracles
 import pytest
-from support import assert_same, sample
+from support import assert_same, raises, sample
 
 import mlirops as mo
 
@@ -102,3 +102,23 @@ def test_named_dims_carry_through_the_builder():
     shapes = []
     mo.build(check, mo.Tensor(("n", "d")), mo.Tensor((1, "k"), "int64"))
     assert shapes == ["(k, d)", "(n, d)", "(d,)", "(k, d)", "(?, d)", "(n, ?)", "(d,)"]
+
+
+def test_the_tuple_from_nonzero_is_an_index_tuple():
+    def double(x):
+        at = mo.nonzero(x)
+        return mo.scatter_nd(x, at, mo.gather_nd(x, at), "add")
+
+    jitted = mo.jit(double)
+    for shape in [(0, 3), (5, 7), (300, 200)]:
+        x = sample(shape, "float32")
+        assert_same(jitted(x), 2 * x)
+
+
+def test_index_arrays_in_a_tuple_must_agree():
+    pick = mo.jit(lambda x, rows, columns: mo.gather_nd(x, (rows, columns)))
+    assert_same(pick(np.eye(3), np.arange(3), np.array([0, 0, 2])), np.array([1.0, 0, 1]))
+    with raises(ValueError, "gather_nd: dim 0 of an array of `indices` is 2; expected 3"):
+        pick(np.eye(3), np.arange(3), np.arange(2))
+    with raises(ValueError, "one shape and one dtype"):
+        pick(np.eye(3), np.arange(3), np.arange(3, dtype="int8"))

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from support import REALS, SEEDS, TUNING, assert_same, awkward, compiled, sample, sort_shapes
 
 import mlirops as mo
+from mlirops.dialect import radix
 
 
 @pytest.mark.parametrize(("dtype", "descending"), [("int32", False), ("float32", True)])
@@ -63,3 +64,15 @@ def test_any_axis(shape, seed):
 
 def test_a_scalar_is_a_list_of_one():
     assert_same((mo.sort(5), mo.argsort(5)), ([5], [0]))
+
+
+@pytest.mark.parametrize("bits", [9, 20, 21, 33, 63])
+def test_long_rows_go_bucket_by_bucket_or_digit_by_digit(bits):
+    """The widths need one to five passes in a bucket. One far key leaves a single full bucket."""
+    rng = np.random.default_rng(bits)
+    even = rng.choice(rng.integers(0, 2**bits, 50_000), (2, 2 * radix.TILE + 3)) - 7
+    skewed = even.copy()
+    skewed[0, 0] = -(2**63)
+    for x in (even, skewed):
+        assert_same(mo.argsort(x), np.argsort(x, kind="stable"))
+        assert_same(mo.sort(x), np.sort(x))

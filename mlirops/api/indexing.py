@@ -83,7 +83,25 @@ def scatter_tapes(mode: str, data: DType, updates: DType) -> tuple[Tape, Tape]:
     return Tape.between([given], [converted]), Tape.between([old, new], [combined])
 
 
+def _is_traced_array(value: Any) -> bool:
+    return isinstance(value, Traced) and not operands.is_number(value)
+
+
+def _stacked(op: str, items: Any) -> Traced:
+    """A tuple of index arrays, such as `nonzero` returns, as one array."""
+    from mlirops.api.tracing import shapes
+
+    parts = [operands.read(each, f"{op}: `indices`") for each in items]
+    for part in parts:
+        if part.dtype != parts[0].dtype or not operands.may_agree(part.shape, parts[0].shape):
+            raise ArgumentError(f"{op}: `indices` holds {parts}; expected one shape and one dtype")
+    trace = next(each.trace for each in parts if isinstance(each, Traced))
+    return shapes.stacked(op, "indices", list(map(trace.lift, parts)))
+
+
 def _read_indices(op: str, value: Any, index_axis: Any) -> tuple[Operand, int]:
+    if isinstance(value, list | tuple) and any(_is_traced_array(each) for each in value):
+        value = _stacked(op, value)
     indices = operands.read(value, f"{op}: `indices`")
     if isinstance(value, list | tuple) and 0 in indices.shape:
         indices = np.empty(indices.shape, np.int64)  # an empty list has no dtype of its own

@@ -16,7 +16,14 @@ _READ, _WRITE = "vector.transfer_read", "vector.transfer_write"
 
 
 def stream(module: ir.Module) -> None:
-    """Acts on the loops marked `mlirops.prefetch` or `mlirops.stream_from`, both in bytes."""
+    """Adds the prefetches and nontemporal stores that the schedule's marks ask for."""
+    for loop in rewrite.marked(module, "prefetch_stores"):
+        own = {alloc.result for alloc in rewrite.find(loop, "memref.alloc")}
+        for op in rewrite.find(loop, "memref.store"):
+            _, buffer, *at = op.operands
+            if buffer not in own:
+                with rewrite.before(op):
+                    machine.prefetch(native.element_address(buffer, at) + machine.CACHE_LINE)
     for loop in rewrite.marked(module, "prefetch"):
         written = {_views(op)[-1] for op in rewrite.find(loop, _WRITE)}
         for op in _outer_transfers(loop, _READ):

@@ -57,7 +57,12 @@ class Tuning:
     partition_from_row_bytes: int = 64
 
     sum_vectors: int = 4
+    sum_prefetch_bytes: int = 2 << 10
     rank_sort_up_to: int = 192
+    # A long sort goes bucket by bucket if a sample of its keys spreads over enough buckets.
+    sort_samples: int = 256
+    fewest_buckets: int = 8
+    bucket_digit_bits: int = 12
 
     def lanes(self, elements: Iterable[ir.Type]) -> int:
         """How many of the widest of `elements` fill a vector."""

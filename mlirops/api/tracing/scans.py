@@ -7,22 +7,14 @@ from collections.abc import Sequence
 from mlirops.api.scan_plan import ScanPlan
 from mlirops.api.symbolic import Dim, Traced
 from mlirops.api.tracing import elements, shapes
-from mlirops.dialect.require import require_same_dims
 from mlirops.dialect.scan import Scan
-from mlirops.emit import scalar, tensors, types
-
-
-def _with_shape_of(first: Traced, array: Traced, op: str) -> Traced:
-    unsure = [axis for axis, dim in enumerate(array.shape) if dim is not first.shape[axis]]
-    require_same_dims(op, "an array of `x`", array.value, "the first", first.value, unsure)
-    value = tensors.cast(array.value, tensors.static_shape(first.value))
-    return Traced(array.trace, value, array.dtype, first.shape)
+from mlirops.emit import scalar, types
 
 
 def emit(plan: ScanPlan, inputs: Sequence[Traced], axis: int | None) -> list[Traced]:
     combiner, trace = plan.combiner, inputs[0].trace
     with trace.at_caller():
-        inputs = [_with_shape_of(inputs[0], array, plan.op) for array in inputs]
+        inputs = shapes.of_one_shape(plan.op, "x", inputs)
         if axis is None:
             inputs, axis = list(map(shapes.flattened, inputs)), 0
         state = elements.apply(combiner.read, inputs)

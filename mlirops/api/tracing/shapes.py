@@ -9,6 +9,7 @@ import numpy as np
 
 from mlirops.api.symbolic import Dim, Traced
 from mlirops.api.tracing.function import Trace, sizes
+from mlirops.dialect.require import require_same_dims
 from mlirops.dtypes import DType
 from mlirops.emit import structured, tensors, types
 from mlirops.emit.types import Value
@@ -60,6 +61,31 @@ def moved(array: Traced, source: int, destination: int) -> Traced:
     taken = [loops[order.index(each)] for each in range(array.ndim)]
     [value] = structured.generic(loops, [(array.value, taken)], [(blank, loops)], lambda x, _: [x])
     return Traced(array.trace, value, array.dtype, shape)
+
+
+def of_one_shape(op: str, name: str, arrays: Sequence[Traced]) -> list[Traced]:
+    """The arrays with the shape of the first, which the program checks."""
+    first, same = arrays[0], []
+    for array in arrays:
+        unsure = [axis for axis, dim in enumerate(array.shape) if dim is not first.shape[axis]]
+        require_same_dims(
+            op, f"an array of `{name}`", array.value, "the first", first.value, unsure
+        )
+        value = tensors.cast(array.value, tensors.static_shape(first.value))
+        same.append(Traced(array.trace, value, array.dtype, first.shape))
+    return same
+
+
+def stacked(op: str, name: str, arrays: Sequence[Traced]) -> Traced:
+    """As np.stack."""
+    first = arrays[0]
+    with first.trace.at_caller():
+        shape = [len(arrays), *first.shape]
+        whole = tensors.empty(sizes(shape), types.storage(first.dtype))
+        for number, array in enumerate(of_one_shape(op, name, arrays)):
+            window = tensors.Window([number, *[0] * first.ndim], sizes([1, *first.shape]))
+            whole = window.put(array.value, whole)
+    return Traced(first.trace, whole, first.dtype, shape)
 
 
 def positions(trace: Trace, length: int | Dim) -> Traced:

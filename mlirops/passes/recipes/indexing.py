@@ -37,6 +37,11 @@ def _with_rows(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
     _vectorize_rows(transforms.fuse_into(rows, target), tile.operands[0].owner.operation, tuning)
 
 
+def _partition(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
+    transforms.mark(target, "prefetch_stores")
+    _with_rows(target, op, tuning)
+
+
 def _update_row(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
     """Whole vectors, then a masked one."""
     if not common.has_complex(op):
@@ -50,5 +55,6 @@ def _update_row(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
 RECIPES: dict[str, common.Recipe] = {
     "gather_points": _gather_points,
     "with_rows": _with_rows,
+    "partition": _partition,
     "update_row": _update_row,
 }

@@ -14,9 +14,15 @@ def _parallel(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
     transforms.mark(target, "parallel")
 
 
+def _runs(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
+    """For a loop that appends to more runs than the CPU's own prefetcher can follow."""
+    transforms.mark(target, "parallel")
+    transforms.mark(target, "prefetch_stores")
+
+
 def _blocks(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
     transforms.mark(target, "parallel")
-    transforms.mark(target, "prefetch", tuning.prefetch_bytes)
+    transforms.mark(target, "prefetch", tuning.sum_prefetch_bytes)
 
 
 def _left_to_llvm(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
@@ -54,6 +60,7 @@ def _ranks(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
 
 RECIPES: dict[str, common.Recipe] = {
     "tiles": _parallel,
+    "runs": _runs,
     "blocks": _blocks,
     "run_sum": common.vectorize_elementwise,
     "short_sums": _short_sums,

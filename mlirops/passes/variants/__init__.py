@@ -9,11 +9,11 @@ from mlirops.passes import schedule, tuning
 from mlirops.passes.variants import gather, reduce, scan, scatter, search, sort
 
 _BY_MARK = {
+    "sort": sort.specialize,  # first, since it emits scans and reductions
     "scan": scan.specialize,
     "search": search.specialize,
     "gather": gather.specialize,
     "scatter": scatter.specialize,
-    "sort": sort.specialize,
     "reduce": reduce.specialize,
 }
 

@@ -111,7 +111,7 @@ def _partitioned(scatter: _Scatter, table_rows: Scalar, tuning: Tuning) -> Any:
                 row = first + index(tensors.load(rows_in_part, slot))
                 scatter.apply(row, tensors.load(payloads, slot))
 
-    tensors.forall([chunks], [], sort_chunk, variant="with_rows")
+    tensors.forall([chunks], [], sort_chunk, variant="partition")
     tensors.forall([table_rows.ceil_div(1 << shift)], [], update_part, variant="tiles")
 
 

@@ -42,3 +42,17 @@ func.func @in_place(%x: memref<?xf32>, %y: memref<?xf32>, %n: index, %pad: f32) 
   } {mlirops.stream_from = 1000}
   return
 }
+
+// A store to a run asks for the run's next line. The task's own scratch needs no asking.
+// CHECK-LABEL: func.func @runs
+// CHECK:       memref.store
+// CHECK:       llvm.intr.prefetch
+// CHECK-NEXT:  memref.store {{.*}} : memref<?xf32>
+func.func @runs(%y: memref<?xf32>, %n: index, %value: f32) {
+  scf.forall (%i) in (%n) {
+    %scratch = memref.alloc() : memref<f32>
+    memref.store %value, %scratch[] : memref<f32>
+    memref.store %value, %y[%i] : memref<?xf32>
+  } {mlirops.prefetch_stores}
+  return
+}
