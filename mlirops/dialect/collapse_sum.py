@@ -24,8 +24,8 @@ from mlirops.emit.types import Value
 
 _BLOCK = 16  # terms that are added one after another
 _ROW_BLOCK = 64 * _BLOCK  # a row is summed in up to 64 lanes
-_COLUMNS_PER_TASK = 8192
-_RUNS_AT_ONCE = 4
+_COLUMNS_PER_TASK = 4096
+_RUNS_AT_ONCE = 8
 
 
 class _Pass(NamedTuple):

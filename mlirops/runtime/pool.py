@@ -18,6 +18,7 @@ from mlirops.runtime import layouts
 # Work is counted in bytes moved. Waking a worker takes far longer than using one that spins.
 _SHARE_FROM = 768 << 10
 _WORK_PER_TICKET = 256 << 10
+_TICKETS_PER_THREAD = 16  # enough to even out the load; each starts with cold prefetchers
 _SPINS_BEFORE_SLEEP = 10_000
 _SPINS_BEFORE_YIELD = 2_000
 
@@ -132,7 +133,8 @@ def emit_launch() -> func.FuncOp:
         helpers = (pool.threads.get().min(count) - 1).min(work // _SHARE_FROM)
 
         def share() -> Any:
-            grain = select(one_by_one.ne(0), 1, (count // (work // _WORK_PER_TICKET)).max(1))
+            tickets = (work // _WORK_PER_TICKET).min((helpers + 1) * _TICKETS_PER_THREAD)
+            grain = select(one_by_one.ne(0), 1, (count // tickets).max(1))
             for cell, value in zip(
                 (job.task, job.closure, job.count, job.grain, job.ticket),
                 (task, closure, count, grain, word(0)),

@@ -22,7 +22,7 @@ func.func @points(%data: tensor<?xf32>, %indices: tensor<1x?xi64>) -> tensor<?xf
 // CHECK:         linalg.fill
 // CHECK:         } else {
 // CHECK:         linalg.copy
-// CHECK:       } {mlirops.variant = "partition"}
+// CHECK:       } {mlirops.variant = "with_rows"}
 // CHECK-NOT:   mlirops.gather
 func.func @rows(%data: tensor<?x?xf32>, %indices: tensor<1x?xi64>, %fill: tensor<f32>) -> tensor<?x?xf32> {
   %y = "mlirops.gather_nd"(%data, %indices, %fill) {index_rank = 1, bounds = "fill"} : (tensor<?x?xf32>, tensor<1x?xi64>, tensor<f32>) -> tensor<?x?xf32>
@@ -33,7 +33,7 @@ func.func @rows(%data: tensor<?x?xf32>, %indices: tensor<1x?xi64>, %fill: tensor
 
 // The sizes choose between sorting the updates by part before applying them...
 // CHECK-LABEL: func.func @scatter
-// CHECK:       } {mlirops.variant = "with_rows"}
+// CHECK:       } {mlirops.variant = "partition"}
 // CHECK:         mlirops.variant = "update_row"
 // CHECK:       } {mlirops.variant = "tiles"}
 // CHECK-NEXT:  } else {

@@ -36,7 +36,7 @@ func.func @interleaved(%data: tensor<?x?xf32>, %indices: tensor<?x2xi64>) -> ten
 // CHECK:       scf.forall (
 // CHECK:         vector.transfer_write {{.*}}xindex>
 // CHECK:         linalg.copy
-// CHECK:       } {mlirops.parallel, {{.*}}mlirops.variant = "partition"}
+// CHECK:       } {mlirops.parallel, {{.*}}mlirops.variant = "with_rows"}
 func.func @rows(%data: tensor<?x?xf32>, %indices: tensor<1x?xi64>) -> tensor<?x?xf32> {
   %y = "mlirops.gather_nd"(%data, %indices) {index_rank = 1, bounds = "clip"} : (tensor<?x?xf32>, tensor<1x?xi64>) -> tensor<?x?xf32>
   return %y : tensor<?x?xf32>
@@ -46,7 +46,7 @@ func.func @rows(%data: tensor<?x?xf32>, %indices: tensor<1x?xi64>) -> tensor<?x?
 
 // A row is updated in whole vectors, then in a masked one.
 // CHECK-LABEL: func.func @scatter
-// CHECK:       } {mlirops.parallel, {{.*}}mlirops.variant = "with_rows"}
+// CHECK:       } {mlirops.parallel, {{.*}}mlirops.variant = "partition"}
 // CHECK:         arith.addf {{.*}} : vector<[[LANES]]xf32>
 // CHECK:         vector.create_mask {{.*}} : vector<[[LANES]]xi1>
 // CHECK:         arith.addf {{.*}} : vector<[[LANES]]xf32>
