@@ -120,5 +120,18 @@ def test_index_arrays_in_a_tuple_must_agree():
     assert_same(pick(np.eye(3), np.arange(3), np.array([0, 0, 2])), np.array([1.0, 0, 1]))
     with raises(ValueError, "gather_nd: dim 0 of an array of `indices` is 2; expected 3"):
         pick(np.eye(3), np.arange(3), np.arange(2))
-    with raises(ValueError, "one shape and one dtype"):
-        pick(np.eye(3), np.arange(3), np.arange(3, dtype="int8"))
+    with raises(ValueError, "one shape inside a program"):
+        pick(np.eye(3), np.arange(3), np.zeros((3, 3), int))
+
+
+@pytest.mark.parametrize("mode", [lambda function: function, mo.jit], ids=["eager", "jit"])
+def test_index_arrays_may_differ_in_dtype(mode):
+    pick = mode(lambda x, rows, columns: mo.gather_nd(x, (rows, columns), bounds="fill"))
+    x = np.arange(1, 13).reshape(3, 4)
+    assert_same(pick(x, np.uint64([1, 2**64 - 1]), np.int8([-1, 0])), np.array([8, 0]))
+
+
+def test_concrete_index_arrays_broadcast():
+    x, rows, columns = np.arange(12).reshape(3, 4), np.array([[2], [0]]), np.array([1, 3, 3])
+    assert_same(mo.gather_nd(x, (rows, columns)), x[rows, columns])
+    assert_same(mo.gather_nd(x, (1, columns)), x[1, columns])

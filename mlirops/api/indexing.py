@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mlirops import abi
-from mlirops.api import eager, element, operands, options
+from mlirops.api import eager, element, index_tuples, operands, options
 from mlirops.api.operands import Operand
 from mlirops.api.symbolic import Dim, Traced
 from mlirops.api.tape import Tape
 from mlirops.dtypes import Array, DType
-from mlirops.errors import ArgumentError, ArgumentTypeError
+from mlirops.errors import ArgumentError
 from mlirops.runtime import arrays
 
 _MODES: dict[str, Any] = {
@@ -81,40 +81,6 @@ def scatter_tapes(mode: str, data: DType, updates: DType) -> tuple[Tape, Tape]:
     with operands.blamed_on("scatter_nd"):
         converted, combined = given.astype(data), _MODES[mode](old, new)
     return Tape.between([given], [converted]), Tape.between([old, new], [combined])
-
-
-def _is_traced_array(value: Any) -> bool:
-    return isinstance(value, Traced) and not operands.is_number(value)
-
-
-def _stacked(op: str, items: Any) -> Traced:
-    """A tuple of index arrays, such as `nonzero` returns, as one array."""
-    from mlirops.api.tracing import shapes
-
-    parts = [operands.read(each, f"{op}: `indices`") for each in items]
-    for part in parts:
-        if part.dtype != parts[0].dtype or not operands.may_agree(part.shape, parts[0].shape):
-            raise ArgumentError(f"{op}: `indices` holds {parts}; expected one shape and one dtype")
-    trace = next(each.trace for each in parts if isinstance(each, Traced))
-    return shapes.stacked(op, "indices", list(map(trace.lift, parts)))
-
-
-def _read_indices(op: str, value: Any, index_axis: Any) -> tuple[Operand, int]:
-    if isinstance(value, list | tuple) and any(_is_traced_array(each) for each in value):
-        value = _stacked(op, value)
-    indices = operands.read(value, f"{op}: `indices`")
-    if isinstance(value, list | tuple) and 0 in indices.shape:
-        indices = np.empty(indices.shape, np.int64)  # an empty list has no dtype of its own
-    if indices.dtype.kind not in "iu":
-        raise ArgumentTypeError(
-            f"{op}: the dtype of `indices` is {indices.dtype}; expected integers"
-        )
-    if not indices.ndim:
-        raise ArgumentError(f"{op}: `indices` is 0-d; expected a dim for the index tuple")
-    axis = options.integer(op, "index_axis", index_axis)
-    if axis not in (0, -1, indices.ndim - 1):
-        raise ArgumentError(f"{op}: `index_axis` is {axis}; expected 0 or -1")
-    return indices, -1 if axis else 0
 
 
 def _indexing(
@@ -184,7 +150,7 @@ def gather_nd(
     op = "gather_nd"
     bounds = options.choice(op, "bounds", bounds, ("raise", "clip", "fill"))
     table: Any = operands.read(data, f"{op}: `data`")
-    tuples, axis = _read_indices(op, indices, index_axis)
+    tuples, axis = index_tuples.read(op, indices, index_axis)
     length = None if index_rank is None else options.integer(op, "index_rank", index_rank)
     indexing = _indexing(
         op, table, tuples, axis, bounds, length, options.integer(op, "batch_dims", batch_dims)
@@ -237,7 +203,7 @@ def scatter_nd(
     mode = options.choice(op, "mode", mode, tuple(_MODES))
     bounds = options.choice(op, "bounds", bounds, ("raise", "clip", "drop"))
     table: Any = operands.read(data, f"{op}: `data`")
-    tuples, axis = _read_indices(op, indices, index_axis)
+    tuples, axis = index_tuples.read(op, indices, index_axis)
     changes = operands.read(updates, f"{op}: `updates`")
     for name, array in (("data", table), ("updates", changes)):
         options.number_dtype(op, f"the dtype of `{name}`", array.dtype)
