@@ -184,9 +184,10 @@ class _Crossing:
 
     def raise_failure(self, status: Scalar) -> list[Scalar]:
         self.call.status.set(status)
-        address = call_c("PyLong_FromVoidPtr", self.call.address)
-        raised = call_c("PyObject_CallOneArg", self.program.fail.get(), address)
-        call_c("Py_DecRef", address)
+        given, address = call_c("PyTuple_New", 1), call_c("PyLong_FromVoidPtr", self.call.address)
+        call_c("PyTuple_SetItem", given, 0, address, returns=32)
+        raised = call_c("PyObject_CallObject", self.program.fail.get(), given)
+        call_c("Py_DecRef", given)
         return [raised]
 
 
