@@ -160,7 +160,3 @@ def test_more_elements_than_int32_can_count():
     period = np.arange(1, 2**20 + 1).astype("int8")
     assert all(np.array_equal(part, period) for part in sums[: 2**31].reshape(-1, len(period)))
     assert sums[2**31 :].tolist() == [1, 2, 3, 4, 5]
-
-
-def test_a_ufunc_with_a_name_has_its_identity():
-    assert_same(mo.exclusive_scan(np.int8([3, 1, 4]), binop=np.maximum), np.int8([-128, 3, 3]))

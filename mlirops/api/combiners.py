@@ -27,11 +27,6 @@ _UFUNCS: dict[str, np.ufunc] = {
 NAMES = tuple(_UFUNCS)
 
 
-def name_of(combine: Any) -> Any:
-    """A ufunc that has a name here, and with it an identity, gives that. All else stays."""
-    return next((name for name, ufunc in _UFUNCS.items() if ufunc is combine), combine)
-
-
 class Column(NamedTuple):
     """The dtypes of one array of a scan: as given, as converted before combining, and as stored."""
 

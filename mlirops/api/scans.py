@@ -160,7 +160,7 @@ def _scan(
     dtype: Any,
 ) -> Any:
     exclusive, reverse = flag(op, "exclusive", exclusive), flag(op, "reverse", reverse)
-    combine, totals = combiners.name_of(combine), flag(op, "return_reduction", totals)
+    totals = flag(op, "return_reduction", totals)
     on_tuples = isinstance(x, tuple) and not all(map(operands.is_number, x))
     given = list(x) if on_tuples else [x]
     inputs = [operands.read(each, f"{op}: `x`") for each in given]
