@@ -11,6 +11,8 @@ from mlirops.errors import ArgumentTypeError
 DType: TypeAlias = np.dtype[Any]
 Array: TypeAlias = np.ndarray[Any, Any]
 
+NOT_A_TIME = -(1 << 63)
+
 _NUMBERS = frozenset(
     ["bool", "float16", "bfloat16", "float32", "float64", "complex64", "complex128"]
     + [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]

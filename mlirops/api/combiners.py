@@ -15,7 +15,7 @@ from mlirops.api.tape import Tape
 from mlirops.dtypes import DType
 from mlirops.errors import ArgumentError, ArgumentTypeError
 
-_UFUNCS: dict[str, np.ufunc] = {
+UFUNCS: dict[str, np.ufunc] = {
     "add": np.add,
     "mul": np.multiply,
     "max": np.maximum,
@@ -24,7 +24,7 @@ _UFUNCS: dict[str, np.ufunc] = {
     "or": np.bitwise_or,
     "xor": np.bitwise_xor,
 }
-NAMES = tuple(_UFUNCS)
+NAMES = tuple(UFUNCS)
 
 
 class Column(NamedTuple):
@@ -94,7 +94,7 @@ def _identity_of(name: str, dtype: DType) -> Any:
 def named(name: str, columns: Sequence[Column], identity: Sequence[Any] | None = None) -> Combiner:
     if name == "logaddexp":
         return _log_sum(*columns)
-    ufunc = _UFUNCS[name]
+    ufunc = UFUNCS[name]
     is_inexact = any(column.carried.kind == "f" for column in columns)
     usual = [_identity_of(name, column.carried) for column in columns]
     combiner = _assemble(lambda a, b: list(map(ufunc, a, b)), columns, identity or usual)

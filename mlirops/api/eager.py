@@ -31,14 +31,18 @@ def run(emit: Callable[..., Any], inputs: Sequence[Array], *offers: Array | None
     return program(emit, *[(each.dtype, each.ndim) for each in inputs])(*inputs, *offers)
 
 
+def run_for_list(emit: Callable[..., Any], inputs: Sequence[Array]) -> list[Array]:
+    """`run`, with the results in a list however many there are."""
+    results = run(emit, inputs)
+    return list(results) if type(results) is tuple else [results]
+
+
 def apply(emit: Callable[..., Any], inputs: Sequence[Any], given: Sequence[Any]) -> list[Any]:
     """The results of `emit`, traced or run, on `inputs` as they are. `given` sets their kind."""
     if (trace := operands.trace_among("", inputs)) is not None:
         return list(emit(*map(trace.lift, inputs)))
-    results = run(emit, list(map(arrays.contiguous, inputs)))
-    return list(
-        map(operands.library_among(given).wrap, results if type(results) is tuple else [results])
-    )
+    results = run_for_list(emit, list(map(arrays.contiguous, inputs)))
+    return list(map(operands.library_among(given).wrap, results))
 
 
 def around_axis(shape: tuple[int, ...], axis: int) -> tuple[int, ...]:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mlirops import abi
-from mlirops.api import eager, element, index_tuples, operands, options
+from mlirops.api import combiners, eager, element, index_tuples, operands, options
 from mlirops.api.operands import Operand
 from mlirops.api.symbolic import Dim, Traced
 from mlirops.api.tape import Tape
@@ -20,10 +20,7 @@ from mlirops.runtime import arrays
 
 _MODES: dict[str, Any] = {
     "update": lambda _, new: new,
-    "add": np.add,
-    "mul": np.multiply,
-    "min": np.minimum,
-    "max": np.maximum,
+    **{name: combiners.UFUNCS[name] for name in ("add", "mul", "min", "max")},
 }
 
 

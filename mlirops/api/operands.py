@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from mlirops import dtypes
+from mlirops.api import options
 from mlirops.api.symbolic import Dim, Traced
 from mlirops.dtypes import Array, DType
 from mlirops.errors import ArgumentError, ArgumentTypeError
@@ -22,6 +23,13 @@ Operand: TypeAlias = Array | Traced
 
 def read(value: Any, what: str) -> Operand:
     return value if isinstance(value, Traced) else arrays.as_array(value, what)
+
+
+def read_numbers(op: str, name: str, value: Any) -> Any:
+    """An array that holds no dates or durations."""
+    array = read(value, f"{op}: `{name}`")
+    options.number_dtype(op, f"the dtype of `{name}`", array.dtype)
+    return array
 
 
 def is_number(value: Any) -> bool:

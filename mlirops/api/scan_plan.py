@@ -63,9 +63,9 @@ class ScanPlan:
 
     def _run(self, inputs: Sequence[Array], axis: int | None) -> list[Array]:
         flat, scanned, total = self._shapes(inputs[0].shape, axis)
-        results = eager.run(self.scan, [arrays.contiguous(x).reshape(flat) for x in inputs])
-        if isinstance(results, np.ndarray):
-            return [results.reshape(scanned)]
+        results = eager.run_for_list(
+            self.scan, [arrays.contiguous(x).reshape(flat) for x in inputs]
+        )
         return [r.reshape(scanned if n < len(inputs) else total) for n, r in enumerate(results)]
 
     def _run_in_memory_order(self, inputs: Sequence[Array], axis: int) -> list[Array]:

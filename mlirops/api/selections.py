@@ -27,20 +27,16 @@ class _Plan:
         return getattr(selections, self.name)(*inputs, *self.options)
 
 
-def _numbers(op: str, name: str, value: Any) -> Any:
-    array = operands.read(value, f"{op}: `{name}`")
-    options.number_dtype(op, f"the dtype of `{name}`", array.dtype)
-    return array
-
-
 def argwhere(x: Any) -> Any:
     """The coordinates of the elements that are not zero, one row for each."""
-    return eager.apply(_Plan("argwhere", (False,)), [_numbers("argwhere", "x", x)], [x])[0]
+    return eager.apply(
+        _Plan("argwhere", (False,)), [operands.read_numbers("argwhere", "x", x)], [x]
+    )[0]
 
 
 def nonzero(x: Any) -> Any:
     """The coordinates of the elements that are not zero, one array for each dim."""
-    array = _numbers("nonzero", "x", x)
+    array = operands.read_numbers("nonzero", "x", x)
     if not array.ndim:
         raise ArgumentError("nonzero: `x` is 0-d; expected at least one dim")
     return tuple(eager.apply(_Plan("argwhere", (True,)), [array], [x]))
@@ -49,7 +45,7 @@ def nonzero(x: Any) -> Any:
 def compress(mask: Any, x: Any, axis: int | None = None) -> Any:
     """The slices of `x` along `axis` where the 1-D `mask` is true. `axis=None` flattens `x`."""
     op = "compress"
-    keep, array = _numbers(op, "mask", mask), operands.read(x, f"{op}: `x`")
+    keep, array = operands.read_numbers(op, "mask", mask), operands.read(x, f"{op}: `x`")
     if keep.ndim != 1:
         raise ArgumentError(f"{op}: `mask` has shape {keep.shape}; expected one dim")
     axis = options.axis_or_none(op, axis, array.ndim)
@@ -74,8 +70,8 @@ def get_valid_counts(
     """
     op = "get_valid_counts"
     array, threshold = (
-        _numbers(op, "boxes", boxes),
-        _numbers(op, "score_threshold", score_threshold),
+        operands.read_numbers(op, "boxes", boxes),
+        operands.read_numbers(op, "score_threshold", score_threshold),
     )
     if array.ndim != 3:
         raise ArgumentError(f"{op}: `boxes` has shape {array.shape}; expected (batch, n, k)")

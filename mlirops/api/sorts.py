@@ -41,8 +41,8 @@ class UniquePlan:
 
 
 def _orderable(op: str, x: Any) -> Any:
-    array = operands.read(x, f"{op}: `x`")
-    if options.number_dtype(op, "the dtype of `x`", array.dtype).kind == "c":
+    array = operands.read_numbers(op, "x", x)
+    if array.dtype.kind == "c":
         raise ArgumentTypeError(
             f"{op}: `x` is {array.dtype}, which has no order; expected real numbers"
         )
@@ -103,8 +103,7 @@ def _run_unique(x: Array, axis: int | None, flags: list[bool]) -> list[Array]:
     """On at most three dims, so that every rank and axis share their programs."""
     plan = UniquePlan(None if axis is None else 1, *flags)
     shape = (x.size,) if axis is None else eager.around_axis(x.shape, axis)
-    flat = eager.run(plan, [arrays.contiguous(x).reshape(shape)])
-    results = list(flat) if isinstance(flat, tuple) else [flat]
+    results = eager.run_for_list(plan, [arrays.contiguous(x).reshape(shape)])
     if axis is not None:
         results[0] = results[0].reshape(*x.shape[:axis], results[0].shape[1], *x.shape[axis + 1 :])
     elif plan.inverse:

@@ -9,12 +9,11 @@ import numpy as np
 
 from mlirops.api import element
 from mlirops.api.tape import Tape
-from mlirops.dtypes import DType
+from mlirops.dtypes import NOT_A_TIME, DType
 from mlirops.errors import ArgumentTypeError
 
-TICKS = np.dtype(np.int64)
+_TICKS = np.dtype(np.int64)
 _DAYS = np.dtype("datetime64[D]")
-_NOT_A_TIME = -(1 << 63)
 
 _MONTHS = {"Y": 12, "M": 1}
 _ATTOSECONDS = {unit: 1000**n for n, unit in enumerate(["as", "fs", "ps", "ns", "us", "ms", "s"])}
@@ -55,10 +54,10 @@ def scales(a: DType, b: DType) -> list[int]:
 
 def to_days(dtype: DType) -> Tape:
     """From the ticks of a date in months or years to those of its first day."""
-    ticks: Any = element.argument(TICKS)
+    ticks: Any = element.argument(_TICKS)
     most = _MOST_MONTHS // _length(dtype)
     # Years that begin in March have their leap day last.
     months = np.clip(ticks, -most, most) * _length(dtype) + (1970 * 12 - 2)
     year, month = months // 12, months % 12
     days = 365 * year + year // 4 - year // 100 + year // 400 + (153 * month + 2) // 5 - 719468
-    return Tape.between([ticks], [element.where(ticks == _NOT_A_TIME, ticks, days)])
+    return Tape.between([ticks], [element.where(ticks == NOT_A_TIME, ticks, days)])

@@ -11,10 +11,9 @@ from typing import NamedTuple
 
 from mlir import ir
 
+from mlirops.dtypes import NOT_A_TIME
 from mlirops.emit import types
 from mlirops.emit.scalar import Scalar, boolean, call_math, select
-
-_NOT_A_TIME = -(1 << 63)
 
 
 class Bound(NamedTuple):
@@ -111,8 +110,8 @@ class Order(NamedTuple):
         return Bound(value, key <= lowest if strict else key < lowest, boolean(False))
 
     def _time_bound(self, key: Scalar, strict: bool, table_scale: int, key_scale: int) -> Bound:
-        missing, latest = key.eq(_NOT_A_TIME), -_NOT_A_TIME - 1
+        missing, latest = key.eq(NOT_A_TIME), -NOT_A_TIME - 1
         ticks = key.to(types.integer(128)) * key_scale if key_scale > 1 else key
         ticks = select(missing, latest, (ticks - int(strict)).floor_div(table_scale).min(latest))
         value = ticks.to(self.element) - 1
-        return Bound(value, ticks <= _NOT_A_TIME, boolean(False) if strict else missing)
+        return Bound(value, ticks <= NOT_A_TIME, boolean(False) if strict else missing)

@@ -81,4 +81,4 @@ class ScatterND(IndexedOp):
                 old = tensors.load(result, at := row * width + column)
                 [new] = control.call(combine, old, tensors.load(changes, number * width + column))
                 tensors.store(new, result, at)
-        return [tensors.split_dims(tensors.as_tensor(result), [len(sizes)], sizes)]
+        return [tensors.unflatten(tensors.as_tensor(result), sizes)]

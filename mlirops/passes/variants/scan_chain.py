@@ -77,7 +77,7 @@ class Chain:
     def _scratch(self, element: ir.Type) -> Value:
         flat = tensors.allocate([self.capacity], element)
         used = Window([0], [self.steps * self.width]).of(flat)
-        return tensors.split_dims(used, [len(self.loops)], [1, self.steps, *self.inner])
+        return tensors.unflatten(used, [1, self.steps, *self.inner])
 
     def _windows(self, row: Scalar, chunk: Scalar) -> tuple[Window, Window]:
         """Where a chunk lies in the arrays, and in scratch."""
