@@ -1,0 +1,1 @@
+"""Elementary functions as arithmetic on f32 or f64, with the same bits for scalars and vectors."""
