@@ -6,11 +6,11 @@ import math
 from collections.abc import Sequence
 from itertools import pairwise
 
-from mlir.dialects import llvm, vector
+from mlir.dialects import vector
 
-from mlirops.emit import control, scalar, types
+from mlirops.emit import control, types
 from mlirops.emit.functions.constants import HALF_PI
-from mlirops.emit.functions.floats import any_lane, fma, format_of, nearest_whole, to_raw
+from mlirops.emit.functions.floats import fma, format_of, nearest_whole, to_raw, unless_rare
 from mlirops.emit.scalar import Scalar, select
 
 _WINDOW_WORDS = 3  # for the angle's own bits, the most that can cancel, and the result's
@@ -34,12 +34,10 @@ def reduce(angle: Scalar) -> Sequence[Scalar]:
     rest = angle
     for part in format_of(angle).split(HALF_PI, 3):
         rest = fma(n, -part, rest)
-    # Without the hint, LLVM gives its registers to the loop below.
-    rarely = Scalar(llvm.intr_expect(any_lane(_is_huge(angle)).value, scalar.boolean(False).value))
-    reduced: Sequence[Scalar] = control.branch(
-        rarely,
+    reduced: Sequence[Scalar] = unless_rare(
+        _is_huge(angle),
+        [turns, rest],
         lambda: _redo_huge_lanes(angle, turns, rest) if angle.lanes else _reduce_huge(angle),
-        lambda: [turns, rest],
     )
     return reduced
 

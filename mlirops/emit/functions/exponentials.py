@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from fractions import Fraction
 
@@ -12,17 +13,25 @@ from mlirops.emit.functions.floats import (
     format_of,
     from_raw,
     nearest_whole,
-    polynomial,
     with_sign_of,
 )
 from mlirops.emit.functions.pairs import Pair
+from mlirops.emit.functions.polynomials import polynomial, shortened
 from mlirops.emit.scalar import Scalar, select
 
-_TERMS = {32: 8, 64: 14}
+_TAYLOR_TERMS = {32: 10, 64: 16}
+_SHORTENED_TERMS = {32: 5, 64: 10}
 
 
-def _taylor(terms: int) -> list[Fraction]:
-    return [Fraction(1, math.factorial(k)) for k in range(terms)]
+def _taylor(bits: int) -> list[Fraction]:
+    return [Fraction(1, math.factorial(k)) for k in range(_TAYLOR_TERMS[bits])]
+
+
+@functools.cache
+def _beyond_linear(bits: int, more_terms: int = 0) -> list[Fraction]:
+    """The coefficients of (e^r - 1 - r) / r^2."""
+    reach = math.log(2) / 2
+    return shortened(_taylor(bits)[2:], _SHORTENED_TERMS[bits] + more_terms, -reach, reach)
 
 
 def _exponent_limit(x: Scalar) -> int:
@@ -55,12 +64,16 @@ def _scale(x: Scalar, exponent: Scalar) -> Scalar:
 
 
 def _exp_near_zero(r: Scalar) -> Scalar:
-    return polynomial(r, _taylor(_TERMS[r.bits]))
+    return polynomial(r, [1, 1, *_beyond_linear(r.bits)])
 
 
-def exp(x: Scalar) -> Scalar:
-    exponent, r, rest = _reduce(_within_limits(x))
-    return _scale(_exp_near_zero(r + rest), exponent)
+def exp(x: Scalar, halved: bool = False) -> Scalar:
+    """Halved, it is finite for a little longer."""
+    r = _within_limits(x)
+    n, exponent = nearest_whole(r, 1 / math.log(2))
+    for part in format_of(x).split(LN2, 2):
+        r = fma(n, -part, r)
+    return _scale(_exp_near_zero(r), exponent - 1 if halved else exponent)
 
 
 def exp2(x: Scalar) -> Scalar:
@@ -74,7 +87,7 @@ def exp_of_pair(x: Pair) -> Scalar:
     high = _within_limits(x.high)
     exponent, r, rest = _reduce(high)
     reduced = Pair.sum_of(r, rest + select(high.eq(x.high), x.low, 0))
-    return _scale(reduced.series(_taylor(_TERMS[r.bits] + 2)).rounded(), exponent)
+    return _scale(reduced.series(_taylor(r.bits)).rounded(), exponent)
 
 
 def expm1(x: Scalar) -> Scalar:
@@ -82,27 +95,21 @@ def expm1(x: Scalar) -> Scalar:
     form = format_of(x)
     lowest, highest = -form.fraction_bits - 4, form.bias + 1.25
     exponent, r, rest = _reduce(clamp(x, lowest * math.log(2), highest * math.log(2)))
-    whole = r + rest
-    higher_terms = fma(whole * whole, polynomial(whole, _taylor(_TERMS[x.bits] + 1)[2:]), rest)
+    whole, series = r + rest, _beyond_linear(x.bits, more_terms=1)
+    higher_terms = fma(whole * whole, polynomial(whole, series), rest)
     half_power = _two_to(exponent - 1)
     half = fma(half_power, higher_terms, fma(half_power, r, half_power - 0.5))
     return select(abs(x) < 2.0 ** (-form.fraction_bits - 2), x, half + half)
 
 
-def _half_exp(x: Scalar) -> Scalar:
-    """Finite for a little longer than exp."""
-    exponent, r, rest = _reduce(_within_limits(x))
-    return _scale(_exp_near_zero(r + rest), exponent - 1)
-
-
 def cosh(x: Scalar) -> Scalar:
-    half = _half_exp(abs(x))
+    half = exp(abs(x), halved=True)
     return half + x.like(0.25) / half
 
 
 def sinh(x: Scalar) -> Scalar:
     size = abs(x)
-    half, grown = _half_exp(size), expm1(size)
+    half, grown = exp(size, halved=True), expm1(size)
     near_zero = (grown + grown / (grown + 1)) * 0.5
     return with_sign_of(x, select(size < 2, near_zero, half - x.like(0.25) / half))
 

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import functools
 import math
-from collections.abc import Sequence
 from fractions import Fraction
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from mlir.dialects import vector
+from mlir.dialects import llvm, vector
 
-from mlirops.emit import types
-from mlirops.emit.scalar import Operand, Scalar, call_math, select
+from mlirops.emit import control, types
+from mlirops.emit.scalar import Operand, Scalar, boolean, call_math, select
 
 
 class Format(NamedTuple):
@@ -44,11 +42,6 @@ def fma(a: Scalar, b: Operand, c: Operand) -> Scalar:
     return call_math("fma", a, *(x if isinstance(x, Scalar) else a.like(x) for x in (b, c)))
 
 
-def polynomial(x: Scalar, coefficients: Sequence[float | Fraction]) -> Scalar:
-    *lower, highest = map(float, coefficients)
-    return functools.reduce(lambda sum_, c: fma(sum_, x, c), reversed(lower), x.like(highest))
-
-
 def clamp(x: Scalar, lowest: float, highest: float) -> Scalar:
     """Keeps NaN."""
     x = select(x < lowest, lowest, x)
@@ -71,3 +64,10 @@ def any_lane(truth: Scalar) -> Scalar:
     if truth.lanes is None:
         return truth
     return Scalar(vector.reduction(types.integer(1), vector.CombiningKind.OR, truth.value), True)
+
+
+def unless_rare(is_rare: Scalar, usual: list[Scalar], redo: control.Body) -> Any:
+    """`usual`, or what `redo` gives if any lane is rare. It must not change the other lanes."""
+    # The hint keeps the branch, and keeps LLVM's registers for the usual case.
+    rarely = llvm.intr_expect(any_lane(is_rare).value, boolean(False).value)
+    return control.branch(Scalar(rarely), redo, lambda: usual)

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
-from mlirops.emit.functions.floats import fma, format_of, polynomial
+from mlirops.emit.functions.floats import fma, format_of
+from mlirops.emit.functions.polynomials import polynomial
 from mlirops.emit.scalar import Scalar
 
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 
 from mlirops.emit.functions import angles
-from mlirops.emit.functions.floats import fma, from_raw, polynomial, to_raw
+from mlirops.emit.functions.floats import fma, from_raw, to_raw
+from mlirops.emit.functions.polynomials import polynomial
 from mlirops.emit.scalar import Scalar, select
 
 _HIGHEST_POWER = {32: 10, 64: 17}
