@@ -1,0 +1,480 @@
+// The functions of the CUDA driver API.
+#include "driver.h"
+
+#include <cstdio>
+
+namespace {
+
+constexpr Handle LEGACY_STREAM = 1;
+constexpr uint32_t MAX_GRID_SIZE = 0x7fffffff;
+
+thread_local std::vector<int> context_stack;  // Of devices.
+
+void require(bool condition, const char* complaint, Status status = ERROR_INVALID_VALUE) {
+  if (!condition) fail(status, complaint);
+}
+
+template <class T>
+T& pointee(T* pointer) {
+  require(pointer, "a pointer is null");
+  return *pointer;
+}
+
+void fail_if_injected(std::string_view function) {
+  auto found = driver.injections.find(function);
+  if (found == driver.injections.end() || found->second.calls_before--) return;
+  Status status = found->second.status;
+  driver.injections.erase(found);
+  fail(status, "an injected error");
+}
+
+// Runs the body of an API function under the lock, and turns what it throws into a status.
+template <class Body>
+Status api(std::string_view function, Body body) {
+  std::lock_guard lock(driver.mutex);
+  try {
+    fail_if_injected(function);
+    require(driver.initialized || function == "cuInit", "no cuInit", ERROR_NOT_INITIALIZED);
+    body();
+    return SUCCESS;
+  } catch (const Error& error) {
+    driver.last_fault = std::string(function) + ": " + error.message;
+    return error.status;
+  }
+}
+
+int valid_device(int device) {
+  require(device >= 0 && device < DEVICE_COUNT, "no such device", ERROR_INVALID_DEVICE);
+  return device;
+}
+
+int current_device() {
+  require(!context_stack.empty(), "this thread has no current context", ERROR_INVALID_CONTEXT);
+  return context_stack.back();
+}
+
+// A fault is sticky: all later use of its context reports it.
+int healthy(int device) {
+  if (driver.devices[device].fault.status) throw driver.devices[device].fault;
+  return device;
+}
+
+int working_device() { return healthy(current_device()); }
+
+Stream& any_stream(Handle handle) {
+  if (handle <= LEGACY_STREAM) return driver.devices[working_device()].legacy_stream;
+  Stream& stream = driver.streams[handle];
+  healthy(stream.device);
+  return stream;
+}
+
+Stream& own_stream(Handle handle) {
+  Stream& stream = any_stream(handle);
+  require(stream.device == working_device(), "a stream of another context", ERROR_INVALID_HANDLE);
+  return stream;
+}
+
+// What new work on a stream waits for. The legacy stream and blocking streams wait for each other.
+Marker tail_of(const Stream& stream) {
+  const Device& device = driver.devices[stream.device];
+  Marker tail = stream.marker;
+  if (stream.kind == Stream::Legacy) tail |= device.blocking_work;
+  if (stream.kind == Stream::Blocking) tail |= device.legacy_stream.marker;
+  return tail;
+}
+
+void submit(Stream& stream, Queue::Work work) {
+  Device& device = driver.devices[stream.device];
+  stream.marker = driver.queue.submit(std::move(work), tail_of(stream));
+  device.all_work |= stream.marker;
+  if (stream.kind == Stream::Blocking) device.blocking_work |= stream.marker;
+}
+
+// For kernels and copies, which can fault, and are dropped after a fault.
+template <class Action>
+void submit_fallible(Stream& stream, Action action, uint64_t held_bytes = 0) {
+  Error& fault = driver.devices[stream.device].fault;
+  auto run = [&fault, action = std::move(action)]() mutable {
+    try {
+      if (!fault.status) action();
+    } catch (const Error& error) {
+      fault = error;
+      driver.last_fault = error.message;
+    }
+  };
+  submit(stream, {std::move(run), 0, held_bytes});
+}
+
+void wait_for(const Marker& marker, int device) {
+  ++driver.counters.host_waits;
+  driver.queue.finish(marker);
+  healthy(device);
+}
+
+uint64_t allocate(uint64_t size, int device, Allocation::Origin origin) {
+  require(size, "an allocation of no bytes");
+  uint64_t& used = driver.devices[device].used_bytes;
+  if (size > driver.memory_limit || used > driver.memory_limit - size)
+    fail(ERROR_OUT_OF_MEMORY, size, " bytes do not fit beside ", used);
+  used += size;
+  ++driver.counters.live_allocations;
+  driver.counters.live_bytes += size;
+  return driver.memory.reserve(size, device, origin);
+}
+
+Allocation& live_allocation(uint64_t address, uint64_t size, int device) {
+  Allocation& allocation = driver.memory.holding(address, size, device, ERROR_INVALID_VALUE);
+  require(!allocation.freed, "the memory has been freed");
+  return allocation;
+}
+
+Allocation& mark_freed(uint64_t address, int device) {
+  Allocation& allocation = live_allocation(address, 1, device);
+  require(GlobalMemory::offset(address) == 0, "not the start of an allocation");
+  allocation.freed = true;
+  driver.devices[device].used_bytes -= allocation.size;
+  --driver.counters.live_allocations;
+  driver.counters.live_bytes -= allocation.size;
+  return allocation;
+}
+
+void count(Counters::Copies& copies, uint64_t bytes) {
+  ++copies.count;
+  copies.bytes += bytes;
+}
+
+std::vector<uint8_t> copy_parameters(const Kernel& kernel, void** values) {
+  std::vector<uint8_t> bytes(kernel.parameter_bytes);
+  for (const Variable& variable : kernel.variables)
+    if (variable.space == Space::Param) {
+      require(values && *values, "a parameter is missing");
+      std::memcpy(&bytes[variable.position], *values++, variable.size);
+    }
+  return bytes;
+}
+
+}  // namespace
+
+// Errors, devices and contexts
+
+EXPORT Status cuGetErrorName(Status status, const char** text) {
+  *text = nullptr;
+#define NAME(name, code) \
+  if (status == code) *text = "CUDA_" #name;
+  FOR_EACH_STATUS(NAME)
+#undef NAME
+  return *text ? SUCCESS : ERROR_INVALID_VALUE;
+}
+
+EXPORT Status cuGetErrorString(Status status, const char** text) {
+  return cuGetErrorName(status, text);
+}
+
+EXPORT Status cuInit(unsigned flags) {
+  return api(__func__, [&] {
+    require(flags == 0, "the flags must be 0");
+    driver.initialized = true;
+  });
+}
+
+EXPORT Status cuDeviceGetCount(int* count) {
+  return api(__func__, [&] { pointee(count) = DEVICE_COUNT; });
+}
+
+EXPORT Status cuDeviceGet(int* device, int ordinal) {
+  return api(__func__, [&] { pointee(device) = valid_device(ordinal); });
+}
+
+EXPORT Status cuDeviceGetName(char* name, int length, int device) {
+  return api(__func__, [&] {
+    require(name && length > 0, "no room for the name");
+    std::snprintf(name, length, "Emulated GPU %d", valid_device(device));
+  });
+}
+
+EXPORT Status cuDeviceGetAttribute(int* value, int attribute, int device) {
+  return api(__func__, [&] {
+    static const std::map<int, int> attributes = {
+        {1, 1024},              // Threads in a block
+        {5, MAX_GRID_SIZE},     // Blocks in a grid
+        {8, MAX_SHARED_BYTES},  // Shared memory of a block
+        {10, WARP_SIZE},        // Threads in a warp
+        {16, 4},                // Multiprocessors
+        {39, 2048},             // Threads on a multiprocessor
+        {75, 8},                // Compute capability, major
+        {76, 0},                // Compute capability, minor
+        {115, true},            // Memory pools
+    };
+    valid_device(device);
+    require(attributes.count(attribute), "the attribute is not emulated");
+    pointee(value) = attributes.at(attribute);
+  });
+}
+
+EXPORT Status cuDevicePrimaryCtxRetain(Handle* context, int device) {
+  return api(__func__, [&] {
+    Handle& primary = driver.devices[valid_device(device)].context;
+    if (!primary) primary = new_handle();
+    pointee(context) = primary;
+  });
+}
+
+EXPORT Status cuCtxPushCurrent_v2(Handle context) {
+  return api(__func__, [&] {
+    for (int device = 0; device < DEVICE_COUNT; ++device)
+      if (context && driver.devices[device].context == context)
+        return context_stack.push_back(device);
+    fail(ERROR_INVALID_CONTEXT, "no such context");
+  });
+}
+
+EXPORT Status cuCtxPopCurrent_v2(Handle* context) {
+  return api(__func__, [&] {
+    Handle popped = driver.devices[current_device()].context;
+    context_stack.pop_back();
+    if (context) *context = popped;
+  });
+}
+
+EXPORT Status cuCtxGetCurrent(Handle* context) {
+  return api(__func__, [&] {
+    pointee(context) = context_stack.empty() ? 0 : driver.devices[current_device()].context;
+  });
+}
+
+EXPORT Status cuCtxGetDevice(int* device) {
+  return api(__func__, [&] { pointee(device) = current_device(); });
+}
+
+EXPORT Status cuCtxSynchronize() {
+  return api(__func__, [&] {
+    int device = working_device();
+    wait_for(driver.devices[device].all_work, device);
+  });
+}
+
+// Modules and launches
+
+EXPORT Status cuModuleLoadData(Handle* handle, const char* ptx) {
+  return api(__func__, [&] {
+    std::shared_ptr<Module> module(new Module{driver.memory, working_device()});
+    parse(&pointee(ptx), *module);
+    pointee(handle) = driver.modules.add(module);
+  });
+}
+
+EXPORT Status cuModuleGetFunction(Handle* function, Handle module, const char* name) {
+  return api(__func__, [&] {
+    working_device();
+    const auto& kernels = driver.modules[module]->kernels;
+    auto found = kernels.find(&pointee(name));
+    if (found == kernels.end()) fail(ERROR_NOT_FOUND, "no kernel is named ", name);
+    pointee(function) = driver.functions.add({module, &found->second});
+  });
+}
+
+EXPORT Status cuModuleUnload(Handle module) {
+  return api(__func__, [&] {
+    int device = working_device();
+    require(driver.modules[module]->device == device, "a module of another context");
+    driver.modules.remove(module);
+  });
+}
+
+EXPORT Status cuLaunchKernel(Handle handle, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                             unsigned block_x, unsigned block_y, unsigned block_z,
+                             unsigned shared_bytes, Handle stream_handle, void** parameters,
+                             void** extra) {
+  return api(__func__, [&] {
+    Stream& stream = own_stream(stream_handle);
+    Function function = driver.functions[handle];
+    std::shared_ptr<Module> module = driver.modules[function.module];
+    const Kernel& kernel = *function.kernel;
+    require(module->device == stream.device, "a kernel of another context", ERROR_INVALID_HANDLE);
+    require(grid_x && grid_y && grid_z && grid_x <= MAX_GRID_SIZE, "a bad grid size");
+    require(block_x && block_y && block_z && block_x <= kernel.max_threads, "a bad block size");
+    require(!kernel.required_threads || block_x == kernel.required_threads, "not the .reqntid");
+    require(kernel.shared_bytes + shared_bytes <= MAX_SHARED_BYTES, "too much shared memory");
+    require((grid_y | grid_z | block_y | block_z) == 1 && !extra,
+            "only one dimension and kernelParams are emulated", ERROR_NOT_SUPPORTED);
+    Launch launch{kernel, driver.memory, driver.counters.global, stream.device,
+                  grid_x, block_x, shared_bytes, driver.resident_blocks,
+                  copy_parameters(kernel, parameters), Random(driver.random.next())};
+    // The work holds on to the module, which may be unloaded before it runs.
+    submit_fallible(stream, [launch, module]() mutable { run(launch); });
+    ++driver.counters.launches;
+    driver.counters.last_stream = stream_handle;
+    driver.counters.last_device = stream.device;
+  });
+}
+
+// Memory
+
+struct PoolProperties {
+  int allocation_type, handle_types, location_type, device;
+  void* security_attributes;
+  size_t max_size;
+  uint16_t usage;
+  std::array<uint8_t, 54> reserved;
+};
+
+EXPORT Status cuMemPoolCreate(Handle* pool, const PoolProperties* given) {
+  return api(__func__, [&] {
+    constexpr int PINNED = 1, ON_DEVICE = 1;
+    const PoolProperties& properties = pointee(given);
+    require(properties.allocation_type == PINNED && properties.location_type == ON_DEVICE &&
+                !properties.security_attributes && properties.reserved == decltype(given->reserved){},
+            "bad pool properties");
+    pointee(pool) = driver.pools.add({valid_device(properties.device)});
+  });
+}
+
+// A pool keeps no memory, so neither its attributes nor trimming change anything.
+EXPORT Status cuMemPoolSetAttribute(Handle pool, int attribute, void* value) {
+  return api(__func__, [&] {
+    driver.pools[pool];
+    bool writable = (attribute >= 1 && attribute <= 4) || attribute == 6 || attribute == 8;
+    require(writable && value, "a bad attribute");
+  });
+}
+
+EXPORT Status cuMemPoolTrimTo(Handle pool, size_t) {
+  return api(__func__, [&] { driver.pools[pool]; });
+}
+
+EXPORT Status cuMemAllocFromPoolAsync(uint64_t* result, size_t size, Handle pool, Handle handle) {
+  return api(__func__, [&] {
+    Stream& stream = own_stream(handle);
+    uint64_t& address = pointee(result);
+    address = allocate(size, driver.pools[pool].device, Allocation::Pool);
+    Random garbage(driver.random.next());
+    submit(stream, {[address, garbage] { driver.memory.commit(address, garbage); }});
+  });
+}
+
+EXPORT Status cuMemFreeAsync(uint64_t address, Handle handle) {
+  return api(__func__, [&] {
+    Stream& stream = own_stream(handle);
+    mark_freed(address, stream.device);
+    submit(stream, {[address] { driver.memory.release(address); }, address});
+  });
+}
+
+EXPORT Status cuMemAlloc_v2(uint64_t* result, size_t size) {
+  return api(__func__, [&] {
+    uint64_t& address = pointee(result);
+    address = allocate(size, working_device(), Allocation::Plain);
+    driver.memory.commit(address, Random(driver.random.next()));
+  });
+}
+
+EXPORT Status cuMemFree_v2(uint64_t address) {
+  return api(__func__, [&] {
+    int device = working_device();
+    // As in the real driver, only memory that is not from a pool waits for its users.
+    bool waits = mark_freed(address, device).origin == Allocation::Plain;
+    if (waits) wait_for(driver.devices[device].all_work, device);
+    driver.memory.release(address);
+  });
+}
+
+// All host memory is pageable: it is read before the call returns, or written before it does.
+EXPORT Status cuMemcpyHtoDAsync_v2(uint64_t to, const uint8_t* from, size_t size, Handle handle) {
+  return api(__func__, [&] {
+    Stream& stream = own_stream(handle);
+    if (!size) return;
+    live_allocation(to, size, stream.device);
+    std::vector<uint8_t> staged(&pointee(from), from + size);
+    auto copy = [=, device = stream.device, staged = std::move(staged)] {
+      std::memcpy(driver.memory.locate(to, size, device), staged.data(), size);
+    };
+    submit_fallible(stream, std::move(copy), size);
+    count(driver.counters.to_device, size);
+  });
+}
+
+EXPORT Status cuMemcpyDtoHAsync_v2(uint8_t* to, uint64_t from, size_t size, Handle handle) {
+  return api(__func__, [&] {
+    Stream& stream = own_stream(handle);
+    if (!size) return;
+    live_allocation(from, size, stream.device);
+    submit_fallible(stream, [=, device = stream.device, host = &pointee(to)] {
+      std::memcpy(host, driver.memory.locate(from, size, device), size);
+    });
+    count(driver.counters.to_host, size);
+    wait_for(stream.marker, stream.device);
+  });
+}
+
+EXPORT Status cuMemcpyDtoDAsync_v2(uint64_t to, uint64_t from, size_t size, Handle handle) {
+  return api(__func__, [&] {
+    Stream& stream = own_stream(handle);
+    if (!size) return;
+    live_allocation(to, size, stream.device);
+    live_allocation(from, size, stream.device);
+    require(to + size <= from || from + size <= to, "the two ranges overlap");
+    submit_fallible(stream, [=, device = stream.device] {
+      std::memcpy(driver.memory.locate(to, size, device), driver.memory.locate(from, size, device),
+                  size);
+    });
+    count(driver.counters.on_device, size);
+  });
+}
+
+// Streams and events
+
+EXPORT Status cuStreamCreate(Handle* stream, unsigned flags) {
+  return api(__func__, [&] {
+    require(flags <= 1, "unknown flags");
+    pointee(stream) =
+        driver.streams.add({working_device(), flags ? Stream::NonBlocking : Stream::Blocking});
+  });
+}
+
+EXPORT Status cuStreamDestroy_v2(Handle stream) {
+  return api(__func__, [&] { driver.streams.remove(stream); });
+}
+
+EXPORT Status cuStreamSynchronize(Handle handle) {
+  return api(__func__, [&] {
+    Stream& stream = any_stream(handle);
+    wait_for(tail_of(stream), stream.device);
+  });
+}
+
+EXPORT Status cuStreamWaitEvent(Handle handle, Handle event, unsigned flags) {
+  return api(__func__, [&] {
+    require(flags == 0, "the flags must be 0");
+    Stream& stream = any_stream(handle);
+    stream.marker |= driver.events[event].marker;
+    submit(stream, {[] {}});
+  });
+}
+
+EXPORT Status cuEventCreate(Handle* event, unsigned flags) {
+  return api(__func__, [&] {
+    require(flags <= 3, "unknown flags");
+    pointee(event) = driver.events.add({working_device()});
+  });
+}
+
+EXPORT Status cuEventRecord(Handle event_handle, Handle stream_handle) {
+  return api(__func__, [&] {
+    Event& event = driver.events[event_handle];
+    Stream& stream = any_stream(stream_handle);
+    require(event.device == stream.device, "an event of another context", ERROR_INVALID_HANDLE);
+    submit(stream, {[] {}});
+    event.marker = stream.marker;
+  });
+}
+
+EXPORT Status cuEventSynchronize(Handle handle) {
+  return api(__func__, [&] {
+    Event& event = driver.events[handle];
+    wait_for(event.marker, event.device);
+  });
+}
+
+EXPORT Status cuEventDestroy_v2(Handle event) {
+  return api(__func__, [&] { driver.events.remove(event); });
+}
