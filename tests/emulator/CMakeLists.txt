@@ -1,4 +1,5 @@
 # A stand-in for the CUDA driver that interprets PTX. Only the tests use it.
+# It needs _Float16, which g++ has from version 12.
 cmake_minimum_required(VERSION 3.20)
 project(emulator CXX)
 

@@ -68,8 +68,10 @@ void store(Thread& thread, const Instruction& instruction) {
   unsigned length = instruction.count - 1;
   Location to = locate(thread, instruction, instruction.operands[0], length * sizeof(T),
                        {false, true, is_atomic(instruction)});
-  for (unsigned i = 0; i < length; ++i)
-    std::memcpy(to.bytes + i * sizeof(T), &thread.registers[instruction.operands[i + 1]], sizeof(T));
+  for (unsigned i = 0; i < length; ++i) {
+    T value = thread.registers[instruction.operands[i + 1]];
+    std::memcpy(to.bytes + i * sizeof(T), &value, sizeof(T));
+  }
 }
 
 enum class Update { Add, Min, Max, And, Or, Xor, Increment, Decrement, Exchange, CompareAndSwap };

@@ -84,7 +84,8 @@ Execute decode_float(Opcode& opcode) {
     if (name == "div") return computes([](T a, T b) { return a / b; });
     if (name == "rcp") return computes([](T a) { return 1 / a; });
     if (name == "sqrt") return computes([](T a) { return std::sqrt(a); });
-    if (name == "copysign") return computes([](Bits a, Bits b) { return (a & SIGN) | (b & ~SIGN); });
+    if (name == "copysign")
+      return computes([](Bits a, Bits b) { return (a & SIGN) | (b & ~SIGN); });
   }
   return nullptr;
 }
@@ -182,13 +183,14 @@ Execute decode_integer(Opcode& opcode) {
     if (name == "or") return computes([](T a, T b) -> T { return a | b; });
     if (name == "xor") return computes([](T a, T b) -> T { return a ^ b; });
     if (name == "not") return computes([](T a) -> T { return ~a; });
-    if (name == "shl") return computes([](T a, uint32_t by) -> T { return by < BITS ? a << by : 0; });
+    if (name == "shl")
+      return computes([](T a, uint32_t by) -> T { return by < BITS ? a << by : 0; });
     if (name == "popc") return computes([](T a) { return __builtin_popcountll(a); });
-    if (name == "clz") return computes([](T a) { return a ? __builtin_clzll(a) + BITS - 64 : BITS; });
+    if (name == "clz")
+      return computes([](T a) { return a ? __builtin_clzll(a) + BITS - 64 : BITS; });
     if (name == "brev") return computes([](T a) { return reverse_bits(a, BITS); });
     if (name == "bfi")
-      return computes(
-          [](T a, T b, uint8_t start, uint8_t size) -> T { return insert_field(a, b, start, size); });
+      return computes([](T a, T b, uint8_t at, uint8_t n) { return insert_field(a, b, at, n); });
   }
   return nullptr;
 }
@@ -247,13 +249,12 @@ Execute decode_arithmetic(Opcode& opcode, Instruction& instruction) {
   // Only setp.f16x2 has two results here.
   if (instruction.second_result != SINK) return nullptr;
   if (kind == 'p') return decode_predicate(name);
-  auto of_width = [bits = bits](auto narrow, auto middle, auto wide) {
-    return bits == 16 ? narrow : bits == 32 ? middle : wide;
+  auto by_width = [&, bits = bits](auto narrow, auto middle, auto wide) {
+    return (bits == 16 ? narrow : bits == 32 ? middle : wide)(opcode);
   };
   if (bits < 16) return nullptr;
-  if (kind == 'f')
-    return of_width(decode_float<Half>, decode_float<float>, decode_float<double>)(opcode);
+  if (kind == 'f') return by_width(decode_float<Half>, decode_float<float>, decode_float<double>);
   if (kind == 's')
-    return of_width(decode_integer<int16_t>, decode_integer<int32_t>, decode_integer<int64_t>)(opcode);
-  return of_width(decode_integer<uint16_t>, decode_integer<uint32_t>, decode_integer<uint64_t>)(opcode);
+    return by_width(decode_integer<int16_t>, decode_integer<int32_t>, decode_integer<int64_t>);
+  return by_width(decode_integer<uint16_t>, decode_integer<uint32_t>, decode_integer<uint64_t>);
 }

@@ -6,7 +6,10 @@ namespace {
 
 void nothing(Thread&, const Instruction&) {}
 void trap(Thread&, const Instruction&) { fail(ERROR_LAUNCH_FAILED, "the kernel trapped"); }
-void sync_warp(Thread& thread, const Instruction&) { thread.block->shared.sync_warp(thread.warp()); }
+
+void sync_warp(Thread& thread, const Instruction&) {
+  thread.block->shared.sync_warp(thread.warp());
+}
 
 enum class Shuffle { Up, Down, Butterfly, Index };
 

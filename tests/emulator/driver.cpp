@@ -322,9 +322,9 @@ EXPORT Status cuMemPoolCreate(Handle* pool, const PoolProperties* given) {
   return api(__func__, [&] {
     constexpr int PINNED = 1, ON_DEVICE = 1;
     const PoolProperties& properties = pointee(given);
-    require(properties.allocation_type == PINNED && properties.location_type == ON_DEVICE &&
-                !properties.security_attributes && properties.reserved == decltype(given->reserved){},
-            "bad pool properties");
+    require(properties.allocation_type == PINNED, "the allocation type must be pinned");
+    require(properties.location_type == ON_DEVICE, "the location must be a device");
+    require(properties.reserved == std::array<uint8_t, 54>{}, "the reserved bytes must be 0");
     pointee(pool) = driver.pools.add({valid_device(properties.device)});
   });
 }

@@ -14,6 +14,7 @@ struct Allocation {
   int device;
   Origin origin;
   bool freed = false;       // The host has asked to free it; its stream may not have got there.
+  bool released = false;    // It is gone, or if it has not been committed yet, it never will be.
   bool accessible = false;  // To the work that is running now.
   std::unique_ptr<uint8_t[]> bytes = nullptr;
 };
@@ -28,6 +29,7 @@ class GlobalMemory {
 
   void commit(uint64_t address, Random garbage) {
     Allocation& allocation = *find(address);
+    if (allocation.released) return;
     allocation.bytes.reset(new uint8_t[allocation.size + sizeof(uint64_t)]);
     for (uint64_t at = 0; at < allocation.size; at += sizeof(uint64_t)) {
       uint64_t word = garbage.next();
@@ -39,6 +41,7 @@ class GlobalMemory {
   void release(uint64_t address) {
     Allocation& allocation = *find(address);
     allocation.bytes.reset();
+    allocation.released = true;
     allocation.accessible = false;
   }
 

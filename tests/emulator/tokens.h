@@ -13,7 +13,7 @@ class Tokens {
   explicit Tokens(std::string_view text) : rest(text) { advance(); }
 
   std::string_view peek() const { return current; }
-  bool at_number() const { return !current.empty() && (std::isdigit(current[0]) || current == "-"); }
+  bool at_number() const { return current.find_first_of("-0123456789") == 0; }
 
   std::string_view next() {
     if (current.empty()) reject("the text ends early");
