@@ -42,6 +42,17 @@ class Call(Structure):
     )
 
 
+class DeviceCall(Call):
+    """For a GPU. All memory is the device's, and work is queued. These return 0, or an error."""
+
+    _fields_: ClassVar[Any] = (
+        ("run_kernel", c_void_p),  # int64_t (Call *, number, blocks, threads, void **parameters)
+        ("upload", c_void_p),  # int64_t (Call *, void *target, void *source, int64_t bytes)
+        ("copy", c_void_p),  # the same, within the device
+        ("download", c_void_p),  # the same, and it waits for the device
+    )
+
+
 class ArrayType(NamedTuple):
     dtype: DType
     shape: tuple[int | str | None, ...]
@@ -68,3 +79,10 @@ class Signature(NamedTuple):
     results: tuple[ArrayType, ...]
     nesting: Any  # the results' numbers, in lists that stand for tuples
     failures: tuple[Failure, ...] = ()
+
+
+class Kernels(NamedTuple):
+    """The half of a program that runs on a GPU. The host code knows a kernel by its number."""
+
+    ptx: str
+    names: tuple[str, ...]

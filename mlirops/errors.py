@@ -32,6 +32,10 @@ class AllocationError(Error, MemoryError):
     """An array that does not fit in memory."""
 
 
+class DeviceError(Error, RuntimeError):
+    """A GPU that is missing, or a call of its driver that failed."""
+
+
 class Diagnostic(NamedTuple):
     """A message about a place in IR. `line` is 0 where the place is unknown."""
 
@@ -66,4 +70,5 @@ RUN_TIME_ERRORS: dict[str, type[Error]] = {
     "value": ArgumentError,
     "index": BoundsError,
     "memory": AllocationError,
+    "device": DeviceError,
 }

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from mlir import ir
@@ -16,7 +16,9 @@ from mlirops.emit import rewrite
 from mlirops.emit.context import error_at, parse
 from mlirops.errors import ArgumentTypeError
 from mlirops.passes import pipeline, schedule, shapes, to_llvm
+from mlirops.passes.cuda import kernels
 from mlirops.runtime import calling, engine
+from mlirops.runtime.cuda.calling import Function
 
 # A fork waits for a compilation to end, so that the child finds LLVM's own locks free.
 _compiling = threading.RLock()
@@ -55,25 +57,38 @@ def _load(source: str, schedule_source: str | None) -> tuple[ir.Module, abi.Sign
 class Compiled:
     """A program's code, and its source, from which the rest is worked out on demand."""
 
-    def __init__(self, source: Any, schedule_source: Any) -> None:
+    def __init__(self, source: Any, target: str, schedule_source: Any) -> None:
+        self.target, self._stages = target, pipeline.STAGES[target]
         self._source = _text("module", source)
         self._schedule = None if schedule_source is None else _text("schedule", schedule_source)
         with _compiling, dialect.context():
             module, described = _load(self._source, self._schedule)
-            pipeline.run(module, pipeline.PIPELINES["mlirops-to-llvm"][1:])
+            for passes in list(self._stages.values())[1:]:
+                pipeline.run(module, passes)
             self.signature = described._replace(failures=to_llvm.failures(module))
-            self._code = code = engine.Code(module, described.name)
-            bridge = engine.compiled_runtime().address
-            self.native = calling.bind(self.signature, code.address, bridge, code)
+            self._kernels = kernels.take_ptx(module) if target == "cuda" else None
+            self._code = engine.Code(module, described.name)
+            self.native = self._bind()
+
+    def _bind(self) -> Callable[..., Any]:
+        code = self._code
+        if self._kernels is None:
+            return calling.bind(
+                self.signature, code.address, engine.compiled_runtime().address, code
+            )
+        service = engine.compiled_device_services().address_of
+        return Function(self.signature, code.address, self._kernels, service, code)
 
     def stages(self) -> dict[str, str]:
         """Lowers the program again, since printing would slow down every compilation."""
         stages = {}
         with _compiling, dialect.context():
             module, _ = _load(self._source, self._schedule)
-            for name, passes in pipeline.CPU_STAGES.items():
+            for name, passes in self._stages.items():
                 pipeline.run(module, passes)
                 stages[name] = str(schedule.find(module) if name == "schedule" else module)
+            if self._kernels is not None:
+                return stages | {"ptx": self._kernels.ptx}
             return stages | {"assembly": self._code.assembly()}
 
     @functools.cached_property

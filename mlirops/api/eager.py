@@ -10,25 +10,27 @@ from typing import Any
 import numpy as np
 
 from mlirops.api import operands
-from mlirops.api.program import build, compile, native_function
+from mlirops.api.program import build, compile, native_function, target_for
 from mlirops.api.symbolic import Tensor
 from mlirops.dtypes import Array, DType
-from mlirops.errors import ArgumentError
+from mlirops.errors import ArgumentError, ArgumentTypeError
 from mlirops.runtime import arrays
+from mlirops.runtime.cuda.arrays import DeviceArray
 
 CACHED_PROGRAMS = 512
 
 
 @functools.lru_cache(CACHED_PROGRAMS)
-def program(emit: Callable[..., Any], *types: tuple[DType, int]) -> Callable[..., Any]:
+def program(emit: Callable[..., Any], target: str, *types: tuple[DType, int]) -> Callable[..., Any]:
     """The native function for arrays of these dtypes and ranks."""
     arguments = [Tensor([None] * rank, dtype) for dtype, rank in types]
-    return native_function(compile(build(emit, *arguments)))
+    return native_function(compile(build(emit, *arguments), target))
 
 
 def run(emit: Callable[..., Any], inputs: Sequence[Array], *offers: Array | None) -> Any:
     """Runs what `emit` builds on contiguous arrays. A result may go into its offer."""
-    return program(emit, *[(each.dtype, each.ndim) for each in inputs])(*inputs, *offers)
+    given = *inputs, *offers
+    return program(emit, target_for(given), *[(x.dtype, x.ndim) for x in inputs])(*given)
 
 
 def run_for_list(emit: Callable[..., Any], inputs: Sequence[Array]) -> list[Array]:
@@ -66,6 +68,13 @@ def run_into(
     """
     if out.shape != shape:
         raise ArgumentError(f"{op}: `out` has shape {out.shape}; expected {shape}")
+    if isinstance(out, DeviceArray):
+        _run_into_gpu(emit, inputs, out.reshape(flat_shape), may_be_first)
+        return
+    if target_for(inputs) == "cuda":
+        raise ArgumentTypeError(
+            f"{op}: `out` is on the CPU; expected it on the GPU, like the input"
+        )
     in_place = may_be_first and out.ctypes.data == inputs[0].ctypes.data
     others = inputs[1:] if in_place else inputs
     is_direct = out.flags.c_contiguous and not any(np.may_share_memory(out, x) for x in others)
@@ -73,3 +82,15 @@ def run_into(
     result = run(emit, inputs, offer)
     if result is not offer:
         np.copyto(out, result.reshape(shape), "equiv")
+
+
+def _run_into_gpu(
+    emit: Callable[..., Any], inputs: Sequence[Any], out: Any, may_be_first: bool
+) -> None:
+    in_place = may_be_first and out.overlaps(inputs[0]) and out.address == inputs[0].address
+    is_direct = not any(map(out.overlaps, inputs[in_place:]))
+    result = run(emit, inputs, out if is_direct else None)
+    if result is not out:
+        out.copy_from(result)
+    if out.write_back is not None:
+        out.write_back()

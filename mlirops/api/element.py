@@ -121,7 +121,7 @@ def _operand(value: Any) -> Any:
         value = value.concrete()
     if isinstance(value, Element) or type(value) in _WEAK:
         return value
-    array = arrays.as_array(value, "a value in a combiner")
+    array = arrays.on_host(arrays.as_array(value, "a value in a combiner"))
     if array.ndim or dtypes.is_time(array.dtype):
         raise ArgumentTypeError(f"a combiner uses {value!r}; expected a single number")
     return constant(array, dtypes.of(array, "a value in a combiner"))

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from mlirops.api import element, operands, options
+from mlirops.api import eager, element, operands, options, spreading
 from mlirops.api.operands import Operand
 from mlirops.api.symbolic import Traced
 from mlirops.api.tape import Tape
 from mlirops.errors import ArgumentError, ArgumentTypeError
+from mlirops.runtime import arrays
 
 _WIDEST = np.dtype(np.int64)
 
@@ -27,23 +29,33 @@ def _widened(part: Any) -> Any:
         return elements.apply(Tape.between([given], [capped.astype(_WIDEST)]), [part])[0]
 
 
+def _of_one_dtype(parts: Sequence[Any]) -> list[Any]:
+    return list(map(_widened, parts) if len({part.dtype for part in parts}) > 1 else parts)
+
+
+def _stack(*parts: Traced, op: str = "stack") -> Traced:
+    from mlirops.api.tracing import shapes
+
+    return shapes.stacked(op, "indices", _of_one_dtype(parts))
+
+
 def _stacked(op: str, items: Any) -> Operand:
     parts: list[Any] = [operands.read(each, f"{op}: `indices`") for each in items]
     for part in parts:
         _require_integers(op, part)
-    if len({part.dtype for part in parts}) > 1:
-        parts = list(map(_widened, parts))
     problem = f"{op}: `indices` holds arrays of shapes {[part.shape for part in parts]}; expected"
-    if (trace := operands.trace_among(op, parts)) is None:
-        try:
-            return np.stack(np.broadcast_arrays(*parts))
-        except ValueError:
-            raise ArgumentError(f"{problem} shapes that broadcast") from None
-    if not all(operands.may_agree(part.shape, parts[0].shape) for part in parts):
-        raise ArgumentError(f"{problem} one shape inside a program")
-    from mlirops.api.tracing import shapes
-
-    return shapes.stacked(op, "indices", list(map(trace.lift, parts)))
+    if (trace := operands.trace_among(op, parts)) is not None:
+        if not all(operands.may_agree(part.shape, parts[0].shape) for part in parts):
+            raise ArgumentError(f"{problem} one shape inside a program")
+        return _stack(*map(trace.lift, parts), op=op)
+    try:
+        shape = np.broadcast_shapes(*(part.shape for part in parts))
+    except ValueError:
+        raise ArgumentError(f"{problem} shapes that broadcast") from None
+    if any(map(arrays.is_on_gpu, parts)):
+        stacked: Operand = eager.run(_stack, [spreading.broadcast(part, shape) for part in parts])
+        return stacked
+    return np.stack(np.broadcast_arrays(*_of_one_dtype(parts)))
 
 
 def _require_integers(op: str, indices: Operand) -> None:

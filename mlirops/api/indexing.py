@@ -7,10 +7,8 @@ import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from mlirops import abi
-from mlirops.api import combiners, eager, element, index_tuples, operands, options
+from mlirops.api import combiners, eager, element, index_tuples, operands, options, spreading
 from mlirops.api.operands import Operand
 from mlirops.api.symbolic import Dim, Traced
 from mlirops.api.tape import Tape
@@ -228,9 +226,9 @@ def scatter_nd(
     return arrays.written(out)
 
 
-def _flat_updates(updates: Any, shape: tuple[int, ...], flat: tuple[int, ...]) -> Array:
+def _flat_updates(updates: Any, shape: tuple[int, ...], flat: tuple[int, ...]) -> Any:
     """The program itself spreads a single number."""
     if updates.size == 1:
         return arrays.contiguous(updates).reshape(())
     fitted = updates.reshape(updates.shape[max(updates.ndim - len(shape), 0) :])
-    return arrays.contiguous(np.broadcast_to(fitted, shape)).reshape(flat)
+    return spreading.broadcast(fitted, shape).reshape(flat)

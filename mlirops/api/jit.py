@@ -10,7 +10,7 @@ import numpy as np
 
 from mlirops import dtypes
 from mlirops.api import operands
-from mlirops.api.program import Program, compile, run_as
+from mlirops.api.program import Program, compile, run_as, target_for
 from mlirops.api.symbolic import Dim, Tensor, Traced
 from mlirops.dtypes import Array
 from mlirops.errors import ArgumentTypeError
@@ -33,8 +33,8 @@ class _Arguments:
             return tuple, type(value), tuple(map(self._split, value))
         if type(value) is dict:
             return dict, tuple(value), tuple(map(self._split, value.values()))
-        is_type = isinstance(value, type)
-        if type(value) in (*_NUMBERS, list) or (hasattr(value, "__array__") and not is_type):
+        is_array = hasattr(type(value), "__array__") or hasattr(type(value), "__dlpack__")
+        if is_array or type(value) in (*_NUMBERS, list):
             self.values.append(value)
             return _ARRAY
         try:
@@ -89,7 +89,7 @@ class _Variant:
 
         types = [Tensor([1 if n == 1 else None for n in x.shape], x.dtype) for x in inputs]
         library = operands.library_among(arguments.values)
-        self.program: Program = compile(trace_module(call, types, library))
+        self.program: Program = compile(trace_module(call, types, library), target_for(inputs))
 
     def serves(self, values: list[Any], inputs: list[Array]) -> bool:
         dims = self._pinned_dims.items()
@@ -123,7 +123,7 @@ def jit(function: Callable[..., Any]) -> Callable[..., Any]:
         inputs = [arrays.as_array(value, what) for value in values]
         library = operands.library_among(values)
         types = tuple((dtypes.of(x, what), *[n == 1 for n in x.shape]) for x in inputs)
-        known = variants.setdefault((arguments.outline, types, library), [])
+        known = variants.setdefault((arguments.outline, types, library, target_for(inputs)), [])
         variant = next((each for each in known if each.serves(values, inputs)), None)
         if variant is None:
             known.append(variant := _Variant(function, arguments, inputs))

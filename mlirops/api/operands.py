@@ -13,7 +13,7 @@ from mlirops.api import options
 from mlirops.api.symbolic import Dim, Traced
 from mlirops.dtypes import Array, DType
 from mlirops.errors import ArgumentError, ArgumentTypeError
-from mlirops.runtime import arrays
+from mlirops.runtime import arrays, libraries
 
 if TYPE_CHECKING:
     from mlirops.api.tracing.function import Trace
@@ -48,14 +48,16 @@ def trace_among(op: str, operands: Sequence[Any], out: Any = None) -> Trace | No
     return None
 
 
-def library_among(values: Sequence[Any]) -> arrays.Library:
+def library_among(values: Sequence[Any]) -> libraries.Library:
     """Results are of the first kind that is not NumPy's."""
     for value in values:
         if value is not None and type(value) is not np.ndarray:
-            library = value.trace.library if isinstance(value, Traced) else arrays.library_of(value)
-            if library is not arrays.NUMPY:
+            library = (
+                value.trace.library if isinstance(value, Traced) else libraries.library_of(value)
+            )
+            if library is not libraries.NUMPY:
                 return library
-    return arrays.NUMPY
+    return libraries.NUMPY
 
 
 def may_agree(shape: Sequence[int | Dim], other: Sequence[int | Dim]) -> bool:

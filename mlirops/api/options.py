@@ -65,7 +65,8 @@ def number_as(op: str, name: str, value: Any, dtype: DType) -> Array:
     if isinstance(value, Traced) and value.pin is None:
         raise ArgumentTypeError(f"{op}: `{name}` is {value!r}; expected a number")
     concrete = value.concrete() if isinstance(value, Traced) else value
-    array, dtype = arrays.as_array(concrete, f"{op}: `{name}`"), dtypes.resolve(dtype, name)
+    array = arrays.on_host(arrays.as_array(concrete, f"{op}: `{name}`"))
+    dtype = dtypes.resolve(dtype, name)
     if array.ndim or (dtypes.is_time(array.dtype) and array.dtype.kind != dtype.kind):
         raise ArgumentTypeError(f"{op}: `{name}` is {concrete!r}; expected one value of {dtype}")
     fits = dtype.kind == "c" or array.dtype.kind != "c"

@@ -13,14 +13,15 @@ from mlirops.api import operands, options
 from mlirops.api.symbolic import Tensor
 from mlirops.dtypes import Array
 from mlirops.errors import ArgumentError, ArgumentTypeError
-from mlirops.runtime import arrays
+from mlirops.runtime import arrays, libraries
+from mlirops.runtime.cuda.arrays import DeviceArray
 
 if TYPE_CHECKING:
     from mlir import ir
 
     from mlirops.api.compiler import Compiled
 
-TARGETS = ("cpu",)
+TARGETS = "cpu", "cuda"
 
 
 class Program:
@@ -35,7 +36,7 @@ class Program:
 
     @functools.cached_property
     def stages(self) -> Mapping[str, str]:
-        """The program's text after each stage of the pipeline. The last is assembly."""
+        """The program's text after each stage of the pipeline. The last is assembly or PTX."""
         return self._compiled.stages()
 
     def result_shapes(self, *input_shapes: Sequence[int | None]) -> Any:
@@ -93,6 +94,8 @@ class Program:
         array, (dtype, shape) = arrays.as_array(value, what), self._signature.arguments[number]
         if type(value) in (bool, int, float, complex, list, tuple):
             array = _adopt(array, dtype, what)
+        if arrays.is_on_gpu(array) and self._compiled.target != "cuda":
+            raise ArgumentTypeError(f"{what} is on a GPU; expected a program compiled for 'cuda'")
         if dtypes.of(array, what) != dtype:
             raise ArgumentTypeError(f"{what} has dtype {array.dtype}; expected {dtype}")
         if array.ndim != len(shape):
@@ -116,13 +119,18 @@ def _nest(nesting: Any, results: Sequence[Any], wrap: Callable[[Any], Any]) -> A
     return wrap(results[nesting])
 
 
-def run_as(program: Program, library: arrays.Library, arguments: Sequence[Any]) -> Any:
+def run_as(program: Program, library: libraries.Library, arguments: Sequence[Any]) -> Any:
     """Calls `program`, and returns arrays of `library`."""
     results = program._native(*arguments)
     if results is NotImplemented:
         results = program._native(*(program._prepare(*each) for each in enumerate(arguments)))
     flat = results if type(results) is tuple else (results,)
     return _nest(program._signature.nesting, flat, library.wrap)
+
+
+def target_for(given: Sequence[Any]) -> str:
+    """Work goes to the GPU if any of its arrays is there."""
+    return "cuda" if DeviceArray in map(type, given) else "cpu"
 
 
 def native_function(program: Program) -> Callable[..., Any]:
@@ -140,13 +148,13 @@ def build(function: Callable[..., Any], *arguments: Tensor) -> ir.Module:
             raise ArgumentTypeError(f"build: argument {number} is a {got}; expected a mo.Tensor")
     from mlirops.api.tracing.function import trace_module
 
-    return trace_module(function, arguments, arrays.NUMPY)
+    return trace_module(function, arguments, libraries.NUMPY)
 
 
 def compile(
     module: ir.Module | str, target: str = "cpu", *, schedule: ir.Module | str | None = None
 ) -> Program:
-    """Compiles a module or its text, which stays as it is.
+    """Compiles a module or its text, which stays as it is, for "cpu" or "cuda".
 
     `schedule` is a transform-dialect module to use in place of the default one. With "", nothing
     is tiled: the program is the serial reference.
@@ -154,4 +162,4 @@ def compile(
     options.choice("compile", "target", target, TARGETS)
     from mlirops.api import compiler
 
-    return Program(compiler.Compiled(module, schedule))
+    return Program(compiler.Compiled(module, target, schedule))

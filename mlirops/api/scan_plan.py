@@ -14,7 +14,7 @@ from mlirops.api import eager, operands, options
 from mlirops.api.combiners import Combiner
 from mlirops.api.symbolic import Traced
 from mlirops.dtypes import Array
-from mlirops.runtime import arrays
+from mlirops.runtime import arrays, libraries
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +32,7 @@ class ScanPlan:
 
         return scans.emit(self, inputs, axis)
 
-    def apply(self, inputs: Sequence[Any], axis: Any, library: arrays.Library) -> list[Any]:
+    def apply(self, inputs: Sequence[Any], axis: Any, library: libraries.Library) -> list[Any]:
         """The scanned arrays, then the totals."""
         axis = options.axis_or_none(self.op, axis, inputs[0].ndim)
         if (trace := operands.trace_among(self.op, inputs)) is not None:
@@ -46,7 +46,7 @@ class ScanPlan:
     def run_into(self, x: Any, axis: Any, out: Array) -> None:
         axis = options.axis_or_none(self.op, axis, x.ndim)
         if axis is not None and out.shape == self._shapes(x.shape, axis)[1]:
-            order = arrays.memory_order([x])
+            order = list(range(x.ndim)) if arrays.is_on_gpu(out) else arrays.memory_order([x])
             x, out, axis = x.transpose(order), out.transpose(order), order.index(axis)
         flat, shape, _ = self._shapes(x.shape, axis)
         grown = (flat[0], flat[1] + self.include_initial, *flat[2:])

@@ -17,7 +17,7 @@ from mlirops.api.scan_plan import ScanPlan, plan_for
 from mlirops.api.symbolic import Traced
 from mlirops.dtypes import DType
 from mlirops.errors import ArgumentError, ArgumentTypeError
-from mlirops.runtime import arrays
+from mlirops.runtime import arrays, libraries
 
 Combine = str | Callable[[Any, Any], Any]
 
@@ -64,8 +64,10 @@ def _cumulative(op: str, combine: str, summary: str) -> Callable[..., Any]:
     @functools.cache
     def plain_program(dtype: DType) -> Callable[..., Any]:
         """For the commonest call, whose checks would take longer than a short scan."""
-        plan = _cumulative_plan(op, combine, arrays.NUMPY, dtype, None, None, False, False, False)
-        return eager.program(plan.scan, (dtypes.resolve(dtype, what_x), 2))
+        plan = _cumulative_plan(
+            op, combine, libraries.NUMPY, dtype, None, None, False, False, False
+        )
+        return eager.program(plan.scan, "cpu", (dtypes.resolve(dtype, what_x), 2))
 
     what_x, what_out = f"{op}: `x`", f"{op}: `out`"
     function.__name__ = function.__qualname__ = op
@@ -88,7 +90,7 @@ logcumsumexp = _cumulative("logcumsumexp", "logaddexp", "log(cumsum(exp(x))) wit
 def _cumulative_plan(
     op: str,
     combine: str,
-    library: arrays.Library,
+    library: libraries.Library,
     given: DType,
     wanted: DType | None,
     stored: DType | None,
@@ -198,7 +200,7 @@ def _scan(
     return tuple(groups) if totals else groups[0]
 
 
-def _column(op: str, array: Operand, wanted: Any, summing: arrays.Library | None) -> Column:
+def _column(op: str, array: Operand, wanted: Any, summing: libraries.Library | None) -> Column:
     given = converted = options.number_dtype(op, "the dtype of `x`", array.dtype)
     if wanted is not None:
         converted = options.number_dtype(op, "`dtype`", wanted)

@@ -69,7 +69,7 @@ def _plain_program(side: str, table: DType, keys: DType) -> Callable[..., Any]:
         dtypes.resolve(dtype, f"{what}'s dtype") for dtype, what in zip((table, keys), names)
     )
     plan = _plan_for("searchsorted", side, np.dtype(_DEFAULT_DTYPE), table, keys)
-    return eager.program(plan.search, (table, 1), (keys, 1))
+    return eager.program(plan.search, "cpu", (table, 1), (keys, 1))
 
 
 def bucketize(values: Any, boundaries: Any, *, right: bool = False, dtype: Any = "int64") -> Any:

@@ -10,7 +10,7 @@ from mlirops.api.options import flag
 from mlirops.api.symbolic import Traced
 from mlirops.dtypes import Array
 from mlirops.errors import ArgumentTypeError
-from mlirops.runtime import arrays
+from mlirops.runtime import arrays, libraries
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ def _sort(op: str, x: Any, axis: Any, descending: Any) -> Any:
         return SortPlan(axis, *how)(array)
     shape = (array.size,) if axis is None else array.shape
     flat = arrays.contiguous(array).reshape(eager.around_axis(shape, axis or 0))
-    return arrays.library_of(x).wrap(eager.run(SortPlan(1, *how), [flat]).reshape(shape))
+    return libraries.library_of(x).wrap(eager.run(SortPlan(1, *how), [flat]).reshape(shape))
 
 
 def sort(x: Any, axis: int | None = -1, *, descending: bool = False) -> Any:
@@ -95,7 +95,7 @@ def unique(
     if isinstance(array, Traced):
         results = UniquePlan(axis, *flags)(array)
     else:
-        results = list(map(arrays.library_of(x).wrap, _run_unique(array, axis, flags)))
+        results = list(map(libraries.library_of(x).wrap, _run_unique(array, axis, flags)))
     return tuple(results) if len(results) > 1 else results[0]
 
 

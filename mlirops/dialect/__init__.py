@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from importlib import resources
 
@@ -49,5 +49,7 @@ def context() -> Iterator[None]:
         yield
 
 
-def ops_in(module: ir.Module) -> list[Op]:
-    return [_OPS[op.name](op) for op in rewrite.find(module, *_OPS)]
+def ops_in(module: ir.Module, forms: Iterable[type[Op]] = ()) -> list[Op]:
+    """`forms` are subclasses that expand their ops in another way."""
+    classes = _OPS | {form.name: form for form in forms}
+    return [classes[op.name](op) for op in rewrite.find(module, *classes)]

@@ -46,24 +46,28 @@ class ArgWhere(Op):
         self.replace(self.outline(emit, *sources, *sizes))
         rewrite.erase_unused(reader.ops)
 
+    def result_buffers(self, count: Scalar, rank: int) -> list[Value]:
+        shapes = _result_shapes(rank, self.get("split"))
+        return [tensors.buffer([count, *shape[1:]], types.integer(64)) for shape in shapes]
+
+    def store(self, coordinates: Sequence[Scalar], results: Sequence[Value], slot: Scalar) -> None:
+        for axis, coordinate in enumerate(coordinates):
+            at = (results[axis], slot) if self.get("split") else (results[0], slot, axis)
+            tensors.store(coordinate.to(types.integer(64)), *at)
+
     def _emit(
         self, reader: fusion.Elementwise, sources: Sequence[Value], sizes: Sequence[Scalar]
     ) -> list[Value]:
         kept = Selection(1, tensors.dim(sources[0], 0), nonzero_flags(reader, sources))
-        word, rank, split = types.integer(64), len(sizes), self.get("split")
-        results = [
-            tensors.buffer([kept.total(), *shape[1:]], word)
-            for shape in _result_shapes(rank, split)
-        ]
+        rank = len(sizes)
+        results = self.result_buffers(kept.total(), rank)
 
         def visit(slot: Scalar, place: Scalar, *line: Scalar) -> Any:
             # Dividing is slow, so the leading coordinates last until the end of their line.
             if rank > 1:
                 stays = place - line[0] < sizes[-1]
                 line = control.branch(stays, lambda: line, lambda: _line_of(place, sizes))
-            for axis, coordinate in enumerate([*line[1:], place - line[0]]):
-                at = (results[axis], slot) if split else (results[0], slot, axis)
-                tensors.store(coordinate.to(word), *at)
+            self.store([*line[1:], place - line[0]], results, slot)
             return line
 
         if rank:
@@ -83,9 +87,5 @@ def _result_shapes(rank: int, split: bool) -> list[list[int]]:
 
 def _line_of(place: Scalar, sizes: Sequence[Scalar]) -> list[Scalar]:
     """Where the line of a flat place starts, and its coordinates but for the last."""
-    rest, coordinates = place.as_unsigned() // sizes[-1], []
-    start = rest * sizes[-1]
-    for size in sizes[-2:0:-1]:
-        coordinates.append(rest % size)
-        rest //= size
-    return [start, rest, *reversed(coordinates)]
+    line = place.as_unsigned() // sizes[-1]
+    return [line * sizes[-1], *tensors.unravel(line, sizes[:-1])]

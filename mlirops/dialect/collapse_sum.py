@@ -69,6 +69,9 @@ class CollapseSum(Op):
     name = "mlirops.collapse_sum"
     attribute_rules: ClassVar[dict[str, AttributeRule]] = {}
 
+    def columns_per_task(self) -> int:
+        return _COLUMNS_PER_TASK
+
     def verify_types(self) -> None:
         given, *dynamic = self.operation.operands
         source = self.check_tensor("the input", given.type)
@@ -119,19 +122,23 @@ class CollapseSum(Op):
         [flat] = control.branch(
             tensors.product(sizes).eq(0),
             lambda: [structured.fill(constant(0, element), blank)],
-            lambda: _all_passes(collapse, reader, sources, blank),
+            lambda: _all_passes(collapse, reader, sources, blank, self.columns_per_task()),
         )
         self.replace([tensors.unflatten(flat, target)])
         rewrite.erase_unused(reader.ops)
 
 
 def _all_passes(
-    collapse: _Collapse, reader: fusion.Elementwise, sources: list[Value], result: Value
+    collapse: _Collapse,
+    reader: fusion.Elementwise,
+    sources: list[Value],
+    result: Value,
+    columns: int,
 ) -> Any:
     """Only the first pass reads the input, and only the last writes the result."""
-    first = later = _pass_function(reader, sources, result)
+    first = later = _pass_function(reader, sources, result, columns)
     if reader.ops:
-        later = _pass_function(fusion.Elementwise([result], list, []), [result], result)
+        later = _pass_function(fusion.Elementwise([result], list, []), [result], result, columns)
 
     def run(function: Any, step: _Pass, arrays: list[Value], target: Value | None = None) -> Any:
         if target is None:
@@ -160,11 +167,14 @@ def _add(a: Scalar, b: Scalar) -> Scalar:
 
 
 def _pass_function(
-    reader: fusion.Elementwise, like_sources: list[Value], like_target: Value
+    reader: fusion.Elementwise, like_sources: list[Value], like_target: Value, columns: int
 ) -> Any:
     def emit(outer: Scalar, length: Scalar, inner: Scalar, block: Scalar, *flat: Value) -> Any:
         sums = _Sums(reader, flat[0], flat[1:], outer, length, length.ceil_div(block))
-        cases = [(inner > 1, lambda: sums.columns(inner)), (length <= _BLOCK, sums.short_rows)]
+        cases = [
+            (inner > 1, lambda: sums.columns(inner, columns)),
+            (length <= _BLOCK, sums.short_rows),
+        ]
         return control.first_of(cases, lambda: sums.rows(block))
 
     arrays = [like_target, *like_sources]
@@ -211,12 +221,12 @@ class _Sums(NamedTuple):
 
         return tensors.forall([self.outer, self.blocks], [self.target], sum_block, variant="blocks")
 
-    def columns(self, inner: Scalar) -> Any:
+    def columns(self, inner: Scalar, per_task: int) -> Any:
         """A block's rows lie `blocks` apart, so the pass adds long runs however narrow a row is."""
         run, slab = self.blocks * inner, self.length * inner
 
         def sum_tile(row: Scalar, tile: Scalar, whole: Value) -> list[Any]:
-            column, width = tensors.tile_of(tile, _COLUMNS_PER_TASK, run)
+            column, width = tensors.tile_of(tile, per_task, run)
 
             def add_runs(count: int, start: Scalar, sums: Value) -> list[Value]:
                 size = (slab - start).min(width)
@@ -234,5 +244,5 @@ class _Sums(NamedTuple):
             sums = control.fold(column, ragged, [window.of(whole)], several, step=stride)
             return [(*control.fold(ragged, slab, sums, single, step=run), window)]
 
-        tasks = [self.outer, run.ceil_div(_COLUMNS_PER_TASK)]
+        tasks = [self.outer, run.ceil_div(per_task)]
         return tensors.forall(tasks, [self.target], sum_tile, variant="blocks")

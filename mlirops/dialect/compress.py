@@ -10,7 +10,7 @@ from mlir import ir
 from mlirops.dialect import compaction, fusion
 from mlirops.dialect.op import AttributeRule, Op
 from mlirops.dialect.require import require
-from mlirops.emit import rewrite, structured, tensors, types
+from mlirops.emit import control, rewrite, structured, tensors, types
 from mlirops.emit.scalar import Scalar, index
 from mlirops.emit.tensors import Window
 from mlirops.emit.types import Value
@@ -46,18 +46,25 @@ class Compress(Op):
         rewrite.erase_unused(reader.ops)
 
     @staticmethod
-    def _emit(source: Value, reader: fusion.Elementwise, masks: Sequence[Value]) -> list[Value]:
-        outer, length, *inner = map(index, tensors.shape(source))
-        # As in NumPy, the mask may be shorter than the axis, or longer if it keeps nothing there.
+    def used_length(length: Scalar, reader: fusion.Elementwise, masks: Sequence[Value]) -> Scalar:
+        """As in NumPy, the mask may be shorter than the axis, or longer if it keeps none there."""
         given = tensors.dim(masks[0], 0)
         used = given.min(length)
         beyond = [Window([used], [given - used]).of(mask) for mask in masks]
-        require(
-            ~structured.any_of(beyond, lambda *at: reader.apply(at)[0].is_nonzero()),
-            *("compress: `mask` has ", given, " elements, and keeps some beyond the ", length),
-            " of `x`",
-            error="index",
-        )
+        with control.when(given > used):
+            require(
+                ~structured.any_of(beyond, lambda *at: reader.apply(at)[0].is_nonzero()),
+                *("compress: `mask` has ", given, " elements, and keeps some beyond the ", length),
+                " of `x`",
+                error="index",
+            )
+        return used
+
+    def _emit(
+        self, source: Value, reader: fusion.Elementwise, masks: Sequence[Value]
+    ) -> list[Value]:
+        outer, length, *inner = map(index, tensors.shape(source))
+        used = self.used_length(length, reader, masks)
         width = tensors.product(inner)
         tile = (compaction.TILE // width.max(1)).max(1)
         kept = compaction.Selection(1, used, compaction.nonzero_flags(reader, masks), tile)

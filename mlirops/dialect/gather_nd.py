@@ -36,7 +36,7 @@ class GatherND(IndexedOp):
         self.check_array("the result", self.operation.result.type, expected, element)
 
     def expand(self) -> None:
-        fill = [tensors.load(value) for value in list(self.operation.operands)[2:]]
+        fill = list(self.operation.operands)[2:]
 
         def emit(table: Value, *others: Any) -> list[Value]:
             return self._emit(table, Tuples(self, *others[len(fill) :]), *others[: len(fill)])
@@ -46,7 +46,7 @@ class GatherND(IndexedOp):
         self.replace([tensors.split_dims(flat, self.place_runs(), self.addressed(tensors.shape))])
 
     @staticmethod
-    def _emit(table: Value, tuples: Tuples, fill: Scalar | None = None) -> list[Value]:
+    def _emit(table: Value, tuples: Tuples, fill: Value | None = None) -> list[Value]:
         tuples.require_in_bounds()
         loops = "ks"[: tensors.rank(table)]
 
@@ -55,7 +55,7 @@ class GatherND(IndexedOp):
             if fill is None:
                 return [tensors.load(table, *at)]
             return control.branch(
-                row.eq(NO_ROW), lambda: [fill], lambda: [tensors.load(table, *at)]
+                row.eq(NO_ROW), lambda: [tensors.load(fill)], lambda: [tensors.load(table, *at)]
             )
 
         sizes = [tuples.count, *tensors.shape(table)[1:]]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import ClassVar
 
 from mlir import ir
@@ -13,7 +14,7 @@ from mlirops.emit import control, structured, tensors, types
 from mlirops.emit.scalar import Scalar, constant, index
 from mlirops.emit.types import Value
 
-_PADDING = -1
+PADDING = -1
 
 
 class GetValidCounts(Op):
@@ -46,24 +47,32 @@ class GetValidCounts(Op):
             )
         too_long = "get_valid_counts: a batch has ", length, " boxes; int32 cannot count them"
         require(length < 1 << 31, *too_long)
-        self.replace(self.outline(self._emit, tensors.forget_sizes(boxes), tensors.load(threshold)))
+        self.replace(self.outline(self._emit, tensors.forget_sizes(boxes), threshold))
 
-    def _emit(self, boxes: Value, threshold: Scalar) -> list[Value]:
+    def is_valid(self, boxes: Value, threshold: Scalar, batch: Scalar, place: Scalar) -> Scalar:
+        def field(name: str) -> Scalar:
+            return tensors.load(boxes, batch, place, self.get(name)).to(threshold.type)
+
+        valid = field("score_index") > threshold
+        return valid & (field("id_index") >= 0) if self.get("id_index") >= 0 else valid
+
+    @staticmethod
+    def counts(batches: Scalar, total: Callable[[Scalar], Scalar]) -> Value:
+        blank = tensors.allocate([batches], counter := types.integer(32))
+        count = lambda: [total(structured.position(0)).to(counter)]  # noqa: E731
+        return structured.elementwise([], [blank], count)[0]
+
+    def _emit(self, boxes: Value, threshold: Value) -> list[Value]:
         batches, length, width = map(index, tensors.shape(boxes))
         element, counter = tensors.element_type(boxes), types.integer(32)
+        least = tensors.load(threshold)
 
         def flags(batch: Scalar, start: Scalar, blank: Value) -> Value:
-            def field(name: str) -> Scalar:
+            def flag() -> list[Scalar]:
                 place = start + structured.position(0)
-                return tensors.load(boxes, batch, place, self.get(name)).to(threshold.type)
+                return [self.is_valid(boxes, least, batch, place).to(types.integer(8))]
 
-            def is_valid() -> list[Scalar]:
-                valid = field("score_index") > threshold
-                if self.get("id_index") >= 0:
-                    valid &= field("id_index") >= 0
-                return [valid.to(types.integer(8))]
-
-            return structured.elementwise([], [blank], is_valid)[0]
+            return structured.elementwise([], [blank], flag)[0]
 
         valid = Selection(batches, length, flags)
         moved = tensors.buffer([batches, length, width], element)
@@ -80,13 +89,9 @@ class GetValidCounts(Op):
             valid.each_kept(batch, number, [], move)
             start, size = valid.span(number)
             with control.loop(start.max(valid.total(batch)), start + size) as slot:
-                tensors.store(constant(_PADDING, counter), indices, batch, slot)
+                tensors.store(constant(PADDING, counter), indices, batch, slot)
                 with control.loop(0, width) as field:
-                    tensors.store(constant(_PADDING, element), moved, batch, slot, field)
+                    tensors.store(constant(PADDING, element), moved, batch, slot, field)
 
         tensors.forall([batches, valid.tiles], [], scatter, variant="tiles")
-        blank = tensors.allocate([batches], counter)
-        counts = structured.elementwise(
-            [], [blank], lambda: [valid.total(structured.position(0)).to(counter)]
-        )
-        return [*counts, tensors.as_tensor(moved), tensors.as_tensor(indices)]
+        return [self.counts(batches, valid.total), *map(tensors.as_tensor, (moved, indices))]

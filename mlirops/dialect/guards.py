@@ -15,16 +15,11 @@ from mlirops.emit.scalar import Scalar, index
 Conditions = Iterator[tuple[Scalar, str]]
 
 
-def _mixed_lists(op: ir.Operation, first_operand: int, *names: str) -> list[list[Scalar]]:
-    """Each attribute's ints, with the next operand in each of its gaps."""
-    values = map(Scalar, list(op.operands)[first_operand:])
-    lists = (ir.DenseI64ArrayAttr(op.attributes[f"static_{name}"]) for name in names)
-    return [[next(values) if n == types.DYNAMIC else index(n) for n in each] for each in lists]
-
-
 def _insert_slice(op: ir.Operation) -> Conditions:
     part, whole = op.operands[0], op.operands[1]
-    offsets, sizes, strides = _mixed_lists(op, 2, "offsets", "sizes", "strides")
+    offsets, sizes, strides = tensors.mixed_lists(
+        op, 2, "static_offsets", "static_sizes", "static_strides"
+    )
     for axis, (offset, size, stride) in enumerate(zip(offsets, sizes, strides)):
         first, count, step, limit = (
             each.to(types.integer(128)) for each in (offset, size, stride, tensors.dim(whole, axis))
@@ -40,7 +35,7 @@ def _insert_slice(op: ir.Operation) -> Conditions:
 
 
 def _expand_shape(op: ir.Operation) -> Conditions:
-    [sizes] = _mixed_lists(op, 1, "output_shape")
+    [sizes] = tensors.mixed_lists(op, 1, "static_output_shape")
     for axis, group in enumerate(rewrite.attribute(op, "reassociation")):
         left = tensors.dim(op.operands[0], axis)
         holds = tensors.product([sizes[n] for n in group]).eq(left)
@@ -59,7 +54,9 @@ def _concat(op: ir.Operation) -> Conditions:
 
 
 def _pad(op: ir.Operation) -> Conditions:
-    pairs = zip(*_mixed_lists(op, 1, "low", "high"), tensors.static_shape(op.result))
+    pairs = zip(
+        *tensors.mixed_lists(op, 1, "static_low", "static_high"), tensors.static_shape(op.result)
+    )
     for axis, (low, high, expected) in enumerate(pairs):
         size = low + tensors.dim(op.operands[0], axis) + high
         yield low.min(high).min(size) >= 0, f"the padding of dim {axis} is negative or too large"

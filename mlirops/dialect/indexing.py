@@ -129,15 +129,9 @@ class Tuples:
                 require(size.ne(0) | self.count.eq(0), self._op.short_name, empty, error="index")
 
     def _report_first_outside(self) -> None:
-        def given(number: Scalar) -> list[Scalar]:
-            return [tensors.load(column, number) for column in self._columns]
-
-        [bad] = control.repeat(
-            [0],
-            lambda at: (at + 1 < self.count) & ~self._any_outside(*given(at)),
-            lambda at: [at + 1],
-        )
-        for number, (at, size) in enumerate(zip(given(bad), self._sizes)):
+        bad = structured.first_where(self._columns, self._any_outside)
+        for number, (column, size) in enumerate(zip(self._columns, self._sizes)):
+            at = tensors.load(column, bad)
             require(
                 self._wrapped(at, size) < size,
                 *(f"{self._op.short_name}: `indices` holds ", at.as_unsigned(self._unsigned)),

@@ -262,7 +262,7 @@ def scan_generic(
     )
 
 
-def offsets_of(counts: Value) -> Value:
+def offsets_of(counts: Value, are_few: bool = True) -> Value:
     """For each row of counts: where each of its parts starts, and then its total."""
     [[offsets]] = Scan.build(
         [counts],
@@ -272,6 +272,6 @@ def offsets_of(counts: Value) -> Value:
         include_initial=True,
         identity=[number_attribute(0, tensors.element_type(counts))],
         seeded=True,
-        regroup="never",  # there is one count for each tile, too few to be worth more variants
+        regroup="never" if are_few else None,  # a few are not worth compiling more variants
     )
     return offsets

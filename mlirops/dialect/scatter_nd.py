@@ -12,7 +12,7 @@ from mlirops.dialect.indexing import NO_ROW, IndexedOp, Tuples
 from mlirops.dialect.op import AttributeRule
 from mlirops.dialect.require import require
 from mlirops.emit import control, rewrite, structured, tensors
-from mlirops.emit.scalar import Scalar, index
+from mlirops.emit.scalar import Index, Scalar, index
 from mlirops.emit.types import Value
 
 
@@ -60,20 +60,22 @@ class ScatterND(IndexedOp):
         self.replace([tensors.split_dims(flat, runs, tensors.shape(self.data))])
 
     def _emit(self, table: Value, updates: Value, *tuple_arguments: Any) -> list[Value]:
-        """No linalg op writes where the data says, so this is a loop over a buffer."""
-        tuples, element = Tuples(self, *tuple_arguments), tensors.element_type(table)
+        tuples, sizes = Tuples(self, *tuple_arguments), tensors.shape(table)
         tuples.require_in_bounds()
-        block = rewrite.body(self.operation)
-        combine = control.function(
-            "combine", [element] * 2, lambda *pair: rewrite.inline(block, pair)
-        )
-        rows, sizes = tuples.rows(), tensors.shape(table)
+        rows = tuples.rows()
         source, changes = (tensors.as_buffer(tensors.flatten(each)) for each in (table, updates))
-        result = tensors.buffer([tensors.product(sizes)], element)
-        width = tensors.product(sizes[1:])
-
+        result = tensors.buffer([tensors.product(sizes)], tensors.element_type(table))
         structured.copy(source, result)
-        with control.loop(0, tuples.count) as number:
+        self._apply(rows, changes, result, sizes)
+        return [tensors.unflatten(tensors.as_tensor(result), sizes)]
+
+    def _apply(self, rows: Value, changes: Value, result: Value, sizes: list[Index]) -> None:
+        """No linalg op writes where the data says, so this is a loop over flat buffers."""
+        block, width = rewrite.body(self.operation), tensors.product(sizes[1:])
+        combine = control.function(
+            "combine", [tensors.element_type(result)] * 2, lambda *pair: rewrite.inline(block, pair)
+        )
+        with control.loop(0, tensors.dim(rows, 0)) as number:
             mark = "rows" if sizes[1:] else "points"
             control.enclosing_op().attributes["mlirops.scatter"] = rewrite.to_attribute(mark)
             row = tensors.load(rows, number)
@@ -81,4 +83,3 @@ class ScatterND(IndexedOp):
                 old = tensors.load(result, at := row * width + column)
                 [new] = control.call(combine, old, tensors.load(changes, number * width + column))
                 tensors.store(new, result, at)
-        return [tensors.unflatten(tensors.as_tensor(result), sizes)]

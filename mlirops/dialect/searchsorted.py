@@ -155,9 +155,7 @@ class SearchSorted(Op):
 
         flat = tensors.flatten(sorter)
         with control.when(structured.any_of([flat], is_bad)):
-            [place] = control.repeat(
-                [0], lambda at: ~is_bad(tensors.load(flat, at)), lambda at: [at + 1]
-            )
+            place = structured.first_where([flat], is_bad)
             entry = tensors.load(flat, place).as_unsigned(self.is_unsigned("sorter"))
             require(
                 boolean(False),

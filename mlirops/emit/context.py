@@ -16,7 +16,7 @@ from mlirops.errors import CompileError, Diagnostic
 
 # Builders cannot load a dialect; the parser and the passes load any others themselves.
 _DIALECTS = "affine arith bufferization cf complex func linalg llvm math memref scf tensor".split()
-_DIALECTS += ["transform", "ub", "vector"]
+_DIALECTS += ["gpu", "nvvm", "transform", "ub", "vector"]
 
 _TEXT = "-"
 _COMMENT_OR_STRING = re.compile(r'//.*|"(?:[^"\\\n]|\\.)*"')

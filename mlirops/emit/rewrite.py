@@ -121,13 +121,23 @@ def erase_unused(ops: Iterable[ir.Operation]) -> None:
             op.erase()
 
 
+def move_here(block: ir.Block) -> None:
+    """Moves all of `block` but its terminator to the end of the block being built."""
+    for op in list(block.operations)[:-1]:
+        ir.InsertionPoint.current.block.append(op)
+
+
+def substitute(ops: Iterable[ir.Operation], mapping: Mapping[Value, Value]) -> None:
+    for op in ops:
+        for number, operand in enumerate(op.operands):
+            if operand in mapping:
+                op.operands[number] = mapping[operand]
+
+
 def clone(op: ir.Operation, mapping: dict[Value, Value]) -> ir.Operation:
     """Copies `op` to the insertion point, with its operands through `mapping`, which grows."""
     copy = op.clone().operation
-    for inner in walk(copy):
-        for number, operand in enumerate(inner.operands):
-            if operand in mapping:
-                inner.operands[number] = mapping[operand]
+    substitute(walk(copy), mapping)
     mapping.update(zip(op.results, copy.results))
     return copy
 

@@ -118,6 +118,9 @@ class Scalar:
     def is_nan(self) -> Scalar:
         return self.ne(self)
 
+    def is_finite(self) -> Scalar:
+        return abs(self.to(types.real(max(32, self.bits)))) < float("inf")
+
     def ceil_div(self, divisor: Operand) -> Scalar:
         """For sizes, which are never negative."""
         return ((self + divisor - 1).as_unsigned() // divisor).as_unsigned(False)

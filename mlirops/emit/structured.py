@@ -9,7 +9,7 @@ from mlir import ir
 
 from mlirops.emit import rewrite, tensors, types
 from mlirops.emit.control import Body, unwrap, wrap
-from mlirops.emit.scalar import Scalar, constant
+from mlirops.emit.scalar import Scalar, constant, select
 from mlirops.emit.types import Value
 
 # An array, and the loops that index its dims.
@@ -86,7 +86,15 @@ def reduce(
 def any_of(ins: Sequence[Value], holds: Callable[..., Scalar], **marks: Any) -> Scalar:
     flag = types.integer(32)
     nothing = constant(0, flag)
-    return reduce(ins, nothing, lambda seen, *at: seen | holds(*at).to(flag), **marks).ne(0)
+    step = lambda seen, *at: seen | holds(*at).to(flag)  # noqa: E731
+    return reduce(ins, nothing, step, check=True, **marks).ne(0)
+
+
+def first_where(ins: Sequence[Value], holds: Callable[..., Scalar]) -> Scalar:
+    """The first place in 1-D arrays at which `holds`, or else the last place."""
+    last = tensors.dim(ins[0], 0) - 1
+    step = lambda seen, *at: seen.min(select(holds(*at), position(0), last))  # noqa: E731
+    return reduce(ins, last, step, check=True)
 
 
 def fill(value: Scalar, array: Value) -> Value:

@@ -47,10 +47,30 @@ def product(sizes: Sequence[Index]) -> Scalar:
     return functools.reduce(operator.mul, map(index, sizes)) if sizes else index(1)
 
 
+def unravel(place: Scalar, sizes: Sequence[Scalar]) -> list[Scalar]:
+    """The coordinates of a place in row-major order."""
+    rest, coordinates = place.as_unsigned(), []
+    for size in sizes[:0:-1]:
+        coordinates.append(rest % size)
+        rest //= size
+    return [each.as_unsigned(False) for each in [rest, *reversed(coordinates)]][: len(sizes)]
+
+
+def byte_count(array: Value) -> Scalar:
+    return product([*shape(array), types.byte_size(element_type(array))])
+
+
 def split_static(sizes: Sequence[Index]) -> tuple[list[Value], list[int]]:
     """MLIR's form of a mixed list: the values, and the ints with a gap for each value."""
     values = [index(size).value for size in sizes if isinstance(size, Scalar)]
     return values, [DYNAMIC if isinstance(size, Scalar) else size for size in sizes]
+
+
+def mixed_lists(op: ir.Operation, first_operand: int, *names: str) -> list[list[Scalar]]:
+    """Undoes `split_static`: each attribute's ints, with the next operand in each of its gaps."""
+    values = map(Scalar, list(op.operands)[first_operand:])
+    lists = (ir.DenseI64ArrayAttr(op.attributes[name]) for name in names)
+    return [[next(values) if n == DYNAMIC else index(n) for n in each] for each in lists]
 
 
 def empty(sizes: Sequence[Index], element: ir.Type) -> Value:
@@ -159,6 +179,16 @@ def forall(counts: Sequence[Index], shared: Sequence[Value], body: Body, **marks
             for (part, window), whole in zip(parts, list(op.body.arguments)[rank:], strict=True):
                 window.put_in_parallel(part, whole)
     return list(op.results)
+
+
+def bounds_of(loop: ir.Operation) -> list[tuple[Scalar, Scalar, Scalar]]:
+    """(start, count, step) for each dim of an scf.forall or an scf.parallel."""
+    if loop.name == "scf.forall":
+        lists = mixed_lists(loop, 0, "staticLowerBound", "staticUpperBound", "staticStep")
+    else:
+        values, dims = wrap(loop.operands), len(rewrite.body(loop).arguments)
+        lists = [values[first : first + dims] for first in range(0, 3 * dims, dims)]
+    return [(start, (stop - start).max(0).ceil_div(by), by) for start, stop, by in zip(*lists)]
 
 
 def cast(array: Value, sizes: Sequence[int]) -> Value:

@@ -54,6 +54,15 @@ def producer(target: Handle, operand: int) -> Handle:
     return transform.GetProducerOfOperand(_any_op(), target, operand).result
 
 
+def parent(target: Handle, name: str) -> Handle:
+    return transform.GetParentOp(_any_op(), target, op_name=name).result
+
+
+def annotate(target: Handle, name: str, value: Any) -> None:
+    parameter = transform.ParamConstantOp(transform.AnyParamType.get(), rewrite.to_attribute(value))
+    transform.AnnotateOp(target, name, param=parameter.result)
+
+
 def mark(target: Handle, name: str, value: int | None = None) -> None:
     """Sets the attribute mlirops.`name`, for a later pass to act on."""
     parameter = None
@@ -83,6 +92,12 @@ def tile(target: Handle, sizes: Sequence[int]) -> tuple[Handle, Handle]:
     """Returns the tile and its innermost scf.for."""
     op = structured.TileUsingForOp(target, sizes=list(sizes))
     return op.results[0], op.results[len(op.results) - 1]
+
+
+def load_ahead(target: Handle, operand: int) -> None:
+    """Copies an operand into scratch before the op begins."""
+    value = transform.GetOperandOp(transform.AnyValueType.get(), target, [operand]).result
+    structured.PromoteTensorOp(value)
 
 
 def peel(target: Handle) -> Handle:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-import operator
+from collections.abc import Callable
 from typing import Any
 
 from mlir import ir
@@ -17,17 +17,24 @@ from mlirops.emit.native import Record
 from mlirops.emit.scalar import Index, Scalar, index
 from mlirops.emit.types import Value
 
+# Given the entry block and the address of the call's record, it lowers a target's own ops.
+UseServices = Callable[[ir.Block, Scalar], None]
+
 
 def add_c_interface(module: ir.Module) -> None:
     """Reads arrays from C structs, and allocates and launches through the caller's record."""
+    wrap_host_functions(module, _launch_kernels)
+
+
+def wrap_host_functions(module: ir.Module, use_services: UseServices) -> None:
     for function in signature.public_functions(module):
         with rewrite.before(function):
             name = abi.ENTRY_PREFIX + rewrite.attribute(function, "sym_name")
-            native.define(name, 3, functools.partial(_entry, function), exported=True)
+            native.define(name, 3, functools.partial(_entry, function, use_services), exported=True)
         function.erase()
 
 
-def _entry(function: ir.Operation, *addresses: Scalar) -> list[Scalar]:
+def _entry(function: ir.Operation, use_services: UseServices, *addresses: Scalar) -> list[Scalar]:
     call = Record(abi.Call, addresses[0])
     arguments, results = (Record(abi.Array, address) for address in addresses[1:])
     name, block = rewrite.attribute(function, "sym_name"), rewrite.body(function)
@@ -40,23 +47,29 @@ def _entry(function: ir.Operation, *addresses: Scalar) -> list[Scalar]:
         for axis, size in enumerate(tensors.shape(result)):
             results[number].shape[axis].set(size)
 
-    for op in rewrite.find(entry.owner, "linalg.generic", "linalg.fill", "linalg.copy"):
-        _skip_if_empty(op)
-    for op in rewrite.find(entry.owner, "memref.alloc", "memref.dealloc", "func.call"):
+    use_services(entry, call.address)
+    for op in rewrite.find(entry.owner, "memref.alloc", "memref.dealloc"):
         with rewrite.before(op):
             if op.name == "memref.alloc":
                 rewrite.replace(op, [_allocate(op, call, results)])
-            elif op.name == "memref.dealloc":
+            else:
                 data = native.buffer_address(op.operands[0])
                 native.call_address(call.release.get(), call.address, data, returns=False)
-                op.erase()
-            elif "mlirops.kernel" in rewrite.callee(op).attributes:
-                _launch(op, call, entry)
                 op.erase()
     return [native.word(0)]
 
 
-def _skip_if_empty(op: ir.Operation) -> None:
+def _launch_kernels(entry: ir.Block, call: Scalar) -> None:
+    for op in rewrite.find(entry.owner, "linalg.generic", "linalg.fill", "linalg.copy"):
+        skip_if_empty(op)
+    for op in rewrite.find(entry.owner, "func.call"):
+        if "mlirops.kernel" in rewrite.callee(op).attributes:
+            with rewrite.before(op):
+                _launch(op, Record(abi.Call, call), entry)
+            op.erase()
+
+
+def skip_if_empty(op: ir.Operation) -> None:
     """An array with no elements may still have a dim that takes hours to loop over."""
     buffers = [each for each in op.operands if isinstance(each.type, ir.MemRefType)]
     widest = max(buffers, key=tensors.rank, default=None)
@@ -127,8 +140,4 @@ def _work(kernel: ir.Operation, count: Scalar, captured: list[Value]) -> Scalar:
     if cost := rewrite.attribute(kernel, "mlirops.cost"):
         return count * int(cost)
     buffers = [value for value in captured if isinstance(value.type, ir.MemRefType)]
-    sizes = (
-        tensors.product([*tensors.shape(each), types.byte_size(tensors.element_type(each))])
-        for each in buffers
-    )
-    return functools.reduce(operator.add, sizes, index(0))
+    return sum(map(tensors.byte_count, buffers), index(0))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from mlir import ir
 from mlir.dialects import llvm
 
-from mlirops.emit import control, native, rewrite, tensors, types
+from mlirops.emit import control, native, rewrite, tensors
 from mlirops.emit.types import Value
 
 
@@ -13,19 +13,21 @@ def lower_copies(module: ir.Module) -> None:
     """Turns contiguous copies into memmove, and skips those of a result offered in place."""
     for op in rewrite.find(module, "linalg.copy"):
         source, target = op.operands
-        element = tensors.element_type(source)
-        if (
-            _is_contiguous(source)
-            and _is_contiguous(target)
-            and element == tensors.element_type(target)
-        ):
+        if is_plain(op):
             with rewrite.before(op):
-                size = tensors.product([*tensors.shape(source), types.byte_size(element)])
                 taken, put = (native.element_address(each) for each in (source, target))
                 with control.when(taken.ne(put)):
                     pointers = map(native.to_pointer, (put, taken))
-                    llvm.intr_memmove(*pointers, native.word(size).value, False)
+                    llvm.intr_memmove(
+                        *pointers, native.word(tensors.byte_count(source)).value, False
+                    )
             op.erase()
+
+
+def is_plain(copy: ir.Operation) -> bool:
+    """Whether a linalg.copy moves one block of bytes."""
+    elements = {tensors.element_type(each) for each in copy.operands}
+    return len(elements) == 1 and all(map(_is_contiguous, copy.operands))
 
 
 def _is_contiguous(array: Value) -> bool:

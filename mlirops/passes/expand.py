@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from mlir import ir
 
 from mlirops import dialect
 from mlirops.dialect import fusion, guards, signature
+from mlirops.dialect.op import Op
 from mlirops.dialect.require import Require
 from mlirops.emit import rewrite, tensors
 from mlirops.emit.context import run_upstream
@@ -22,7 +25,7 @@ def verify(module: ir.Module) -> None:
     signature.verify(module)
 
 
-def expand(module: ir.Module) -> None:
+def expand(module: ir.Module, forms: Sequence[type[Op]] = ()) -> None:
     """Replaces each mlirops op by a call of a function in serial linalg, with dynamic dims."""
     verify(module)
     own_functions = rewrite.find(module, "func.func")
@@ -33,7 +36,7 @@ def expand(module: ir.Module) -> None:
     for function in signature.public_functions(module):
         signature.require_named_dims(function)
     # Some ops expand into scans.
-    while ops := [op for op in dialect.ops_in(module) if not isinstance(op, Require)]:
+    while ops := [op for op in dialect.ops_in(module, forms) if not isinstance(op, Require)]:
         for op in ops:
             with rewrite.before(op.operation):
                 op.expand()

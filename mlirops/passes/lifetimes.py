@@ -15,9 +15,18 @@ _EXITS = "scf.yield", "scf.condition", "func.return"
 
 def plan_buffers(module: ir.Module) -> None:
     """Inlines into the host function, gives each result its own buffer, and frees the others."""
+    inline_into_host(module)
+    run_upstream(module.operation, "func.func(promote-buffers-to-stack)")
+    free_after_last_use(module)
+
+
+def inline_into_host(module: ir.Module) -> None:
     for function in signature.public_functions(module):
         _inline_host_calls(function)
-    run_upstream(module.operation, "symbol-dce,func.func(promote-buffers-to-stack)")
+    run_upstream(module.operation, "symbol-dce")
+
+
+def free_after_last_use(module: ir.Module) -> None:
     for function in signature.public_functions(module):
         _separate_results(function)
         for alloc in rewrite.find(function, "memref.alloc"):

@@ -28,6 +28,18 @@ from mlirops.passes import (
     to_llvm,
     variants,
 )
+from mlirops.passes.cuda import (
+    accesses,
+    forms,
+    host,
+    kernels,
+    launches,
+    memory,
+    recipes,
+    scans,
+    sums,
+)
+from mlirops.passes.cuda import variants as gpu_variants
 
 PASSES: dict[str, Callable[[ir.Module], None]] = {
     "mlirops-verify": expand.verify,
@@ -48,7 +60,39 @@ PASSES: dict[str, Callable[[ir.Module], None]] = {
     "mlirops-lower-reshapes": reshapes.lower_reshapes,
     "mlirops-seal-kernels": to_llvm.seal_kernels,
     "mlirops-lower-require": to_llvm.lower_require,
+    "mlirops-gpu-expand": forms.expand,
+    "mlirops-gpu-specialize": gpu_variants.specialize,
+    "mlirops-gpu-schedule": recipes.attach_default,
+    "mlirops-gpu-scans": scans.cooperate,
+    "mlirops-gpu-sums": sums.sum_by_warps,
+    "mlirops-gpu-widen": accesses.widen,
+    "mlirops-gpu-plan-buffers": memory.plan_buffers,
+    "mlirops-gpu-launches": launches.make_launches,
+    "mlirops-gpu-outline": kernels.outline,
+    "mlirops-gpu-c-interface": host.add_c_interface,
+    "mlirops-gpu-expand-libm": expand_math.expand_libm,
+    "mlirops-gpu-to-nvvm": kernels.to_nvvm,
 }
+
+_VIEWS_TO_ARITHMETIC = [
+    "mlirops-lower-reshapes",
+    "fold-memref-alias-ops",
+    "convert-vector-to-scf{full-unroll}",
+    "expand-strided-metadata",
+    "lower-affine",
+    "canonicalize",
+    "cse",
+]
+_BFLOAT16_TO_FLOAT32 = [
+    "arith-emulate-unsupported-floats{source-types=bf16 target-type=f32}",
+    "arith-expand{include-bf16}",
+]
+_HOST_TO_LLVM = [
+    "convert-math-to-llvm",
+    "convert-math-to-libm",
+    "convert-to-llvm",
+    "reconcile-unrealized-casts",
+]
 
 # Each stage is named for what the IR is after its passes.
 CPU_STAGES: dict[str, list[str]] = {
@@ -72,29 +116,58 @@ CPU_STAGES: dict[str, list[str]] = {
         "convert-linalg-to-loops",
         "mlirops-expand-math",
         "func.func(lower-vector-mask)",
-        "mlirops-lower-reshapes",
-        "fold-memref-alias-ops",
-        "convert-vector-to-scf{full-unroll}",
-        "expand-strided-metadata",
-        "lower-affine",
-        "canonicalize",
-        "cse",
+        *_VIEWS_TO_ARITHMETIC,
         "mlirops-seal-kernels",
         "mlirops-lower-require",
-        "arith-emulate-unsupported-floats{source-types=bf16 target-type=f32}",
-        "arith-expand{include-bf16}",
+        *_BFLOAT16_TO_FLOAT32,
         "convert-complex-to-standard",
         "convert-vector-to-llvm",
-        "convert-math-to-llvm",
-        "convert-math-to-libm",
-        "convert-to-llvm",
-        "reconcile-unrealized-casts",
+        *_HOST_TO_LLVM,
     ],
 }
 
-PIPELINES = {"mlirops-to-llvm": [name for stage in CPU_STAGES.values() for name in stage]}
+CUDA_STAGES: dict[str, list[str]] = {
+    "mlirops": ["mlirops-verify"],
+    "linalg": ["mlirops-gpu-expand"],
+    "variants": ["mlirops-gpu-specialize"],
+    "schedule": ["mlirops-gpu-schedule"],
+    "tiled": ["mlirops-apply-schedule"],
+    "buffers": ["mlirops-bufferize"],
+    "warps": [
+        "mlirops-gpu-scans",
+        "mlirops-gpu-sums",
+        "mlirops-flip-transfers",
+        "mlirops-gpu-widen",
+    ],
+    "gpu": ["mlirops-gpu-plan-buffers", "mlirops-gpu-launches", "mlirops-gpu-outline"],
+    "host": ["mlirops-gpu-c-interface"],
+    "nvvm": [
+        "scf-forall-to-for",
+        "convert-complex-to-standard",
+        "mlirops-gpu-expand-libm",
+        "mlirops-expand-math",
+        *_VIEWS_TO_ARITHMETIC,
+        "mlirops-lower-require",
+        *_BFLOAT16_TO_FLOAT32,
+        "convert-vector-to-llvm",
+        "mlirops-gpu-to-nvvm",
+    ],
+    "llvm": [
+        # The driver compiles PTX for this chip and any later one.
+        "nvvm-attach-target{chip=sm_75 features=+ptx70 O=3}",
+        "gpu-module-to-binary{format=isa}",
+        *_HOST_TO_LLVM,
+    ],
+}
+
+STAGES = {"cpu": CPU_STAGES, "cuda": CUDA_STAGES}
+PIPELINES = {
+    name: [each for stage in stages.values() for each in stage]
+    for name, stages in {"mlirops-to-llvm": CPU_STAGES, "mlirops-to-nvvm": CUDA_STAGES}.items()
+}
 
 _ON_BUFFERS = [*CPU_STAGES["kernels"], *CPU_STAGES["host"]]
+_ON_BUFFERS += [*CUDA_STAGES["gpu"], *CUDA_STAGES["host"]]
 _ANCHOR = "builtin.module("
 
 

@@ -18,10 +18,7 @@ def lower_reshapes(module: ir.Module) -> None:
 
 
 def _explicit_view(op: ir.Operation) -> Value:
-    source, *dynamic = op.operands
-    given = map(Scalar, dynamic)
-    static_sizes = ir.DenseI64ArrayAttr(op.attributes["static_output_shape"])
-    sizes = [next(given) if size == types.DYNAMIC else index(size) for size in static_sizes]
+    source, [sizes] = op.operands[0], tensors.mixed_lists(op, 1, "static_output_shape")
     groups = rewrite.attribute(op, "reassociation")
     base, offset, *layout = memref.ExtractStridedMetadataOp(source).results
     strides = [index(1)] * len(sizes)

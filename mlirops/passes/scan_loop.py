@@ -25,6 +25,7 @@ class ScanLoop:
         self.combiner = rewrite.callee(self._call)
         self.state = [result.type for result in self._call.results]
         self.exclusive = rewrite.attribute(op, "mlirops.scan") == "exclusive"
+        self.regroup = rewrite.attribute(op, "mlirops.regroup")
         count = len(self.state)
         self.sources, outs = structured.operands(op)
         self.targets, self.carries = outs[:-count], outs[-count:]

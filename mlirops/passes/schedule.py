@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from typing import Any
+
 from mlir import ir
 from mlir.dialects import builtin
 
@@ -10,7 +13,7 @@ from mlirops.dialect.signature import IS_SCHEDULE
 from mlirops.emit import rewrite, transforms, types
 from mlirops.emit.context import error_at, run_upstream, upstream_errors, warnings_as_errors
 from mlirops.passes import tuning
-from mlirops.passes.recipes import recipe_of
+from mlirops.passes.recipes import RECIPES
 
 WANTS_VARIANTS = "mlirops.variants"
 _MAIN = "__transform_main"
@@ -20,6 +23,11 @@ _SIZES = "static_sizes", "static_tile_sizes", "static_num_threads", "static_vect
 def find(module: ir.Module) -> ir.Operation | None:
     inner = (op.operation for op in module.body.operations)
     return next((op for op in inner if IS_SCHEDULE in op.attributes), None)
+
+
+def wants_variants(module: ir.Module) -> bool:
+    given = find(module)
+    return given is None or WANTS_VARIANTS in given.attributes
 
 
 def _new_schedule(module: ir.Module) -> ir.Operation:
@@ -44,29 +52,36 @@ def embed(module: ir.Module, schedule: ir.Module) -> None:
 
 def attach_default(module: ir.Module) -> None:
     """Adds a schedule for the program's variants, unless it has one."""
+    attach(module, RECIPES, tuning.host())
+
+
+def attach(module: ir.Module, recipes: Mapping[str, Any], numbers: Any) -> None:
     if find(module) is not None:
         return
     schedule = _new_schedule(module)
     schedule.attributes[WANTS_VARIANTS] = ir.UnitAttr.get()
     with ir.InsertionPoint(rewrite.body(schedule)):
-        names = [_schedule_function(function) for function in signature.functions(module)]
+        names = [_schedule_function(each, recipes, numbers) for each in signature.functions(module)]
         with transforms.sequence(_MAIN) as root:
             for name in filter(None, names):
                 transforms.include(name, transforms.match(root, "sym_name", name))
 
 
-def _schedule_function(function: ir.Operation) -> str | None:
+def _schedule_function(
+    function: ir.Operation, table: Mapping[str, Any], numbers: Any
+) -> str | None:
     """Emits a sequence of the function's own name, if it has variants."""
     marked = rewrite.marked(function, "variant")
     variants = {str(rewrite.attribute(op, "mlirops.variant")): op for op in marked}
-    recipes = {name: recipe for name in variants if (recipe := recipe_of(name))}
+    # What follows a dot tells apart ops that share a recipe but differ in their operands.
+    recipes = {name: recipe for name in variants if (recipe := table.get(name.partition(".")[0]))}
     if not recipes:
         return None
     name: str = rewrite.attribute(function, "sym_name")
     with transforms.sequence(name) as root:
         for variant, recipe in recipes.items():
             with transforms.each(transforms.match(root, "mlirops.variant", variant)) as target:
-                recipe(target, variants[variant], tuning.host())
+                recipe(target, variants[variant], numbers)
         transforms.simplify(root)
     return name
 

@@ -35,7 +35,7 @@ def stream(module: ir.Module) -> None:
         for op in _outer_transfers(loop, _WRITE):
             if (whole := _views(op)[-1]) not in read:
                 with rewrite.before(loop):
-                    size = tensors.product([*tensors.shape(whole), _element_bytes(whole)])
+                    size = tensors.byte_count(whole)
                     is_large = size >= rewrite.attribute(loop, "mlirops.stream_from")
                 with rewrite.before(op):
                     _store_past_cache(op, is_large)

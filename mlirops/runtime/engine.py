@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sysconfig
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 from mlir import ir
@@ -17,6 +18,7 @@ from mlirops.emit import machine, rewrite
 from mlirops.emit.context import error_at, new_context, run_upstream
 from mlirops.errors import Error
 from mlirops.runtime import bridge
+from mlirops.runtime.cuda import services
 
 
 class Code:
@@ -56,16 +58,25 @@ class Code:
             return subprocess.check_output(command, cwd=folder, encoding="utf-8", errors="replace")
 
 
-@functools.cache
-def compiled_runtime() -> Code:
+def _compile_for_good(emit: Callable[[], None], name: str) -> Code:
     with new_context(), ir.Location.unknown():
         module = ir.Module.create()
         with ir.InsertionPoint(module.body):
-            bridge.emit()
+            emit()
         run_upstream(
             module.operation, "convert-scf-to-cf,convert-to-llvm,reconcile-unrealized-casts"
         )
-        code = Code(module, bridge.NAME, optimization=0)
+        code = Code(module, name, optimization=0)
     # Workers and arrays' destructors run this code until the process ends.
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(code))
     return code
+
+
+@functools.cache
+def compiled_runtime() -> Code:
+    return _compile_for_good(bridge.emit, bridge.NAME)
+
+
+@functools.cache
+def compiled_device_services() -> Code:
+    return _compile_for_good(services.emit, "allocate")

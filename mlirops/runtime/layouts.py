@@ -55,6 +55,29 @@ class Call(abi.Call):
     )
 
 
+# What compiled code calls of the CUDA driver.
+DRIVER_FUNCTIONS = (
+    "cuMemAllocFromPoolAsync",
+    "cuMemFreeAsync",
+    "cuLaunchKernel",
+    "cuMemcpyHtoDAsync_v2",
+    "cuMemcpyDtoDAsync_v2",
+    "cuMemcpyDtoHAsync_v2",
+)
+
+
+class DeviceCall(abi.DeviceCall):
+    _fields_ = (
+        ("driver", c_void_p * len(DRIVER_FUNCTIONS)),
+        ("kernels", c_void_p),
+        ("pool", c_void_p),
+        ("stream", c_void_p),
+        ("blocks", c_void_p),
+        ("failed_function", c_int64),
+        ("error", c_int64),
+    )
+
+
 class Block(Structure):
     """The start of an allocation, which links those of one call, or the spare ones."""
 

@@ -26,7 +26,7 @@ def _block_after(link: Scalar) -> Record:
     return Record(layouts.Block, Cell(link).get())
 
 
-def _find(first: Cell, wanted: Callable[[Record], Scalar]) -> Scalar:
+def unlink_first(first: Cell, wanted: Callable[[Record], Scalar]) -> Scalar:
     """Unlinks the first `wanted` block of a list, and returns it, or 0."""
 
     def goes_on(link: Scalar) -> Scalar:
@@ -133,7 +133,9 @@ class Allocator:
         def fits(block: Record) -> Scalar:
             return (block.size.get() - size).as_unsigned() <= size >> 3
 
-        spare = _if_unlocked(spares, size >= _SPARE_FROM, lambda: _find(spares.first, fits), 0)
+        spare = _if_unlocked(
+            spares, size >= _SPARE_FROM, lambda: unlink_first(spares.first, fits), 0
+        )
         [found] = control.branch(spare.ne(0), lambda: [spare], lambda: [self._fresh(spares, size)])
 
         def link() -> list[Scalar]:
@@ -148,7 +150,7 @@ class Allocator:
     @staticmethod
     def take(call: Record, data: Scalar) -> Scalar:
         """Takes the block that holds `data` off the call's list, for the taker to `free`."""
-        return _find(call.blocks, lambda block: block.data.get().eq(data))
+        return unlink_first(call.blocks, lambda block: block.data.get().eq(data))
 
     def free(self, block: Scalar) -> None:
         control.call(self._recycle, block)

@@ -5,27 +5,39 @@ from __future__ import annotations
 import ctypes
 import functools
 import os
+from collections.abc import Callable
 
 from mlirops.errors import ArgumentError
 from mlirops.runtime import layouts
-
-_LIMIT_VARIABLE, _DEFAULT_LIMIT = "MLIROPS_SPARE_MIB", "256"
 
 _spares = layouts.Spares()
 ctypes.pythonapi.Py_IncRef(ctypes.py_object(_spares))  # arrays use it as they die
 
 
+_other_pools: list[Callable[[], None]] = []
+
+
+def limit_from(variable: str, default_mib: int) -> int:
+    limit = os.environ.get(variable, "").strip() or str(default_mib)
+    if not limit.isdecimal():
+        raise ArgumentError(f"{variable} is {limit!r}; expected a whole number of MiB")
+    return min(int(limit) << 20, 1 << 62)
+
+
+def also_release(trim: Callable[[], None]) -> None:
+    _other_pools.append(trim)
+
+
 @functools.cache
 def address() -> int:
-    limit = os.environ.get(_LIMIT_VARIABLE, "").strip() or _DEFAULT_LIMIT
-    if not limit.isdecimal():
-        raise ArgumentError(f"{_LIMIT_VARIABLE} is {limit!r}; expected a whole number of MiB")
-    _spares.limit = min(int(limit) << 20, 1 << 62)
+    _spares.limit = limit_from("MLIROPS_SPARE_MIB", 256)
     return ctypes.addressof(_spares)
 
 
 def release_memory() -> None:
     """Frees the memory of dead results, which is otherwise kept to make later calls faster."""
+    for release in _other_pools:
+        release()
     if _spares.first:
         from mlirops.runtime import engine, memory
 

@@ -20,6 +20,7 @@ _SEPARATOR = "// -----"
 def _parser() -> argparse.ArgumentParser:
     listed = {name: (run.__doc__ or "").splitlines()[0] for name, run in pipeline.PASSES.items()}
     listed["mlirops-to-llvm"] = "The whole CPU pipeline."
+    listed["mlirops-to-nvvm"] = "The whole GPU pipeline, to PTX and host code."
     parser = argparse.ArgumentParser(
         prog="mlirops-opt",
         usage="%(prog)s [FILE] [--PASS[=OPTIONS] ...] [options]",

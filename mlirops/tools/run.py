@@ -27,7 +27,7 @@ def _parser() -> argparse.ArgumentParser:
         metavar="OUT.npy",
         help="saves a result; give it once for each (default: print them)",
     )
-    parser.add_argument("--target", default="cpu", help="default: cpu")
+    parser.add_argument("--target", default="cpu", help="cpu, the default, or cuda")
     return parser
 
 

@@ -21,13 +21,13 @@ from mlirops.emit.context import run_upstream
 from mlirops.emit.scalar import Index
 from mlirops.emit.types import Value
 from mlirops.errors import ArgumentTypeError
-from mlirops.runtime import arrays
+from mlirops.runtime import arrays, libraries
 
 
 class Trace:
     """The function that is being built."""
 
-    def __init__(self, library: arrays.Library) -> None:
+    def __init__(self, library: libraries.Library) -> None:
         self.library, self.is_open = library, True
         self._context, self._thread = ir.Context.current, threading.get_ident()
         self._named_dims: dict[str, Dim] = {}
@@ -69,7 +69,7 @@ class Trace:
         if isinstance(value, Traced):
             value.trace._check_open()
             return value
-        array = arrays.contiguous(arrays.as_array(value, "a constant"))
+        array = arrays.contiguous(arrays.on_host(arrays.as_array(value, "a constant")))
         type_ = types.tensor(array.shape, types.storage(dtypes.of(array, "a constant")))
         raw = np.ravel(array).view(np.uint8)
         attribute = ir.DenseElementsAttr.get(raw, type=type_)  # type: ignore[call-overload]
@@ -98,7 +98,7 @@ def _flatten(returned: Any, trace: Trace, results: list[Traced]) -> Any:
 
 
 def trace_module(
-    function: Callable[..., Any], arguments: Sequence[Tensor], library: arrays.Library
+    function: Callable[..., Any], arguments: Sequence[Tensor], library: libraries.Library
 ) -> ir.Module:
     name = re.sub(r"[^\w]", "", str(getattr(function, "__name__", "")), flags=re.ASCII) or "main"
     results: list[Traced] = []

@@ -63,6 +63,15 @@ def moved(array: Traced, source: int, destination: int) -> Traced:
     return Traced(array.trace, value, array.dtype, shape)
 
 
+def spread(array: Traced, axes: Sequence[int], shape: Sequence[int | Dim]) -> Traced:
+    """An array of `shape`, of which `array` has the dims `axes` and repeats along the others."""
+    blank = tensors.empty(sizes(shape), types.storage(array.dtype))
+    loops = structured.loops_of(blank)
+    taken = [(array.value, [loops[axis] for axis in axes])]
+    [value] = structured.generic(loops, taken, [(blank, loops)], lambda x, _: [x])
+    return Traced(array.trace, value, array.dtype, shape)
+
+
 def of_one_shape(op: str, name: str, arrays: Sequence[Traced]) -> list[Traced]:
     """The arrays with the shape of the first, which the program checks."""
     first, same = arrays[0], []

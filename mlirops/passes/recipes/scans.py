@@ -10,13 +10,13 @@ from mlirops.passes.recipes import common
 from mlirops.passes.tuning import Tuning
 
 
-def _carries(op: ir.Operation) -> list[int]:
+def carries(op: ir.Operation) -> list[int]:
     """The numbers of the operands that lack the scan's axis."""
     return [n for n, array in enumerate(op.operands) if tensors.rank(array) < common.rank(op)]
 
 
 def _state_lanes(op: ir.Operation, tuning: Tuning) -> int:
-    return tuning.lanes(common.elements(op)[number] for number in _carries(op))
+    return tuning.lanes(common.elements(op)[number] for number in carries(op))
 
 
 def _stream(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
@@ -31,7 +31,7 @@ def _chain(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
 
 def _parallelize_scan(target: Handle, op: ir.Operation, tuning: Tuning, sizes: list[int]) -> Handle:
     """Each task starts its own carries."""
-    fills = [transforms.producer(target, number) for number in _carries(op)]
+    fills = [transforms.producer(target, number) for number in carries(op)]
     tile, forall = transforms.parallelize(target, sizes)
     _stream(forall, op, tuning)
     for fill in fills:

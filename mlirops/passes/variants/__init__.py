@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from typing import Any
+
 from mlir import ir
 
 from mlirops.emit import rewrite
@@ -20,11 +23,14 @@ _BY_MARK = {
 
 def specialize(module: ir.Module) -> None:
     """Makes the variants that shapes choose between, unless the schedule has no use for them."""
-    given = schedule.find(module)
-    if given is not None and schedule.WANTS_VARIANTS not in given.attributes:
+    make_variants(module, _BY_MARK, tuning.host())
+
+
+def make_variants(module: ir.Module, by_mark: Mapping[str, Any], numbers: Any) -> None:
+    if not schedule.wants_variants(module):
         return
-    for mark, make_variants in _BY_MARK.items():
+    for mark, make in by_mark.items():
         for op in rewrite.marked(module, mark):
             if "mlirops.variant" not in op.attributes:
                 with rewrite.before(op):
-                    make_variants(op, tuning.host())
+                    make(op, numbers)

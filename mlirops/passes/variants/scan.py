@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import math
 import operator
 from typing import Any
 
@@ -17,74 +16,90 @@ from mlirops.passes.tuning import Tuning
 from mlirops.passes.variants.scan_chain import Chain, chunk_elements
 
 
-def specialize(op: ir.Operation, tuning: Tuning) -> None:
-    scan, regroup = ScanLoop(op), rewrite.attribute(op, "mlirops.regroup")
-    fills = [rewrite.produced_by(carry, "linalg.fill") for carry in scan.carries]
-    used = [number for number, result in enumerate(op.results) if rewrite.users(result)]
-    used = sorted({*range(len(scan.targets)), *used})
-    if not used or not all(fills):
-        return
-    outer, length, *inner = (
-        tensors.dim(scan.sources[0], n) for n in range(tensors.rank(scan.sources[0]))
-    )
+class ExpandedScan(ScanLoop):
+    """A scan on tensors. Each variant of it yields the results that are `used`."""
 
-    def copy(variant: str, targets: list[Value]) -> list[Value]:
-        mapping = dict(zip(scan.targets, targets))
-        for fill in filter(None, fills):
+    def __init__(self, op: ir.Operation) -> None:
+        super().__init__(op)
+        self.fills = [f for c in self.carries if (f := rewrite.produced_by(c, "linalg.fill"))]
+        read = [number for number, result in enumerate(op.results) if rewrite.users(result)]
+        self.used = sorted({*range(len(self.targets)), *read})
+        self.has_variants = bool(self.used) and len(self.fills) == len(self.carries)
+
+    def sizes(self) -> list[Scalar]:
+        return [tensors.dim(self.sources[0], n) for n in range(tensors.rank(self.sources[0]))]
+
+    def copy(
+        self, variant: str, targets: list[Value] | None = None, keeps_call: bool = False
+    ) -> list[Value]:
+        """The call shows a later pass where the combiner is, but upstream cannot vectorize it."""
+        mapping = dict(zip(self.targets, targets or []))
+        for fill in self.fills:
             rewrite.clone(fill, mapping)
-        twin = rewrite.clone(op, mapping)
+        twin = rewrite.clone(self.op, mapping)
         twin.attributes["mlirops.variant"] = rewrite.to_attribute(variant)
-        if variant != "rows":  # only the shuffles need to see where the combiner is
+        if not keeps_call:
             rewrite.inline_calls(twin)
-        return [twin.results[number] for number in used]
+        return [twin.results[number] for number in self.used]
+
+    def if_empty(self) -> tuple[Scalar, control.Body]:
+        """Loops over the other dims of an empty array could take for ever."""
+
+        def untouched() -> list[Value]:
+            results = [*self.targets, *(rewrite.clone(fill, {}).result for fill in self.fills)]
+            return [results[number] for number in self.used]
+
+        return tensors.product(self.sizes()).eq(0), untouched
+
+    def replace(self, results: list[Value]) -> None:
+        for number, result in zip(self.used, results):
+            self.op.results[number].replace_all_uses_with(result)
+        rewrite.erase_unused([self.op, *self.fills])
+
+
+def specialize(op: ir.Operation, tuning: Tuning) -> None:
+    scan = ExpandedScan(op)
+    if not scan.has_variants:
+        return
+    outer, length, *inner = scan.sizes()
 
     def chain() -> list[Value]:
-        seeds = [Scalar(fill.operands[0]) for fill in filter(None, fills)]
-        results = Chain(scan, seeds, tuning).emit(totals=len(used) > len(scan.targets))
-        return [results[number] for number in used]
+        seeds = [Scalar(fill.operands[0]) for fill in scan.fills]
+        results = Chain(scan, seeds, tuning).emit(totals=len(scan.used) > len(scan.targets))
+        return [results[number] for number in scan.used]
 
     def in_order(targets: list[Value]) -> Any:
         if not inner:
-            return copy("serial_rows", targets)
-        is_narrow = inner[0] < tuning.lanes(scan.state)
+            return scan.copy("serial_rows", targets)
         return control.branch(
-            is_narrow, lambda: copy("narrow_columns", targets), lambda: copy("columns", targets)
+            inner[0] < tuning.lanes(scan.state),
+            lambda: scan.copy("narrow_columns", targets),
+            lambda: scan.copy("columns", targets),
         )
 
-    def untouched() -> list[Value]:
-        """Loops over the other dims of an empty array could take for ever."""
-        starts = (rewrite.clone(fill, {}).result for fill in filter(None, fills))
-        results = [*scan.targets, *starts]
-        return [results[number] for number in used]
-
-    width = tensors.product(inner)
-    cases: list[tuple[Scalar, control.Body]] = [((outer * length * width).eq(0), untouched)]
-    if regroup != "never":
+    width, cases = tensors.product(inner), [scan.if_empty()]
+    if scan.regroup != "never":
         is_long = (
             (length * width > tuning.chain_from_chunks * chunk_elements(scan, tuning))
             & (outer < tuning.chain_below_rows)
             & (width <= tuning.chain_up_to_columns)
         )
         cases.append((is_long, chain))
-    if regroup != "never" and not inner:
-        cases.append((length >= tuning.lanes(scan.state), lambda: copy("rows", scan.targets)))
+    if scan.regroup != "never" and not inner:
+        fills_vector = length >= tuning.lanes(scan.state)
+        cases.append((fills_vector, lambda: scan.copy("rows", keeps_call=True)))
     results = control.first_of(cases, lambda: in_order(scan.targets))
-    if regroup == "if_finite":
+    if scan.regroup == "if_finite":
         regrouped = results
         results = control.branch(
             _any_not_finite(regrouped),
             lambda: in_order(regrouped[: len(scan.targets)]),
             lambda: regrouped,
         )
-    for number, result in zip(used, results):
-        op.results[number].replace_all_uses_with(result)
-    rewrite.erase_unused([op, *filter(None, fills)])
+    scan.replace(results)
 
 
 def _any_not_finite(arrays: list[Value]) -> Scalar:
-    def not_finite(element: Scalar) -> Scalar:
-        return ~(abs(element.to(types.real(max(32, element.bits)))) < math.inf)
-
     floats = [array for array in arrays if types.is_float(array.type)]
-    found = (structured.any_of([array], not_finite) for array in floats)
+    found = (structured.any_of([array], lambda x: ~x.is_finite()) for array in floats)
     return functools.reduce(operator.or_, found, boolean(False))

@@ -15,7 +15,7 @@ from mlirops.emit.types import Value
 from mlirops.passes.tuning import Tuning
 
 
-class _Search:
+class Search:
     """An expanded search: bounds from keys, a fold over steps, and the op that finishes it."""
 
     def __init__(self, finish: ir.Operation) -> None:
@@ -76,6 +76,10 @@ class _Search:
             rewrite.inline_calls(rewrite.clone(op, mapping))
         return self.finish_as(variant, mapping)
 
+    def replace(self, results: list[Value]) -> None:
+        rewrite.replace(self.finish, results)
+        rewrite.erase_unused([self.steps, self.start, self.bounds])
+
 
 class _Index:
     """A tree over a table. Each level holds the last element of every node of the level below."""
@@ -127,7 +131,7 @@ class _Index:
         return tree
 
 
-def _indexed(search: _Search, fanout: int) -> list[Value]:
+def indexed(search: Search, fanout: int) -> list[Value]:
     """Each step goes one level down a tree of samples."""
     layout = _Index(search.table, fanout)
     tree = layout.build()
@@ -145,7 +149,7 @@ def _indexed(search: _Search, fanout: int) -> list[Value]:
     )
 
 
-def _swept(search: _Search, fanout: int) -> list[Value]:
+def _swept(search: Search, fanout: int) -> list[Value]:
     """A short table needs no tree: each step compares many keys with the end of one node.
 
     In a very short one, each element is a node of its own.
@@ -168,7 +172,7 @@ def _swept(search: _Search, fanout: int) -> list[Value]:
 
 
 def specialize(op: ir.Operation, tuning: Tuning) -> None:
-    search = _Search(op)
+    search = Search(op)
     length, keys = tensors.dim(search.table, -1), tensors.dim(op.operands[0], -1)
     cases: list[tuple[Scalar, Any]] = []
     if not search.has_sorter:
@@ -176,9 +180,8 @@ def specialize(op: ir.Operation, tuning: Tuning) -> None:
         can_sweep = is_short & (keys >= tuning.sweep_from_keys)
         enough_keys = (length // tuning.index_elements_per_key).max(tuning.index_from_keys)
         cases.append((can_sweep, lambda: _swept(search, tuning.fanout)))
-        cases.append((~is_short & (keys >= enough_keys), lambda: _indexed(search, tuning.fanout)))
+        cases.append((~is_short & (keys >= enough_keys), lambda: indexed(search, tuning.fanout)))
     if search.batched:
         cases.append((keys < tuning.few_keys, lambda: search.binary("few_keys")))
     usual = "gathered" if search.has_sorter else "binary"
-    rewrite.replace(op, control.first_of(cases, lambda: search.binary(usual)))
-    rewrite.erase_unused([search.steps, search.start, search.bounds])
+    search.replace(control.first_of(cases, lambda: search.binary(usual)))

@@ -1,0 +1,36 @@
+"""Broadcasts of operands, which NumPy makes on the host and a program on a GPU."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from mlirops.api import eager
+from mlirops.api.symbolic import Traced
+from mlirops.runtime import arrays
+
+
+@dataclass(frozen=True)
+class _Broadcast:
+    """The program gets the dims that are not 1, and the shape as that of an empty array."""
+
+    kept: tuple[int, ...]
+
+    def __call__(self, x: Traced, like: Traced) -> Traced:
+        from mlirops.api.tracing import shapes
+
+        return shapes.spread(x, self.kept, like.shape[1:])
+
+
+def broadcast(array: Any, shape: tuple[int, ...]) -> Any:
+    """The result is contiguous."""
+    if not arrays.is_on_gpu(array):
+        return arrays.contiguous(np.broadcast_to(array, shape))
+    if array.size == math.prod(shape):
+        return array.reshape(shape)
+    kept = tuple(axis for axis in range(-array.ndim, 0) if array.shape[axis] != 1)
+    squeezed = array.reshape([array.shape[axis] for axis in kept])
+    return eager.run(_Broadcast(kept), [squeezed, np.empty((0, *shape), bool)])

@@ -1,0 +1,1 @@
+"""The passes that only the GPU needs. docs/gpu.md describes them in order."""

@@ -1,0 +1,23 @@
+"""Other expansions for the ops whose tiles, as the dialect has them, suit only a CPU."""
+
+from __future__ import annotations
+
+from mlir import ir
+
+from mlirops.dialect.collapse_sum import CollapseSum
+from mlirops.emit import gpu, tensors
+from mlirops.passes import expand as generic
+from mlirops.passes.cuda.forms import scatter, selections, sort
+
+
+class _CollapseSum(CollapseSum):
+    def columns_per_task(self) -> int:
+        return gpu.lanes_for([tensors.element_type(self.operation.result)])
+
+
+_FORMS = (_CollapseSum, scatter.Scatter, sort.WarpSort, *selections.FORMS)
+
+
+def expand(module: ir.Module) -> None:
+    """As mlirops-expand, with sums, scatters, sorts and selections cut for threads and warps."""
+    generic.expand(module, _FORMS)

@@ -1,0 +1,112 @@
+"""A scatter: atomics where order cannot matter, and else a stable sort of the updates by row."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+from mlir import ir
+
+from mlirops.dialect.indexing import NO_ROW
+from mlirops.dialect.scatter_nd import ScatterND
+from mlirops.emit import control, gpu, rewrite, tensors, types, vectors
+from mlirops.emit.atomics import Atomic
+from mlirops.emit.scalar import Index, Scalar, index
+from mlirops.emit.types import Value
+from mlirops.passes.cuda.forms.sort import sort_rows
+from mlirops.passes.cuda.tuning import TUNING
+from mlirops.passes.variants.gather import tile_of_rows
+
+_EXACT_IN_ANY_ORDER = "addi muli minsi minui maxsi maxui andi ori xori".split()
+
+
+class Scatter(ScatterND):
+    def _apply(self, rows: Value, changes: Value, result: Value, sizes: list[Index]) -> None:
+        element, step = tensors.element_type(result), self._only_step()
+        has_atomics = types.bits(element) >= 32 and not isinstance(element, ir.ComplexType)
+        block = rewrite.body(self.operation)
+        # Rows that replace each other in any order, element by element, would end up mixed.
+        replaces_rows = len(sizes) > 1 and not rewrite.users(block.arguments[0])
+        any_order = step in _EXACT_IN_ANY_ORDER or (self.get("unordered") and not replaces_rows)
+        width = tensors.product(sizes[1:])
+        with control.when(tensors.dim(rows, 0).min(tensors.dim(result, 0)) > 0):
+            if has_atomics and any_order:
+                self._atomically(rows, changes, result, width, adds=step in ("addi", "addf"))
+            else:
+                self._row_by_row(rows, changes, result, sizes)
+
+    def _only_step(self) -> str | None:
+        """The name of the combiner's arith op, if it is just that op of its two arguments."""
+        block = rewrite.body(self.operation)
+        step = rewrite.producer(rewrite.terminator(block).operands[0])
+        if step is None or set(step.operands) != set(block.arguments):
+            return None
+        return step.name.removeprefix("arith.")
+
+    def _combine(self, old: Scalar, update: Scalar) -> Scalar:
+        return rewrite.inline(rewrite.body(self.operation), [old, update])[0]
+
+    def _atomically(
+        self, rows: Value, changes: Value, result: Value, width: Scalar, adds: bool
+    ) -> None:
+        def update(number: Scalar, column: Scalar) -> None:
+            row = tensors.load(tile_of_rows(rows, number, 1), 0)
+            with control.when(row.ne(NO_ROW)):
+                target = Atomic(result, row * width + column)
+                change = tensors.load(changes, number * width + column)
+                if adds:
+                    target.add(change)
+                else:
+                    target.update(lambda old: self._combine(old, change))
+
+        tensors.forall([tensors.dim(rows, 0), width], [], update, variant="with_rows.atomic")
+
+    def _row_by_row(self, rows: Value, changes: Value, result: Value, sizes: list[Index]) -> None:
+        """The thread at the first update of a row takes all of that row's, for its own columns."""
+        count, word = tensors.dim(rows, 0), types.integer(64)
+        targets, order = (tensors.buffer([index(1), count], each) for each in (types.index(), word))
+        sort_rows(
+            tensors.unflatten(rows, [index(1), count]),
+            lambda row: (row - NO_ROW).to(word, unsigned=True),
+            index(sizes[0]).bit_length(),
+            [targets, order],
+        )
+        width = tensors.product(sizes[1:])
+
+        def has_row(at: Scalar, row: Scalar) -> Scalar:
+            return control.both(
+                at.as_unsigned() < count, lambda: tensors.load(targets, 0, at).eq(row)
+            )
+
+        def walk(lanes: int, first: Scalar, part: Scalar) -> None:
+            def load(array: Value, row: Scalar) -> Scalar:
+                at = row * width + part * lanes
+                return vectors.load(array, [at], lanes) if lanes > 1 else tensors.load(array, at)
+
+            def has_more(steps: int, at: Scalar, _: Scalar) -> Scalar:
+                return has_row(at + (steps - 1), row)
+
+            def take(steps: int, at: Scalar, so_far: Scalar) -> list[Scalar]:
+                numbers = (index(tensors.load(order, 0, at + n)) for n in range(steps))
+                updates = [load(changes, number) for number in numbers]
+                return [at + steps, functools.reduce(self._combine, updates, so_far)]
+
+            row = tensors.load(targets, 0, first)
+            with control.when(row.ne(NO_ROW) & ~has_row(first - 1, row)):
+                state = [first, load(result, row)]
+                for steps in (TUNING.duplicates_in_flight, 1):
+                    state = control.repeat(
+                        state, functools.partial(has_more, steps), functools.partial(take, steps)
+                    )
+                if lanes > 1:
+                    vectors.store(state[1], result, [row * width + part * lanes])
+                else:
+                    tensors.store(state[1], result, row * width + part)
+
+        def in_lanes(lanes: int) -> Any:
+            body = functools.partial(walk, lanes)
+            return tensors.forall([count, width // lanes], [], body, variant="runs")
+
+        wide = gpu.lanes_for([tensors.element_type(result)]) if sizes[1:] else 1
+        cases = [((width % wide).eq(0), lambda: in_lanes(wide))] if wide > 1 else []
+        control.first_of(cases, lambda: in_lanes(1))

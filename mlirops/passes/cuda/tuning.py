@@ -1,0 +1,37 @@
+"""Tile sizes and thresholds for a GPU. They are the same for every chip, and so are the bits."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Tuning:
+    # A scan takes a thread, a warp or a chain of blocks for each row or column.
+    thread_up_to_length: int = 32
+    thread_from_columns: int = 2048
+    warp_up_to_length: int = 2048
+    warp_from_rows: int = 4096
+    # What one thread has in flight: words of its own line, or wide loads of a shared one.
+    words_in_flight: int = 32
+    warp_loads: int = 2
+    chain_loads: int = 8
+
+    # A node of 32-bit elements is one sector of the cache. Each level of the index is a launch.
+    fanout: int = 8
+    index_from_length: int = 512
+    index_from_keys: int = 1 << 17
+    index_elements_per_key: int = 8
+
+    duplicates_in_flight: int = 8
+    rank_sort_up_to: int = 256
+    sort_tile: int = 1024
+
+    # With fewer threads than this, smaller blocks spread over more of the chip.
+    full_blocks_from_threads: int = 1 << 17
+    small_block: int = 64
+    unroll_up_to: int = 32
+    local_bytes: int = 16 << 10
+
+
+TUNING = Tuning()

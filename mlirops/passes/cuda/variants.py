@@ -1,0 +1,116 @@
+"""The forms of scans, searches, gathers and reductions that shapes choose between on a GPU."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from mlir import ir
+
+from mlirops.dialect.indexing import NO_ROW
+from mlirops.emit import control, gpu, rewrite, structured, tensors
+from mlirops.emit.atomics import Atomic
+from mlirops.emit.scalar import Scalar, index
+from mlirops.emit.tensors import Window
+from mlirops.emit.types import Value
+from mlirops.passes import variants
+from mlirops.passes.cuda.tuning import TUNING, Tuning
+from mlirops.passes.scan_loop import ScanLoop
+from mlirops.passes.variants import gather, search
+from mlirops.passes.variants.scan import ExpandedScan
+
+
+def _scan(op: ir.Operation, tuning: Tuning) -> None:
+    scan = ExpandedScan(op)
+    if not scan.has_variants:
+        return
+    outer, length, *inner = scan.sizes()
+    cases = [scan.if_empty()]
+    # With carries of its own, each fill stays where mlirops-gpu-scans looks for the seed.
+    carries = [tensors.allocate([outer, *inner], element) for element in scan.state]
+    if len(scan.used) > len(scan.targets):
+        for fill, carry in zip(scan.fills, carries):
+            fill.operands[1] = carry
+
+    def cooperative(variant: str) -> list[Value]:
+        results = scan.copy(variant, keeps_call=True)
+        for filled, carry in zip(ScanLoop(results[0].owner.operation).carries, carries):
+            filled.owner.operands[1] = carry
+        return results
+
+    if scan.regroup != "never":
+        shares = length > tuning.thread_up_to_length
+        if inner:
+            shares &= outer * inner[0] < tuning.thread_from_columns
+        else:
+            fits = (length <= tuning.warp_up_to_length) | (outer >= tuning.warp_from_rows)
+            cases.append((shares & fits, lambda: cooperative("warp_scan")))
+        cases.append((shares, lambda: cooperative("chain_scan")))
+    scan.replace(control.first_of(cases, lambda: scan.copy("thread_scan")))
+
+
+def _search(op: ir.Operation, tuning: Tuning) -> None:
+    expanded = search.Search(op)
+    length, keys = tensors.dim(expanded.table, -1), op.operands[0]
+    pays = (
+        (length >= tuning.index_from_length)
+        & (tensors.product(tensors.shape(keys)) >= tuning.index_from_keys)
+        & (tensors.dim(keys, -1) * tuning.index_elements_per_key >= length)
+    )
+    cases = [] if expanded.has_sorter else [(pays, lambda: search.indexed(expanded, tuning.fanout))]
+    expanded.replace(control.first_of(cases, lambda: expanded.binary("binary")))
+
+
+def _gather(op: ir.Operation, tuning: Tuning) -> None:
+    """A thread takes an element, or as much of a row as one access moves."""
+    rows, blank = op.operands
+    if tensors.rank(blank) == 1:
+        op.attributes["mlirops.variant"] = rewrite.to_attribute("gather_points")
+        return
+    source, fill = gather.operands_of(op)
+    count, width = map(index, tensors.shape(blank))
+    table = tensors.as_buffer(tensors.flatten(source))
+    result = tensors.buffer([count, width], tensors.element_type(blank))
+    flat, lanes = tensors.flat_buffer(result), gpu.lanes_for([tensors.element_type(blank)])
+
+    def copy_part(number: Scalar, part: Scalar) -> None:
+        row = tensors.load(gather.tile_of_rows(rows, number, 1), 0)
+        column, size = tensors.tile_of(part, lanes, width)
+        target = Window([number * width + column], [size]).of(flat)
+
+        def copy() -> Any:
+            taken = Window([row * width + column], [size]).of(table)
+            structured.elementwise([taken], [target], lambda given: [given], variant="wide")
+
+        def pad() -> Any:
+            structured.fill(tensors.load(*fill), target)
+
+        control.first_of([(row.eq(NO_ROW), pad)] * len(fill), copy)
+
+    tensors.forall([count, width.ceil_div(lanes)], [], copy_part, variant="with_rows")
+    rewrite.replace(op, [tensors.as_tensor(result)])
+
+
+def _check(op: ir.Operation, tuning: Tuning) -> None:
+    """A reduction that most elements do not change: only those that do make an atomic update."""
+    sources, [start] = structured.operands(op)
+    block, initial = rewrite.body(op), Scalar(start.owner.operands[0])
+    result = structured.fill(initial, tensors.buffer([], initial.type))
+    with gpu.each("thread", "check", tensors.dim(sources[0], 0)) as (place,):
+        given = {inner.result: place for inner in rewrite.find(op, "linalg.index")}
+        given.update(zip(block.arguments, (tensors.load(source, place) for source in sources)))
+
+        def step(so_far: Scalar) -> Scalar:
+            known = given | {block.arguments[len(sources)]: so_far}
+            return rewrite.evaluate(block, list(rewrite.terminator(block).operands), known)[0]
+
+        with control.when(step(initial).ne(initial)):
+            Atomic(result).update(step)
+    rewrite.replace(op, [tensors.as_tensor(result)])
+
+
+_BY_MARK = {"scan": _scan, "search": _search, "gather": _gather, "check": _check}
+
+
+def specialize(module: ir.Module) -> None:
+    """Makes the variants that shapes choose between on a GPU."""
+    variants.make_variants(module, _BY_MARK, TUNING)

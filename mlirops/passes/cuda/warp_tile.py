@@ -1,0 +1,171 @@
+"""The part of a scan that one warp holds in registers: loaded, scanned by shuffles, and stored.
+
+At every level an output is `prefix, local`, and the next prefix is the last output, bit for bit.
+So a prefix goes into all the elements of a thread, and not only into the thread's total.
+"""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+from mlirops.emit import control, gpu, tensors, types, vectors
+from mlirops.emit.gpu import WARP
+from mlirops.emit.scalar import Scalar, boolean, constant, select
+from mlirops.passes.scan_loop import ScanLoop
+
+# One number, or one vector of them, for each array of the scan.
+State: TypeAlias = list[Scalar]
+
+_MOST_LANES = 4
+
+
+def lanes_of(scan: ScanLoop) -> int:
+    """How many neighbouring elements a thread takes at once."""
+    arrays = map(tensors.element_type, [*scan.sources, *scan.targets])
+    return min(_MOST_LANES, gpu.lanes_for([*arrays, *scan.state]))
+
+
+def either(condition: Scalar, then: Sequence[Scalar], otherwise: Sequence[Scalar]) -> State:
+    return [select(condition, *pair) for pair in zip(then, otherwise)]
+
+
+def from_lane(state: State, source: Scalar | int) -> State:
+    return [gpu.from_lane(each, source) for each in state]
+
+
+def _element(state: State, number: int) -> State:
+    return [vectors.lane(each, number) for each in state]
+
+
+def _joined(elements: Sequence[Sequence[Scalar]]) -> State:
+    return [vectors.from_lanes(parts) for parts in zip(*elements)]
+
+
+class WarpTile:
+    """`loads` runs of the line at `line`, from `start`. Each run gives a vector to each thread.
+
+    Past the line's end it holds zeros, on which no output depends.
+    """
+
+    def __init__(self, scan: ScanLoop, line: Sequence[Scalar], start: Scalar, loads: int) -> None:
+        self._scan, self._line, self._lanes = scan, line, lanes_of(scan)
+        length, run = tensors.dim(scan.sources[0], 1), WARP * self._lanes
+        # Constant offsets from one place, and a 32-bit count, take few registers.
+        self._place, self._firsts = start + gpu.lane() * self._lanes, range(0, loads * run, run)
+        self._left = (length - self._place).max(0).min(loads * run + 1).to(types.integer(32))
+        can_be_wide = len(line) == 1 and self._lanes > 1
+        self._is_whole = start + loads * run <= length if can_be_wide else None
+        self._runs: list[State] = []
+        for values in map(self._scan_run, self._read()):
+            self._runs.append(scan.combine(self.total(), values) if self._runs else values)
+
+    def total(self) -> State:
+        return from_lane(_element(self._runs[-1], self._lanes - 1), WARP - 1)
+
+    def update(self, change: Callable[[State], State]) -> None:
+        self._runs = list(map(change, self._runs))
+
+    def settle(self) -> None:
+        for values, number in itertools.product(self._runs, range(self._lanes)):
+            for each in _element(values, number):
+                gpu.settle(each)
+
+    def _at(self, offset: int) -> list[Scalar]:
+        return [self._line[0], self._place + offset, *self._line[1:]]
+
+    def _wide_or_not(self, wide: control.Body, one_by_one: control.Body) -> Any:
+        cases = [] if self._is_whole is None else [(self._is_whole, wide)]
+        return control.first_of(cases, one_by_one)
+
+    def _read(self) -> list[State]:
+        scan, lanes = self._scan, self._lanes
+
+        def single(offset: int) -> Any:
+            return control.branch(
+                self._left > offset,
+                lambda: [tensors.load(source, *self._at(offset)) for source in scan.sources],
+                lambda: [constant(0, tensors.element_type(source)) for source in scan.sources],
+            )
+
+        if lanes == 1:  # which is how complex numbers come apart before they are in a vector
+            return [_joined([scan.read(single(first))]) for first in self._firsts]
+
+        def wide() -> State:
+            places = itertools.product(self._firsts, scan.sources)
+            return [vectors.load(source, self._at(first), lanes) for first, source in places]
+
+        def one_by_one() -> State:
+            runs = ([single(first + n) for n in range(lanes)] for first in self._firsts)
+            return [vector for run in runs for vector in _joined(run)]
+
+        loaded, count = self._wide_or_not(wide, one_by_one), len(scan.sources)
+        return [scan.read(loaded[n : n + count]) for n in range(0, len(loaded), count)]
+
+    def _scan_run(self, values: State) -> State:
+        """Serial inside a thread, then Sklansky's network across the warp."""
+        elements = (_element(values, n) for n in range(self._lanes))
+        values = _joined(list(itertools.accumulate(elements, self._scan.combine)))
+        for half in (1 << level for level in range(WARP.bit_length() - 1)):
+            lower_end = (gpu.lane() & -2 * half) + (half - 1)
+            prefix = from_lane(_element(values, self._lanes - 1), lower_end)
+            values = either((gpu.lane() & half).ne(0), self._scan.combine(prefix, values), values)
+        return values
+
+    def has_overflowed(self) -> Scalar:
+        """Whether any float among this thread's outputs is infinite or NaN."""
+        found = (
+            ~each.is_finite() & (self._left > first + n)
+            for first, values in zip(self._firsts, self._runs)
+            for n in range(self._lanes)
+            for each in _element(values, n)
+            if types.is_float(each.type)
+        )
+        return functools.reduce(operator.or_, found, boolean(False))
+
+    def write_totals(self) -> None:
+        """The thread that has the line's last output stores it as the carry."""
+        for first, values in zip(self._firsts, self._runs):
+            offset = self._left - (first + 1)
+            with control.when(offset.as_unsigned() < self._lanes):
+                last = _element(values, 0)
+                for number in range(1, self._lanes):
+                    last = either(offset.eq(number), _element(values, number), last)
+                for value, carry in zip(last, self._scan.carries):
+                    tensors.store(value, carry, *self._line)
+
+    def write(self, before: State) -> None:
+        """`before` is the output that precedes the tile, which an exclusive scan begins with."""
+        scan, lanes = self._scan, self._lanes
+        runs = self._shifted(before) if scan.exclusive else self._runs
+        if lanes == 1:
+            outputs = [scan.write(_element(values, 0)) for values in runs]
+        else:
+            outputs = [scan.write(values) for values in runs]
+
+        def wide() -> None:
+            for first, values in zip(self._firsts, outputs):
+                for value, target in zip(values, scan.targets):
+                    vectors.store(value, target, self._at(first))
+
+        def one_by_one() -> None:
+            for (first, values), n in itertools.product(zip(self._firsts, outputs), range(lanes)):
+                with control.when(self._left > first + n):
+                    for value, target in zip(values, scan.targets):
+                        single = vectors.lane(value, n) if lanes > 1 else value
+                        tensors.store(single, target, *self._at(first + n))
+
+        self._wide_or_not(wide, one_by_one)
+
+    def _shifted(self, before: State) -> list[State]:
+        """Each output moves on by one. The last lane hands the first that of the run before."""
+        shifted, is_last = [], gpu.lane().eq(WARP - 1)
+        for values in self._runs:
+            *others, last = (_element(values, n) for n in range(self._lanes))
+            handed = from_lane(either(is_last, before, last), gpu.lane() - 1 & WARP - 1)
+            shifted.append(_joined([handed, *others]))
+            before = last
+        return shifted

@@ -1,0 +1,1 @@
+"""Running programs on a GPU, with nothing but its driver."""

@@ -1,0 +1,112 @@
+"""Contiguous arrays in a GPU's memory."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from collections.abc import Callable
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from mlirops.dtypes import Array, DType
+from mlirops.errors import AllocationError
+from mlirops.runtime.cuda import devices, dlpack, driver
+from mlirops.runtime.cuda.devices import Allocation, Stream
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class DeviceArray:
+    """Its values are ready for whatever is queued on `stream`. `owner` keeps its memory."""
+
+    address: int
+    shape: tuple[int, ...]
+    dtype: DType
+    stream: Stream
+    owner: Any
+    # For the contiguous copy of a caller's view: what copies it back.
+    write_back: Callable[[], Any] | None = None
+
+    flags = SimpleNamespace(c_contiguous=True, aligned=True)
+
+    @classmethod
+    def borrowed(cls, capsule: Any, stream: Stream, what: str) -> DeviceArray:
+        return cls(*dlpack.read(capsule, what), stream, capsule)
+
+    @classmethod
+    def uploaded(cls, array: Array, stream: Stream) -> DeviceArray:
+        """The driver has taken the contiguous `array`'s values by the time that this returns."""
+        memory = Allocation.of_size(stream, array.nbytes)
+        _copy("HtoD", memory.address, array.ctypes.data, array.nbytes, stream)
+        return cls(memory.address, array.shape, array.dtype, stream, memory)
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.dtype.itemsize
+
+    def __repr__(self) -> str:
+        return f"DeviceArray({self.shape}, {self.dtype}, device={self.stream.device.ordinal})"
+
+    def reshape(self, *sizes: Any) -> DeviceArray:
+        shape = tuple(sizes[0]) if len(sizes) == 1 and np.iterable(sizes[0]) else sizes
+        shape = (self.size,) if shape == (-1,) else shape
+        assert math.prod(shape) == self.size
+        return dataclasses.replace(self, shape=shape)
+
+    def transpose(self, order: list[int]) -> DeviceArray:
+        assert list(order) == sorted(order), "it is always contiguous"
+        return self
+
+    def overlaps(self, other: object) -> bool:
+        return (
+            isinstance(other, DeviceArray)
+            and other.address < self.address + self.nbytes
+            and self.address < other.address + other.nbytes
+        )
+
+    def copy_from(self, source: DeviceArray) -> None:
+        """`source` is as large. Its stream does the work, since that is where it is freed."""
+        _copy("DtoD", self.address, source.address, self.nbytes, source.stream)
+        if source.stream != self.stream:
+            self.stream.wait_for(source.stream)
+
+    def numpy(self) -> Array:
+        """A copy on the host, which waits for it."""
+        try:
+            array = np.empty(self.shape, self.dtype)
+        except (MemoryError, ValueError):
+            raise AllocationError(f"cannot allocate {self.nbytes} bytes on the host") from None
+        _copy("DtoH", array.ctypes.data, self.address, self.nbytes, self.stream)
+        with self.stream.device:
+            driver.call("cuStreamSynchronize", self.stream.handle)
+        return array
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return dlpack.CUDA, self.stream.device.ordinal
+
+    def __dlpack__(self, *, stream: int | None = None, **wishes: Any) -> Any:
+        if wishes.get("copy") or wishes.get("dl_device") not in (None, self.__dlpack_device__()):
+            raise BufferError("an array on a GPU is exported only as it is, without a copy")
+        consumer = Stream(self.stream.device, stream or devices.LEGACY_STREAM)
+        if consumer != self.stream:
+            if stream != dlpack.NO_WAIT:
+                consumer.wait_for(self.stream)
+            if isinstance(self.owner, Allocation):
+                self.owner.is_used_elsewhere = True
+        described = dlpack.Description(self.address, self.shape, self.dtype)
+        return dlpack.write(described, self.stream.device.ordinal, self.owner)
+
+
+def _copy(direction: str, target: int, source: int, size: int, stream: Stream) -> None:
+    if size:
+        with stream.device:
+            driver.call(f"cuMemcpy{direction}Async_v2", target, source, size, stream.handle)

@@ -1,0 +1,128 @@
+"""Makes a Python function of a program's host code and its PTX."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import weakref
+from collections.abc import Callable, Sequence
+from ctypes import c_int64, c_void_p
+from typing import Any
+
+import numpy as np
+
+from mlirops import abi
+from mlirops.errors import ArgumentError
+from mlirops.runtime import layouts
+from mlirops.runtime.cuda import devices, driver
+from mlirops.runtime.cuda.arrays import DeviceArray
+from mlirops.runtime.cuda.devices import Allocation, Device, Stream
+
+_Entry = ctypes.CFUNCTYPE(c_int64, c_void_p, c_void_p, c_void_p)
+_Take = ctypes.CFUNCTYPE(c_void_p, c_void_p)
+_LENT = "allocate", "release", "run_kernel", "upload", "copy", "download"
+
+
+class _Loaded:
+    """A program's kernels on one device, and the record that each call there begins as."""
+
+    def __init__(self, device: Device, kernels: abi.Kernels, service: Callable[[str], int]) -> None:
+        self._handles = (c_void_p * len(kernels.names))()
+        if kernels.names:
+            with device:
+                module = driver.get("cuModuleLoadData", kernels.ptx.encode())
+                unload = functools.partial(driver.call, "cuModuleUnload", module)
+                weakref.finalize(self, device.when_idle, unload).atexit = False
+                for number, name in enumerate(kernels.names):
+                    self._handles[number] = driver.get("cuModuleGetFunction", module, name.encode())
+        self.record = layouts.DeviceCall(
+            driver=tuple(map(driver.address_of, layouts.DRIVER_FUNCTIONS)),
+            kernels=ctypes.addressof(self._handles),
+            pool=device.pool,
+            **{name: service(name) for name in _LENT},
+        )
+
+
+class Function:
+    """As `runtime.bridge` describes it, for arrays on a GPU and NumPy's.
+
+    NumPy's are copied to the device. The results stay there unless all were NumPy's.
+    """
+
+    def __init__(
+        self,
+        signature: abi.Signature,
+        entry: int,
+        kernels: abi.Kernels,
+        service: Callable[[str], int],
+        code: object,
+    ) -> None:
+        self._signature, self._entry, self._code = signature, _Entry(entry), code
+        self._take = _Take(service("take"))
+        self._on = functools.cache(lambda device: _Loaded(device, kernels, service))
+
+    def __call__(self, *given: Any) -> Any:
+        declared = self._signature.arguments
+        arguments, offers = given[: len(declared)], given[len(declared) :]
+        if not all(map(_fits, arguments, declared)):
+            return NotImplemented
+        resident = [each for each in given if isinstance(each, DeviceArray)]
+        stream = resident[0].stream if resident else devices.default_stream()
+        others = {each.stream for each in resident} - {stream}
+        if any(other.device is not stream.device for other in others):
+            places = sorted({each.stream.device.ordinal for each in resident})
+            raise ArgumentError(f"the arrays are on the GPUs {places}; expected them on one")
+        for other in others:
+            stream.wait_for(other)
+        try:
+            results = self._run(stream, arguments, offers)
+        finally:  # no library may reuse an argument's memory before our kernels have read it
+            for other in others:
+                other.wait_for(stream)
+            if not all(each.stream.is_callers for each in resident):
+                stream.device.when_idle(resident.clear)
+        if not any(isinstance(each, DeviceArray) for each in given):
+            results = [result.numpy() for result in results]
+        return results[0] if len(results) == 1 else tuple(results)
+
+    def _run(self, stream: Stream, given: Sequence[Any], offers: Sequence[Any]) -> list[Any]:
+        loaded, declared = self._on(stream.device), self._signature.results
+        call = layouts.DeviceCall.from_buffer_copy(loaded.record)
+        call.stream = stream.handle
+        arguments = [
+            each if isinstance(each, DeviceArray) else DeviceArray.uploaded(each, stream)
+            for each in given
+        ]
+        slots = (abi.Array * (len(arguments) + len(declared)))()
+        for slot, array in zip(slots, [*arguments, *offers]):
+            if isinstance(array, DeviceArray):
+                slot.data, slot.capacity = array.address, array.nbytes
+                slot.shape[: array.ndim] = array.shape
+        first_result = ctypes.addressof(slots) + len(arguments) * ctypes.sizeof(abi.Array)
+        owned: dict[int, Allocation] = {}
+        try:
+            with stream.device:
+                status = self._entry(ctypes.byref(call), slots, first_result)
+        finally:
+            while call.blocks:
+                address = self._take(ctypes.byref(call))
+                owned[address] = Allocation(stream, address)
+        if status or call.error:
+            owned.clear()  # a traceback would keep them
+            if status and call.error in (0, driver.OUT_OF_MEMORY):
+                raise self._signature.failures[status - 1].exception(call.details)
+            raise driver.failure(layouts.DRIVER_FUNCTIONS[call.failed_function], call.error)
+        return [
+            DeviceArray(slot.data, tuple(slot.shape[: len(shape)]), dtype, stream, owned[slot.data])
+            if slot.data in owned
+            else offers[number]
+            for number, (slot, (dtype, shape)) in enumerate(zip(slots[len(arguments) :], declared))
+        ]
+
+
+def _fits(array: Any, declared: abi.ArrayType) -> bool:
+    return (
+        type(array) in (np.ndarray, DeviceArray)
+        and array.flags.c_contiguous
+        and (array.dtype, array.ndim) == (declared.dtype, len(declared.shape))
+    )

@@ -1,0 +1,79 @@
+"""DLPack's structures. NumPy makes the capsules that go out, since its deleter is safe anywhere."""
+
+from __future__ import annotations
+
+import ctypes
+from ctypes import POINTER, c_int32, c_int64, c_uint8, c_uint16, c_uint64, c_void_p
+from types import SimpleNamespace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mlirops import dtypes
+from mlirops.dtypes import DType
+from mlirops.errors import ArgumentTypeError
+
+CUDA, CUDA_MANAGED = 2, 13
+NO_WAIT = -1  # as the consumer's stream: it sees to the order itself
+
+_KINDS = {0: "int", 1: "uint", 2: "float", 4: "bfloat", 5: "complex", 6: "bool"}
+_BFLOAT = 4
+
+
+class _Tensor(ctypes.Structure):
+    _fields_ = (
+        ("data", c_void_p),
+        ("device_type", c_int32),
+        ("device", c_int32),
+        ("rank", c_int32),
+        ("kind", c_uint8),
+        ("bits", c_uint8),
+        ("lanes", c_uint16),
+        ("shape", POINTER(c_int64)),
+        ("strides", POINTER(c_int64)),
+        ("byte_offset", c_uint64),
+    )
+
+
+_open_capsule = ctypes.PYFUNCTYPE(c_void_p, ctypes.py_object, ctypes.c_char_p)(
+    ("PyCapsule_GetPointer", ctypes.pythonapi)
+)
+
+
+class Description(NamedTuple):
+    address: int
+    shape: tuple[int, ...]
+    dtype: DType
+
+
+def read(capsule: Any, what: str) -> Description:
+    """The capsule stays unconsumed, so its memory lives as long as it does."""
+    tensor = _Tensor.from_address(_open_capsule(capsule, b"dltensor"))
+    name = f"{_KINDS.get(tensor.kind, f'type {tensor.kind} of ')}{tensor.bits}"
+    name = {"bool8": "bool"}.get(name, name) + f"x{tensor.lanes}" * (tensor.lanes != 1)
+    dtype, shape = dtypes.resolve(name, f"{what}'s dtype"), tuple(tensor.shape[: tensor.rank])
+    address, expected = (tensor.data or 0) + tensor.byte_offset, 1
+    for axis in reversed(range(tensor.rank if tensor.strides and all(shape) else 0)):
+        if shape[axis] > 1 and tensor.strides[axis] != expected:
+            raise ArgumentTypeError(f"{what} is a strided view on a GPU; expected it contiguous")
+        expected *= shape[axis]
+    if address % dtype.alignment:
+        raise ArgumentTypeError(f"{what} is not aligned on its GPU; expected a copy of it")
+    return Description(address, shape, dtype)
+
+
+def write(array: Description, device: int, owner: object) -> Any:
+    """NumPy only passes the address on. It never reads from it."""
+    is_bfloat = array.dtype.name == "bfloat16"
+    interface = {
+        "version": 3,
+        "data": (array.address, False),
+        "shape": array.shape,
+        "typestr": np.dtype(np.uint16 if is_bfloat else array.dtype).str,
+    }
+    capsule = np.asarray(SimpleNamespace(__array_interface__=interface, owner=owner)).__dlpack__()
+    tensor = _Tensor.from_address(_open_capsule(capsule, b"dltensor"))
+    tensor.device_type, tensor.device = CUDA, device
+    if is_bfloat:
+        tensor.kind = _BFLOAT
+    return capsule

@@ -1,0 +1,90 @@
+"""What a call lends to its program, emitted as MLIR over the driver's own functions."""
+
+from __future__ import annotations
+
+import ctypes
+from typing import Any
+
+from mlirops import abi
+from mlirops.emit import control, native
+from mlirops.emit.native import Cell, Record, call_c, word
+from mlirops.emit.scalar import Index, Scalar
+from mlirops.runtime import layouts, memory
+from mlirops.runtime.layouts import DRIVER_FUNCTIONS
+
+
+def _drive(call: Record, name: str, *arguments: Index) -> Scalar:
+    """Notes which function failed, and how."""
+    number = DRIVER_FUNCTIONS.index(name)
+    status = native.call_address(call.driver[number].get(), *arguments) & 0xFFFFFFFF
+    with control.when(status.ne(0)):
+        call.failed_function.set(number)
+        call.error.set(status)
+    return status
+
+
+def _allocate(call: Record, size: Scalar) -> Scalar:
+    """The call lists its blocks, so that none outlives a failure."""
+    block = Record(layouts.Block, call_c("malloc", ctypes.sizeof(layouts.Block)))
+
+    def fill() -> Scalar:
+        where = call.pool.get(), call.stream.get()
+        status = _drive(call, "cuMemAllocFromPoolAsync", block.data.address, size.max(1), *where)
+        return status.eq(0)
+
+    def link() -> list[Scalar]:
+        block.next.set(call.blocks.get())
+        call.blocks.set(block.address)
+        return [block.data.get()]
+
+    def give_up() -> list[Scalar]:
+        call_c("free", block.address)
+        return [word(0)]
+
+    has_memory = control.both(block.address.ne(0), fill)
+    data: Scalar = control.branch(has_memory, link, give_up)[0]
+    return data
+
+
+def _release(call: Record, data: Scalar) -> Scalar:
+    call_c("free", memory.unlink_first(call.blocks, lambda block: block.data.get().eq(data)))
+    return _drive(call, "cuMemFreeAsync", data, call.stream.get())
+
+
+def _take(call: Record) -> Scalar:
+    """Hands the caller the first of the blocks that are left."""
+    block = Record(layouts.Block, call.blocks.get())
+    data = block.data.get()
+    call.blocks.set(block.next.get())
+    call_c("free", block.address)
+    return data
+
+
+def _run_kernel(
+    call: Record, number: Scalar, blocks: Scalar, threads: Scalar, parameters: Scalar
+) -> Scalar:
+    kernel, shape = Cell(call.kernels.get())[number].get(), (blocks, 1, 1, threads, 1, 1)
+    return _drive(call, "cuLaunchKernel", kernel, *shape, 0, call.stream.get(), parameters, 0)
+
+
+def _upload(call: Record, target: Scalar, source: Scalar, size: Scalar) -> Scalar:
+    return _drive(call, "cuMemcpyHtoDAsync_v2", target, source, size, call.stream.get())
+
+
+def _copy(call: Record, target: Scalar, source: Scalar, size: Scalar) -> Scalar:
+    return _drive(call, "cuMemcpyDtoDAsync_v2", target, source, size, call.stream.get())
+
+
+def _download(call: Record, target: Scalar, source: Scalar, size: Scalar) -> Scalar:
+    """A copy into pageable memory, as the host's stack is, returns only once it is done."""
+    return _drive(call, "cuMemcpyDtoHAsync_v2", target, source, size, call.stream.get())
+
+
+def emit() -> None:
+    for service in (_allocate, _release, _take, _run_kernel, _upload, _copy, _download):
+
+        def body(call: Scalar, *arguments: Scalar, service: Any = service) -> list[Scalar]:
+            return [service(Record(layouts.DeviceCall, call), *arguments)]
+
+        name = abi.ENTRY_PREFIX + service.__name__.lstrip("_")
+        native.define(name, service.__code__.co_argcount, body, exported=True)

@@ -1,0 +1,150 @@
+"""The libraries whose arrays come in and go out. None of them is imported here."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import sys
+from typing import Any
+
+import numpy as np
+
+from mlirops import dtypes
+from mlirops.dtypes import DType
+from mlirops.errors import ArgumentError, ArgumentTypeError
+from mlirops.runtime.cuda import devices, dlpack
+from mlirops.runtime.cuda.arrays import DeviceArray
+from mlirops.runtime.cuda.devices import LEGACY_STREAM, Stream
+
+
+class Library:
+    """NumPy, and the base of the other libraries whose arrays come in and go out."""
+
+    def __init__(self, signed: str = "int64", unsigned: str = "uint64") -> None:
+        self._widest = {"b": np.dtype(signed), "i": np.dtype(signed), "u": np.dtype(unsigned)}
+
+    def promote(self, dtype: DType) -> DType:
+        """The dtype of sums and products of `dtype`."""
+        return self._widest.get(dtype.kind, dtype) if dtype.itemsize < 4 else dtype
+
+    def narrowed(self, index: DType) -> DType:
+        """The dtype in which the library can hold indices of dtype `index`."""
+        return min(index, self._widest["i"], key=lambda dtype: dtype.itemsize)
+
+    def view(self, array: Any, what: str) -> Any:
+        """An ndarray in any layout, or a `DeviceArray`."""
+        return np.asarray(array)
+
+    def wrap(self, result: Any) -> Any:
+        if type(result) is DeviceArray:
+            result = result.numpy()
+        return result if result.ndim else result[()]
+
+
+def _lent(array: Any, dense: Any, stream: Stream, what: str) -> DeviceArray:
+    """`dense` is `array`, or its contiguous copy, from a library that works on `stream`."""
+    lent = DeviceArray.borrowed(dense.__dlpack__(stream=dlpack.NO_WAIT), stream, what)
+    write_back = functools.partial(array.__setitem__, ..., dense)
+    return lent if dense is array else dataclasses.replace(lent, write_back=write_back)
+
+
+class _AnyOnGpu(Library):
+    """One whose streams are unknown. DLPack has it order its work before the default stream's."""
+
+    def view(self, array: Any, what: str) -> Any:
+        if type(array) is DeviceArray:
+            return array
+        stream = Stream(devices.device(array.__dlpack_device__()[1]), is_callers=False)
+        return DeviceArray.borrowed(array.__dlpack__(stream=LEGACY_STREAM), stream, what)
+
+    def wrap(self, result: Any) -> Any:
+        return result
+
+
+class _CuPy(Library):
+    def view(self, array: Any, what: str) -> Any:
+        cupy = sys.modules["cupy"]
+        with array.device:
+            own = cupy.cuda.get_current_stream()
+            stream = Stream(devices.device(array.device.id), own.ptr or LEGACY_STREAM, owner=own)
+            return _lent(array, array if array.flags.c_contiguous else array.copy(), stream, what)
+
+    def wrap(self, result: Any) -> Any:
+        cupy = sys.modules["cupy"]
+        with cupy.cuda.Device(result.stream.device.ordinal):
+            return cupy.from_dlpack(result)
+
+
+class _Torch(Library):
+    def view(self, array: Any, what: str) -> Any:
+        torch = sys.modules["torch"]
+        if array.requires_grad and torch.is_grad_enabled():
+            raise ArgumentTypeError(f"{what} requires a gradient, which would be lost; detach it")
+        if not (array.is_cpu or array.is_cuda) or array.layout != torch.strided:
+            got = f"a {array.layout} tensor on {array.device}"
+            raise ArgumentTypeError(f"{what} is {got}; expected a dense one, on a CPU or CUDA")
+        dtype = dtypes.resolve(array.dtype, f"{what}'s dtype")
+        if array.is_cuda:
+            with torch.cuda.device(array.device):
+                handle = torch.cuda.current_stream().cuda_stream or LEGACY_STREAM
+                stream, plain = Stream(devices.device(array.device.index), handle), array.detach()
+                return _lent(plain, plain.resolve_conj().resolve_neg().contiguous(), stream, what)
+        if array.dtype == torch.bfloat16:
+            array = array.view(torch.int16)
+        return array.numpy(force=True).view(dtype)
+
+    def wrap(self, result: Any) -> Any:
+        torch = sys.modules["torch"]
+        if type(result) is DeviceArray:
+            return torch.from_dlpack(result)
+        if result.dtype.kind == "V":
+            return torch.from_numpy(result.view(np.int16)).view(torch.bfloat16)
+        return torch.from_numpy(result)
+
+
+class _Jax(Library):
+    def view(self, array: Any, what: str) -> Any:
+        if isinstance(array, sys.modules["jax"].core.Tracer):
+            raise ArgumentTypeError(f"{what} is traced by JAX; expected a concrete array")
+        if all(device.platform == "cpu" for device in array.devices()):
+            return np.asarray(array)
+        if len(array.devices()) > 1 or not _is_on_gpu(array):
+            raise ArgumentTypeError(f"{what} is on {array.devices()}; expected the CPU or one GPU")
+        return _ANY_ON_GPU.view(array, what)
+
+    def wrap(self, result: Any) -> Any:
+        jax = sys.modules["jax"]
+        held = jax.dtypes.canonicalize_dtype(result.dtype)
+        is_on_gpu = type(result) is DeviceArray
+        if held != result.dtype and held.kind in "iu":
+            values = result.numpy() if is_on_gpu else result
+            if (values.astype(held) != values).any():
+                raise ArgumentError(f"a result does not fit in {held}; enable jax_enable_x64")
+        if is_on_gpu:
+            return jax.dlpack.from_dlpack(result)
+        return jax.device_put(result, jax.devices("cpu")[0])
+
+
+NUMPY = Library()
+TORCH = _Torch(unsigned="int64")
+_CUPY, _ANY_ON_GPU = _CuPy(), _AnyOnGpu()
+_JAX = {True: _Jax(), False: _Jax("int32", "uint32")}
+
+
+def library_of(value: Any) -> Library:
+    if (torch := sys.modules.get("torch")) and isinstance(value, getattr(torch, "Tensor", ())):
+        return TORCH
+    if (jax := sys.modules.get("jax")) and isinstance(value, getattr(jax, "Array", ())):
+        return _JAX[bool(jax.config.jax_enable_x64)]
+    if (cupy := sys.modules.get("cupy")) and isinstance(value, getattr(cupy, "ndarray", ())):
+        return _CUPY
+    return _ANY_ON_GPU if _is_on_gpu(value) else NUMPY
+
+
+def _is_on_gpu(value: Any) -> bool:
+    place = getattr(type(value), "__dlpack_device__", None)
+    return place is not None and place(value)[0] in (dlpack.CUDA, dlpack.CUDA_MANAGED)
+
+
+def is_mutable(value: Any) -> bool:
+    return isinstance(value, np.ndarray) or library_of(value) in (TORCH, _CUPY, _ANY_ON_GPU)
