@@ -1,8 +1,9 @@
 """Data-dependent tensor ops, compiled through MLIR, which is imported at the first compilation."""
 
+from mlirops.api.building import build
 from mlirops.api.indexing import gather_nd, scatter_nd
 from mlirops.api.jit import jit
-from mlirops.api.program import Program, build, compile
+from mlirops.api.program import Program, compile
 from mlirops.api.scans import cummax, cummin, cumprod, cumsum, exclusive_scan, logcumsumexp, scan
 from mlirops.api.searches import bucketize, digitize, searchsorted
 from mlirops.api.selections import argwhere, compress, get_valid_counts, nonzero

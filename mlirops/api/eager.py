@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from mlirops.api import operands
-from mlirops.api.program import build, compile, native_function, target_for
+from mlirops.api.building import build
+from mlirops.api.program import compile, native_function, target_for
 from mlirops.api.symbolic import Tensor
 from mlirops.dtypes import Array, DType
 from mlirops.errors import ArgumentError, ArgumentTypeError

@@ -1,4 +1,4 @@
-"""From a Python function to a module, and from a module to something to call."""
+"""From a module to something to call."""
 
 from __future__ import annotations
 
@@ -136,19 +136,6 @@ def target_for(given: Sequence[Any]) -> str:
 def native_function(program: Program) -> Callable[..., Any]:
     """The program without its conversions, as `runtime.bridge` describes it."""
     return program._native
-
-
-def build(function: Callable[..., Any], *arguments: Tensor) -> ir.Module:
-    """Calls `function` on stand-ins for `arguments`, and returns its ops as an MLIR module."""
-    if not callable(function):
-        raise ArgumentTypeError(f"build: `function` is {function!r}; expected a function")
-    for number, argument in enumerate(arguments):
-        if not isinstance(argument, Tensor):
-            got = type(argument).__name__
-            raise ArgumentTypeError(f"build: argument {number} is a {got}; expected a mo.Tensor")
-    from mlirops.api.tracing.function import trace_module
-
-    return trace_module(function, arguments, libraries.NUMPY)
 
 
 def compile(

@@ -173,13 +173,18 @@ def buffer_address(buffer: Value) -> Scalar:
     return word(Scalar(memref.extract_aligned_pointer_as_index(buffer)))
 
 
-def element_address(buffer: Value, at: Sequence[Value] = ()) -> Scalar:
-    """Where an element of any memref is; by default its first."""
+def element_offset(buffer: Value, at: Sequence[Value]) -> Scalar:
     _, offset, *layout = memref.ExtractStridedMetadataOp(buffer).results
     place = Scalar(offset)
     for position, stride in zip(at, layout[len(layout) // 2 :]):
         place += Scalar(position) * Scalar(stride)
-    return buffer_address(buffer) + word(place) * types.byte_size(types.element_of(buffer.type))
+    return place
+
+
+def element_address(buffer: Value, at: Sequence[Value] = ()) -> Scalar:
+    """Where an element of any memref is; by default its first."""
+    size = types.byte_size(types.element_of(buffer.type))
+    return buffer_address(buffer) + word(element_offset(buffer, at)) * size
 
 
 def byte_size(sizes: Sequence[Index], element: ir.Type) -> Scalar:

@@ -8,10 +8,11 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from mlir import ir
-from mlir.dialects import vector
+from mlir.dialects import memref, vector
 
 from mlirops.emit import control, gpu, native, rewrite, tensors, types, vectors
-from mlirops.emit.scalar import Scalar
+from mlirops.emit.scalar import Scalar, index
+from mlirops.emit.types import DYNAMIC
 
 _READ, _WRITE = "vector.transfer_read", "vector.transfer_write"
 _FREE_OF_EFFECTS = ("arith.", "math.", "affine.", "ub.", "memref.subview", "vector.shuffle")
@@ -29,10 +30,21 @@ class _Access:
         return native.element_address(self._buffer, self._at) & self._alignment - 1
 
     def wide(self) -> list[Any]:
+        """Through a view of its own, as folding a subview into the access drops its alignment."""
+        [lanes], layout = (
+            ir.VectorType(self._value.type).shape,
+            ir.StridedLayoutAttr.get(DYNAMIC, [1]),
+        )
+        type_ = ir.MemRefType.get([lanes], tensors.element_type(self._buffer), layout)
+        offset = native.element_offset(self._buffer, self._at).value
+        view = memref.reinterpret_cast(
+            type_, self._buffer, [offset], [], [], [DYNAMIC], [lanes], [1]
+        )
+        where, how = (view, [index(0).value]), {"alignment": self._alignment}
         if self._writes:
-            vector.store(self._value, self._buffer, self._at, alignment=self._alignment)
+            vector.store(self._value, *where, **how)
             return []
-        return [vector.load(self._value.type, self._buffer, self._at, alignment=self._alignment)]
+        return [vector.load(self._value.type, *where, **how)]
 
     def one_by_one(self) -> list[Any]:
         """LLVM would merge an unaligned vector access with the wide one, and split both."""

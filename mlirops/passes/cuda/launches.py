@@ -32,8 +32,14 @@ _MOST_BLOCKS = (1 << 31) - 1
 def make_launches(module: ir.Module) -> None:
     """Turns parallel loops, and all else that works on arrays, into gpu.launch."""
     for op in rewrite.find(module, "linalg.generic", "linalg.fill", "linalg.copy"):
-        if not any(parent.name in _PARALLEL for parent in rewrite.ancestors(op)):
-            c_interface.skip_if_empty(op)
+        if any(parent.name in _PARALLEL for parent in rewrite.ancestors(op)):
+            continue
+        c_interface.skip_if_empty(op)
+        if not any(
+            tensors.rank(each) for each in op.operands if isinstance(each.type, ir.MemRefType)
+        ):
+            with rewrite.before(op), gpu.each("thread", "single", 1):  # it would have no loop
+                ir.InsertionPoint.current.block.append(op)
     run_upstream(module.operation, "convert-linalg-to-parallel-loops")
     for function in signature.public_functions(module):
         _place_inside(function)

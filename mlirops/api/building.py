@@ -1,0 +1,26 @@
+"""From a Python function to a module."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from mlirops.api.symbolic import Tensor
+from mlirops.errors import ArgumentTypeError
+from mlirops.runtime import libraries
+
+if TYPE_CHECKING:
+    from mlir import ir
+
+
+def build(function: Callable[..., Any], *arguments: Tensor) -> ir.Module:
+    """Calls `function` on stand-ins for `arguments`, and returns its ops as an MLIR module."""
+    if not callable(function):
+        raise ArgumentTypeError(f"build: `function` is {function!r}; expected a function")
+    for number, argument in enumerate(arguments):
+        if not isinstance(argument, Tensor):
+            got = type(argument).__name__
+            raise ArgumentTypeError(f"build: argument {number} is a {got}; expected a mo.Tensor")
+    from mlirops.api.tracing.function import trace_module
+
+    return trace_module(function, arguments, libraries.NUMPY)
