@@ -1,3 +1,6 @@
+import os
+import tempfile
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -14,6 +17,14 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    # Workers and subprocesses inherit the variable, so the whole run shares one folder.
+    if "MLIROPS_CACHE_DIR" not in os.environ:
+        folder = tempfile.TemporaryDirectory(prefix="mlirops-", ignore_cleanup_errors=True)
+        config.add_cleanup(folder.cleanup)
+        os.environ["MLIROPS_CACHE_DIR"] = folder.name
 
 
 @pytest.fixture(autouse=True)
