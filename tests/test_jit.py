@@ -12,13 +12,14 @@ from mlirops.api import compiler
 
 @pytest.fixture
 def compilations(monkeypatch):
-    seen, compiled = [], compiler.Compiled
+    seen, compile_source = [], compiler.compile_source
 
-    def count(module, schedule):
-        seen.append(module)
-        return compiled(module, schedule)
+    def count(source):
+        seen.append(source)
+        return compile_source(source)
 
-    monkeypatch.setattr(compiler, "Compiled", count)
+    monkeypatch.setenv("MLIROPS_CACHE_MIB", "0")
+    monkeypatch.setattr(compiler, "compile_source", count)
     return seen
 
 

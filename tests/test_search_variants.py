@@ -123,6 +123,7 @@ def test_results_too_large_for_the_cache(length):
 @pytest.mark.parametrize("name", ["floats", "rows of doubles", "sorter"])
 @pytest.mark.parametrize("width", [16, 32])
 def test_narrower_vectors(width, name, monkeypatch):
+    monkeypatch.setenv("MLIROPS_CACHE_MIB", "0")  # its keys do not see these patches
     monkeypatch.setattr(machine, "vector_bytes", lambda: width)
     monkeypatch.setattr(tuning, "host", lambda: tuning.Tuning(width, stream_from_bytes=256))
     program = CASES[name].compile()

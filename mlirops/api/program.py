@@ -10,6 +10,7 @@ import numpy as np
 
 from mlirops import dtypes
 from mlirops.api import operands, options
+from mlirops.api.compiled import Compiled, Source, find_or_compile
 from mlirops.api.symbolic import Tensor
 from mlirops.dtypes import Array
 from mlirops.errors import ArgumentError, ArgumentTypeError
@@ -19,25 +20,29 @@ from mlirops.runtime.cuda.arrays import DeviceArray
 if TYPE_CHECKING:
     from mlir import ir
 
-    from mlirops.api.compiler import Compiled
-
 TARGETS = "cpu", "cuda"
+_PICKLE_FORMAT = 1
 
 
 class Program:
     """Compiled code for every size that its signature allows. `compile` makes one."""
 
     def __init__(self, compiled: Compiled) -> None:
-        self._compiled, self._signature, self._native = (
-            compiled,
-            compiled.signature,
-            compiled.native,
-        )
+        self._compiled, self._signature = compiled, compiled.signature
+        self._native = compiled.bind()
 
     @functools.cached_property
     def stages(self) -> Mapping[str, str]:
         """The program's text after each stage of the pipeline. The last is assembly or PTX."""
-        return self._compiled.stages()
+        from mlirops.api import compiler
+
+        return compiler.stages(self._compiled)
+
+    @functools.cached_property
+    def _shape_function(self) -> Callable[..., Sequence[Any]]:
+        from mlirops.api import compiler
+
+        return compiler.shape_function(self._compiled.source)
 
     def result_shapes(self, *input_shapes: Sequence[int | None]) -> Any:
         """The shape of each result, nested as a call returns them, without running anything.
@@ -47,7 +52,7 @@ class Program:
         """
         self._check_count(input_shapes)
         shapes = [self._checked_shape(*each) for each in enumerate(input_shapes)]
-        results = self._compiled.result_shapes(self._filled_by_name(shapes))
+        results = self._shape_function(self._filled_by_name(shapes))
         return _nest(self._signature.nesting, results, tuple)
 
     def _filled_by_name(self, shapes: list[tuple[int | None, ...]]) -> list[tuple[int | None, ...]]:
@@ -85,6 +90,15 @@ class Program:
         )
         return f"<mlirops.Program {self._signature.name}({taken}) -> ({given})>"
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return unpickle, (_PICKLE_FORMAT, *self._compiled.source)
+
+    def __copy__(self) -> Program:
+        return self
+
+    def __deepcopy__(self, memo: Any) -> Program:
+        return self
+
     def __call__(self, *arguments: Any) -> Any:
         self._check_count(arguments)
         return run_as(self, operands.library_among(arguments), arguments)
@@ -94,7 +108,7 @@ class Program:
         array, (dtype, shape) = arrays.as_array(value, what), self._signature.arguments[number]
         if type(value) in (bool, int, float, complex, list, tuple):
             array = _adopt(array, dtype, what)
-        if arrays.is_on_gpu(array) and self._compiled.target != "cuda":
+        if arrays.is_on_gpu(array) and self._compiled.source.target != "cuda":
             raise ArgumentTypeError(f"{what} is on a GPU; expected a program compiled for 'cuda'")
         if dtypes.of(array, what) != dtype:
             raise ArgumentTypeError(f"{what} has dtype {array.dtype}; expected {dtype}")
@@ -138,6 +152,17 @@ def native_function(program: Program) -> Callable[..., Any]:
     return program._native
 
 
+def _text(name: str, source: Any) -> str:
+    if isinstance(source, str):
+        return str.__str__(source)  # a subclass is no key
+    from mlir import ir
+
+    if not isinstance(source, ir.Module):
+        got = type(source).__name__
+        raise ArgumentTypeError(f"compile: `{name}` is a {got}; expected an MLIR module or text")
+    return str(source.operation.get_asm(enable_debug_info=True, print_generic_op_form=True))
+
+
 def compile(
     module: ir.Module | str, target: str = "cpu", *, schedule: ir.Module | str | None = None
 ) -> Program:
@@ -146,7 +171,31 @@ def compile(
     `schedule` is a transform-dialect module to use in place of the default one. With "", nothing
     is tiled: the program is the serial reference.
     """
-    options.choice("compile", "target", target, TARGETS)
-    from mlirops.api import compiler
+    target = TARGETS[TARGETS.index(options.choice("compile", "target", target, TARGETS))]
+    text = _text("module", module)
+    source = Source(text, target, None if schedule is None else _text("schedule", schedule))
+    return Program(find_or_compile(source, lambda: source))
 
-    return Program(compiler.Compiled(module, target, schedule))
+
+def cached(key: Any, make_module: Callable[[], ir.Module], target: str) -> Program:
+    """The program that `key` describes. `make_module` runs only if the disk cache lacks it.
+
+    `key` must decide all of the module, with any locations that matter: a hit has those of the
+    module that was stored. A key that cannot be digested raises `keys.NotAKeyError`.
+    """
+
+    def make_source() -> Source:
+        return Source(_text("module", make_module()), target, None)
+
+    return Program(find_or_compile((key, target), make_source))
+
+
+def unpickle(version: int, *fields: Any) -> Program:
+    """Pickles name this function, so it stays here, and reads every format there has been."""
+    if version != _PICKLE_FORMAT:
+        raise ArgumentError(
+            f"the pickled program has format {version!r}; expected {_PICKLE_FORMAT}. "
+            "It needs a later release of mlirops"
+        )
+    text, target, schedule = fields
+    return compile(text, target, schedule=schedule)

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import ctypes
 import platform
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 from mlir.dialects import llvm
 from numpy._core._multiarray_umath import __cpu_features__
@@ -28,12 +27,6 @@ def vector_bytes() -> int:
     if __cpu_features__.get("AVX512_SKX"):
         return 64
     return 32 if __cpu_features__.get("AVX2") else 16
-
-
-def load_compiler_runtime() -> None:
-    """LLVM calls libgcc for the conversions that a CPU lacks."""
-    with suppress(OSError):
-        ctypes.CDLL("libgcc_s.so.1", ctypes.RTLD_GLOBAL)
 
 
 def _intrinsic(name: str, *operands: object) -> None:

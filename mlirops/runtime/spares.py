@@ -39,7 +39,7 @@ def release_memory() -> None:
     for release in _other_pools:
         release()
     if _spares.first:
-        from mlirops.runtime import engine, memory
+        from mlirops.runtime import resident
 
         trim = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64)
-        trim(engine.compiled_runtime().address_of(memory.TRIM))(address(), 0)
+        trim(resident.bridge().address_of("trim"))(address(), 0)

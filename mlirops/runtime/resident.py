@@ -1,0 +1,35 @@
+"""The runtime's compiled half, which stays until the process ends."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import importlib
+
+from mlirops.runtime import cache, keys
+from mlirops.runtime.loader import Code
+
+
+def _load_for_good(emitter: str, name: str) -> Code:
+    """`emitter` is the module whose `emit` defines the function `name`, among others."""
+    digest = keys.digest(("runtime", emitter))
+    if found := cache.load(digest):
+        code, _ = found
+    else:
+        from mlirops.runtime import engine
+
+        code = engine.compile_emitted(importlib.import_module(emitter).emit, name)
+        cache.store(digest, code, name)
+    # Workers and arrays' destructors run this code until the process ends.
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(code))
+    return code
+
+
+@functools.cache
+def bridge() -> Code:
+    return _load_for_good("mlirops.runtime.bridge", "bridge")
+
+
+@functools.cache
+def device_services() -> Code:
+    return _load_for_good("mlirops.runtime.cuda.services", "allocate")
