@@ -27,6 +27,7 @@ config.environment["PATH"] = os.pathsep.join([*map(str, folders), config.environ
 for name in ("NPY_DISABLE_CPU_FEATURES", "PYTHONPATH"):
     if name in os.environ:
         config.environment[name] = os.environ[name]
+config.environment["MLIROPS_CACHE_DIR"] = str(Path(config.test_exec_root, "cache").resolve())
 
 config.substitutions += [
     ("%{inputs}", f'"{here / "Inputs"}"'),
@@ -34,12 +35,15 @@ config.substitutions += [
     ("%{f32-lanes}", str(machine.vector_bytes() // 4)),
     ("%{to-variants}", "--mlirops-expand --mlirops-specialize"),
     ("%{to-tiled}", "%{to-variants} --mlirops-schedule --mlirops-apply-schedule"),
+    ("%{to-gpu-variants}", "--mlirops-gpu-expand --mlirops-gpu-specialize"),
+    ("%{to-gpu-tiled}", "%{to-gpu-variants} --mlirops-gpu-schedule --mlirops-apply-schedule"),
+    ("%{to-gpu-buffers}", "%{to-gpu-tiled} --mlirops-bufferize"),
     ("%{errors}", "--split-input-file --verify-diagnostics"),
     # Without `env`, lit's own cat and diff overwrite PYTHONPATH for the rest of the test.
     ("%{cat}", "env cat"),
     ("%{diff}", "env diff"),
 ]
-config.recursiveExpansionLimit = 3
+config.recursiveExpansionLimit = 4
 if platform.machine().lower() in ("x86_64", "amd64"):
     config.available_features.add("x86")
 if machine.vector_bytes() == 64:

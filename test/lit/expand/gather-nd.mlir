@@ -1,9 +1,12 @@
 // RUN: mlirops-opt %s --split-input-file --mlirops-expand | FileCheck %s
 
-// All indices are checked by one reduction before any element is read.
+// All indices are checked by one reduction before any element is read. Only if that fails does
+// another find the first bad one, as a minimum, which may be taken in any order.
 // CHECK-LABEL: func.func private @gather_nd(
-// CHECK:       linalg.generic {{.*}}mlirops.reduce
+// CHECK:       linalg.generic {{.*}}mlirops.check, mlirops.reduce
 // CHECK:       scf.if
+// CHECK:         linalg.generic {{.*}}mlirops.check
+// CHECK:           arith.minsi
 // CHECK:         "mlirops.require"{{.*}}error = "index"{{.*}}out of bounds for dim 0
 // CHECK:       linalg.generic {{.*}}mlirops.gather
 // CHECK-NOT:   mlirops.require
@@ -14,13 +17,14 @@ func.func @checked(%data: tensor<?xf32>, %indices: tensor<1x?xi64>) -> tensor<?x
 
 // -----
 
-// With a fill value no index is an error, and the read is under a branch.
+// With a fill value no index is an error, and the body loads either that or the element.
 // CHECK-LABEL: func.func @filled
 // CHECK-NOT:   error = "index"
 // CHECK:       linalg.generic {{.*}}mlirops.gather
 // CHECK:         scf.if
+// CHECK-NEXT:      tensor.extract %{{.+}}[] : tensor<f32>
 // CHECK:         } else {
-// CHECK-NEXT:    tensor.extract
+// CHECK-NEXT:      tensor.extract
 func.func @filled(%data: tensor<?xf32>, %indices: tensor<1x?xi64>, %fill: tensor<f32>) -> tensor<?xf32> {
   %y = "mlirops.gather_nd"(%data, %indices, %fill) {index_rank = 1, bounds = "fill"} : (tensor<?xf32>, tensor<1x?xi64>, tensor<f32>) -> tensor<?xf32>
   return %y : tensor<?xf32>
@@ -30,9 +34,9 @@ func.func @filled(%data: tensor<?xf32>, %indices: tensor<1x?xi64>, %fill: tensor
 
 // Clipping needs no pass over the indices, only a dim to clip to.
 // CHECK-LABEL: func.func @clipped
-// CHECK-NOT:   mlirops.reduce
+// CHECK-NOT:   mlirops.check
 // CHECK:       "mlirops.require"{{.*}}no index can be clipped
-// CHECK-NOT:   mlirops.reduce
+// CHECK-NOT:   mlirops.check
 // CHECK:       mlirops.gather
 func.func @clipped(%data: tensor<?xf32>, %indices: tensor<1x?xi64>) -> tensor<?xf32> {
   %y = "mlirops.gather_nd"(%data, %indices) {index_rank = 1, bounds = "clip"} : (tensor<?xf32>, tensor<1x?xi64>) -> tensor<?xf32>
