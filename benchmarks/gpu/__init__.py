@@ -1,0 +1,4 @@
+"""Races mlirops against PyTorch and CuPy on a GPU: `python -m benchmarks.gpu --help`.
+
+`python -m benchmarks.gpu.kernels` runs each kind of kernel once, for a sanitizer to watch.
+"""
