@@ -32,7 +32,7 @@ def _load(source: Source) -> tuple[ir.Module, abi.Signature]:
     return module, signature.read(main)
 
 
-def _lower(source: Source) -> tuple[ir.Module, abi.Signature]:
+def lower(source: Source) -> tuple[ir.Module, abi.Signature]:
     module, described = _load(source)
     for passes in list(pipeline.STAGES[source.target].values())[1:]:
         pipeline.run(module, passes)
@@ -41,7 +41,7 @@ def _lower(source: Source) -> tuple[ir.Module, abi.Signature]:
 
 def compile_source(source: Source) -> Compiled:
     with engine.compiling, dialect.context():
-        module, described = _lower(source)
+        module, described = lower(source)
         ptx = kernels.take_ptx(module) if source.target == "cuda" else None
         return Compiled(source, described, ptx, engine.Engine(module, described.name))
 

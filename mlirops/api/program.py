@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import functools
+import os
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -54,6 +56,24 @@ class Program:
         shapes = [self._checked_shape(*each) for each in enumerate(input_shapes)]
         results = self._shape_function(self._filled_by_name(shapes))
         return _nest(self._signature.nesting, results, tuple)
+
+    def export(self, path: str | os.PathLike[str], *, name: str | None = None) -> tuple[Path, Path]:
+        """Writes the object file `path.o` and the C header `path.h`, and returns their paths.
+
+        The C function is `mlirops_` and then `name`, which is the program's own by default.
+        """
+        given = os.fspath(path) if isinstance(path, os.PathLike) else path
+        if not isinstance(given, str):
+            raise ArgumentTypeError(f"export: `path` is {path!r}; expected a str or a Path")
+        if os.path.basename(stem := given.removesuffix(".o")) in ("", ".", "..") or "\0" in stem:
+            raise ArgumentError(f"export: `path` is {path!r}; expected the name of a file")
+        if not isinstance(name, str | None):
+            raise ArgumentTypeError(f"export: `name` is {name!r}; expected a str")
+        if (source := self._compiled.source).target != "cpu":
+            raise ArgumentError(f"export: the program is for {source.target!r}; expected 'cpu'")
+        from mlirops.api import export
+
+        return export.export(source, stem, name or self._signature.name)
 
     def _filled_by_name(self, shapes: list[tuple[int | None, ...]]) -> list[tuple[int | None, ...]]:
         """A named dim that is given as None takes the size that its name has elsewhere."""
