@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import assert_same, raises
+from support import assert_same, raises, run_python
 
 import mlirops as mo
 from mlirops.api import compiler, program, sorts
@@ -172,6 +172,15 @@ def test_it_may_be_impossible_to_write(folder):
     assert list(folder.iterdir()) == [entry]
     shutil.rmtree(folder), folder.touch()
     adder(1)
+
+
+def test_the_size_of_files_may_be_limited(folder):
+    code = """
+        import resource
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
+        print(mo.compile(mo.build(lambda x: x, mo.Tensor([1])))([2]))
+    """
+    assert run_python(code, PYTHONDONTWRITEBYTECODE="1") == "[2.]"
 
 
 def test_it_can_be_turned_off(folder, compilations, monkeypatch):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
+import resource
 import tempfile
 import threading
 from collections.abc import Callable
@@ -26,7 +27,9 @@ os.register_at_fork(
 
 
 def _scratch_file() -> IO[bytes]:
-    """In memory where that is possible, since LLVM ends the process if a disk is full."""
+    """In memory where that is possible, since LLVM ends the process if a write fails."""
+    if 0 <= resource.getrlimit(resource.RLIMIT_FSIZE)[0] < 1 << 30:
+        raise OSError("an object file might exceed this process's limit on the size of files")
     if hasattr(os, "memfd_create"):
         return open(os.memfd_create("mlirops"), "rb")
     return tempfile.TemporaryFile()
