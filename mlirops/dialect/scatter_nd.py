@@ -65,12 +65,14 @@ class ScatterND(IndexedOp):
         rows = tuples.rows()
         source, changes = (tensors.as_buffer(tensors.flatten(each)) for each in (table, updates))
         result = tensors.buffer([tensors.product(sizes)], tensors.element_type(table))
-        structured.copy(source, result)
-        self._apply(rows, changes, result, sizes)
+        self._apply(source, rows, changes, result, sizes)
         return [tensors.unflatten(tensors.as_tensor(result), sizes)]
 
-    def _apply(self, rows: Value, changes: Value, result: Value, sizes: list[Index]) -> None:
+    def _apply(
+        self, source: Value, rows: Value, changes: Value, result: Value, sizes: list[Index]
+    ) -> None:
         """No linalg op writes where the data says, so this is a loop over flat buffers."""
+        structured.copy(source, result)
         block, width = rewrite.body(self.operation), tensors.product(sizes[1:])
         combine = control.function(
             "combine", [tensors.element_type(result)] * 2, lambda *pair: rewrite.inline(block, pair)

@@ -9,9 +9,9 @@ from mlir import ir
 
 from mlirops.dialect.indexing import NO_ROW
 from mlirops.dialect.scatter_nd import ScatterND
-from mlirops.emit import control, gpu, rewrite, tensors, types, vectors
+from mlirops.emit import control, gpu, rewrite, structured, tensors, types, vectors
 from mlirops.emit.atomics import Atomic
-from mlirops.emit.scalar import Index, Scalar, index
+from mlirops.emit.scalar import Index, Scalar, index, select
 from mlirops.emit.types import Value
 from mlirops.passes.cuda.forms.sort import sort_rows
 from mlirops.passes.cuda.tuning import TUNING
@@ -21,7 +21,9 @@ _EXACT_IN_ANY_ORDER = "addi muli minsi minui maxsi maxui andi ori xori".split()
 
 
 class Scatter(ScatterND):
-    def _apply(self, rows: Value, changes: Value, result: Value, sizes: list[Index]) -> None:
+    def _apply(
+        self, source: Value, rows: Value, changes: Value, result: Value, sizes: list[Index]
+    ) -> None:
         element, step = tensors.element_type(result), self._only_step()
         has_atomics = types.bits(element) >= 32 and not isinstance(element, ir.ComplexType)
         block = rewrite.body(self.operation)
@@ -29,11 +31,24 @@ class Scatter(ScatterND):
         replaces_rows = len(sizes) > 1 and not rewrite.users(block.arguments[0])
         any_order = step in _EXACT_IN_ANY_ORDER or (self.get("unordered") and not replaces_rows)
         width = tensors.product(sizes[1:])
-        with control.when(tensors.dim(rows, 0).min(tensors.dim(result, 0)) > 0):
-            if has_atomics and any_order:
+        has_work = tensors.dim(rows, 0).min(tensors.dim(result, 0)) > 0
+        if has_atomics and any_order:
+            structured.copy(source, result)
+            with control.when(has_work):
                 self._atomically(rows, changes, result, width, adds=step in ("addi", "addf"))
-            else:
-                self._row_by_row(rows, changes, result, sizes)
+            return
+        # The sort comes first, so that the caller's `out` is untouched if it runs out of memory.
+        count, word = select(has_work, tensors.dim(rows, 0), index(0)), types.integer(64)
+        targets, order = (tensors.buffer([index(1), count], each) for each in (types.index(), word))
+        with control.when(has_work):
+            sort_rows(
+                tensors.unflatten(rows, [index(1), count]),
+                lambda row: (row - NO_ROW).to(word, unsigned=True),
+                index(sizes[0]).bit_length(),
+                [targets, order],
+            )
+        structured.copy(source, result)
+        self._row_by_row(targets, order, changes, result, sizes)
 
     def _only_step(self) -> str | None:
         """The name of the combiner's arith op, if it is just that op of its two arguments."""
@@ -61,17 +76,11 @@ class Scatter(ScatterND):
 
         tensors.forall([tensors.dim(rows, 0), width], [], update, variant="with_rows.atomic")
 
-    def _row_by_row(self, rows: Value, changes: Value, result: Value, sizes: list[Index]) -> None:
+    def _row_by_row(
+        self, targets: Value, order: Value, changes: Value, result: Value, sizes: list[Index]
+    ) -> None:
         """The thread at the first update of a row takes all of that row's, for its own columns."""
-        count, word = tensors.dim(rows, 0), types.integer(64)
-        targets, order = (tensors.buffer([index(1), count], each) for each in (types.index(), word))
-        sort_rows(
-            tensors.unflatten(rows, [index(1), count]),
-            lambda row: (row - NO_ROW).to(word, unsigned=True),
-            index(sizes[0]).bit_length(),
-            [targets, order],
-        )
-        width = tensors.product(sizes[1:])
+        count, width = tensors.dim(targets, 1), tensors.product(sizes[1:])
 
         def has_row(at: Scalar, row: Scalar) -> Scalar:
             return control.both(
