@@ -18,7 +18,7 @@ namespace {
 using Variables = std::map<std::string, Variable>;
 
 constexpr uint64_t UNSET_REGISTER = 0xdeadbeefdeadbeef;
-constexpr uint64_t MAX_PARAMETER_BYTES = 4096;
+constexpr uint64_t MAX_PARAMETER_BYTES = 4096, MAX_PARAMETER_BYTES_FROM_8_1 = 32764;
 
 // Reads, for example, `.align 4 .b8 table[16]`.
 Variable parse_variable(Tokens& tokens, Space space) {
@@ -59,7 +59,6 @@ class KernelParser {
     kernel.listing.push_back("the end");
     if (!undefined.empty()) tokens.reject("'", *undefined.begin(), "' is not defined");
     if (kernel.shared_bytes > MAX_SHARED_BYTES) tokens.reject("too much shared memory");
-    if (kernel.parameter_bytes > MAX_PARAMETER_BYTES) tokens.reject("too many parameters");
   }
 
  private:
@@ -247,7 +246,8 @@ void skip_function(Tokens& tokens) {
 void parse(std::string_view ptx, Module& module) {
   Tokens tokens(ptx);
   tokens.expect(".version");
-  tokens.next();
+  uint64_t max_parameter_bytes =
+      tokens.next() >= "8.1" ? MAX_PARAMETER_BYTES_FROM_8_1 : MAX_PARAMETER_BYTES;
   tokens.expect(".target");
   tokens.next();
   tokens.expect(".address_size");
@@ -259,6 +259,8 @@ void parse(std::string_view ptx, Module& module) {
       std::string name(tokens.next());
       if (module.kernels.count(name)) tokens.reject("'", name, "' is defined twice");
       KernelParser(tokens, variables, module.kernels[name] = {name}).parse();
+      if (module.kernels[name].parameter_bytes > max_parameter_bytes)
+        tokens.reject("too many parameters");
     } else if (word == ".global" || word == ".const" || word == ".shared") {
       Variable variable =
           word == ".shared" ? parse_variable(tokens, Space::Shared) : parse_global(tokens, module);

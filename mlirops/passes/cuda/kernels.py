@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 from mlir import ir
@@ -12,10 +13,15 @@ from mlirops import abi
 from mlirops.emit import gpu, rewrite, tensors, types
 from mlirops.emit.context import error_at, run_upstream
 from mlirops.emit.types import Value
+from mlirops.passes.cuda import shifts
 
 MODULE = "kernels"
 NAMES = "mlirops.kernels"
 _READ_ONLY = "mlirops.read_only"
+_LONG_PARAMETERS = "mlirops.long_parameters"
+
+# Only a program that needs more bytes of parameters asks for the newer PTX, and so a newer driver.
+_PARAMETER_BYTES, _LONG_PARAMETER_BYTES, _LONG_PARAMETERS_FROM = 4096, 32764, ".version 8.1"
 
 # Without it, LLVM takes 64-bit numbers to be aligned to 4 bytes, and moves them in halves.
 _DATA_LAYOUT = "e-p6:32:32-i64:64-i128:128-i256:256-v16:16-v32:32-n16:32:64"
@@ -41,6 +47,7 @@ def outline(module: ir.Module) -> None:
     for launch in launches:
         name = ir.SymbolRefAttr(launch.attributes["kernel"]).value[-1]
         _note_read_only(launch, kernel := kernels[name])
+        _make_room_for_parameters(module, launch)
         text = str(kernel.get_asm(use_local_scope=True)).replace(f"@{name}(", "(", 1)
         same = distinct.setdefault(text, name)  # inlining has made copies
         launch.attributes["kernel"] = ir.SymbolRefAttr.get([MODULE, same])
@@ -56,6 +63,23 @@ def outline(module: ir.Module) -> None:
 
 def parameters(launch: ir.Operation) -> list[Value]:
     return list(launch.operands)[6:]
+
+
+def _words_for(parameter: Value) -> int:
+    """A buffer is passed as two addresses, an offset, its sizes and its strides."""
+    return 3 + 2 * tensors.rank(parameter) if isinstance(parameter.type, ir.MemRefType) else 1
+
+
+def _make_room_for_parameters(module: ir.Module, launch: ir.Operation) -> None:
+    size = sum(
+        8 * _words_for(each) if _words_for(each) > 1 else max(8, types.byte_size(each.type))
+        for each in parameters(launch)
+    )
+    if size > _LONG_PARAMETER_BYTES:
+        most = f"expected at most {_LONG_PARAMETER_BYTES}"
+        raise error_at(launch, f"has {size} bytes of parameters for its arrays; {most}")
+    if size > _PARAMETER_BYTES:
+        module.operation.attributes[_LONG_PARAMETERS] = ir.UnitAttr.get()
 
 
 def _is_only_read(value: Value) -> bool:
@@ -87,7 +111,7 @@ def _note_read_only(launch: ir.Operation, kernel: ir.Operation) -> None:
         is_buffer = isinstance(given.type, ir.MemRefType)
         if is_buffer and written.isdisjoint([None, _allocation(given)]) and _allocation(given):
             places.append(place + 1)
-        place += 3 + 2 * tensors.rank(given) if is_buffer else 1
+        place += _words_for(given)
     kernel.attributes[_READ_ONLY] = rewrite.to_attribute(places)
 
 
@@ -96,6 +120,11 @@ def to_nvvm(module: ir.Module) -> None:
     for home in rewrite.find(module, "gpu.module"):
         for op in rewrite.walk(home):
             _check_native(op)
+        shifts.hide_counts(home)
+        for kernel in rewrite.find(home, "gpu.func"):
+            if rewrite.find(kernel, "math.fma") and not rewrite.find(kernel, "gpu.barrier"):
+                # Polynomials want registers, which ptxas would spill to fit in one more block.
+                kernel.attributes["nvvm.minctasm"] = ir.IntegerAttr.get(types.integer(32), 1)
         for op in rewrite.find(home, *_INTRINSICS):  # upstream would call libdevice for these
             with rewrite.before(op):
                 call: Any = op.result.type, _INTRINSICS[op.name], list(op.operands), [], []
@@ -135,4 +164,6 @@ def take_ptx(module: ir.Module) -> abi.Kernels:
         [compiled] = ir.ArrayAttr(binary.attributes["objects"])
         text = gpu_dialect.ObjectAttr(compiled).object.decode()
         binary.erase()
+    if _LONG_PARAMETERS in module.operation.attributes:
+        text = re.sub(r"\.version \S+", _LONG_PARAMETERS_FROM, text, count=1)
     return abi.Kernels(text, tuple(rewrite.attribute(module.operation, NAMES)))
