@@ -12,7 +12,7 @@ from mlirops import dtypes
 from mlirops.dtypes import Array
 from mlirops.errors import AllocationError, ArgumentError, ArgumentTypeError, Error
 from mlirops.runtime.cuda.arrays import DeviceArray
-from mlirops.runtime.libraries import TORCH, is_mutable, library_of
+from mlirops.runtime.libraries import TORCH, is_mutable, library_of, strides_on_gpu
 
 
 def as_array(value: Any, what: str) -> Array:
@@ -21,9 +21,12 @@ def as_array(value: Any, what: str) -> Array:
         try:
             _refuse_masked_or_lazy(value, what)
             array = library_of(value).view(value, what)
-        except (TypeError, ValueError, RuntimeError, BufferError) as error:
+        except (TypeError, ValueError, RuntimeError, BufferError, MemoryError) as error:
             if isinstance(error, Error):
                 raise
+            # PyTorch's is a RuntimeError.
+            if isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError":
+                raise AllocationError(f"{what} needs a copy that does not fit: {error}") from None
             kind = ArgumentError if isinstance(error, ValueError) else ArgumentTypeError
             raise kind(f"{what} cannot be read as an array: {error}") from None
         if isinstance(value, list | tuple) and array.dtype == np.float64:
@@ -87,11 +90,10 @@ def writable(out: Any, what: str) -> Array:
         raise ArgumentTypeError(f"{what} is a {type(out).__name__}; expected a writable array")
     array = as_array(out, what)
     lazily_changed = library_of(out) is TORCH and (out.is_conj() or out.is_neg())
-    if isinstance(array, DeviceArray):
-        return array
-    if not array.flags.writeable or lazily_changed:
+    if lazily_changed or not (is_on_gpu(array) or array.flags.writeable):
         raise ArgumentError(f"{what} is read-only; expected a writable array")
-    if array.size and any(n > 1 and not step for n, step in zip(array.shape, array.strides)):
+    strides = strides_on_gpu(out) if is_on_gpu(array) else array.strides
+    if array.size and any(n > 1 and not step for n, step in zip(array.shape, strides)):
         raise ArgumentError(f"{what} is broadcast; expected memory for each of its elements")
     return array
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import functools
 import sys
 from typing import Any
 
@@ -41,10 +40,14 @@ class Library:
         return result if result.ndim else result[()]
 
 
-def _lent(array: Any, dense: Any, stream: Stream, what: str) -> DeviceArray:
+def _lent(array: Any, dense: Any, stream: Stream, its_device: Any, what: str) -> DeviceArray:
     """`dense` is `array`, or its contiguous copy, from a library that works on `stream`."""
+
+    def write_back() -> None:
+        with its_device:
+            array[...] = dense
+
     lent = DeviceArray.borrowed(dense.__dlpack__(stream=dlpack.NO_WAIT), stream, what)
-    write_back = functools.partial(array.__setitem__, ..., dense)
     return lent if dense is array else dataclasses.replace(lent, write_back=write_back)
 
 
@@ -55,7 +58,9 @@ class _AnyOnGpu(Library):
         if type(array) is DeviceArray:
             return array
         stream = Stream(devices.device(array.__dlpack_device__()[1]), is_callers=False)
-        return DeviceArray.borrowed(array.__dlpack__(stream=LEGACY_STREAM), stream, what)
+        lent = DeviceArray.borrowed(array.__dlpack__(stream=LEGACY_STREAM), stream, what)
+        # DLPack has no way to make the library wait for a write, so the host does.
+        return dataclasses.replace(lent, write_back=stream.synchronize)
 
     def wrap(self, result: Any) -> Any:
         return result
@@ -66,8 +71,9 @@ class _CuPy(Library):
         cupy = sys.modules["cupy"]
         with array.device:
             own = cupy.cuda.get_current_stream()
-            stream = Stream(devices.device(array.device.id), own.ptr or LEGACY_STREAM, owner=own)
-            return _lent(array, array if array.flags.c_contiguous else array.copy(), stream, what)
+            stream = Stream.named(devices.device(array.device.id), own.ptr, own)
+            dense = array if array.flags.c_contiguous else array.copy()
+            return _lent(array, dense, stream, array.device, what)
 
     def wrap(self, result: Any) -> Any:
         cupy = sys.modules["cupy"]
@@ -85,10 +91,12 @@ class _Torch(Library):
             raise ArgumentTypeError(f"{what} is {got}; expected a dense one, on a CPU or CUDA")
         dtype = dtypes.resolve(array.dtype, f"{what}'s dtype")
         if array.is_cuda:
-            with torch.cuda.device(array.device):
-                handle = torch.cuda.current_stream().cuda_stream or LEGACY_STREAM
-                stream, plain = Stream(devices.device(array.device.index), handle), array.detach()
-                return _lent(plain, plain.resolve_conj().resolve_neg().contiguous(), stream, what)
+            its_device, plain = torch.cuda.device(array.device), array.detach()
+            with its_device:
+                handle = torch.cuda.current_stream().cuda_stream
+                stream = Stream.named(devices.device(array.device.index), handle)
+                dense = plain.resolve_conj().resolve_neg().contiguous()
+                return _lent(plain, dense, stream, its_device, what)
         if array.dtype == torch.bfloat16:
             array = array.view(torch.int16)
         return array.numpy(force=True).view(dtype)
@@ -144,6 +152,12 @@ def library_of(value: Any) -> Library:
 def _is_on_gpu(value: Any) -> bool:
     place = getattr(type(value), "__dlpack_device__", None)
     return place is not None and place(value)[0] in (dlpack.CUDA, dlpack.CUDA_MANAGED)
+
+
+def strides_on_gpu(value: Any) -> tuple[int, ...]:
+    """Those of the caller's own array, where its view may be of a contiguous copy."""
+    library = library_of(value)
+    return tuple(value.stride() if library is TORCH else value.strides if library is _CUPY else ())
 
 
 def is_mutable(value: Any) -> bool:

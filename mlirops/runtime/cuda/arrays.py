@@ -12,7 +12,7 @@ import numpy as np
 
 from mlirops.dtypes import Array, DType
 from mlirops.errors import AllocationError
-from mlirops.runtime.cuda import devices, dlpack, driver
+from mlirops.runtime.cuda import dlpack, driver
 from mlirops.runtime.cuda.devices import Allocation, Stream
 
 
@@ -25,7 +25,7 @@ class DeviceArray:
     dtype: DType
     stream: Stream
     owner: Any
-    # For the contiguous copy of a caller's view: what copies it back.
+    # What lets the owner see a write: it copies into a strided view, or waits for the stream.
     write_back: Callable[[], Any] | None = None
 
     flags = SimpleNamespace(c_contiguous=True, aligned=True)
@@ -75,6 +75,8 @@ class DeviceArray:
 
     def copy_from(self, source: DeviceArray) -> None:
         """`source` is as large. Its stream does the work, since that is where it is freed."""
+        if source.stream != self.stream:
+            source.stream.wait_for(self.stream)
         _copy("DtoD", self.address, source.address, self.nbytes, source.stream)
         if source.stream != self.stream:
             self.stream.wait_for(source.stream)
@@ -86,8 +88,7 @@ class DeviceArray:
         except (MemoryError, ValueError):
             raise AllocationError(f"cannot allocate {self.nbytes} bytes on the host") from None
         _copy("DtoH", array.ctypes.data, self.address, self.nbytes, self.stream)
-        with self.stream.device:
-            driver.call("cuStreamSynchronize", self.stream.handle)
+        self.stream.synchronize()
         return array
 
     def __dlpack_device__(self) -> tuple[int, int]:
@@ -96,7 +97,7 @@ class DeviceArray:
     def __dlpack__(self, *, stream: int | None = None, **wishes: Any) -> Any:
         if wishes.get("copy") or wishes.get("dl_device") not in (None, self.__dlpack_device__()):
             raise BufferError("an array on a GPU is exported only as it is, without a copy")
-        consumer = Stream(self.stream.device, stream or devices.LEGACY_STREAM)
+        consumer = Stream.named(self.stream.device, stream)
         if consumer != self.stream:
             if stream != dlpack.NO_WAIT:
                 consumer.wait_for(self.stream)

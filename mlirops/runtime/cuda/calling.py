@@ -6,13 +6,14 @@ import ctypes
 import functools
 import weakref
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from ctypes import c_int64, c_void_p
 from typing import Any
 
 import numpy as np
 
 from mlirops import abi
-from mlirops.errors import ArgumentError
+from mlirops.errors import AllocationError, ArgumentError
 from mlirops.runtime import layouts
 from mlirops.runtime.cuda import devices, driver
 from mlirops.runtime.cuda.arrays import DeviceArray
@@ -21,6 +22,7 @@ from mlirops.runtime.cuda.devices import Allocation, Device, Stream
 _Entry = ctypes.CFUNCTYPE(c_int64, c_void_p, c_void_p, c_void_p)
 _Take = ctypes.CFUNCTYPE(c_void_p, c_void_p)
 _LENT = "allocate", "release", "run_kernel", "upload", "copy", "download"
+_NO_ROOM = "cuMemAllocFromPoolAsync", driver.OUT_OF_MEMORY  # the program tells how many bytes
 
 
 class _Loaded:
@@ -75,15 +77,22 @@ class Function:
         for other in others:
             stream.wait_for(other)
         try:
-            results = self._run(stream, arguments, offers)
+            results = self._run_with_room(stream, arguments, offers)
         finally:  # no library may reuse an argument's memory before our kernels have read it
+            if others or not all(each.stream.is_callers for each in resident):
+                stream.device.when_idle(resident.clear)
             for other in others:
                 other.wait_for(stream)
-            if not all(each.stream.is_callers for each in resident):
-                stream.device.when_idle(resident.clear)
         if not any(isinstance(each, DeviceArray) for each in given):
             results = [result.numpy() for result in results]
         return results[0] if len(results) == 1 else tuple(results)
+
+    def _run_with_room(self, stream: Stream, *arrays: Sequence[Any]) -> list[Any]:
+        """A host that runs ahead of the device fills it with dead results that wait to be freed."""
+        with suppress(AllocationError):
+            return self._run(stream, *arrays)
+        stream.device.catch_up()
+        return self._run(stream, *arrays)
 
     def _run(self, stream: Stream, given: Sequence[Any], offers: Sequence[Any]) -> list[Any]:
         loaded, declared = self._on(stream.device), self._signature.results
@@ -93,11 +102,7 @@ class Function:
             each if isinstance(each, DeviceArray) else DeviceArray.uploaded(each, stream)
             for each in given
         ]
-        slots = (abi.Array * (len(arguments) + len(declared)))()
-        for slot, array in zip(slots, [*arguments, *offers]):
-            if isinstance(array, DeviceArray):
-                slot.data, slot.capacity = array.address, array.nbytes
-                slot.shape[: array.ndim] = array.shape
+        slots = _slots(len(arguments) + len(declared), [*arguments, *offers])
         first_result = ctypes.addressof(slots) + len(arguments) * ctypes.sizeof(abi.Array)
         owned: dict[int, Allocation] = {}
         try:
@@ -109,15 +114,26 @@ class Function:
                 owned[address] = Allocation(stream, address)
         if status or call.error:
             owned.clear()  # a traceback would keep them
-            if status and call.error in (0, driver.OUT_OF_MEMORY):
+            arguments.clear()
+            failed = layouts.DRIVER_FUNCTIONS[call.failed_function]
+            if not call.error or (failed, call.error) == _NO_ROOM:
                 raise self._signature.failures[status - 1].exception(call.details)
-            raise driver.failure(layouts.DRIVER_FUNCTIONS[call.failed_function], call.error)
+            raise driver.failure(failed, call.error)
         return [
             DeviceArray(slot.data, tuple(slot.shape[: len(shape)]), dtype, stream, owned[slot.data])
             if slot.data in owned
             else offers[number]
             for number, (slot, (dtype, shape)) in enumerate(zip(slots[len(arguments) :], declared))
         ]
+
+
+def _slots(count: int, arrays: Sequence[Any]) -> ctypes.Array[abi.Array]:
+    slots = (abi.Array * count)()
+    for slot, array in zip(slots, arrays):
+        if isinstance(array, DeviceArray):
+            slot.data, slot.capacity = array.address, array.nbytes
+            slot.shape[: array.ndim] = array.shape
+    return slots
 
 
 def _fits(array: Any, declared: abi.ArrayType) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import ctypes
 import functools
 import queue
@@ -18,6 +19,7 @@ from mlirops.runtime.cuda import driver
 
 LEGACY_STREAM = 1
 
+_PER_THREAD_STREAM = 2
 _OLDEST_CHIP = 7, 5
 _CAPABILITY, _HAS_POOLS = (75, 76), 115  # CUdevice_attribute
 _RELEASE_THRESHOLD = 4  # CUmemPool_attribute
@@ -54,8 +56,10 @@ class Device:
             properties = _PoolProperties(_PINNED, 0, _ON_DEVICE, ordinal)
             self.pool = driver.get("cuMemPoolCreate", ctypes.byref(properties))
             driver.call("cuMemPoolSetAttribute", self.pool, _RELEASE_THRESHOLD, limit)
-        self._chores: queue.SimpleQueue[Callable[[], Any]] = queue.SimpleQueue()
-        threading.Thread(target=self._do_chores, name="mlirops-cuda", daemon=True).start()
+        self._chores: collections.deque[Callable[[], Any]] = collections.deque()
+        self._bell: queue.SimpleQueue[None] = queue.SimpleQueue()  # a finalizer may ring it
+        self._doing_chores = threading.RLock()
+        threading.Thread(target=self._serve, name="mlirops-cuda", daemon=True).start()
         spares.also_release(self._trim)
 
     def __enter__(self) -> None:
@@ -65,25 +69,34 @@ class Device:
         driver.get("cuCtxPopCurrent_v2")
 
     def _trim(self) -> None:
+        self.catch_up()
         with self:
             driver.call("cuCtxSynchronize")  # until then, what was freed may count as in use
             driver.call("cuMemPoolTrimTo", self.pool, 0)
 
     def when_idle(self, chore: Callable[[], Any]) -> None:
         """Another thread waits for all that is queued on the device, and then does `chore`."""
-        self._chores.put(chore)
+        self._chores.append(chore)
+        self._bell.put(None)
+
+    def catch_up(self) -> None:
+        """Does the chores now. Letting go of an argument may leave one more, to free it."""
+        self._do_chores()
+        self._do_chores()
+
+    def _serve(self) -> None:
+        while True:
+            self._bell.get()
+            with suppress(Error):  # the caller's next call reports a device that has failed
+                self._do_chores()
 
     def _do_chores(self) -> None:
-        while True:
-            self._do(
-                [self._chores.get(), *(self._chores.get() for _ in range(self._chores.qsize()))]
-            )
-
-    def _do(self, chores: list[Callable[[], Any]]) -> None:
-        with suppress(Error), self:  # the caller's next call reports a device that has failed
-            driver.call("cuCtxSynchronize")
-            for chore in chores:
-                chore()
+        with self, self._doing_chores:
+            if count := len(self._chores):
+                driver.call("cuCtxSynchronize")
+            for _ in range(count):
+                with suppress(Error):
+                    self._chores.popleft()()
 
 
 _opened: dict[int, Device] = {}
@@ -101,6 +114,17 @@ class Stream:
     handle: int = LEGACY_STREAM
     is_callers: bool = field(default=True, compare=False)
     owner: Any = field(default=None, compare=False)  # keeps the handle valid
+
+    @classmethod
+    def named(cls, device: Device, handle: int | None, owner: Any = None) -> Stream:
+        """A thread's own default stream is another in each thread, but the legacy one joins all."""
+        if not handle or handle == _PER_THREAD_STREAM:
+            handle = LEGACY_STREAM
+        return cls(device, handle, owner=owner)
+
+    def synchronize(self) -> None:
+        with self.device:
+            driver.call("cuStreamSynchronize", self.handle)
 
     def wait_for(self, other: Stream) -> None:
         """On the device: the host goes on."""
