@@ -6,7 +6,8 @@ from hypothesis import HealthCheck, settings
 
 import mlirops as mo
 
-pytest.register_assert_rewrite("support")
+pytest.register_assert_rewrite("support", "gpu")
+pytest_plugins = ["gpu.plugin"]
 
 settings.register_profile(
     "seeded",

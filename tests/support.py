@@ -277,7 +277,7 @@ def expected_search(table, keys, side="left", dtype="int64"):
     return np.array([np.searchsorted(*pair, side) for pair in pairs], dtype).reshape(keys.shape)
 
 
-def compiled(function, *arguments, schedule=None):
+def compiled(function, *arguments, **options):
     """A program for arguments given as (rank, dtype)."""
     declared = [mo.Tensor([None] * rank, dtype) for rank, dtype in arguments]
-    return mo.compile(mo.build(function, *declared), schedule=schedule)
+    return mo.compile(mo.build(function, *declared), **options)

@@ -5,9 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 from ctypes import byref
 from ctypes import c_uint64 as u64
 
-import emulator
 import numpy as np
 import pytest
+
+pytestmark = pytest.mark.cuda
 
 # Every kernel starts with its one argument in %data, and the address of its own int32 in %mine.
 KERNEL = """
@@ -41,9 +42,8 @@ class DriverError(Exception):
 class Gpu:
     """Just enough of a binding. Errors are raised with their name and the emulator's message."""
 
-    def __init__(self):
-        self.emulator = emulator.load()
-        self.library = ctypes.CDLL("libcuda.so.1")
+    def __init__(self, emulator):
+        self.emulator, self.library = emulator, emulator.library
         self.call("cuInit", 0)
         properties = (ctypes.c_int * 22)(1, 0, 1, 0)  # Pinned, on device 0.
         self.pool = self.create("cuMemPoolCreate", properties)
@@ -98,8 +98,8 @@ class Gpu:
 
 
 @pytest.fixture
-def gpu():
-    gpu = Gpu()
+def gpu(emulator):
+    gpu = Gpu(emulator)
     gpu.emulator.seed(0)
     gpu.push(0)
     yield gpu

@@ -9,7 +9,9 @@ import ctypes
 import fcntl
 import functools
 import os
+import shutil
 import subprocess
+import sysconfig
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
@@ -92,6 +94,8 @@ def load() -> Emulator:
 
 
 def _cmake(*arguments: str | Path) -> None:
-    done = subprocess.run(["cmake", *arguments], capture_output=True, text=True)
+    # An environment that is not activated has its scripts outside PATH.
+    cmake = shutil.which("cmake") or Path(sysconfig.get_path("scripts"), "cmake")
+    done = subprocess.run([cmake, *arguments], capture_output=True, text=True)
     if done.returncode:
         raise RuntimeError(f"cannot build the emulator:\n{done.stdout}{done.stderr}")

@@ -1,0 +1,106 @@
+"""Which op tests also run on the GPU, by their file and name without `test_`.
+
+Each program takes about a second to compile. So a test with parameters runs by default only for
+the cases that are listed here. `--all-on-gpu` runs the rest.
+"""
+
+from fnmatch import fnmatchcase
+
+FILES = """bounds collapse_sum combiners composition errors floats gather operand_errors scans
+    scatter search_order searches selections sorts unique""".split()
+
+# These run no program, or are about the host's memory.
+CPU_ONLY = {
+    "combiners.every_ufunc_is_tested",
+    "composition.named_dims_carry_through_the_builder",
+    "errors.a_copy_that_does_not_fit_in_memory",
+    "search_order.pairs_have_every_dtype_on_each_side",
+}
+
+# The emulator would take minutes.
+REAL_GPU_ONLY = {
+    "floats.the_same_bits_on_every_run_and_for_any_threads",
+    "scans.more_elements_than_int32_can_count",
+    "searches.more_elements_than_int32_can_count",
+}
+
+# Patterns for the ids of the cases. The edges of the GPU's own tiles are in test_cuda_*.py.
+_CASES = {
+    "bounds.scans": ["float32-False-True"],
+    "bounds.sums": ["float32-True"],
+    "bounds.selections": ["True"],
+    "bounds.unsorted_tables": ["rows1-uint8-True"],
+    "bounds.sorters_that_do_not_sort": ["True"],
+    "bounds.bins_are_checked_within_their_bounds": ["True"],
+    "collapse_sum.every_tile_edge": ["float16"],
+    "collapse_sum.static_shapes": ["full1-*"],
+    "collapse_sum.every_dtype": ["int8", "complex64"],
+    "collapse_sum.a_sum_of_negative_zeros_is_negative_and_an_empty_sum_is_not": ["float16"],
+    "collapse_sum.long_sums_are_accurate_and_the_same_on_any_number_of_threads": ["full2-*"],
+    "combiners.exact_ufuncs": ["int64-int64-*", "float32-float32-*"],
+    "combiners.approximate_ufuncs": ["float32"],
+    "combiners.casts": ["f8"],
+    "combiners.division_never_traps_in_a_vector": ["1-int8"],
+    "combiners.bad_combiners": ["*"],
+    "composition.one_result_feeds_the_next_op": ["scattered_twice"],
+    "composition.static_shapes": ["nonzero_elements-shape1", "with_constants-*"],
+    "composition.index_arrays_may_differ_in_dtype": ["eager"],
+    "errors.*": ["*"],
+    "floats.halves_accumulate_in_float32": ["float16-*"],
+    "floats.a_long_float32_sum_does_not_stall": [],
+    "floats.nothing_is_found_by_subtraction": ["*"],
+    "floats.subnormals_are_kept": ["*16", "float32"],
+    "floats.a_product_stays_zero": ["cumprod"],
+    "floats.a_recurrence_that_overflows_when_regrouped_is_redone_in_order": ["shape2"],
+    "floats.logcumsumexp_of_extremes": ["start1"],
+    "floats.logcumsumexp_is_accurate": ["1000-float32"],
+    "gather.every_tile_edge": ["False-fill"],
+    "gather.any_shapes": ["2-2-0-fill"],
+    "gather.one_program_for_any_number_of_tuples": ["data3-*"],
+    "gather.every_dtype": ["bool", "complex128"],
+    "gather.every_index_dtype_up_to_its_limits": ["uint64"],
+    "gather.an_index_out_of_bounds": ["*[0-9]"],
+    "gather.the_first_bad_index_is_named_and_out_stays_as_it_was": ["-1"],
+    "operand_errors.*": ["*"],
+    "scans.sums_of_every_dtype": ["bool", "uint16", "*float16", "complex64"],
+    "scans.products": ["uint32"],
+    "scans.extremes_keep_the_dtype_and_a_nan": ["cummin-*-float16"],
+    "scans.named_combiners_keep_the_dtype_and_know_their_identity": ["xor-*"],
+    "scans.totals_lack_the_axis": ["*"],
+    "scans.an_empty_array_costs_nothing_however_long_its_other_dims": ["shape0"],
+    "scans.dtype_converts_each_element_first": ["f8-int32"],
+    "scans.a_tuple_of_numbers_is_one_array": ["int"],
+    "scatter.every_tile_edge": ["False-update-drop"],
+    "scatter.any_shapes_with_updates_that_broadcast": ["2--1-drop"],
+    "scatter.every_dtype_rounds_at_each_update": ["bfloat16-add"],
+    "scatter.every_index_dtype_up_to_its_limits": ["int8"],
+    "scatter.updates_are_cast_as_in_an_assignment": ["bool-*"],
+    "scatter.in_place_all_or_nothing": ["9-20-*"],
+    "scatter.an_out_that_overlaps_an_input": ["<lambda>[0-3]"],
+    "search_order.mixed_dtypes": ["uint64-bfloat16", "float16-float64"],
+    "search_order.times_in_mixed_units": ["m8?3s*"],
+    "search_order.times_that_cannot_be_compared": ["*"],
+    "searches.tables_of_any_rank": ["right-int32"],
+    "searches.one_table_serves_keys_of_any_shape": ["*"],
+    "searches.bucketize_and_digitize_mean_opposite_things_by_right": ["*"],
+    "searches.one_bin_out_of_order_is_found": ["*"],
+    "searches.a_sorter_is_checked": ["uint64"],
+    "selections.every_tile_edge": [],
+    "selections.compress_of_slices_as_large_as_a_tile": ["8193"],
+    "selections.what_counts_as_zero_in_every_dtype": ["bfloat16"],
+    "selections.valid_boxes": ["float16-*"],
+    "sorts.limits_zeros_and_nans_of_every_dtype": ["float16"],
+    "sorts.equal_elements_keep_their_bits_and_their_order": ["*-False"],
+    "sorts.keys_of_every_range_take_the_passes_that_they_need": ["-5"],
+    "unique.every_tile_edge": [],
+    "unique.each_choice_of_results": ["wanted1"],
+    "unique.limits_zeros_and_nans": ["float32-True-False"],
+}
+
+
+def is_default(name, case):
+    """`case` is empty for a test without parameters."""
+    if name in REAL_GPU_ONLY:
+        return True
+    unlisted = _CASES.get(name.partition(".")[0] + ".*", [""])
+    return any(fnmatchcase(case, pattern) for pattern in _CASES.get(name, unlisted))
