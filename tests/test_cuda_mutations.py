@@ -1,0 +1,56 @@
+"""With a barrier or the ticket taken out of the real PTX, the tests' emulator must object."""
+
+import re
+
+import pytest
+from gpu.programs import compile_anew, ptx
+from support import sample
+
+import mlirops as mo
+from mlirops.runtime.cuda import driver
+
+pytestmark = pytest.mark.cuda
+
+INPUTS = {"sum": sample((1, 50_000), "float32"), "argsort": sample((1, 300), "int16")}
+
+
+@pytest.fixture
+def fault_of(emulator, monkeypatch):
+    """What stops a program that is loaded as `text`, under any seed, or else None."""
+    call = driver.call
+
+    def run(name, text):
+        def load(function, *arguments):
+            is_load = function == "cuModuleLoadData"
+            call(function, *([arguments[0], text.encode()] if is_load else arguments))
+
+        monkeypatch.setattr(driver, "call", load)
+        program = compile_anew(name)
+        for seed in range(4):
+            emulator.seed(seed)
+            try:
+                program(INPUTS[name])
+            except mo.Error:
+                fault = emulator.last_fault()
+                emulator.reset()
+                return fault
+        return None
+
+    return run
+
+
+@pytest.mark.parametrize(("name", "barrier"), [("sum", "bar.sync"), ("argsort", "bar.warp.sync")])
+def test_every_barrier_is_needed(name, barrier, fault_of):
+    text = ptx(name)
+    places = list(re.finditer(rf"{re.escape(barrier)}\s[^;]*;", text))
+    assert places
+    assert fault_of(name, text) is None
+    faults = [fault_of(name, text[: each.start()] + text[each.end() :]) for each in places]
+    assert all(re.search("race|nobody wrote", str(fault)) for fault in faults), faults
+
+
+def test_the_number_of_a_block_cannot_stand_in_for_its_ticket(fault_of):
+    ticket = r"atom\.global\.add\.u64\s+(%\w+),[^;]*;"
+    text, count = re.subn(ticket, r"cvt.u64.u32 \1, %ctaid.x;", ptx("sum"))
+    assert count == 1
+    assert "deadlock" in fault_of("sum", text)
