@@ -1,7 +1,6 @@
 """What fails on a GPU raises, changes nothing and leaks nothing."""
 
 import itertools
-import threading
 
 import oracles
 import pytest
@@ -102,22 +101,6 @@ def test_no_memory_to_launch_is_a_memory_error_too(emulator, monkeypatch):
     fail_again(None)
     with raises(MemoryError, "cuLaunchKernel failed with CUDA_ERROR_OUT_OF_MEMORY"):
         program("sum")(X)
-
-
-@pytest.fixture
-def busy_device(monkeypatch, emulator):
-    """The thread that waits for the device to fall idle gets no answer during the test."""
-    device, may_go_on = devices.device(0), threading.Event()
-    do_chores = device._do_chores
-
-    def late():
-        if threading.current_thread().name == "mlirops-cuda":
-            may_go_on.wait()
-        do_chores()
-
-    monkeypatch.setattr(device, "_do_chores", late)
-    yield
-    may_go_on.set()
 
 
 def test_dead_results_make_room_when_the_host_runs_ahead(busy_device, emulator):
