@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Sequence
 
 from mlir import ir
@@ -55,6 +56,7 @@ def stages(compiled: Compiled) -> dict[str, str]:
             pipeline.run(module, passes)
             texts[name] = str(schedule.find(module) if name == "schedule" else module)
     if compiled.kernels is not None:
+        texts["llvm"] = re.sub(r"LLVMIRToISATimeInMs = \d+ : i64, ", "", texts["llvm"])
         return texts | {"ptx": compiled.kernels.ptx}
     options = "-dr", "--no-show-raw-insn", "--symbolize-operands", "-"
     assembly = llvm.run_tool("llvm-objdump", *options, given=compiled.code.object_file)
