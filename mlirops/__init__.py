@@ -1,6 +1,8 @@
 """Data-dependent tensor ops, compiled through MLIR, which is imported at the first compilation."""
 
 from mlirops.api.building import build
+from mlirops.api.glue.creation import arange, full, ones, zeros
+from mlirops.api.glue.subscripts import take
 from mlirops.api.indexing import gather_nd, scatter_nd
 from mlirops.api.jit import jit
 from mlirops.api.program import Program, compile
@@ -21,6 +23,7 @@ __all__ = [
     "Error",
     "Program",
     "Tensor",
+    "arange",
     "argsort",
     "argwhere",
     "bucketize",
@@ -35,17 +38,21 @@ __all__ = [
     "cumsum",
     "digitize",
     "exclusive_scan",
+    "full",
     "gather_nd",
     "get_num_threads",
     "get_valid_counts",
     "jit",
     "logcumsumexp",
     "nonzero",
+    "ones",
     "release_memory",
     "scan",
     "scatter_nd",
     "searchsorted",
     "set_num_threads",
     "sort",
+    "take",
     "unique",
+    "zeros",
 ]

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from mlirops.api.graph import Graph
+from mlirops.api.recording import Trace
 from mlirops.api.symbolic import Tensor
 from mlirops.errors import ArgumentTypeError
 from mlirops.runtime import libraries
@@ -21,6 +23,10 @@ def build(function: Callable[..., Any], *arguments: Tensor) -> ir.Module:
         if not isinstance(argument, Tensor):
             got = type(argument).__name__
             raise ArgumentTypeError(f"build: argument {number} is a {got}; expected a mo.Tensor")
-    from mlirops.api.tracing.function import trace_module
+    return module_of(Trace(libraries.NUMPY).run(function, arguments))
 
-    return trace_module(function, arguments, libraries.NUMPY)
+
+def module_of(graph: Graph) -> ir.Module:
+    from mlirops.api.tracing import function
+
+    return function.emit(graph)

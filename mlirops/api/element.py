@@ -1,4 +1,4 @@
-"""The value that a combiner sees: one element, with NumPy's operators, ufuncs and promotion."""
+"""One element, of a combiner or of a traced array, with NumPy's operators, ufuncs and dtypes."""
 
 from __future__ import annotations
 
@@ -19,13 +19,14 @@ from mlirops.runtime import arrays
 
 BOOL = np.dtype(bool)
 _WEAK = int, float, complex
-_COMPARISONS = np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal
+COMPARISONS = np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal
 
 
 class Element(Node, NDArrayOperatorsMixin):
     """A complex element is a pair of real ones, since no vector holds complex numbers."""
 
     shape, ndim = (), 0
+    weak: type | None = None  # as for a `Traced`
 
     def __repr__(self) -> str:
         return f"Element({self.dtype})"
@@ -40,7 +41,7 @@ class Element(Node, NDArrayOperatorsMixin):
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *given: Any, **options: Any) -> Any:
         options.pop("out", None)  # `a += b` makes a new element
-        if method != "__call__" or options or ufunc.__name__ not in _RULES:
+        if method != "__call__" or options or not is_supported(ufunc):
             raise ArgumentTypeError(f"np.{ufunc.__name__} is not supported in a combiner")
         return _call(ufunc, [_operand(each) for each in given])
 
@@ -88,8 +89,14 @@ def _part_dtype(dtype: DType) -> DType:
     return np.dtype(f"f{dtype.itemsize // 2}")
 
 
-def argument(dtype: DType) -> Element:
-    return Element("argument", dtype)
+def is_supported(ufunc: np.ufunc) -> bool:
+    return ufunc.__name__ in _RULES
+
+
+def argument(dtype: DType, weak: type | None = None) -> Element:
+    given = Element("argument", dtype)
+    given.weak = weak
+    return given
 
 
 def split_argument(dtype: DType) -> Element:
@@ -137,7 +144,13 @@ def convert(value: Any, dtype: DType) -> Element:
 
 
 def common_dtype(*values: Any) -> DType:
-    return np.result_type(*(getattr(each, "dtype", each) for each in map(_operand, values)))
+    kinds = map(kind_of, map(_operand, values))
+    return np.result_type(*(kind() if isinstance(kind, type) else kind for kind in kinds))
+
+
+def kind_of(value: Any) -> Any:
+    """What NumPy promotes: a dtype, or the type of a Python number."""
+    return type(value) if type(value) in _WEAK else getattr(value, "weak", None) or value.dtype
 
 
 def where(condition: Any, then: Any, otherwise: Any) -> Element:
@@ -161,9 +174,13 @@ def _compare_integers(ufunc: np.ufunc, a: Any, b: Any) -> Element | None:
 
 
 def _call(ufunc: np.ufunc, operands: list[Any]) -> Element:
-    if ufunc in _COMPARISONS and (exact := _compare_integers(ufunc, *operands)) is not None:
+    if ufunc in COMPARISONS and (exact := _compare_integers(ufunc, *operands)) is not None:
         return exact
-    name, given = ufunc.__name__, [getattr(each, "dtype", type(each)) for each in operands]
+    name, given = ufunc.__name__, list(map(kind_of, operands))
+    if ufunc in COMPARISONS and all(np.dtype(each).kind in "iu" for each in given):
+        given = [getattr(each, "dtype", type(each)) for each in operands]  # no number is narrowed
+    if all(isinstance(each, type) for each in given):
+        given = list(map(np.dtype, given))
     try:
         *loop, result = ufunc.resolve_dtypes((*given, None))
     except TypeError:
@@ -218,7 +235,7 @@ def _shift(name: str) -> Callable[..., Element]:
 def _integer_power(base: Any, exponent: Element) -> Any:
     count = int(np.frombuffer(exponent.literal, exponent.dtype)[0]) if exponent.literal else -1
     if count < 0:
-        raise ArgumentTypeError("an integer's power in a combiner must be a constant of 0 or more")
+        raise ArgumentTypeError("an integer's exponent must be a constant of 0 or more; use floats")
     result: Any = constant(1, base.dtype)
     for bit in f"{count:b}":
         result = result * result * base if bit == "1" else result * result
@@ -268,6 +285,12 @@ _RULES: dict[str, Callable[..., Any]] = {
     **{f"bitwise_{name}": _step(name) for name in ("and", "or", "xor")},
     **{f"logical_{name}": _logical(name) for name in ("and", "or", "xor", "not")},
     **{name: _by_kind(_step(name), _same) for name in ("floor", "ceil", "trunc")},
+    "fabs": _step("abs"),
+    "fmod": _by_kind(_step("rem"), lambda a, b: where(b == 0, 0, _step("rem")(a, b))),
+    "reciprocal": _by_kind(lambda a: 1 / a, lambda a: where(abs(a) == 1, a, 0)),
+    "signbit": lambda a: np.copysign(constant(1, a.dtype), a) < 0,
+    **{f"arc{name}": _step(f"a{name}") for name in ("sin", "cos", "tan", "tan2")},
+    **{name: _step(name) for name in "exp2 log2 log10 tan sinh cosh".split()},
     **{name: _step(name) for name in "sqrt exp expm1 log log1p sin cos tanh copysign".split()},
 }
 
@@ -281,6 +304,9 @@ _COMPLEX_RULES: dict[str, Callable[..., Any]] = {
         ufunc.__name__: functools.partial(_partwise, ufunc)
         for ufunc in (np.add, np.subtract, np.negative, np.positive)
     },
+    "square": lambda a: a * a,
+    "equal": lambda a, b: (a.real == b.real) & (a.imag == b.imag),
+    "not_equal": lambda a, b: (a.real != b.real) | (a.imag != b.imag),
     "conjugate": lambda a: join([a.real, -a.imag]),
     "multiply": lambda a, b: join(
         [a.real * b.real - a.imag * b.imag, a.real * b.imag + a.imag * b.real]

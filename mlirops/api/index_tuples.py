@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from mlirops.api import eager, element, operands, options, spreading
+from mlirops.api import eager, operands, options, spreading
 from mlirops.api.operands import Operand
-from mlirops.api.symbolic import Traced
-from mlirops.api.tape import Tape
+from mlirops.api.symbolic import Dim, Traced
 from mlirops.errors import ArgumentError, ArgumentTypeError
 from mlirops.runtime import arrays
 
@@ -19,43 +18,31 @@ _WIDEST = np.dtype(np.int64)
 
 def _widened(part: Any) -> Any:
     """An index beyond int64 must not wrap round to one that counts from the end."""
-    given: Any = element.argument(part.dtype) if isinstance(part, Traced) else part
-    capped = np.minimum(given, np.iinfo(_WIDEST).max) if part.dtype.name == "uint64" else given
-    if not isinstance(part, Traced):
-        return capped.astype(_WIDEST)
-    from mlirops.api.tracing import elements
-
-    with part.trace.at_caller():
-        return elements.apply(Tape.between([given], [capped.astype(_WIDEST)]), [part])[0]
+    capped = np.minimum(part, np.iinfo(_WIDEST).max) if part.dtype.name == "uint64" else part
+    return capped.astype(_WIDEST)
 
 
 def _of_one_dtype(parts: Sequence[Any]) -> list[Any]:
     return list(map(_widened, parts) if len({part.dtype for part in parts}) > 1 else parts)
 
 
-def _stack(*parts: Traced, op: str = "stack") -> Traced:
-    from mlirops.api.tracing import shapes
+def stack(*parts: Any) -> Any:
+    """The arrays of an index tuple as one, with NumPy's functions, traced or not."""
+    return np.stack(np.broadcast_arrays(*_of_one_dtype(parts)))
 
-    return shapes.stacked(op, "indices", _of_one_dtype(parts))
 
-
-def _stacked(op: str, items: Any) -> Operand:
+def _stacked(op: str, items: Any) -> Any:
     parts: list[Any] = [operands.read(each, f"{op}: `indices`") for each in items]
     for part in parts:
         _require_integers(op, part)
-    problem = f"{op}: `indices` holds arrays of shapes {[part.shape for part in parts]}; expected"
-    if (trace := operands.trace_among(op, parts)) is not None:
-        if not all(operands.may_agree(part.shape, parts[0].shape) for part in parts):
-            raise ArgumentError(f"{problem} one shape inside a program")
-        return _stack(*map(trace.lift, parts), op=op)
+    problem = f"{op}: `indices` holds arrays of shapes {[part.shape for part in parts]}"
     try:
+        if operands.trace_among(op, parts) is not None or not any(map(arrays.is_on_gpu, parts)):
+            return stack(*parts)
         shape = np.broadcast_shapes(*(part.shape for part in parts))
     except ValueError:
-        raise ArgumentError(f"{problem} shapes that broadcast") from None
-    if any(map(arrays.is_on_gpu, parts)):
-        stacked: Operand = eager.run(_stack, [spreading.broadcast(part, shape) for part in parts])
-        return stacked
-    return np.stack(np.broadcast_arrays(*_of_one_dtype(parts)))
+        raise ArgumentError(f"{problem}; expected shapes that broadcast") from None
+    return eager.run(stack, [spreading.broadcast(part, shape) for part in parts])
 
 
 def _require_integers(op: str, indices: Operand) -> None:
@@ -65,9 +52,13 @@ def _require_integers(op: str, indices: Operand) -> None:
         )
 
 
+def _is_array(value: Any) -> bool:
+    return isinstance(value, Traced | Dim) or bool(getattr(value, "ndim", 0))
+
+
 def read(op: str, value: Any, index_axis: Any) -> tuple[Operand, int]:
     """Returns the indices as one array, and the axis of their tuples as 0 or -1."""
-    if isinstance(value, list | tuple) and any(getattr(each, "ndim", 0) for each in value):
+    if isinstance(value, list | tuple) and any(map(_is_array, value)):
         value = _stacked(op, value)
     indices = operands.read(value, f"{op}: `indices`")
     if isinstance(value, list | tuple) and 0 in indices.shape:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from mlirops import abi
 from mlirops.api import combiners, eager, element, index_tuples, operands, options, spreading
 from mlirops.api.operands import Operand
-from mlirops.api.symbolic import Dim, Traced
+from mlirops.api.symbolic import Dim, Traced, check_extent
 from mlirops.api.tape import Tape
 from mlirops.dtypes import Array, DType
 from mlirops.errors import ArgumentError
@@ -30,10 +30,10 @@ class Indexing(NamedTuple):
     index_axis: int
     bounds: str
 
-    def places(self, indices: Operand) -> tuple[Any, ...]:
-        return indices.shape[:-1] if self.index_axis else indices.shape[1:]
+    def places(self, indices: Any) -> tuple[Any, ...]:
+        return tuple(indices.shape[:-1] if self.index_axis else indices.shape[1:])
 
-    def addressed(self, data: Operand, indices: Operand) -> tuple[Any, ...]:
+    def addressed(self, data: Any, indices: Any) -> tuple[Any, ...]:
         """The shape of all that the tuples name."""
         return (*self.places(indices), *data.shape[self.batch_dims + self.index_rank :])
 
@@ -51,10 +51,11 @@ class Indexing(NamedTuple):
 class GatherPlan:
     indexing: Indexing
 
-    def __call__(self, *inputs: Traced) -> Traced:
-        from mlirops.api.tracing import indexing
-
-        return indexing.gather(self.indexing, *inputs)
+    def __call__(self, data: Traced, indices: Traced, *fill: Traced) -> Traced:
+        shape = self.indexing.addressed(data, indices)
+        check_extent("gather_nd: the result's shape", shape)
+        inputs = [data, indices, *fill]
+        return data.trace.record("indexing.gather", inputs, [self.indexing], (data.dtype, shape))[0]
 
 
 @dataclass(frozen=True)
@@ -63,10 +64,12 @@ class ScatterPlan:
     mode: str
     ordered: bool
 
-    def __call__(self, *inputs: Traced) -> Traced:
-        from mlirops.api.tracing import indexing
-
-        return indexing.scatter(self, *inputs)
+    def __call__(self, data: Traced, indices: Traced, updates: Traced) -> Traced:
+        scatter_tapes(self.mode, data.dtype, updates.dtype)  # it refuses some dtypes
+        shape = self.indexing.addressed(data, indices)
+        check_extent("scatter_nd: the shape that `indices` names", shape)
+        inputs = [data, indices, updates]
+        return data.trace.record("indexing.scatter", inputs, [self], (data.dtype, data.shape))[0]
 
 
 @functools.cache

@@ -9,8 +9,10 @@ from typing import Any
 import numpy as np
 
 from mlirops import dtypes
-from mlirops.api import operands
-from mlirops.api.program import Program, compile, run_as, target_for
+from mlirops.api import graph, operands
+from mlirops.api.building import module_of
+from mlirops.api.program import cached, run_as, target_for
+from mlirops.api.recording import Trace, current
 from mlirops.api.symbolic import Dim, Tensor, Traced
 from mlirops.dtypes import Array
 from mlirops.errors import ArgumentTypeError
@@ -61,8 +63,6 @@ class _Variant:
     """A program, and the values of those number arguments that it was traced for."""
 
     def __init__(self, function: Any, arguments: _Arguments, inputs: list[Array]) -> None:
-        from mlirops.api.tracing.function import trace_module
-
         self._pinned: dict[int, str] = {}
         self._pinned_dims: dict[tuple[int, int], int] = {}
         self._checks: list[tuple[int, Callable[[Any, Array], None]]] = []
@@ -79,6 +79,8 @@ class _Variant:
             for number, value in enumerate(arguments.values):
                 if isinstance(value, (*_NUMBERS, np.generic)):
                     stand_ins[number].pin = functools.partial(pin, number)
+                if type(value) in _NUMBERS:
+                    stand_ins[number].weak = type(value)
                 for axis, dim in enumerate(stand_ins[number].shape):
                     if isinstance(dim, Dim):
                         dim.pin = functools.partial(pin_dim, number, axis)
@@ -88,13 +90,20 @@ class _Variant:
             return returned
 
         types = [Tensor([1 if n == 1 else None for n in x.shape], x.dtype) for x in inputs]
-        library = operands.library_among(arguments.values)
-        self.program: Program = compile(trace_module(call, types, library), target_for(inputs))
+        trace = Trace(operands.library_among(arguments.values), inputs)
+        recorded = trace.run(call, types)
+        self._rules, self._assumed = recorded.sizes, trace.assumed_positive
+        self.program = cached(recorded, lambda: module_of(recorded), target_for(inputs))
 
     def serves(self, values: list[Any], inputs: list[Array]) -> bool:
         dims = self._pinned_dims.items()
-        return all(inputs[number].shape[axis] == size for (number, axis), size in dims) and all(
-            repr(values[number]) == shown for number, shown in self._pinned.items()
+        return (
+            all(inputs[number].shape[axis] == size for (number, axis), size in dims)
+            and all(repr(values[number]) == shown for number, shown in self._pinned.items())
+            and all(
+                ((graph.evaluate(size, self._rules, inputs) or 0) > 0) == was_positive
+                for size, was_positive in self._assumed.items()
+            )
         )
 
     def check(self, values: list[Any], inputs: list[Array]) -> None:
@@ -106,7 +115,7 @@ def jit(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compiles `function` at its first call, and again only for new dtypes, ranks or options.
 
     Arrays, lists and numbers are run-time arguments. A dim of 1 is compiled in, and so is a number
-    that the function computes with or uses as an option. Any other argument must be hashable.
+    that the function branches on or uses as an option. Any other argument must be hashable.
     """
     if not callable(function):
         raise ArgumentTypeError(f"jit: `function` is {function!r}; expected a function")
@@ -122,7 +131,10 @@ def jit(function: Callable[..., Any]) -> Callable[..., Any]:
             return function(*positional, **keywords)
         inputs = [arrays.as_array(value, what) for value in values]
         library = operands.library_among(values)
-        types = tuple((dtypes.of(x, what), *[n == 1 for n in x.shape]) for x in inputs)
+        types = tuple(
+            (dtypes.of(x, what), type(value) in _NUMBERS, *[n == 1 for n in x.shape])
+            for x, value in zip(inputs, values)
+        )
         known = variants.setdefault((arguments.outline, types, library, target_for(inputs)), [])
         variant = next((each for each in known if each.serves(values, inputs)), None)
         if variant is None:
@@ -131,3 +143,14 @@ def jit(function: Callable[..., Any]) -> Callable[..., Any]:
         return run_as(variant.program, library, inputs)
 
     return compiled
+
+
+def also_eager(function: Callable[..., Any]) -> Callable[..., Any]:
+    """For a function that is written for traced arrays, and may be given none."""
+    compiled = jit(function)
+
+    @functools.wraps(function)
+    def either(*positional: Any, **keywords: Any) -> Any:
+        return (compiled if current.get() is None else function)(*positional, **keywords)
+
+    return either

@@ -16,12 +16,14 @@ from mlirops.errors import ArgumentError, ArgumentTypeError
 from mlirops.runtime import arrays, libraries
 
 if TYPE_CHECKING:
-    from mlirops.api.tracing.function import Trace
+    from mlirops.api.recording import Trace
 
 Operand: TypeAlias = Array | Traced
 
 
 def read(value: Any, what: str) -> Operand:
+    if isinstance(value, Dim):
+        return value.trace.lift(value)
     return value if isinstance(value, Traced) else arrays.as_array(value, what)
 
 
@@ -53,7 +55,9 @@ def library_among(values: Sequence[Any]) -> libraries.Library:
     for value in values:
         if value is not None and type(value) is not np.ndarray:
             library = (
-                value.trace.library if isinstance(value, Traced) else libraries.library_of(value)
+                value.trace.library
+                if isinstance(value, Traced | Dim)
+                else libraries.library_of(value)
             )
             if library is not libraries.NUMPY:
                 return library
@@ -77,7 +81,7 @@ def blamed_on(op: str) -> Iterator[None]:
         raise
 
 
-def is_one(dim: int | Dim) -> bool:
+def is_one(dim: object) -> bool:
     return isinstance(dim, int) and dim == 1
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from mlirops import dtypes
-from mlirops.api.symbolic import Traced
+from mlirops.api.symbolic import Dim, Traced
 from mlirops.dtypes import Array, DType
 from mlirops.errors import ArgumentError, ArgumentTypeError, AxisError
 from mlirops.runtime import arrays
@@ -31,6 +31,13 @@ def integer(op: str, name: str, value: Any) -> int:
         return operator.index(value)
     except TypeError:
         raise ArgumentTypeError(f"{op}: `{name}` is {value!r}; expected an integer") from None
+
+
+def size(op: str, name: str, value: Any) -> Any:
+    """An int, or a `Dim` if it is known only when the program runs."""
+    if isinstance(value, Traced) and not value.ndim and value.dtype.kind in "iu":
+        return value.trace.dim_from(value)
+    return value if isinstance(value, Dim) else integer(op, name, value)
 
 
 def axis_of(op: str, axis: Any, rank: int) -> int:

@@ -28,9 +28,11 @@ class ScanPlan:
     totals: bool = False
 
     def scan(self, *inputs: Traced, axis: int | None = 1) -> list[Traced]:
-        from mlirops.api.tracing import scans
-
-        return scans.emit(self, inputs, axis)
+        shape = inputs[0].shape if axis is not None else (inputs[0].size,)
+        scanned, total = self._result_shapes(shape, axis or 0)
+        held = self.combiner.write.result_dtypes
+        results = [(dtype, each) for each in [scanned, total][: 1 + self.totals] for dtype in held]
+        return inputs[0].trace.record("scans.emit", inputs, [self, axis], *results)
 
     def apply(self, inputs: Sequence[Any], axis: Any, library: libraries.Library) -> list[Any]:
         """The scanned arrays, then the totals."""
@@ -57,9 +59,11 @@ class ScanPlan:
         if axis is None:
             length = math.prod(shape)
             return (1, length), (length + self.include_initial,), ()
+        return eager.around_axis(shape, axis), *self._result_shapes(shape, axis)
+
+    def _result_shapes(self, shape: tuple[Any, ...], axis: int) -> Sequence[tuple[Any, ...]]:
         before, length, after = shape[:axis], shape[axis], shape[axis + 1 :]
-        flat = eager.around_axis(shape, axis)
-        return flat, (*before, length + self.include_initial, *after), before + after
+        return (*before, length + int(self.include_initial), *after), before + after
 
     def _run(self, inputs: Sequence[Array], axis: int | None) -> list[Array]:
         flat, scanned, total = self._shapes(inputs[0].shape, axis)

@@ -91,9 +91,8 @@ class SearchPlan:
     monotonic: bool
 
     def search(self, *inputs: Traced) -> Traced:
-        from mlirops.api.tracing import searches
-
-        return searches.emit(self, *inputs)
+        result = self.dtype, inputs[1].shape
+        return inputs[0].trace.record("searches.emit", inputs, [self], result)[0]
 
 
 @functools.lru_cache(eager.CACHED_PROGRAMS)

@@ -9,29 +9,50 @@ import numpy as np
 
 from mlirops import dtypes
 from mlirops.api import eager, operands, options
+from mlirops.api.recording import INDEX
 from mlirops.api.symbolic import Dim, Traced
 from mlirops.errors import ArgumentError, ArgumentTypeError, BoundsError
 from mlirops.runtime import arrays
 
 
 @dataclass(frozen=True)
-class _Plan:
-    """A function of `tracing.selections`, and its options."""
+class _ArgWhere:
+    split: bool
 
-    name: str
-    options: tuple[Any, ...]
+    def __call__(self, x: Traced) -> list[Traced]:
+        count = x.trace.next_dim(0)
+        shapes: Any = [[count]] * x.ndim if self.split else [[count, x.ndim]]
+        results = [(INDEX, shape) for shape in shapes]
+        return x.trace.record("selections.argwhere", [x], [self.split], *results)
 
-    def __call__(self, *inputs: Traced) -> Any:
-        from mlirops.api.tracing import selections
 
-        return getattr(selections, self.name)(*inputs, *self.options)
+@dataclass(frozen=True)
+class _Compress:
+    axis: int | None
+
+    def __call__(self, mask: Traced, x: Traced) -> Traced:
+        shape = list(x.shape if self.axis is not None else [0])
+        shape[self.axis or 0] = x.trace.next_dim(self.axis or 0)
+        return x.trace.record("selections.compress", [mask, x], [self.axis], (x.dtype, shape))[0]
+
+
+@dataclass(frozen=True)
+class _ValidCounts:
+    id_index: int
+    score_index: int
+
+    def __call__(self, boxes: Traced, threshold: Traced) -> list[Traced]:
+        counter, shape = np.dtype(np.int32), boxes.shape
+        results = (counter, shape[:1]), (boxes.dtype, shape), (counter, shape[:2])
+        fields = self.id_index, self.score_index
+        return boxes.trace.record(
+            "selections.get_valid_counts", [boxes, threshold], fields, *results
+        )
 
 
 def argwhere(x: Any) -> Any:
     """The coordinates of the elements that are not zero, one row for each."""
-    return eager.apply(
-        _Plan("argwhere", (False,)), [operands.read_numbers("argwhere", "x", x)], [x]
-    )[0]
+    return eager.apply(_ArgWhere(False), [operands.read_numbers("argwhere", "x", x)], [x])[0]
 
 
 def nonzero(x: Any) -> Any:
@@ -39,7 +60,7 @@ def nonzero(x: Any) -> Any:
     array = operands.read_numbers("nonzero", "x", x)
     if not array.ndim:
         raise ArgumentError("nonzero: `x` is 0-d; expected at least one dim")
-    return tuple(eager.apply(_Plan("argwhere", (True,)), [array], [x]))
+    return tuple(eager.apply(_ArgWhere(True), [array], [x]))
 
 
 def compress(mask: Any, x: Any, axis: int | None = None) -> Any:
@@ -50,12 +71,12 @@ def compress(mask: Any, x: Any, axis: int | None = None) -> Any:
         raise ArgumentError(f"{op}: `mask` has shape {keep.shape}; expected one dim")
     axis = options.axis_or_none(op, axis, array.ndim)
     if (trace := operands.trace_among(op, [keep, array])) is not None:
-        return _Plan(op, (axis,))(trace.lift(keep), trace.lift(array))
+        return _Compress(axis)(trace.lift(keep), trace.lift(array))
 
     source: Any = arrays.contiguous(array)  # type: ignore[arg-type]
     shape, at = (source.shape, axis) if axis is not None else ((source.size,), 0)
     flat = source.reshape(eager.around_axis(shape, at))
-    kept = eager.run(_Plan(op, (1,)), [arrays.contiguous(keep), flat])
+    kept = eager.run(_Compress(1), [arrays.contiguous(keep), flat])
     result = kept.reshape(*shape[:at], kept.shape[1], *shape[at + 1 :])
     return operands.library_among([x, mask]).wrap(result)
 
@@ -93,4 +114,4 @@ def get_valid_counts(
             raise BoundsError(
                 f"{op}: `{name}` is {field}; expected a field of `boxes`, of shape {array.shape}"
             )
-    return tuple(eager.apply(_Plan(op, tuple(fields.values())), [array, threshold], [boxes]))
+    return tuple(eager.apply(_ValidCounts(**fields), [array, threshold], [boxes]))

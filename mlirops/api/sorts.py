@@ -7,6 +7,7 @@ from typing import Any
 
 from mlirops.api import eager, operands, options
 from mlirops.api.options import flag
+from mlirops.api.recording import INDEX
 from mlirops.api.symbolic import Traced
 from mlirops.dtypes import Array
 from mlirops.errors import ArgumentTypeError
@@ -20,9 +21,10 @@ class SortPlan:
     wants_order: bool
 
     def __call__(self, x: Traced) -> Traced:
-        from mlirops.api.tracing import sorts
-
-        return sorts.sort(x, self.axis, self.descending, self.wants_order)[-1]
+        shape = (x.size,) if self.axis is None else x.shape
+        results = [(x.dtype, shape), (INDEX, shape)][: 1 + self.wants_order]
+        how = self.axis, self.descending, self.wants_order
+        return x.trace.record("sorts.sort", [x], how, *results)[-1]
 
 
 @dataclass(frozen=True)
@@ -35,9 +37,13 @@ class UniquePlan:
     sorted: bool
 
     def __call__(self, x: Traced) -> list[Traced]:
-        from mlirops.api.tracing import unique
-
-        return unique.emit(self, x)
+        axis = self.axis or 0
+        kept = list(x.shape if self.axis is not None else [0])
+        kept[axis] = count = x.trace.next_dim(axis)
+        inverse = x.shape if self.axis is None else [x.shape[axis]]
+        extras = (self.index, [count]), (self.inverse, inverse), (self.counts, [count])
+        results = [(x.dtype, kept), *((INDEX, shape) for wanted, shape in extras if wanted)]
+        return x.trace.record("unique.emit", [x], [self], *results)
 
 
 def _orderable(op: str, x: Any) -> Any:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from mlirops.api import eager
+from mlirops.api.glue import arranging
 from mlirops.api.symbolic import Traced
 from mlirops.runtime import arrays
 
@@ -20,9 +21,7 @@ class _Broadcast:
     kept: tuple[int, ...]
 
     def __call__(self, x: Traced, like: Traced) -> Traced:
-        from mlirops.api.tracing import shapes
-
-        return shapes.spread(x, self.kept, like.shape[1:])
+        return arranging.view(x, [axis % (like.ndim - 1) for axis in self.kept], like.shape[1:])
 
 
 def broadcast(array: Any, shape: tuple[int, ...]) -> Any:

@@ -28,9 +28,7 @@ class SumPlan:
         return self.collapse(x, like.shape[1:])
 
     def collapse(self, x: Traced, shape: tuple[int | Dim, ...]) -> Traced:
-        from mlirops.api.tracing import sums
-
-        return sums.emit(x, shape, self.dtype)
+        return x.trace.record("sums.emit", [x], [shape, self.dtype], (self.dtype, shape))[0]
 
 
 def collapse_sum(x: Any, shape: Any) -> Any:
@@ -47,13 +45,10 @@ def collapse_sum_like(x: Any, like: Any) -> Any:
 
 def _target(op: str, shape: Any, full: tuple[int | Dim, ...]) -> tuple[int | Dim, ...]:
     is_size = not isinstance(shape, tuple) and (
-        isinstance(shape, Traced | str) or not np.iterable(shape)
+        isinstance(shape, Traced | Dim | str) or not np.iterable(shape)
     )
     try:
-        target = tuple(
-            n if isinstance(n, Dim) else options.integer(op, "shape", n)
-            for n in ([shape] if is_size else shape)
-        )
+        target = tuple(options.size(op, "shape", n) for n in ([shape] if is_size else shape))
     except TypeError:
         raise ArgumentTypeError(f"{op}: `shape` is {shape!r}; expected a tuple of sizes") from None
     fits = (

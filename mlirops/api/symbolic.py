@@ -4,20 +4,20 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from mlirops import abi, dtypes
 from mlirops.dtypes import Array, DType
 from mlirops.errors import ArgumentError, ArgumentTypeError
 
 if TYPE_CHECKING:
-    from mlirops.api.tracing.function import Trace
-    from mlirops.emit.scalar import Scalar
-    from mlirops.emit.types import Value
+    from mlirops.api.graph import Size
+    from mlirops.api.recording import Trace
 
 _MOST_ELEMENTS = 1 << 62
 
@@ -58,91 +58,125 @@ def _declared_dim(dim: Any) -> int | str | None:
     return operator.index(dim)
 
 
-@dataclass(eq=False)
-class Dim:
-    """A size that is known only when the program runs."""
+class _Symbol(NDArrayOperatorsMixin):
+    """NumPy's operators and functions on it are recorded. `api.dispatch` knows which there are."""
 
-    trace: Trace
-    size: Scalar
-    name: str | None = None
-    # For a dim of an array given to `jit`: its size, which the program then depends on.
-    pin: Callable[[], int] | None = None
+    __hash__ = object.__hash__
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *given: Any, **options: Any) -> Any:
+        from mlirops.api import dispatch
+
+        return dispatch.ufunc(ufunc, method, given, options)
+
+    def __array_function__(self, function: Any, kinds: Any, given: Any, options: Any) -> Any:
+        from mlirops.api import dispatch
+
+        return dispatch.function(function, kinds, given, options)
+
+
+class Dim(_Symbol):
+    """A size that is known only when the program runs. It computes as a Python int does."""
+
+    def __init__(self, trace: Trace, size: Size) -> None:
+        self.trace, self.size = trace, size
+        self.name: str | None = None
+        # For a dim of an array given to `jit`: its size, which the program then depends on.
+        self.pin: Callable[[], int] | None = None
 
     def __repr__(self) -> str:
         return self.name or "?"
 
-    def _refuse(self, *_: Any) -> NoReturn:
-        raise ArgumentTypeError(f"the dim {self} has no value until the program runs")
+    def _refuse(self, *_: Any, **__: Any) -> NoReturn:
+        raise ArgumentTypeError(
+            f"the dim {self} has no value until the program runs; write mo.arange, mo.zeros or "
+            "mo.full for NumPy's, np.where for `if`, np.minimum for `min`, and mo.scan for a loop"
+        )
 
-    __index__ = __bool__ = __lt__ = __le__ = __gt__ = __ge__ = _refuse
-    __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __floordiv__ = _refuse
+    __index__ = __bool__ = __float__ = __array__ = _refuse
     __hash__ = object.__hash__
 
-    def __eq__(self, other: object) -> bool:
-        return other is self or self._refuse()
+    def __eq__(self, other: object) -> Any:
+        return other is self or super().__eq__(other)
 
 
-class Traced:
+class Traced(_Symbol):
     """An array that exists only when the program runs."""
 
-    def __init__(
-        self, trace: Trace, value: Value, dtype: DType, shape: Iterable[int | Dim]
-    ) -> None:
-        self.trace, self.value, self.dtype, self.shape = trace, value, dtype, tuple(shape)
-        # For a Python number given to `jit`: its value, which the program then depends on.
+    def __init__(self, trace: Trace, number: int, dtype: DType, shape: Iterable[int | Dim]) -> None:
+        self.trace, self.number, self.dtype, self.shape = trace, number, dtype, tuple(shape)
+        # int, float or complex for a Python number, which takes its dtype from an array beside it.
+        self.weak: type | None = None
+        # For a number given to `jit`, or made of such: its value, which is then compiled in.
         self.pin: Callable[[], Any] | None = None
         # For an argument of `jit`: what each call asks of it, as it was given and as an array.
         self.checks: list[Callable[[Any, Array], None]] = []
+        # Whether NumPy would show a change in place elsewhere: to the caller, or through a view.
+        self.is_shared = False
 
     @property
     def ndim(self) -> int:
         return len(self.shape)
 
+    @property
+    def size(self) -> Any:
+        return math.prod(self.shape)
+
     def __repr__(self) -> str:
         return f"Traced({self.shape}, {self.dtype})"
 
-    def concrete(self) -> Any:
+    def concrete(self, advice: str = "pass a number, or use NumPy's functions on it") -> Any:
         if self.pin is None:
-            raise ArgumentTypeError(f"{self} has no values until the program runs")
+            raise ArgumentTypeError(f"{self} has no values until the program runs; {advice}")
         return self.pin()
 
-    def _number(self) -> Any:
-        return self._refuse() if self.pin is None else self.pin()
+    def __bool__(self) -> bool:
+        return bool(self.concrete("write np.where for `if`, and & and | for `and` and `or`"))
 
-    def _refuse(self, *_: Any, **__: Any) -> NoReturn:
-        raise ArgumentTypeError(
-            f"{self} can be given only to mlirops functions; do other work outside the program"
+    def __int__(self) -> int:
+        return int(self.concrete("write x.astype(int) for int(x); it can be a size as it is"))
+
+    def __index__(self) -> int:
+        return operator.index(
+            self.concrete("write mo.take(table, x) for table[x], and mo.arange or mo.zeros")
         )
 
+    def __float__(self) -> float:
+        return float(self.concrete("write x.astype(float) for float(x), and np.exp for math.exp"))
+
+    def __complex__(self) -> complex:
+        return complex(self.concrete("write x.astype(complex) for complex(x)"))
+
+    def __round__(self, digits: int | None = None) -> Any:
+        return round(self.concrete("write np.round(x) for round(x)"), digits)
+
     def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
-        return np.asarray(self._number(), dtype)
+        advice = (
+            "write mo.take(table, x) for table[x], np.f(table, x) for table.f(x), np.stack for a "
+            "list, and x.astype for np.asarray"
+        )
+        return np.asarray(self.concrete(advice), dtype)
 
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *given: Any, **options: Any) -> Any:
-        return _on_numbers(getattr(ufunc, method))(*given, **options)
+    def __len__(self) -> NoReturn:
+        raise ArgumentTypeError(f"{self} has no len() until the program runs; write x.shape[0]")
 
-    def __array_function__(self, function: Any, _: Any, given: Any, options: Any) -> Any:
-        if not any(each is self for each in given):
-            self._refuse()
-        return _on_numbers(function)(*given, **options)
+    def __iter__(self) -> Iterator[Any]:
+        if not self.shape or isinstance(self.shape[0], Dim):
+            raise ArgumentTypeError(f"{self} cannot be looped over; write x[0], or use mo.scan")
+        return map(self.__getitem__, range(self.shape[0]))
 
-    __len__ = __getitem__ = _refuse
-    __hash__ = object.__hash__
+    def __getitem__(self, key: Any) -> Any:
+        from mlirops.api.glue import subscripts
 
+        return subscripts.subscript(self, key)
 
-def _on_numbers(function: Callable[..., Any], order: int = 1) -> Callable[..., Any]:
-    """Python's own work on the numbers given to `jit`, which compiles them in."""
+    def __setitem__(self, key: Any, value: Any) -> NoReturn:
+        raise ArgumentTypeError(
+            f"{self} cannot be assigned to; write mo.scatter_nd, np.where or np.concatenate"
+        )
 
-    def call(*given: Any, **options: Any) -> Any:
-        numbers = [each._number() if isinstance(each, Traced) else each for each in given]
-        return function(*numbers[::order], **options)
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or not hasattr(np.ndarray, name):
+            raise AttributeError(f"a traced array has no attribute {name!r}")
+        from mlirops.api import dispatch
 
-    return call
-
-
-for _function in (bool, int, float, complex, round):
-    setattr(Traced, f"__{_function.__name__}__", _on_numbers(_function))
-for _name in "index neg pos abs invert eq ne lt le gt ge".split():
-    setattr(Traced, f"__{_name}__", _on_numbers(getattr(operator, _name)))
-for _name in "add sub mul truediv floordiv mod pow lshift rshift and or xor".split():
-    setattr(Traced, f"__{_name}__", _on_numbers(getattr(operator, f"__{_name}__")))
-    setattr(Traced, f"__r{_name}__", _on_numbers(getattr(operator, f"__{_name}__"), order=-1))
+        return dispatch.attribute(self, name)

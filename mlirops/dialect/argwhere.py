@@ -36,7 +36,7 @@ class ArgWhere(Op):
             self.check_data_dependent(result, 0)
 
     def expand(self) -> None:
-        reader = fusion.producers([self.operation.operands[0]])
+        reader = fusion.producers(self.operation, [self.operation.operands[0]])
         sources = [tensors.flatten(array) for array in reader.arrays]
         sizes = list(map(index, tensors.shape(reader.arrays[0])))
 

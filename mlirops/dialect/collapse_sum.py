@@ -17,7 +17,7 @@ from mlir.dialects import complex as complex_
 from mlirops.dialect import fusion
 from mlirops.dialect.op import AttributeRule, Op
 from mlirops.dialect.require import require
-from mlirops.emit import control, rewrite, structured, tensors, types
+from mlirops.emit import closures, control, rewrite, structured, tensors, types
 from mlirops.emit.scalar import Index, Scalar, boolean, constant, index, select
 from mlirops.emit.tensors import Window
 from mlirops.emit.types import Value
@@ -103,7 +103,7 @@ class CollapseSum(Op):
         supplied = map(Scalar, dynamic)
         static = tensors.static_shape(self.operation.result)
         target: list[Index] = [next(supplied) if n == types.DYNAMIC else n for n in static]
-        reader = fusion.producers([given])
+        reader = fusion.producers(self.operation, [given])
         sizes = list(map(index, tensors.shape(reader.arrays[0])))
         dropped = len(sizes) - len(target)
         for axis, (wanted, size) in enumerate(zip(map(index, target), sizes[dropped:])):
@@ -145,7 +145,7 @@ def _all_passes(
             target = tensors.allocate(
                 [tensors.product(step.sizes_after)], tensors.element_type(result)
             )
-        return control.call(function, *step[:4], target, *arrays)
+        return function(*step[:4], target, *arrays)
 
     def middle(partial: Value, *sizes: Scalar) -> list[Any]:
         step = collapse.next_pass(sizes)
@@ -178,7 +178,7 @@ def _pass_function(
         return control.first_of(cases, lambda: sums.rows(block))
 
     arrays = [like_target, *like_sources]
-    return control.function("sum_blocks", [types.index()] * 4 + [a.type for a in arrays], emit)
+    return closures.define("sum_blocks", [types.index()] * 4 + [a.type for a in arrays], emit)
 
 
 class _Sums(NamedTuple):

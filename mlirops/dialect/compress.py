@@ -34,7 +34,7 @@ class Compress(Op):
 
     def expand(self) -> None:
         (mask, source), axis = self.operation.operands, self.get("axis")
-        reader, sizes = fusion.producers([mask]), tensors.shape(source)
+        reader, sizes = fusion.producers(self.operation, [mask]), tensors.shape(source)
         runs = tensors.runs_around(axis, len(sizes))
         [kept] = self.outline(
             lambda slices, *masks: self._emit(slices, reader, masks),

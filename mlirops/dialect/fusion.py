@@ -7,76 +7,127 @@ from typing import NamedTuple
 
 from mlir import ir
 
-from mlirops.emit import rewrite, structured, tensors
+from mlirops.dialect import tuples
+from mlirops.dialect.require import require_same_dims
+from mlirops.emit import maps, rewrite, tensors
+from mlirops.emit.maps import Map
 from mlirops.emit.scalar import Scalar
 from mlirops.emit.types import Value
 
-_SCALAR_DIALECTS = ("arith.", "math.", "complex.")
+Accepts = Callable[[Map], bool]
+
+_MOVABLE = ("arith.", "tensor.dim", "tensor.empty", "linalg.generic")
 
 
 class Elementwise(NamedTuple):
-    """Work to do at each place, the arrays at its far end, and the ops that it stands for."""
+    """Work to do at each place, the arrays at its far end, and the ops that it stands for.
+
+    `apply` may read 0-d arrays from outside, so it is for use inside a closure.
+    """
 
     arrays: list[Value]
     apply: Callable[[Sequence[Scalar]], list[Scalar]]
     ops: list[ir.Operation]
 
 
-def is_scalar_op(op: ir.Operation) -> bool:
-    shaped = any(isinstance(value.type, ir.ShapedType) for value in [*op.operands, *op.results])
-    return op.name.startswith(_SCALAR_DIALECTS) and not shaped
-
-
-def captures(op: ir.Operation) -> list[Value]:
-    """What the region of `op` takes from outside, constants aside."""
-    outer = rewrite.outer_values(op, nested_only=True)
-    return [value for value in outer if not rewrite.produced_by(value, "arith.constant")]
-
-
-def _is_elementwise(op: ir.Operation) -> bool:
-    if op.name != "linalg.generic" or not op.results:
-        return False
-    ins, outs = structured.operands(op)
-    block = rewrite.body(op)
-    identity = ir.AffineMap.get_identity(tensors.rank(outs[0]))
-    return (
-        bool(ins)
-        and all(isinstance(array.type, ir.RankedTensorType) for array in ins)
-        and all(indexing == identity for indexing in rewrite.attribute(op, "indexing_maps"))
-        and all(is_scalar_op(inner.operation) for inner in list(block.operations)[:-1])
-        and not any(rewrite.users(old) for old in list(block.arguments)[len(ins) :])
-        and not captures(op)
+def on_real_numbers(work: Map) -> bool:
+    """For a loop that upstream vectorizes: no vector holds complex numbers."""
+    elements = map(tensors.element_type, work.op.operands)
+    return not any(isinstance(each, ir.ComplexType) for each in elements) and not any(
+        step.name.startswith("complex.") for step in work.steps
     )
 
 
-def producers(values: Sequence[Value]) -> Elementwise:
-    """How to compute an element of each of `values` from arrays that exist anyway."""
-    found = dict.fromkeys(rewrite.producer(value) for value in values)
-    ops = [op for op in found if op is not None and _is_elementwise(op)]
-    computed = {result for op in ops for result in op.results}
+def _fusable(op: ir.Operation | None, accepts: Accepts) -> Map | None:
+    work = Map.unclaimed(op)
+    if work is None or not work.is_in_step or not accepts(work):
+        return None
+    arrays = [*work.outs, *(array for array, axes in work.ins if axes)]
+    return None if any(map(maps.is_slice, arrays)) else work
+
+
+def _whole_inputs(work: Map) -> list[Value]:
+    return [array for array, axes in work.ins if len(axes) == work.rank]
+
+
+def _compute(work: Map, known: dict[Value, Scalar]) -> list[Scalar]:
+    elements = [known[array] if array in known else tensors.load(array) for array, _ in work.ins]
+    results = work.compute(elements)
+    lanes = next((each.lanes for each in known.values() if each.lanes), None)
+    return [result.spread(lanes) for result in results]
+
+
+def _reaches_only(work: Map, op: ir.Operation) -> bool:
+    """Work that something else needs is done in any case, and then it is cheaper to read."""
+    users = [user for result in work.op.results for user in maps.readers(result)]
+    return all(
+        u == op or (u.name == tuples.CAST and rewrite.users(u.results[0]) == [op]) for u in users
+    )
+
+
+def producers(
+    op: ir.Operation, values: Sequence[Value], accepts: Accepts = bool, from_nothing: bool = False
+) -> Elementwise:
+    """How `op` can compute an element of each of `values` from arrays that exist anyway.
+
+    With `from_nothing`, there may be no such array.
+    """
+    found = (_fusable(each, accepts) for each in dict.fromkeys(map(rewrite.producer, values)))
+    works = [
+        work for work in found if work and (_reaches_only(work, op) or not _whole_inputs(work))
+    ]
+    works = [work for work in works if from_nothing or _whole_inputs(work)]
+    computed = {result for work in works for result in work.op.results}
     direct = [value for value in values if value not in computed]
-    arrays = list(dict.fromkeys(direct + [a for op in ops for a in structured.operands(op)[0]]))
+    arrays = list(dict.fromkeys(direct + [each for work in works for each in _whole_inputs(work)]))
+    for work in works:
+        for array in _whole_inputs(work):
+            names = op.name.removeprefix("mlirops."), "an array", array, "its like", work.outs[0]
+            require_same_dims(*names, range(work.rank))
 
     def apply(elements: Sequence[Scalar]) -> list[Scalar]:
         known = dict(zip(arrays, elements))
-        for op in ops:
-            inputs = [known[array] for array in structured.operands(op)[0]]
-            known.update(zip(op.results, rewrite.inline(rewrite.body(op), inputs)))
+        for work in works:
+            known.update(zip(work.op.results, _compute(work, known)))
         return [known[value] for value in values]
 
-    return Elementwise(arrays, apply, ops)
+    return Elementwise(arrays, apply, [work.op for work in works])
 
 
-def consumer(values: Sequence[Value]) -> Elementwise:
-    """The one elementwise op that reads `values` and nothing else, or else no work at all."""
-    users = list(dict.fromkeys(user for value in values for user in rewrite.users(value)))
-    if len(users) == 1 and _is_elementwise(op := users[0]):
-        ins, outs = structured.operands(op)
-        if set(values).issuperset(ins) and set(values).isdisjoint(outs):
+def consumer(op: ir.Operation, values: Sequence[Value], accepts: Accepts = bool) -> Elementwise:
+    """The one elementwise op that reads `values` and no other array, or else no work at all."""
+    users = list(dict.fromkeys(user for value in values for user in maps.readers(value)))
+    work = _fusable(users[0], accepts) if len(users) == 1 and users[0].block == op.block else None
+    is_measured = any(
+        user.name == "tensor.dim" for value in values for user in rewrite.users(value)
+    )
+    if work is None or is_measured or not set(values).issuperset(_whole_inputs(work)):
+        return Elementwise(list(values), list, [])
+    numbers = [array for array, _ in work.ins if array not in values] + maps.captures(work.op)
+    if not set(values).isdisjoint(work.outs) or not all(
+        _bring_before(op, each) for each in numbers
+    ):
+        return Elementwise(list(values), list, [])
+    apply = lambda elements: _compute(work, dict(zip(values, elements)))  # noqa: E731
+    return Elementwise(list(work.op.results), apply, [work.op])
 
-            def apply(elements: Sequence[Scalar]) -> list[Scalar]:
-                known = dict(zip(values, elements))
-                return rewrite.inline(rewrite.body(op), [known[array] for array in ins])
 
-            return Elementwise(list(op.results), apply, [op])
-    return Elementwise(list(values), list, [])
+def _bring_before(op: ir.Operation, value: Value) -> bool:
+    """Moves what computes `value` in front of `op`, where that is harmless."""
+    source = rewrite.producer(value)
+    if source is None or source.block != op.block or source.is_before_in_block(op):
+        return True
+    can_move = source.name.startswith(_MOVABLE) and (not source.regions or bool(Map.of(source)))
+    if not (can_move and all(_bring_before(op, each) for each in rewrite.outer_values(source))):
+        return False
+    source.move_before(op)
+    return True
+
+
+def finish(
+    op: ir.Operation, writer: Elementwise, results: Sequence[Value], *readers: Elementwise
+) -> None:
+    """Replaces an op of one result, and the work that went into it."""
+    [old], [new] = writer.arrays, results
+    old.replace_all_uses_with(tensors.cast(new, tensors.static_shape(old)))
+    rewrite.erase_unused([*writer.ops, op, *dict.fromkeys(o for each in readers for o in each.ops)])

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 from mlir import ir
 
+from mlirops.dialect import fusion
 from mlirops.dialect.indexing import NO_ROW, IndexedOp, Tuples
 from mlirops.dialect.op import AttributeRule
 from mlirops.emit import control, structured, tensors
@@ -38,28 +39,32 @@ class GatherND(IndexedOp):
     def expand(self) -> None:
         fill = list(self.operation.operands)[2:]
 
+        reader = self.index_reader()
+        writer = fusion.consumer(self.operation, [self.operation.result], fusion.on_real_numbers)
+
         def emit(table: Value, *others: Any) -> list[Value]:
-            return self._emit(table, Tuples(self, *others[len(fill) :]), *others[: len(fill)])
+            tuples = Tuples(self, reader, *others[len(fill) :])
+            return self._emit(table, tuples, writer, *others[: len(fill)])
 
         table = tensors.merge_dims(self.data, self.table_runs())
-        [flat] = self.outline(emit, table, *fill, *self.tuple_arguments())
-        self.replace([tensors.split_dims(flat, self.place_runs(), self.addressed(tensors.shape))])
+        [flat] = self.outline(emit, table, *fill, *self.tuple_arguments(reader))
+        shaped = tensors.split_dims(flat, self.place_runs(), self.addressed(tensors.shape))
+        fusion.finish(self.operation, writer, [shaped], reader)
 
     @staticmethod
-    def _emit(table: Value, tuples: Tuples, fill: Value | None = None) -> list[Value]:
+    def _emit(
+        table: Value, tuples: Tuples, writer: fusion.Elementwise, fill: Value | None = None
+    ) -> list[Value]:
         tuples.require_in_bounds()
         loops = "ks"[: tensors.rank(table)]
 
         def pick(row: Scalar, _: Scalar) -> Any:
             at = [row, *map(structured.position, range(1, len(loops)))]
-            if fill is None:
-                return [tensors.load(table, *at)]
-            return control.branch(
-                row.eq(NO_ROW), lambda: [tensors.load(fill)], lambda: [tensors.load(table, *at)]
-            )
+            cases = [] if fill is None else [(row.eq(NO_ROW), lambda: [tensors.load(fill)])]
+            return writer.apply(control.first_of(cases, lambda: [tensors.load(table, *at)]))
 
         sizes = [tuples.count, *tensors.shape(table)[1:]]
-        result = tensors.allocate(sizes, tensors.element_type(table))
+        result = tensors.allocate(sizes, tensors.element_type(writer.arrays[0]))
         return structured.generic(
             loops, [(tuples.rows(), "k")], [(result, loops)], pick, gather=True
         )

@@ -12,6 +12,7 @@ from typing import Any
 
 from mlir import ir
 
+from mlirops.dialect import fusion
 from mlirops.dialect.op import Op
 from mlirops.dialect.require import require
 from mlirops.emit import control, structured, tensors, types
@@ -65,6 +66,9 @@ class IndexedOp(Op):
         places = data.shape[:batch] + self.places(indices.shape)[batch:]
         self.check_shape("'indices'", indices.shape, [*places, depth] if axis else [depth, *places])
 
+    def index_reader(self) -> fusion.Elementwise:
+        return fusion.producers(self.operation, [self.indices], fusion.on_real_numbers)
+
     def table_runs(self) -> list[int]:
         """For `merge_dims`. A table of single elements is 1-D."""
         leading, rank = self.indexed_dims.stop, tensors.rank(self.data)
@@ -73,7 +77,7 @@ class IndexedOp(Op):
     def place_runs(self) -> list[int]:
         return [tensors.rank(self.indices) - 1, *self.table_runs()[1:]]
 
-    def tuple_arguments(self) -> list[Any]:
+    def tuple_arguments(self, reader: fusion.Elementwise) -> list[Any]:
         """Checks the dims of `indices`, and returns the arguments of `Tuples`."""
         op, axis, dims = self.short_name, self.get("index_axis", 0), self.indexed_dims
         length = tensors.dim(self.indices, axis)
@@ -87,23 +91,35 @@ class IndexedOp(Op):
             where = f"{op}: batch dim {number} of `indices` is "
             require(got.eq(expected), where, got, "; expected ", expected, ", as in `data`")
         counts = [tensors.product(places), tensors.product(places[dims.start :])]
-        return [tensors.flatten(self.indices), *counts, *sizes[dims.start : dims.stop]]
+        return [*counts, *sizes[dims.start : dims.stop], *map(tensors.flatten, reader.arrays)]
 
 
 class Tuples:
     """`count` index tuples, `per_batch` for each batch, into dims of `sizes`."""
 
     def __init__(
-        self, op: IndexedOp, flat: Value, count: Scalar, per_batch: Scalar, *sizes: Scalar
+        self,
+        op: IndexedOp,
+        reader: fusion.Elementwise,
+        count: Scalar,
+        per_batch: Scalar,
+        *rest: Any,
     ) -> None:
-        self._op, self._flat, self._per_batch, self._sizes = op, flat, per_batch, sizes
+        sizes, sources = rest[: len(op.indexed_dims)], rest[len(op.indexed_dims) :]
+        self._op, self._reader, self._per_batch, self._sizes = op, reader, per_batch, sizes
         self.count, self._unsigned = count, op.get("unsigned", False)
         self._bounds, self._interleaved = op.get("bounds", "raise"), op.get("index_axis") == -1
         step = len(sizes) if self._interleaved else 1
         self._columns = [
             Window([self._place(index(0), number)], [count], [step]).of(flat)
             for number in range(len(sizes))
+            for flat in sources
         ]
+
+    def _tuple(self, loaded: Sequence[Scalar]) -> list[Scalar]:
+        """From an element of each of the columns."""
+        count = len(self._reader.arrays)
+        return [self._reader.apply(loaded[n : n + count])[0] for n in range(0, len(loaded), count)]
 
     def _place(self, tuple_number: Scalar, number: int) -> Scalar:
         if self._interleaved:
@@ -115,7 +131,8 @@ class Tuples:
         at = index(given.as_unsigned(self._unsigned))
         return (at if self._unsigned else select(at < 0, at + size, at)).as_unsigned()
 
-    def _any_outside(self, *given: Scalar) -> Scalar:
+    def _any_outside(self, *loaded: Scalar) -> Scalar:
+        given = self._tuple(loaded)
         each = (self._wrapped(at, size) >= size for at, size in zip(given, self._sizes))
         return functools.reduce(operator.or_, each, boolean(False))
 
@@ -130,8 +147,8 @@ class Tuples:
 
     def _report_first_outside(self) -> None:
         bad = structured.first_where(self._columns, self._any_outside)
-        for number, (column, size) in enumerate(zip(self._columns, self._sizes)):
-            at = tensors.load(column, bad)
+        given = self._tuple([tensors.load(column, bad) for column in self._columns])
+        for number, (at, size) in enumerate(zip(given, self._sizes)):
             require(
                 self._wrapped(at, size) < size,
                 *(f"{self._op.short_name}: `indices` holds ", at.as_unsigned(self._unsigned)),
@@ -143,18 +160,18 @@ class Tuples:
     def rows(self) -> Value:
         """Each tuple's row, or NO_ROW. Checked indices are clamped too: they might have changed."""
 
-        def row_of(*given: Scalar) -> list[Scalar]:
+        def row_of(*loaded: Scalar) -> list[Scalar]:
             row = (
                 structured.position(0) // self._per_batch
                 if self._op.get("batch_dims")
                 else index(0)
             )
-            for at, size in zip(given, self._sizes):
+            for at, size in zip(self._tuple(loaded), self._sizes):
                 at = self._wrapped(at, size)
                 if self._bounds == "clip" and not self._unsigned:
                     at = at.as_unsigned(False).max(0)
                 row = row * size + (at if self.skips else at.min(size - 1))
-            return [select(self._any_outside(*given), NO_ROW, row) if self.skips else row]
+            return [select(self._any_outside(*loaded), NO_ROW, row) if self.skips else row]
 
         blank = tensors.empty([self.count], types.index())
         return structured.elementwise(self._columns, [blank], row_of, rows=True)[0]

@@ -8,8 +8,7 @@ from typing import Any, ClassVar
 
 from mlir import ir
 
-from mlirops.dialect import fusion
-from mlirops.emit import control, rewrite, tensors, types
+from mlirops.emit import closures, control, maps, rewrite, tensors, types
 from mlirops.emit.context import error_at
 from mlirops.emit.types import Value
 
@@ -115,15 +114,14 @@ class Op(ABC):
         on_complex = any(isinstance(element, ir.ComplexType) for element in state)
         for op in ops:
             self.check(
-                fusion.is_scalar_op(op) and (on_complex or not op.name.startswith("complex.")),
+                maps.is_scalar_op(op) and (on_complex or not op.name.startswith("complex.")),
                 f"the combiner holds '{op.name}'; expected arith and math ops on scalars",
             )
-        self.check(not fusion.captures(self.operation), "the combiner uses a value from outside")
+        self.check(not maps.captures(self.operation), "the combiner uses a value from outside")
 
     def outline(self, body: control.Body, *arguments: Any) -> Any:
         """Emits `body` as a function with the op's name, and calls it."""
-        function = control.function(self.short_name, [each.type for each in arguments], body)
-        return control.call(function, *arguments)
+        return closures.define(self.short_name, [each.type for each in arguments], body)(*arguments)
 
     def replace(self, results: Sequence[Value]) -> None:
         shapes = map(tensors.static_shape, self.operation.results)

@@ -12,6 +12,7 @@ from mlirops.dialect import fusion, tuples
 from mlirops.dialect.op import AttributeRule, Op
 from mlirops.dialect.require import require, require_same_dims
 from mlirops.emit import control, rewrite, structured, tensors, types
+from mlirops.emit.maps import Map
 from mlirops.emit.scalar import (
     Index,
     Scalar,
@@ -25,6 +26,8 @@ from mlirops.emit.tensors import Window
 from mlirops.emit.types import Value
 
 Combine = Callable[[Sequence[Scalar], Sequence[Scalar]], Sequence[Scalar]]
+
+_CONVERSIONS = "arith.extf", "arith.truncf", "complex.create"
 
 
 class Scan(Op):
@@ -123,6 +126,10 @@ class Scan(Op):
             inferred = "if_finite" if scales.intersection(names) else "always"
         return str(self.get("regroup", inferred))
 
+    def _can_write_through(self, work: Map) -> bool:
+        """A regrouped scan is done again if a result is not finite, which other work could hide."""
+        return self.regrouping() != "if_finite" or all(s.name in _CONVERSIONS for s in work.steps)
+
     def expand(self) -> None:
         op, axis = self.operation, self.get("axis")
         used = [result for result in op.results if rewrite.users(result)]
@@ -130,7 +137,8 @@ class Scan(Op):
             self.arrays(op.results[n]) if n < len(op.results) and op.results[n] in used else []
             for n in range(2)
         )
-        reader, writer = fusion.producers(self.inputs), fusion.consumer(scanned)
+        reader = fusion.producers(op, self.inputs)
+        writer = fusion.consumer(op, scanned, self._can_write_through)
         first, *others = reader.arrays
         rank = tensors.rank(first)
         for array in others:

@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 from mlir import ir
 from mlir.dialects import vector
 
+from mlirops.dialect import fusion
 from mlirops.dialect.indexing import NO_ROW, IndexedOp, Tuples
 from mlirops.dialect.op import AttributeRule
 from mlirops.dialect.require import require
@@ -49,30 +50,66 @@ class ScatterND(IndexedOp):
         self.check_combiner([element])
 
     def expand(self) -> None:
-        arguments = self.tuple_arguments()
+        reader = self.index_reader()
+        arguments = self.tuple_arguments(reader)
         for axis, expected in enumerate(map(index, self.addressed(tensors.shape))):
             size, where = tensors.dim(self.updates, axis), f"dim {axis} of `updates` is "
             require(size.eq(expected), "scatter_nd: ", where, size, "; expected ", expected)
-        runs = self.table_runs()
-        table = tensors.merge_dims(self.data, runs)
-        updates = tensors.merge_dims(self.updates, self.place_runs())
-        [flat] = self.outline(self._emit, table, updates, *arguments)
-        self.replace([tensors.split_dims(flat, runs, tensors.shape(self.data))])
+        data, updates = (
+            fusion.producers(self.operation, [each], fusion.on_real_numbers, from_nothing=True)
+            for each in (self.data, self.updates)
+        )
+        runs, shape = self.table_runs(), list(map(index, tensors.shape(self.data)))
+        parts = shape[: runs[0]], shape[runs[0] :]
+        table = list(map(tensors.product, parts[: len(runs)]))
+        sources = list(map(tensors.flatten, data.arrays + updates.arrays))
 
-    def _emit(self, table: Value, updates: Value, *tuple_arguments: Any) -> list[Value]:
-        tuples, sizes = Tuples(self, *tuple_arguments), tensors.shape(table)
+        def emit(*given: Any) -> list[Value]:
+            buffers = list(map(tensors.as_buffer, given[: len(sources)]))
+            sizes, rest = given[len(sources) :][: len(runs)], given[len(sources) + len(runs) :]
+            start = data._replace(arrays=buffers[: len(data.arrays)])
+            changes = updates._replace(arrays=buffers[len(data.arrays) :])
+            return self._emit(start, changes, Tuples(self, reader, *rest), list(sizes))
+
+        [flat] = self.outline(emit, *sources, *table, *arguments)
+        unfused = fusion.Elementwise([self.operation.result], list, [])
+        fusion.finish(
+            self.operation, unfused, [tensors.unflatten(flat, shape)], reader, data, updates
+        )
+
+    def _emit(
+        self,
+        data: fusion.Elementwise,
+        changes: fusion.Elementwise,
+        tuples: Tuples,
+        sizes: list[Index],
+    ) -> list[Value]:
         tuples.require_in_bounds()
         rows = tuples.rows()
-        source, changes = (tensors.as_buffer(tensors.flatten(each)) for each in (table, updates))
-        result = tensors.buffer([tensors.product(sizes)], tensors.element_type(table))
-        self._apply(source, rows, changes, result, sizes)
-        return [tensors.unflatten(tensors.as_tensor(result), sizes)]
+        result = tensors.buffer([tensors.product(sizes)], tensors.element_type(self.data))
+
+        def start() -> None:
+            if data.ops:
+                structured.elementwise(data.arrays, [result], lambda *at: data.apply(at))
+            else:
+                structured.copy(data.arrays[0], result)
+
+        self._apply(start, rows, changes, result, sizes)
+        return [tensors.as_tensor(result)]
 
     def _apply(
-        self, source: Value, rows: Value, changes: Value, result: Value, sizes: list[Index]
+        self,
+        start: Callable[[], None],
+        rows: Value,
+        changes: fusion.Elementwise,
+        result: Value,
+        sizes: list[Index],
     ) -> None:
-        """No linalg op writes where the data says, so this is a loop over flat buffers."""
-        structured.copy(source, result)
+        """No linalg op writes where the data says, so this is a loop over flat buffers.
+
+        `start` fills `result` with the data.
+        """
+        start()
         block, width = rewrite.body(self.operation), tensors.product(sizes[1:])
         combine = control.function(
             "combine", [tensors.element_type(result)] * 2, lambda *pair: rewrite.inline(block, pair)
@@ -83,5 +120,6 @@ class ScatterND(IndexedOp):
             row = tensors.load(rows, number)
             with control.when(row.ne(NO_ROW)), control.loop(0, width) as column:
                 old = tensors.load(result, at := row * width + column)
-                [new] = control.call(combine, old, tensors.load(changes, number * width + column))
+                loaded = [tensors.load(each, number * width + column) for each in changes.arrays]
+                [new] = control.call(combine, old, *changes.apply(loaded))
                 tensors.store(new, result, at)

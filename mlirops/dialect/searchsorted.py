@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 from mlir import ir
 
+from mlirops.dialect import fusion
 from mlirops.dialect.op import AttributeRule, Op
 from mlirops.dialect.ordering import Bound, Order
 from mlirops.dialect.require import require, require_same_dims
@@ -86,24 +88,39 @@ class SearchSorted(Op):
 
         # Any rank is one table with a list of keys, or a list of those.
         table_runs, key_runs = ([batch, 1], [batch, 1]) if batch else ([1], [tensors.rank(keys)])
-        runs = table_runs, key_runs, table_runs
-        flat = [tensors.merge_dims(*each) for each in zip(self.operation.operands, runs)]
-        [found] = self.outline(self._emit, *flat)
-        self.replace([tensors.split_dims(found, key_runs, tensors.shape(keys))])
+        reader = fusion.producers(self.operation, [keys], fusion.on_real_numbers)
+        writer = fusion.consumer(self.operation, [self.operation.result], fusion.on_real_numbers)
+        tables = [tensors.merge_dims(each, table_runs) for each in (table, *sorter)]
+        sources = [tensors.merge_dims(each, key_runs) for each in reader.arrays]
 
-    def _emit(self, table: Value, keys: Value, sorter: Any = None) -> list[Value]:
+        def emit(*given: Value) -> list[Value]:
+            return self._emit(reader, given[len(tables) :], writer, *given[: len(tables)])
+
+        [found] = self.outline(emit, *tables, *sources)
+        shaped = tensors.split_dims(found, key_runs, tensors.shape(reader.arrays[0]))
+        fusion.finish(self.operation, writer, [shaped], reader)
+
+    def _emit(
+        self,
+        reader: fusion.Elementwise,
+        keys: Sequence[Value],
+        writer: fusion.Elementwise,
+        table: Value,
+        sorter: Any = None,
+    ) -> list[Value]:
         """A fold over the steps of a binary search, so that tiling puts many keys in flight."""
         order, length = self.order, tensors.dim(table, -1)
-        result_type, sizes = tensors.element_type(self.operation.result), tensors.shape(keys)
+        result_type, sizes = tensors.element_type(self.operation.result), tensors.shape(keys[0])
         if types.bits(result_type) == 32:
             too_long = "searchsorted: the table has ", length, " elements; int32 cannot count them"
             require(length < 1 << 31, *too_long)
         if sorter is not None:
             self._require_valid(sorter, length)
         descending = self._is_descending(table) if self.get("monotonic") else boolean(False)
-        result = tensors.allocate(sizes, result_type)
+        result = tensors.allocate(sizes, tensors.element_type(writer.arrays[0]))
 
-        def bound_of(key: Scalar) -> Bound:
+        def bound_of(loaded: Sequence[Scalar]) -> Bound:
+            [key] = reader.apply(loaded)
             strict = self.get("side", "left") == "left"
             return order.bound(key.as_unsigned(self.is_unsigned("keys")), strict)
 
@@ -122,18 +139,17 @@ class SearchSorted(Op):
             [passed] = control.call(precedes, tensors.load(table, *row, at), bound, descending)
             return [select(passed, far, position)]
 
-        def finish(key: Scalar, position: Scalar) -> list[Scalar]:
-            _, before_all, after_all = bound_of(key)
+        def finish(*at: Scalar) -> list[Scalar]:
+            (_, before_all, after_all), position = bound_of(at[:-1]), at[-1]
             lowest, highest = select(descending, length, 0), select(descending, 0, length)
-            return [
-                select(before_all, lowest, select(after_all, highest, position)).to(result_type)
-            ]
+            found = select(before_all, lowest, select(after_all, highest, position))
+            return writer.apply([found.to(result_type)])
 
         loops = "rk"[-len(sizes) :]
         halves, unit = _halves(length), ir.UnitAttr.get()
         blank = tensors.empty(sizes, order.compared_as)
         [bounds] = structured.elementwise(
-            [keys], [blank], lambda key: [bound_of(key).value], bounds=unit
+            keys, [blank], lambda *at: [bound_of(at).value], bounds=unit
         )
         [positions] = structured.generic(
             loops + "s",
@@ -143,7 +159,7 @@ class SearchSorted(Op):
             in_order="s",
             steps=unit,
         )
-        return structured.elementwise([keys, positions], [result], finish, search=unit)
+        return structured.elementwise([*keys, positions], [result], finish, search=unit)
 
     def _sorter_entry(self, entry: Scalar) -> Scalar:
         """Unsigned, so that a negative entry is too large."""

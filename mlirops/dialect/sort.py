@@ -77,5 +77,5 @@ def _swap_dims(array: Value, a: int, b: int) -> Value:
     swapped[a], swapped[b], sizes[a], sizes[b] = loops[b], loops[a], sizes[b], sizes[a]
     blank = tensors.empty(sizes, tensors.element_type(array))
     return structured.generic(
-        loops, [(array, swapped)], [(blank, loops)], lambda given, _: [given], variant="map"
+        loops, [(array, swapped)], [(blank, loops)], lambda given, _: [given], map=True
     )[0]

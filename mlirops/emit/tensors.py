@@ -261,6 +261,13 @@ def split_dims(array: Value, lengths: Sequence[int], sizes: Sequence[Index]) -> 
     return cast(_collapse(array, attached), split_static(sizes)[1])
 
 
+def drop_unit_dims(array: Value, dropped: Sequence[bool]) -> Value:
+    """`dropped` says which dims go. They are 1 in the array's type."""
+    kept = [axis for axis, goes in enumerate(dropped) if not goes]
+    edges = [0, *kept[1:], len(dropped)] if kept else []
+    return _collapse(array, [end - start for start, end in itertools.pairwise(edges)])
+
+
 def flatten(array: Value) -> Value:
     return merge_dims(array, [rank(array)])
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from mlir import ir
-from mlir.dialects import llvm, ub, vector
+from mlir.dialects import llvm, vector
 
 from mlirops.emit import rewrite, tensors, types
 from mlirops.emit.control import unwrap
-from mlirops.emit.scalar import Index, Scalar, call_math, index
+from mlirops.emit.scalar import Index, Scalar, call_math, constant, index
 from mlirops.emit.types import Value
 
 
@@ -21,18 +21,21 @@ def load(array: Value, at: Sequence[Index], lanes: int, mask: Scalar | None = No
     """`lanes` elements along the last dim. All that `mask` does not turn off must exist."""
     element = tensors.element_type(array)
     wide, start = ir.VectorType.get([lanes], element), unwrap(map(index, at))
-    padding = ub.PoisonOp(element).result
+    padding = constant(0, element).value  # a divisor must not be poison
     masked = {} if mask is None else {"mask": mask.value}
     return Scalar(
         vector.transfer_read(wide, array, start, _last_dim(array), padding, [True], **masked)
     )
 
 
-def store(value: Scalar, array: Value, at: Sequence[Index]) -> Value:
+def store(value: Scalar, array: Value, at: Sequence[Index], mask: Scalar | None = None) -> Value:
     """Returns the updated tensor, or the same buffer."""
     updated = array.type if isinstance(array.type, ir.RankedTensorType) else None
     start = unwrap(map(index, at))
-    op = vector.TransferWriteOp(updated, value.value, array, start, _last_dim(array), [True])
+    masked = {} if mask is None else {"mask": mask.value}
+    op = vector.TransferWriteOp(
+        updated, value.value, array, start, _last_dim(array), [True], **masked
+    )
     return op.results[0] if updated else array
 
 

@@ -7,12 +7,14 @@ from collections.abc import Sequence
 from mlir import ir
 
 from mlirops import dialect
-from mlirops.dialect import fusion, guards, signature
+from mlirops.dialect import guards, signature
 from mlirops.dialect.op import Op
 from mlirops.dialect.require import Require
-from mlirops.emit import rewrite, tensors
+from mlirops.emit import rewrite
 from mlirops.emit.context import run_upstream
+from mlirops.emit.maps import Map
 from mlirops.emit.scalar import Scalar, select
+from mlirops.passes import fuse
 
 _SIGNED_DIVISIONS = "arith.divsi", "arith.remsi", "arith.floordivsi", "arith.ceildivsi"
 _UNSIGNED_DIVISIONS = "arith.divui", "arith.remui", "arith.ceildivui"
@@ -33,6 +35,8 @@ def expand(module: ir.Module, forms: Sequence[type[Op]] = ()) -> None:
         run_upstream(function, "lower-affine")  # its maps can divide too
     _guard_divisions(module)
     guards.guard_tensor_ops(module)
+    for function in own_functions:
+        fuse.resolve_dims(function)
     for function in signature.public_functions(module):
         signature.require_named_dims(function)
     # Some ops expand into scans.
@@ -41,26 +45,11 @@ def expand(module: ir.Module, forms: Sequence[type[Op]] = ()) -> None:
             with rewrite.before(op.operation):
                 op.expand()
     for function in own_functions:
+        fuse.resolve_dims(function)
         _check_upstream_ops(function)
-        for generic in filter(_is_map, rewrite.find(function, "linalg.generic")):
-            generic.attributes["mlirops.variant"] = rewrite.to_attribute(
-                f"map.{tensors.rank(generic.results[0])}d"
-            )
-
-
-def _is_map(op: ir.Operation) -> bool:
-    """Whether each element of the results is computed apart from the others, with no check."""
-    loops = len(rewrite.attribute(op, "iterator_types"))
-    maps = rewrite.attribute(op, "indexing_maps")
-    inner = [each for each in rewrite.walk(op)[1:-1] if each.name != "linalg.index"]
-    return (
-        bool(loops and op.results)
-        and not any(name.startswith("mlirops.") for name in op.attributes)
-        and "reduction" not in str(op.attributes["iterator_types"])
-        and all(each.is_projected_permutation for each in maps)
-        and all(each == ir.AffineMap.get_identity(loops) for each in maps[-len(op.results) :])
-        and all(map(fusion.is_scalar_op, inner))
-    )
+        for work in filter(None, map(Map.unclaimed, rewrite.find(function, "linalg.generic"))):
+            if work.rank:
+                work.op.attributes["mlirops.map"] = ir.UnitAttr.get()
 
 
 def _guard_divisions(module: ir.Module) -> None:

@@ -18,6 +18,7 @@ from mlirops.passes import (
     expand,
     expand_math,
     flip_transfers,
+    fuse,
     lifetimes,
     outline,
     reshapes,
@@ -27,6 +28,7 @@ from mlirops.passes import (
     sum_lanes,
     to_llvm,
     variants,
+    vector_maps,
 )
 from mlirops.passes.cuda import (
     accesses,
@@ -35,6 +37,7 @@ from mlirops.passes.cuda import (
     kernels,
     launches,
     memory,
+    numbers,
     recipes,
     scans,
     sums,
@@ -43,6 +46,7 @@ from mlirops.passes.cuda import variants as gpu_variants
 
 PASSES: dict[str, Callable[[ir.Module], None]] = {
     "mlirops-verify": expand.verify,
+    "mlirops-fuse": fuse.fuse,
     "mlirops-expand": expand.expand,
     "mlirops-specialize": variants.specialize,
     "mlirops-schedule": schedule.attach_default,
@@ -50,6 +54,7 @@ PASSES: dict[str, Callable[[ir.Module], None]] = {
     "mlirops-bufferize": bufferize.bufferize,
     "mlirops-shuffle-scans": shuffle_scans.shuffle_scans,
     "mlirops-sum-lanes": sum_lanes.sum_in_lanes,
+    "mlirops-vectorize-maps": vector_maps.vectorize_maps,
     "mlirops-flip-transfers": flip_transfers.flip_transfers,
     "mlirops-stream": streaming.stream,
     "mlirops-expand-math": expand_math.expand_math,
@@ -63,6 +68,7 @@ PASSES: dict[str, Callable[[ir.Module], None]] = {
     "mlirops-gpu-expand": forms.expand,
     "mlirops-gpu-specialize": gpu_variants.specialize,
     "mlirops-gpu-schedule": recipes.attach_default,
+    "mlirops-gpu-sink-numbers": numbers.sink_numbers,
     "mlirops-gpu-scans": scans.cooperate,
     "mlirops-gpu-sums": sums.sum_by_warps,
     "mlirops-gpu-widen": accesses.widen,
@@ -97,6 +103,7 @@ _HOST_TO_LLVM = [
 # Each stage is named for what the IR is after its passes.
 CPU_STAGES: dict[str, list[str]] = {
     "mlirops": ["mlirops-verify"],
+    "fused": ["mlirops-fuse"],
     "linalg": ["mlirops-expand"],
     "variants": ["mlirops-specialize"],
     "schedule": ["mlirops-schedule"],
@@ -105,6 +112,7 @@ CPU_STAGES: dict[str, list[str]] = {
     "vectors": [
         "mlirops-shuffle-scans",
         "mlirops-sum-lanes",
+        "mlirops-vectorize-maps",
         "mlirops-flip-transfers",
         "mlirops-stream",
     ],
@@ -128,10 +136,11 @@ CPU_STAGES: dict[str, list[str]] = {
 
 CUDA_STAGES: dict[str, list[str]] = {
     "mlirops": ["mlirops-verify"],
+    "fused": ["mlirops-fuse"],
     "linalg": ["mlirops-gpu-expand"],
     "variants": ["mlirops-gpu-specialize"],
     "schedule": ["mlirops-gpu-schedule"],
-    "tiled": ["mlirops-apply-schedule"],
+    "tiled": ["mlirops-apply-schedule", "mlirops-gpu-sink-numbers"],
     "buffers": ["mlirops-bufferize"],
     "warps": [
         "mlirops-gpu-scans",
@@ -189,6 +198,15 @@ def split(text: str) -> Iterator[str]:
             start = at + 1
     if start != len(inner):
         raise _bad_pipeline(f"unbalanced brackets in {text!r}")
+
+
+def until_scheduled(passes: list[str]) -> list[str]:
+    """`passes`, or else the CPU pipeline, up to the one that attaches a schedule."""
+    named = [each for name in passes or ["mlirops-to-llvm"] for each in PIPELINES.get(name, [name])]
+    for count, name in enumerate(named, 1):
+        if [name] in (stages["schedule"] for stages in STAGES.values()):
+            return named[:count]
+    raise _bad_pipeline("no pass makes a schedule; expected mlirops-schedule or a whole pipeline")
 
 
 def _check_order(module: ir.Module, name: str) -> None:

@@ -10,14 +10,12 @@ from mlir.dialects import builtin
 
 from mlirops.dialect import signature
 from mlirops.dialect.signature import IS_SCHEDULE
-from mlirops.emit import rewrite, transforms, types
+from mlirops.emit import rewrite, transforms
 from mlirops.emit.context import error_at, run_upstream, upstream_errors, warnings_as_errors
-from mlirops.passes import tuning
+from mlirops.passes import schedule_checks, tuning
 from mlirops.passes.recipes import RECIPES
 
 WANTS_VARIANTS = "mlirops.variants"
-_MAIN = "__transform_main"
-_SIZES = "static_sizes", "static_tile_sizes", "static_num_threads", "static_vector_sizes"
 
 
 def find(module: ir.Module) -> ir.Operation | None:
@@ -32,7 +30,7 @@ def wants_variants(module: ir.Module) -> bool:
 
 def _new_schedule(module: ir.Module) -> ir.Operation:
     with ir.InsertionPoint(module.body):
-        schedule: ir.Operation = builtin.ModuleOp().operation
+        schedule: ir.Operation = builtin.ModuleOp(loc=ir.Location.unknown()).operation
     schedule.attributes[IS_SCHEDULE] = ir.UnitAttr.get()
     return schedule
 
@@ -62,7 +60,7 @@ def attach(module: ir.Module, recipes: Mapping[str, Any], numbers: Any) -> None:
     schedule.attributes[WANTS_VARIANTS] = ir.UnitAttr.get()
     with ir.InsertionPoint(rewrite.body(schedule)):
         names = [_schedule_function(each, recipes, numbers) for each in signature.functions(module)]
-        with transforms.sequence(_MAIN) as root:
+        with transforms.sequence(schedule_checks.MAIN) as root:
             for name in filter(None, names):
                 transforms.include(name, transforms.match(root, "sym_name", name))
 
@@ -94,7 +92,18 @@ def apply(module: ir.Module) -> None:
     schedule.detach_from_parent()
     if not len(rewrite.body(schedule).operations):
         return
-    _verify(schedule)
+    if schedule.location == ir.Location.unknown():  # the default one, which needs no checks
+        _interpret(schedule, module)
+        return
+    schedule_checks.verify(schedule, module)
+    before = str(module)
+    _interpret(schedule, module)
+    if str(module) == before and schedule_checks.has_steps(schedule):
+        raise error_at(schedule, "is a schedule that does not apply: it changes nothing")
+    schedule_checks.verify_carries(module)
+
+
+def _interpret(schedule: ir.Operation, module: ir.Module) -> None:
     # Only as a pass does the interpreter give located errors, and a pass sees just one op.
     with ir.InsertionPoint(rewrite.body(schedule)):
         program = builtin.ModuleOp(loc=module.operation.location)
@@ -102,7 +111,8 @@ def apply(module: ir.Module) -> None:
     _move_ops(module.body, program.body)
     with warnings_as_errors():  # such as that threads would race along a scan's axis
         run_upstream(schedule, "transform-interpreter{debug-payload-root-tag=program}")
-    _move_ops(rewrite.body(rewrite.terminator(rewrite.body(schedule))), module.body)
+    _move_ops(rewrite.body(scheduled := rewrite.terminator(rewrite.body(schedule))), module.body)
+    scheduled.erase()
     with upstream_errors():
         module.operation.verify()
 
@@ -110,21 +120,3 @@ def apply(module: ir.Module) -> None:
 def _move_ops(source: ir.Block, target: ir.Block) -> None:
     for op in list(source.operations):
         target.append(op)
-
-
-def _verify(schedule: ir.Operation) -> None:
-    """Refuses what the interpreter would abort on, or would turn into loops that never run."""
-    if _MAIN not in ir.SymbolTable(schedule):
-        raise error_at(schedule, f"is a schedule, but has no sequence @{_MAIN}")
-    for op in rewrite.walk(schedule)[1:]:
-        parents = [parent.name for parent in rewrite.ancestors(op)]
-        if not op.name.startswith("transform.") and "pdl.pattern" not in [op.name, *parents]:
-            raise error_at(op, "is in a schedule; expected ops of the transform dialect")
-        group = op.name.split(".")[1]
-        if group.endswith("_patterns") and op.name.count(".") > 1 and group not in parents[0]:
-            raise error_at(op, f"must be inside transform.{group}")
-        for sizes in (op.attributes[name] for name in _SIZES if name in op.attributes):
-            if isinstance(sizes, ir.DenseI64ArrayAttr) and any(
-                types.DYNAMIC < n < 0 for n in sizes
-            ):
-                raise error_at(op, "has a negative size")

@@ -43,6 +43,7 @@ class Tuning:
     # Work without a carry is shared out in tiles of this many elements.
     elements_per_task: int = 16 << 10
     rows_per_tile: int = 512
+    rows_per_map: int = 32
     # The time to reach one element or row at a random place, as bytes to copy.
     miss_cost: int = 32
 

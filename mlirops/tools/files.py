@@ -16,7 +16,7 @@ def read_text(path: str) -> str:
         return raw.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         line = raw.count(b"\n", 0, error.start) + 1
-        problem = Diagnostic("-", line, 1, "the file is not UTF-8 text; save it as UTF-8")
+        problem = Diagnostic(path, line, 1, "the file is not UTF-8 text; save it as UTF-8")
         raise CompileError([problem]) from None
 
 

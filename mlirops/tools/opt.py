@@ -11,7 +11,7 @@ from pathlib import Path
 from mlirops import dialect
 from mlirops.emit.context import parse
 from mlirops.errors import CompileError
-from mlirops.passes import pipeline
+from mlirops.passes import pipeline, schedule
 from mlirops.tools import expectations, files
 
 _SEPARATOR = "// -----"
@@ -33,7 +33,9 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("file", nargs="?", default="-", metavar="FILE", help="default: stdin")
     parser.add_argument("-o", default="-", metavar="FILE", help="the output (default: stdout)")
     parser.add_argument("--pass-pipeline", metavar="TEXT", help="as in 'builtin.module(a,b)'")
+    parser.add_argument("--schedule", metavar="FILE", help="a schedule in place of the default")
     for flag, meaning in {
+        "print-schedule": "stop once the program has a schedule, and print just that",
         "split-input-file": f"run each part between '{_SEPARATOR}' lines alone",
         "verify-diagnostics": "succeed if the errors are those of the expected-error comments",
         "mlir-print-ir-after-all": "print the IR to stderr after each pass",
@@ -84,6 +86,11 @@ def _transform(source: str, passes: list[str], options: argparse.Namespace) -> s
         module = parse(source)
         for op in dialect.ops_in(module):
             op.verify()
+        if options.schedule is not None:
+            schedule.embed(module, parse(files.read_text(options.schedule), options.schedule))
+        if options.print_schedule:
+            pipeline.run(module, pipeline.until_scheduled(passes), after_each)
+            return f"{schedule.find(module)}\n"
         pipeline.run(module, passes, after_each)
         return show()
 

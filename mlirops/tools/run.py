@@ -28,6 +28,7 @@ def _parser() -> argparse.ArgumentParser:
         help="saves a result; give it once for each (default: print them)",
     )
     parser.add_argument("--target", default="cpu", help="cpu, the default, or cuda")
+    parser.add_argument("--schedule", metavar="FILE", help="a schedule in place of the default")
     return parser
 
 
@@ -46,7 +47,8 @@ def _leaves(results: Any) -> list[Any]:
 
 
 def _run(options: argparse.Namespace) -> int:
-    program = compile(files.read_text(options.file), options.target)
+    schedule = options.schedule and files.read_text(options.schedule)
+    program = compile(files.read_text(options.file), options.target, schedule=schedule)
     results = _leaves(program(*map(_load, options.arguments)))
     if options.o is None:
         with np.printoptions(threshold=sys.maxsize, floatmode="unique"):

@@ -1,1 +1,1 @@
-"""Emits the IR of a traced Python function."""
+"""Emits the IR of a recorded function. Each step of it names a function of these modules."""

@@ -12,12 +12,11 @@ from mlir.dialects import complex as complex_
 
 from mlirops import dtypes
 from mlirops.api import element
-from mlirops.api.symbolic import Traced
 from mlirops.api.tape import Step, Tape
-from mlirops.api.tracing.function import sizes
+from mlirops.api.tracing.shapes import Emitted
 from mlirops.dtypes import DType
 from mlirops.emit import scalar, structured, tensors, types
-from mlirops.emit.scalar import Scalar, call_math, select
+from mlirops.emit.scalar import Index, Scalar, call_math, select
 
 _STEPS: dict[str, Callable[..., Scalar]] = {
     **{name: getattr(operator, f"__{name}__") for name in "add sub mul neg abs".split()},
@@ -95,16 +94,27 @@ def play(tape: Tape, arguments: Sequence[Scalar]) -> list[Scalar]:
     return [values[number].to(types.storage(dtype)) for number, dtype in returned]
 
 
-def apply(tape: Tape, inputs: Sequence[Traced]) -> list[Traced]:
+def apply(tape: Tape, inputs: Sequence[Emitted]) -> list[Emitted]:
     """Plays `tape` at each place of arrays that have one shape."""
     if tape.changes_nothing:
         return list(inputs)
     first = inputs[0]
-    blanks = [tensors.empty(sizes(first.shape), types.storage(d)) for d in tape.result_dtypes]
+    blanks = [tensors.empty(first.shape, types.storage(d)) for d in tape.result_dtypes]
     values = structured.elementwise([x.value for x in inputs], blanks, lambda *at: play(tape, at))
-    return [Traced(first.trace, *pair, first.shape) for pair in zip(values, tape.result_dtypes)]
+    return [Emitted(*pair, first.shape) for pair in zip(values, tape.result_dtypes)]
 
 
-def converted(array: Traced, dtype: DType) -> Traced:
+def broadcast(
+    inputs: Sequence[Emitted], op: str, tape: Tape, shape: Sequence[Index]
+) -> list[Emitted]:
+    """Plays `tape` at each place of `shape`, to which the inputs broadcast."""
+    [dtype], rank = tape.result_dtypes, len(shape)
+    ins = [x.viewed(op, range(rank - x.ndim, rank), shape).access() for x in inputs]
+    loops = structured.loops_of(blank := tensors.empty(shape, types.storage(dtype)))
+    [value] = structured.generic(loops, ins, [(blank, loops)], lambda *at: play(tape, at[:-1]))
+    return [Emitted(value, dtype, shape)]
+
+
+def converted(array: Emitted, dtype: DType) -> Emitted:
     given = element.argument(array.dtype)
     return apply(Tape.between([given], [given.astype(dtype)]), [array])[0]

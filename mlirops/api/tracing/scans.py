@@ -5,43 +5,42 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from mlirops.api.scan_plan import ScanPlan
-from mlirops.api.symbolic import Dim, Traced
 from mlirops.api.tracing import elements, shapes
+from mlirops.api.tracing.shapes import Emitted
 from mlirops.dialect.scan import Scan
 from mlirops.emit import scalar, types
 
 
-def emit(plan: ScanPlan, inputs: Sequence[Traced], axis: int | None) -> list[Traced]:
-    combiner, trace = plan.combiner, inputs[0].trace
-    with trace.at_caller():
-        inputs = shapes.of_one_shape(plan.op, "x", inputs)
-        if axis is None:
-            inputs, axis = list(map(shapes.flattened, inputs)), 0
-        state = elements.apply(combiner.read, inputs)
-        shows_identity = plan.exclusive or plan.include_initial or plan.totals
-        start, identity = combiner.identity if shows_identity else combiner.neutral, None
-        if start:
-            identity = [
-                scalar.number_attribute(elements.number(literal, s.dtype), types.storage(s.dtype))
-                for literal, s in zip(start, state)
-            ]
-        groups = Scan.build(
-            [array.value for array in state],
-            lambda so_far, following: elements.play(combiner.combine, [*so_far, *following]),
-            plan.totals,
-            axis=axis,
-            exclusive=plan.exclusive,
-            reverse=plan.reverse,
-            include_initial=plan.include_initial,
-            identity=identity,
-            seeded=plan.seeded or (start is not None and start == combiner.neutral),
-            regroup=combiner.regroup,
-        )
-        before, length, after = (s := inputs[0].shape)[:axis], s[axis], s[axis + 1 :]
-        if plan.include_initial:
-            length = Dim(trace, length.size + 1) if isinstance(length, Dim) else length + 1
-        results = []
-        for values, shape in zip(groups, [(*before, length, *after), before + after]):
-            arrays = [Traced(trace, value, s.dtype, shape) for value, s in zip(values, state)]
-            results += elements.apply(combiner.write, arrays)
-        return results
+def emit(inputs: Sequence[Emitted], plan: ScanPlan, axis: int | None) -> list[Emitted]:
+    combiner = plan.combiner
+    inputs = [x.matched(plan.op, inputs[0].shape, "an array of `x`") for x in inputs]
+    if axis is None:
+        inputs, axis = list(map(shapes.flattened, inputs)), 0
+    state = elements.apply(combiner.read, inputs)
+    shows_identity = plan.exclusive or plan.include_initial or plan.totals
+    start, identity = combiner.identity if shows_identity else combiner.neutral, None
+    if start:
+        identity = [
+            scalar.number_attribute(elements.number(literal, s.dtype), types.storage(s.dtype))
+            for literal, s in zip(start, state)
+        ]
+    groups = Scan.build(
+        [array.value for array in state],
+        lambda so_far, following: elements.play(combiner.combine, [*so_far, *following]),
+        plan.totals,
+        axis=axis,
+        exclusive=plan.exclusive,
+        reverse=plan.reverse,
+        include_initial=plan.include_initial,
+        identity=identity,
+        seeded=plan.seeded or (start is not None and start == combiner.neutral),
+        regroup=combiner.regroup,
+    )
+    before, length, after = (s := inputs[0].shape)[:axis], s[axis], s[axis + 1 :]
+    if plan.include_initial:
+        length += 1
+    results = []
+    for values, shape in zip(groups, [(*before, length, *after), before + after]):
+        arrays = [Emitted(value, s.dtype, shape) for value, s in zip(values, state)]
+        results += elements.apply(combiner.write, arrays)
+    return results

@@ -2,57 +2,71 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from mlirops.api import element, indexing, scans, selections
+from mlirops.api import element
+from mlirops.api.indexing import Indexing, ScatterPlan
+from mlirops.api.recording import INDEX
 from mlirops.api.sorts import UniquePlan
-from mlirops.api.symbolic import Dim, Traced
 from mlirops.api.tape import Tape
-from mlirops.api.tracing import elements, shapes, sorts
-from mlirops.api.tracing.function import sizes
+from mlirops.api.tracing import elements, indexing, selections, shapes, sorts
+from mlirops.api.tracing.shapes import Emitted
+from mlirops.dialect.scan import Scan
 from mlirops.emit import control, structured, tensors, types
-from mlirops.emit.scalar import Scalar, constant, index, select
+from mlirops.emit.scalar import Index, Scalar, constant, index, select
 from mlirops.emit.tensors import Window
 from mlirops.emit.types import Value
 
-
-def _take(array: Traced, places: Traced) -> Any:
-    tuples = shapes.reshaped(places, [1, *places.shape])
-    return indexing.gather_nd(array, tuples, bounds="clip")
+_BY_PLACE = Indexing(batch_dims=0, index_rank=1, index_axis=0, bounds="clip")
 
 
-def _put(places: Traced, values: Traced) -> Any:
-    """`result[places] = values`, for a permutation."""
-    return indexing.scatter_nd(
-        values, shapes.reshaped(places, [1, *places.shape]), values, bounds="clip"
-    )
+def _reshaped(array: Emitted, *shape: Index) -> Emitted:
+    return shapes.reshaped([array], shape)[0]
 
 
-def _lexical_order(rows: Traced) -> Traced:
+def _take(array: Emitted, places: Emitted) -> Emitted:
+    return indexing.gather([array, _reshaped(places, 1, *places.shape)], _BY_PLACE)[0]
+
+
+def _put(places: Emitted, values: Emitted) -> Emitted:
+    """`result[places] = values`, for a permutation, whose order of updates cannot matter."""
+    inputs = [values, _reshaped(places, 1, *places.shape), values]
+    return indexing.scatter(inputs, ScatterPlan(_BY_PLACE, "update", ordered=False))[0]
+
+
+def _kept(mask: Emitted, array: Emitted) -> Emitted:
+    return selections.compress([mask, array], 0)[0]
+
+
+def _order_of(array: Emitted) -> Emitted:
+    return sorts.sort([array], 0, with_order=True)[1]
+
+
+def _lexical_order(rows: Emitted) -> Emitted:
     """A stable sort by each column, the last first."""
-    trace, (count, width) = rows.trace, rows.shape
-    length, columns = sizes([count, width])
+    count, columns = rows.shape
 
     def by_column(done: Scalar, value: Value) -> list[Value]:
-        order = Traced(trace, value, shapes.INDEX, [count])
-        column = Window([0, index(columns) - 1 - done], [length, 1]).of(rows.value)
-        keys = shapes.flattened(Traced(trace, column, rows.dtype, [count, 1]))
-        order = _take(order, sorts.sort(_take(keys, order), 0, with_order=True)[1])
+        order = Emitted(value, INDEX, [count])
+        column = Window([0, index(columns) - 1 - done], [count, 1]).of(rows.value)
+        keys = shapes.flattened(Emitted(column, rows.dtype, [count, 1]))
+        order = _take(order, _order_of(_take(keys, order)))
         return [structured.copy(order.value, value)]  # so that no iteration leaves a buffer behind
 
-    needed = select(index(length) > 1, index(columns), 0)
-    [order] = control.fold(0, needed, [shapes.positions(trace, count).value], by_column)
-    return Traced(trace, order, shapes.INDEX, [count])
+    needed = select(index(count) > 1, index(columns), 0)
+    [order] = control.fold(0, needed, [shapes.positions([], count)[0].value], by_column)
+    return Emitted(order, INDEX, [count])
 
 
-def _first_of_its_kind(ordered: Traced, equal_nan: bool) -> Traced:
+def _first_of_its_kind(ordered: Emitted, equal_nan: bool) -> Emitted:
     """Whether each element, or each row, differs from the one before it."""
     a, b = (element.argument(ordered.dtype) for _ in range(2))
     unequal: Any = a != b
     differs = Tape.between([a, b], [unequal & ((a == a) | (b == b)) if equal_nan else unequal])
-    length, *width = sizes(ordered.shape)
+    length, *width = ordered.shape
     head, byte = index(length).min(1), types.integer(8)
     pairs = [
         Window([at, *[0] * len(width)], [length - head, *width]).of(ordered.value)
@@ -72,16 +86,16 @@ def _first_of_its_kind(ordered: Traced, equal_nan: bool) -> Traced:
         [part] = structured.elementwise(
             pairs, [tail.of(flags)], lambda *at: elements.play(differs, at)
         )
-    return Traced(ordered.trace, tail.put(part, flags), np.dtype(bool), ordered.shape[:1])
+    return Emitted(tail.put(part, flags), np.dtype(bool), ordered.shape[:1])
 
 
-def _run_lengths(is_first: Traced) -> Traced:
+def _run_lengths(is_first: Emitted) -> Emitted:
     """From each first element to the next, or to the end."""
-    [starts] = selections.nonzero(is_first)
+    [starts] = selections.argwhere([is_first], split=True)
     [count], [length], word = (
-        sizes(starts.shape),
-        sizes(is_first.shape),
-        types.storage(shapes.INDEX),
+        starts.shape,
+        is_first.shape,
+        types.storage(INDEX),
     )
     some = index(count).min(1)
     ends = structured.fill(index(length).to(word), tensors.empty([count], word))
@@ -90,54 +104,58 @@ def _run_lengths(is_first: Traced) -> Traced:
     [lengths] = structured.elementwise(
         [ends, starts.value], [blank], lambda end, start: [end - start]
     )
-    return Traced(starts.trace, lengths, shapes.INDEX, starts.shape)
+    return Emitted(lengths, INDEX, starts.shape)
 
 
-def _less_one(array: Traced) -> Traced:
-    given: Any = element.argument(array.dtype)
-    return elements.apply(Tape.between([given], [given - 1]), [array])[0]
+def _kinds(is_first: Emitted) -> Emitted:
+    """For each element, the number of its run."""
+    given: Any = element.argument(INDEX)
+    [[counts]] = Scan.build(
+        [elements.converted(is_first, INDEX).value],
+        lambda so_far, following: [so_far[0] + following[0]],
+        totals=False,
+        axis=0,
+        include_initial=False,
+    )
+    less_one = Tape.between([given], [given - 1])
+    return elements.apply(less_one, [Emitted(counts, INDEX, is_first.shape)])[0]
 
 
-def emit(plan: UniquePlan, x: Traced) -> list[Traced]:
-    trace, needs_first = x.trace, plan.index or not plan.sorted
-    with trace.at_caller():
+def emit(inputs: Sequence[Emitted], plan: UniquePlan) -> list[Emitted]:
+    [x], needs_first = inputs, plan.index or not plan.sorted
+    if plan.axis is None:
+        ordered, *order = sorts.sort([x], None, with_order=needs_first or plan.inverse)
+    else:
+        slices = shapes.moved(x, plan.axis, 0)
+        rows = _reshaped(slices, slices.shape[0], shapes.product(slices.shape[1:]))
+        rows = Emitted(rows.value, rows.dtype, rows.shape)  # once, and outside the loop
+        order = [_lexical_order(rows)]
+        ordered = _take(rows, *order)
+    # NumPy never takes two slices with a NaN for equal.
+    is_first = _first_of_its_kind(ordered, plan.equal_nan and plan.axis is None)
+
+    found: dict[str, Emitted] = {"values": _kept(is_first, ordered)}
+    if needs_first:
+        found["index"] = _kept(is_first, order[0])
+    if plan.counts:
+        found["counts"] = _run_lengths(is_first)
+    if plan.inverse:
+        kinds = _kinds(is_first)
+    if not plan.sorted:
+        as_seen = _order_of(found["index"])
+        found = {name: _take(array, as_seen) for name, array in found.items()}
+        if plan.inverse:
+            kinds = _take(_put(as_seen, *shapes.positions([], as_seen.shape[0])), kinds)
+
+    count: Index = found["values"].shape[0]
+    found = {name: Emitted(a.value, a.dtype, [count, *a.shape[1:]]) for name, a in found.items()}
+    if plan.inverse:
+        found["inverse"] = _put(order[0], kinds)
         if plan.axis is None:
-            ordered, *order = sorts.sort(x, None, with_order=needs_first or plan.inverse)
-        else:
-            slices = shapes.moved(x, plan.axis, 0)
-            rows = shapes.reshaped(
-                slices, [slices.shape[0], shapes.product(trace, slices.shape[1:])]
-            )
-            order = [_lexical_order(rows)]
-            ordered = _take(rows, *order)
-        # NumPy never takes two slices with a NaN for equal.
-        is_first = _first_of_its_kind(ordered, plan.equal_nan and plan.axis is None)
-
-        found: dict[str, Traced] = {"values": selections.compress(is_first, ordered, 0)}
-        if needs_first:
-            found["index"] = selections.compress(is_first, order[0])
-        if plan.counts:
-            found["counts"] = _run_lengths(is_first)
-        if plan.inverse:
-            kinds = _less_one(scans.cumsum(is_first, dtype=shapes.INDEX))
-        if not plan.sorted:
-            as_seen = sorts.sort(found["index"], 0, with_order=True)[1]
-            found = {name: _take(array, as_seen) for name, array in found.items()}
-            if plan.inverse:
-                kinds = _take(_put(as_seen, shapes.positions(trace, as_seen.shape[0])), kinds)
-
-        count: int | Dim = found["values"].shape[0]
-        found = {
-            name: Traced(trace, a.value, a.dtype, [count, *a.shape[1:]])
-            for name, a in found.items()
-        }
-        if plan.inverse:
-            found["inverse"] = _put(order[0], kinds)
-            if plan.axis is None:
-                found["inverse"] = shapes.reshaped(found["inverse"], x.shape)
-        if plan.axis is not None:
-            kept = shapes.reshaped(found["values"], [count, *slices.shape[1:]])
-            found["values"] = shapes.moved(kept, 0, plan.axis)
+            found["inverse"] = _reshaped(found["inverse"], *x.shape)
+    if plan.axis is not None:
+        kept = _reshaped(found["values"], count, *slices.shape[1:])
+        found["values"] = shapes.moved(kept, 0, plan.axis)
     return [
         found["values"],
         *(found[name] for name in ("index", "inverse", "counts") if getattr(plan, name)),

@@ -142,7 +142,7 @@ def _check_native(op: ir.Operation) -> None:
     if dialect == "math" and name not in _OTHER_NATIVE_MATH and op.name not in _INTRINSICS:
         raise error_at(op, "is not supported on a GPU")
     held = [value.type for value in [*op.operands, *op.results]] if dialect in _ON_NUMBERS else []
-    if any(map(types.is_float, held)) and max(map(types.bits, held)) > 64:
+    if any(re.search(r"\bf(80|128)\b", str(each)) for each in held):
         raise error_at(op, "is not supported on a GPU, which has no floats beyond 64 bits")
 
 

@@ -88,7 +88,7 @@ RECIPES: dict[str, Recipe] = {
     "sample": _thread_for_each,
     "gather_points": _thread_for_each,
     "with_rows": _with_rows,
-    "wide": _wide,
+    "row": _wide,
     "runs": _threads,
     "blocks": _threads,
     "run_sum": _wide,

@@ -2,20 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from mlir import ir
 
-from mlirops.dialect.indexing import NO_ROW
 from mlirops.emit import control, gpu, rewrite, structured, tensors
 from mlirops.emit.atomics import Atomic
-from mlirops.emit.scalar import Scalar, index
-from mlirops.emit.tensors import Window
+from mlirops.emit.scalar import Scalar
 from mlirops.emit.types import Value
 from mlirops.passes import variants
 from mlirops.passes.cuda.tuning import TUNING, Tuning
 from mlirops.passes.scan_loop import ScanLoop
-from mlirops.passes.variants import gather, search
+from mlirops.passes.variants import gather, maps, search
 from mlirops.passes.variants.scan import ExpandedScan
 
 
@@ -62,32 +58,19 @@ def _search(op: ir.Operation, tuning: Tuning) -> None:
 
 def _gather(op: ir.Operation, tuning: Tuning) -> None:
     """A thread takes an element, or as much of a row as one access moves."""
-    rows, blank = op.operands
-    if tensors.rank(blank) == 1:
+    if tensors.rank(op.result) == 1:
         op.attributes["mlirops.variant"] = rewrite.to_attribute("gather_points")
         return
-    source, fill = gather.operands_of(op)
-    count, width = map(index, tensors.shape(blank))
-    table = tensors.as_buffer(tensors.flatten(source))
-    result = tensors.buffer([count, width], tensors.element_type(blank))
-    flat, lanes = tensors.flat_buffer(result), gpu.lanes_for([tensors.element_type(blank)])
+    expanded = gather.Gather(op)
+    lanes = gpu.lanes_for([tensors.element_type(op.result)])
 
     def copy_part(number: Scalar, part: Scalar) -> None:
-        row = tensors.load(gather.tile_of_rows(rows, number, 1), 0)
-        column, size = tensors.tile_of(part, lanes, width)
-        target = Window([number * width + column], [size]).of(flat)
+        row = tensors.load(gather.tile_of_rows(expanded.rows, number, 1), 0)
+        expanded.emit(number, row, *tensors.tile_of(part, lanes, expanded.width), copies=False)
 
-        def copy() -> Any:
-            taken = Window([row * width + column], [size]).of(table)
-            structured.elementwise([taken], [target], lambda given: [given], variant="wide")
-
-        def pad() -> Any:
-            structured.fill(tensors.load(*fill), target)
-
-        control.first_of([(row.eq(NO_ROW), pad)] * len(fill), copy)
-
-    tensors.forall([count, width.ceil_div(lanes)], [], copy_part, variant="with_rows")
-    rewrite.replace(op, [tensors.as_tensor(result)])
+    parts = expanded.width.ceil_div(lanes)
+    tensors.forall([expanded.count, parts], [], copy_part, variant="with_rows")
+    rewrite.replace(op, [tensors.as_tensor(expanded.result)])
 
 
 def _check(op: ir.Operation, tuning: Tuning) -> None:
@@ -108,7 +91,13 @@ def _check(op: ir.Operation, tuning: Tuning) -> None:
     rewrite.replace(op, [tensors.as_tensor(result)])
 
 
-_BY_MARK = {"scan": _scan, "search": _search, "gather": _gather, "check": _check}
+_BY_MARK = {
+    "scan": _scan,
+    "search": _search,
+    "gather": _gather,
+    "check": _check,
+    "map": maps.merge_loops,
+}
 
 
 def specialize(module: ir.Module) -> None:

@@ -42,7 +42,7 @@ def _partition(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
     _with_rows(target, op, tuning)
 
 
-def _update_row(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
+def _row(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
     """Whole vectors, then a masked one."""
     if not common.has_complex(op):
         lanes = tuning.lanes(common.elements(op))
@@ -56,5 +56,5 @@ RECIPES: dict[str, common.Recipe] = {
     "gather_points": _gather_points,
     "with_rows": _with_rows,
     "partition": _partition,
-    "update_row": _update_row,
+    "row": _row,
 }

@@ -25,7 +25,7 @@ def _in_lock_step(steps: Handle, op: ir.Operation) -> tuple[Handle, Handle]:
 
 
 def _key_lanes(op: ir.Operation, tuning: Tuning) -> int:
-    return tuning.lanes(common.elements(op)[:1])
+    return tuning.lanes(common.elements(op)[:-2])
 
 
 def _search(target: Handle, op: ir.Operation, tuning: Tuning, has_leaves: bool = False) -> Handle:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from mlir import ir
 
-from mlirops.emit import transforms
+from mlirops.emit import tensors, transforms
 from mlirops.emit.transforms import Handle
 from mlirops.passes.recipes import common
 from mlirops.passes.tuning import Tuning
@@ -32,9 +32,14 @@ def _left_to_llvm(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
 
 
 def _map(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
-    rows = [1] * (common.rank(op) - 2) + [tuning.elements_per_task // tuning.rows_per_tile]
-    sizes = [*rows, tuning.elements_per_task][-common.rank(op) :]
-    _left_to_llvm(transforms.parallelize(target, sizes)[1], op, tuning)
+    """A task takes part of the last loop that is not 1, for several turns of the one before."""
+    shape = tensors.static_shape(op.results[0])
+    loops = [axis for axis, size in enumerate(shape) if size != 1] or [0]
+    spans = dict(zip(loops[::-1], [tuning.elements_per_task, tuning.rows_per_map]))
+    tile, forall = transforms.parallelize(target, [spans.get(n, 1) for n in range(len(shape))])
+    transforms.mark(forall, "prefetch", tuning.prefetch_bytes)
+    transforms.mark(forall, "stream_from", tuning.stream_from_bytes)
+    transforms.mark(tile, "map_lanes", tuning.lanes(common.elements(op)))
 
 
 def _short_sums(target: Handle, op: ir.Operation, tuning: Tuning) -> None:

@@ -9,7 +9,7 @@ from mlir import ir
 
 from mlirops.emit import rewrite
 from mlirops.passes import schedule, tuning
-from mlirops.passes.variants import gather, reduce, scan, scatter, search, sort
+from mlirops.passes.variants import gather, maps, reduce, scan, scatter, search, sort
 
 _BY_MARK = {
     "sort": sort.specialize,  # first, since it emits scans and reductions
@@ -18,6 +18,7 @@ _BY_MARK = {
     "gather": gather.specialize,
     "scatter": scatter.specialize,
     "reduce": reduce.specialize,
+    "map": maps.specialize,
 }
 
 

@@ -25,45 +25,57 @@ def prefetch_row(flat: Value, row: Scalar, width: Scalar, tuning: Tuning) -> Non
     machine.prefetch_range(flat, row * width, width.min(tuning.elements_ahead))
 
 
-def operands_of(op: ir.Operation) -> tuple[Value, list[Value]]:
-    """The table of an expanded gather, and its fill value if it has one."""
-    *fill, table = (read.operands[0] for read in rewrite.find(op, "tensor.extract"))
-    return table, fill
+class Gather:
+    """An expanded gather of rows, on flat buffers: a row or the fill value, and then fused work."""
+
+    def __init__(self, op: ir.Operation) -> None:
+        self.rows, blank = op.operands
+        *fill, pick = rewrite.find(op, "tensor.extract")
+        self._fill, self._block = [each.operands[0] for each in fill], rewrite.body(op)
+        self._picked = pick.parent.result if pick.parent and fill else pick.result
+        self.count, self.width = map(index, tensors.shape(blank))
+        self.table = tensors.as_buffer(tensors.flatten(pick.operands[0]))
+        self.result = tensors.buffer([self.count, self.width], tensors.element_type(blank))
+        self._flat = tensors.flat_buffer(self.result)
+
+    def _written(self, element: Scalar) -> list[Scalar]:
+        yielded = list(rewrite.terminator(self._block).operands)
+        return rewrite.evaluate(self._block, yielded, {self._picked: element})
+
+    def emit(self, number: Scalar, row: Scalar, column: Index, size: Scalar, copies: bool) -> None:
+        """Part of the result's row `number`. It is a linalg.copy if it `copies` and can be one."""
+        target = Window([number * self.width + column], [size]).of(self._flat)
+
+        def take() -> Any:
+            taken = Window([row * self.width + column], [size]).of(self.table)
+            if copies and rewrite.terminator(self._block).operands[0] == self._picked:
+                structured.copy(taken, target)
+            else:
+                structured.elementwise([taken], [target], self._written, variant="row")
+
+        def pad() -> Any:
+            structured.fill(self._written(tensors.load(*self._fill))[0], target)
+
+        control.first_of([(row.eq(NO_ROW), pad)] * len(self._fill), take)
 
 
 def specialize(op: ir.Operation, tuning: Tuning) -> None:
-    rows, blank = op.operands
-    if tensors.rank(blank) == 1:
+    if tensors.rank(op.result) == 1:
         op.attributes["mlirops.variant"] = rewrite.to_attribute("gather_points")
         return
     # A slice for each row is three times faster than a vectorized tensor.extract.
-    source, fill = operands_of(op)
-    count, width = map(index, tensors.shape(blank))
-    table = tensors.as_buffer(tensors.flatten(source))
-    result = tensors.buffer([count, width], tensors.element_type(blank))
-    flat = tensors.flat_buffer(result)
+    gather = Gather(op)
+    count, width = gather.count, gather.width
     per_task = (tuning.elements_per_task // width.max(1)).max(1).min(tuning.rows_per_tile)
 
     def copy_rows(task: Scalar) -> None:
         start, size = tensors.tile_of(task, per_task, count)
-        tile = tile_of_rows(rows, start, size)
+        tile = tile_of_rows(gather.rows, start, size)
         with control.loop(0, size) as number:
-            prefetch_row(
-                table, tensors.load(tile, (number + tuning.rows_ahead).min(size - 1)), width, tuning
-            )
-            row, target = (
-                tensors.load(tile, number),
-                Window([(start + number) * width], [width]).of(flat),
-            )
-
-            def copy() -> Any:
-                structured.copy(Window([row * width], [width]).of(table), target)
-
-            def pad() -> Any:
-                structured.fill(tensors.load(*fill), target)
-
-            control.first_of([(row.eq(NO_ROW), pad)] * len(fill), copy)
+            ahead = tensors.load(tile, (number + tuning.rows_ahead).min(size - 1))
+            prefetch_row(gather.table, ahead, width, tuning)
+            gather.emit(start + number, tensors.load(tile, number), 0, width, copies=True)
 
     tasks = count.ceil_div(per_task) * width.min(1)
     tensors.forall([tasks], [], copy_rows, variant="with_rows")
-    rewrite.replace(op, [tensors.as_tensor(result)])
+    rewrite.replace(op, [tensors.as_tensor(gather.result)])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 from mlir import ir
@@ -18,33 +19,50 @@ class _Scatter:
     """An expanded scatter: a copy of the data, then a loop over the updates."""
 
     def __init__(self, loop: ir.Operation) -> None:
-        [row], [call] = rewrite.find(loop, "tensor.extract"), rewrite.find(loop, "func.call")
-        self.rows, self._combine = row.operands[0], rewrite.body(rewrite.callee(call))
-        self.result, self.updates = (load.operands[0] for load in rewrite.find(loop, "memref.load"))
-        [self.copy] = (op for op in rewrite.users(self.result) if op.name == "linalg.copy")
+        [row], [self._call] = rewrite.find(loop, "tensor.extract"), rewrite.find(loop, "func.call")
+        self.rows, self._combine = row.operands[0], rewrite.body(rewrite.callee(self._call))
+        old, *self._loads = rewrite.find(loop, "memref.load")
+        self.result, self._updates = old.operands[0], [load.operands[0] for load in self._loads]
+        [self.copy] = (op for op in rewrite.users(self.result) if op.name.startswith("linalg."))
         self.count, self.width = (Scalar(op.operands[1]) for op in rewrite.find(loop, "scf.for"))
         self.on_points = rewrite.attribute(loop, "mlirops.scatter") == "points"
         self.size = tensors.dim(self.result, 0)
+        # What `apply` needs of an update: a point's value, or a row's number.
+        self.payload_type = tensors.element_type(self.result) if self.on_points else types.index()
+        self.has_payload = bool(self._updates) or not self.on_points
 
     def copy_data(self, start: Scalar, size: Scalar) -> None:
-        structured.copy(*map(Window([start], [size]).of, self.copy.operands))
+        window = Window([start], [size])
+        part = rewrite.clone(self.copy, {each: window.of(each) for each in self.copy.operands})
+        if part.name == "linalg.generic":
+            part.attributes["mlirops.variant"] = rewrite.to_attribute("row.start")
+
+    def _update(self, loaded: Sequence[Scalar]) -> Scalar:
+        """The work that is fused into the reading of an update."""
+        given = {load.result: element for load, element in zip(self._loads, loaded)}
+        return rewrite.evaluate(self._call.block, [self._call.operands[1]], given)[0]
 
     def payload(self, number: Scalar) -> Scalar:
-        """What `apply` needs of an update: a point's value, or a row's number."""
-        return tensors.load(self.updates, number) if self.on_points else number
+        loaded = (tensors.load(each, number) for each in self._updates)
+        return self._update(list(loaded)) if self.on_points else number
 
     def apply(self, row: Scalar, payload: Scalar) -> None:
         if self.on_points:
             [new] = rewrite.inline(self._combine, [tensors.load(self.result, row), payload])
             tensors.store(new, self.result, row)
             return
-        update = Window([payload * self.width], [self.width]).of(self.updates)
+        updates = [Window([payload * self.width], [self.width]).of(x) for x in self._updates]
         target = Window([row * self.width], [self.width]).of(self.result)
-        if rewrite.terminator(self._combine).operands[0] == self._combine.arguments[1]:
-            structured.copy(update, target)
-        else:
-            combine = lambda new, old: rewrite.inline(self._combine, [old, new])  # noqa: E731
-            structured.generic("s", [(update, "s")], [(target, "s")], combine, variant="update_row")
+        replaces = rewrite.terminator(self._combine).operands[0] == self._combine.arguments[1]
+        if replaces and [self._call.operands[1]] == [load.result for load in self._loads]:
+            structured.copy(updates[0], target)
+            return
+
+        def combine(*at: Scalar) -> list[Scalar]:
+            return rewrite.inline(self._combine, [at[-1], self._update(at[:-1])])
+
+        ins = [(update, "s") for update in updates]
+        structured.generic("s", ins, [(target, "s")], combine, variant="row.update")
 
 
 def _in_order(scatter: _Scatter, tuning: Tuning) -> Any:
@@ -71,8 +89,9 @@ def _partitioned(scatter: _Scatter, table_rows: Scalar, tuning: Tuning) -> Any:
     parts, per_chunk, small = tuning.parts, tuning.updates_per_chunk, types.integer(32)
     shift = ((table_rows - 1) // parts).bit_length()
     chunks = scatter.count.ceil_div(per_chunk)
-    payload_type = tensors.element_type(scatter.updates) if scatter.on_points else types.index()
-    payloads = tensors.buffer([scatter.count], payload_type)
+    payloads = (
+        tensors.buffer([scatter.count], scatter.payload_type) if scatter.has_payload else None
+    )
     rows_in_part = tensors.buffer([scatter.count], small)
     starts = tensors.buffer([chunks, parts + 1], small)
 
@@ -98,7 +117,8 @@ def _partitioned(scatter: _Scatter, table_rows: Scalar, tuning: Tuning) -> Any:
         with control.loop(0, size) as number:
             slot = first + index(take_ticket(row := tensors.load(rows, number)))
             tensors.store((row & (1 << shift) - 1).to(small), rows_in_part, slot)
-            tensors.store(scatter.payload(first + number), payloads, slot)
+            if payloads is not None:
+                tensors.store(scatter.payload(first + number), payloads, slot)
 
     def update_part(part: Scalar) -> None:
         first, size = tensors.tile_of(part, 1 << shift, table_rows)
@@ -109,7 +129,8 @@ def _partitioned(scatter: _Scatter, table_rows: Scalar, tuning: Tuning) -> Any:
             )
             with control.loop(*span) as slot:
                 row = first + index(tensors.load(rows_in_part, slot))
-                scatter.apply(row, tensors.load(payloads, slot))
+                stored = scatter.payload(slot) if payloads is None else tensors.load(payloads, slot)
+                scatter.apply(row, stored)
 
     tensors.forall([chunks], [], sort_chunk, variant="partition")
     tensors.forall([table_rows.ceil_div(1 << shift)], [], update_part, variant="tiles")

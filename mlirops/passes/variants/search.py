@@ -19,7 +19,7 @@ class Search:
     """An expanded search: bounds from keys, a fold over steps, and the op that finishes it."""
 
     def __init__(self, finish: ir.Operation) -> None:
-        steps = rewrite.produced_by(finish.operands[1], "linalg.generic")
+        steps = rewrite.produced_by(structured.operands(finish)[0][-1], "linalg.generic")
         bounds = steps and rewrite.produced_by(steps.operands[0], "linalg.generic")
         start = steps and rewrite.produced_by(steps.operands[2], "linalg.fill")
         calls = rewrite.find(steps, "func.call") if steps else []

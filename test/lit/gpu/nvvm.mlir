@@ -41,3 +41,14 @@ gpu.module @kernels {
     gpu.return %y : f32
   }
 }
+
+// -----
+
+gpu.module @kernels {
+  gpu.func @too_wide(%x: f64) -> f64 {
+    // expected-error @below {{has no floats beyond 64 bits}}
+    %wide = arith.extf %x : f64 to f128
+    %y = arith.truncf %wide : f128 to f64
+    gpu.return %y : f64
+  }
+}

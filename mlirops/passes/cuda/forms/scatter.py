@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 from mlir import ir
 
+from mlirops.dialect.fusion import Elementwise
 from mlirops.dialect.indexing import NO_ROW
 from mlirops.dialect.scatter_nd import ScatterND
-from mlirops.emit import control, gpu, rewrite, structured, tensors, types, vectors
+from mlirops.emit import control, gpu, rewrite, tensors, types, vectors
 from mlirops.emit.atomics import Atomic
 from mlirops.emit.scalar import Index, Scalar, index, select
 from mlirops.emit.types import Value
@@ -22,7 +24,12 @@ _EXACT_IN_ANY_ORDER = "addi muli minsi minui maxsi maxui andi ori xori".split()
 
 class Scatter(ScatterND):
     def _apply(
-        self, source: Value, rows: Value, changes: Value, result: Value, sizes: list[Index]
+        self,
+        start: Callable[[], None],
+        rows: Value,
+        changes: Elementwise,
+        result: Value,
+        sizes: list[Index],
     ) -> None:
         element, step = tensors.element_type(result), self._only_step()
         has_atomics = types.bits(element) >= 32 and not isinstance(element, ir.ComplexType)
@@ -33,7 +40,7 @@ class Scatter(ScatterND):
         width = tensors.product(sizes[1:])
         has_work = tensors.dim(rows, 0).min(tensors.dim(result, 0)) > 0
         if has_atomics and any_order:
-            structured.copy(source, result)
+            start()
             with control.when(has_work):
                 self._atomically(rows, changes, result, width, adds=step in ("addi", "addf"))
             return
@@ -47,7 +54,7 @@ class Scatter(ScatterND):
                 index(sizes[0]).bit_length(),
                 [targets, order],
             )
-        structured.copy(source, result)
+        start()
         self._row_by_row(targets, order, changes, result, sizes)
 
     def _only_step(self) -> str | None:
@@ -62,13 +69,15 @@ class Scatter(ScatterND):
         return rewrite.inline(rewrite.body(self.operation), [old, update])[0]
 
     def _atomically(
-        self, rows: Value, changes: Value, result: Value, width: Scalar, adds: bool
+        self, rows: Value, changes: Elementwise, result: Value, width: Scalar, adds: bool
     ) -> None:
         def update(number: Scalar, column: Scalar) -> None:
             row = tensors.load(tile_of_rows(rows, number, 1), 0)
             with control.when(row.ne(NO_ROW)):
                 target = Atomic(result, row * width + column)
-                change = tensors.load(changes, number * width + column)
+                [change] = changes.apply(
+                    [tensors.load(x, number * width + column) for x in changes.arrays]
+                )
                 if adds:
                     target.add(change)
                 else:
@@ -77,7 +86,7 @@ class Scatter(ScatterND):
         tensors.forall([tensors.dim(rows, 0), width], [], update, variant="with_rows.atomic")
 
     def _row_by_row(
-        self, targets: Value, order: Value, changes: Value, result: Value, sizes: list[Index]
+        self, targets: Value, order: Value, changes: Elementwise, result: Value, sizes: list[Index]
     ) -> None:
         """The thread at the first update of a row takes all of that row's, for its own columns."""
         count, width = tensors.dim(targets, 1), tensors.product(sizes[1:])
@@ -97,7 +106,7 @@ class Scatter(ScatterND):
 
             def take(steps: int, at: Scalar, so_far: Scalar) -> list[Scalar]:
                 numbers = (index(tensors.load(order, 0, at + n)) for n in range(steps))
-                updates = [load(changes, number) for number in numbers]
+                updates = [changes.apply([load(x, n) for x in changes.arrays])[0] for n in numbers]
                 return [at + steps, functools.reduce(self._combine, updates, so_far)]
 
             row = tensors.load(targets, 0, first)

@@ -1,0 +1,231 @@
+"""The same elements in other shapes, and arrays side by side."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from mlirops.api import operands, options, recording
+from mlirops.api.operands import is_one
+from mlirops.api.recording import Trace
+from mlirops.api.symbolic import Dim, Traced
+from mlirops.errors import ArgumentError, ArgumentTypeError, BoundsError
+
+Shape = tuple[Any, ...]
+
+LARGEST = (1 << 63) - 1
+
+
+def trace_of(op: str, given: Sequence[Any]) -> Trace:
+    trace = operands.trace_among(op, given) or recording.current.get()
+    if trace is None:
+        raise ArgumentTypeError(f"{op}: a traced array is used outside its function")
+    return trace
+
+
+def lifted(value: Any) -> Traced:
+    return trace_of("", [value]).lift(value)
+
+
+def require_between(
+    value: Any, lowest: Any, highest: Any, *message: Any, error: str = "value"
+) -> None:
+    """Raises now if all three are known, and else when the program runs."""
+    sizes = value, lowest, highest
+    if (trace := operands.trace_among("", sizes)) is not None:
+        if not value is lowest is highest:
+            trace.record("shapes.require_between", [], [*sizes, message, error])
+    elif not lowest <= value <= highest:
+        raise (BoundsError if error == "index" else ArgumentError)("".join(map(str, message)))
+
+
+def read_shape(op: str, shape: Any) -> Shape:
+    is_size = isinstance(shape, Traced | Dim | str) or not np.iterable(shape)
+    return tuple(options.size(op, "shape", size) for size in ([shape] if is_size else shape))
+
+
+def checked_shape(op: str, shape: Any) -> Shape:
+    sizes = read_shape(op, shape)
+    for size in sizes:
+        require_between(size, 0, LARGEST, f"{op}: a size is ", size, "; expected 0 or more")
+    return sizes
+
+
+def _agreed(sizes: Sequence[Any]) -> Any:
+    """One size for several that must be equal: a static one if there is any. None if two differ."""
+    static = {size for size in sizes if isinstance(size, int)}
+    return None if len(static) > 1 else next(iter(static), sizes[0])
+
+
+def broadcast_shapes(op: str, shapes: Sequence[Shape]) -> Shape:
+    """Only a static 1 broadcasts. The program checks that other sizes are equal."""
+    columns = itertools.zip_longest(*map(reversed, shapes), fillvalue=1)
+    shape = [_agreed([n for n in column if not is_one(n)] or [1]) for column in columns]
+    if any(size is None for size in shape):
+        raise ArgumentError(f"{op}: the shapes {' and '.join(map(str, shapes))} do not broadcast")
+    return tuple(shape[::-1])
+
+
+def shared(base: Traced, view: Traced) -> Traced:
+    """NumPy would give a view of `base`."""
+    base.is_shared = view.is_shared = True
+    return view
+
+
+def copy(a: Traced, order: str = "K") -> Traced:
+    return Traced(a.trace, a.number, a.dtype, a.shape)
+
+
+def view(a: Traced, axes: Sequence[int], shape: Shape, op: str = "broadcast") -> Traced:
+    """An array of `shape` whose dims `axes` are those of `a`, and that repeats along the others."""
+    [viewed] = a.trace.record("shapes.view", [a], [op, axes, shape], (a.dtype, shape))
+    return shared(a, viewed)
+
+
+def broadcast_to(array: Any, shape: Any) -> Traced:
+    return spread(lifted(array), checked_shape("np.broadcast_to", shape), "np.broadcast_to")
+
+
+def spread(array: Traced, shape: Shape, op: str) -> Traced:
+    extra = len(shape) - array.ndim
+    pairs = zip(array.shape, shape[max(extra, 0) :])
+    if extra < 0 or not all(is_one(n) or operands.may_agree([n], [full]) for n, full in pairs):
+        raise ArgumentError(f"{op}: the shape {array.shape} does not broadcast to {shape}")
+    return view(array, list(range(extra, len(shape))), shape, op)
+
+
+def broadcast_arrays(*args: Any) -> tuple[Traced, ...]:
+    arrays = list(map(lifted, args))
+    shape = broadcast_shapes("np.broadcast_arrays", [each.shape for each in arrays])
+    return tuple(spread(each, shape, "np.broadcast_arrays") for each in arrays)
+
+
+def axes_of(op: str, axes: Any, rank: int) -> list[int]:
+    listed = [
+        options.axis_of(op, n, rank) for n in (axes if type(axes) in (tuple, list) else [axes])
+    ]
+    if len(set(listed)) < len(listed):
+        raise ArgumentError(f"{op}: `axis` is {axes}; expected each axis once")
+    return listed
+
+
+def transpose(a: Traced, axes: Any = None) -> Traced:
+    op = "np.transpose"
+    order = list(range(a.ndim))[::-1] if axes is None else axes_of(op, axes, a.ndim)
+    if len(order) != a.ndim:
+        raise ArgumentError(f"{op}: `axes` is {axes}; expected all {a.ndim} axes")
+    return view(a, list(map(order.index, range(a.ndim))), tuple(a.shape[axis] for axis in order))
+
+
+def moveaxis(a: Traced, source: Any, destination: Any) -> Traced:
+    sources, destinations = (axes_of("np.moveaxis", each, a.ndim) for each in (source, destination))
+    if len(sources) != len(destinations):
+        raise ArgumentError("np.moveaxis: `source` and `destination` differ in length")
+    order = [axis for axis in range(a.ndim) if axis not in sources]
+    for place, axis in sorted(zip(destinations, sources)):
+        order.insert(place, axis)
+    return transpose(a, order)
+
+
+def swapaxes(a: Traced, axis1: int, axis2: int) -> Traced:
+    order, (i, j) = (
+        list(range(a.ndim)),
+        (options.axis_of("np.swapaxes", n, a.ndim) for n in (axis1, axis2)),
+    )
+    order[i], order[j] = j, i
+    return transpose(a, order)
+
+
+def expand_dims(a: Traced, axis: Any) -> Traced:
+    rank = a.ndim + (len(axis) if type(axis) in (tuple, list) else 1)
+    added, sizes = axes_of("np.expand_dims", axis, rank), iter(a.shape)
+    shape = tuple(1 if each in added else next(sizes) for each in range(rank))
+    return view(a, [each for each in range(rank) if each not in added], shape)
+
+
+def squeeze(a: Traced, axis: Any = None) -> Traced:
+    """Without `axis`, it drops the static dims of 1, and the program checks that no other is 1."""
+    op = "np.squeeze"
+    if axis is None:
+        dropped = [each for each, size in enumerate(a.shape) if is_one(size)]
+        for size in (size for size in a.shape if isinstance(size, Dim)):
+            distance = np.maximum(size - 1, 1 - size)
+            require_between(distance, 1, LARGEST, f"{op}: a dynamic dim is 1; pass `axis`")
+    else:
+        dropped = axes_of(op, axis, a.ndim)
+    for each in dropped:
+        require_between(a.shape[each], 1, 1, f"{op}: dim {each} is ", a.shape[each], "; expected 1")
+    return reshaped(a, tuple(size for each, size in enumerate(a.shape) if each not in dropped))
+
+
+def reshaped(a: Traced, shape: Shape) -> Traced:
+    """For a `shape` that is known to hold as many elements."""
+    return shared(a, a.trace.record("shapes.reshaped", [a], [shape], (a.dtype, shape))[0])
+
+
+def reshape(a: Traced, shape: Any, order: str = "C") -> Traced:
+    op = "np.reshape"
+    options.choice(op, "order", order, ("C",))
+    wanted = list(read_shape(op, shape))
+    free = [axis for axis, size in enumerate(wanted) if isinstance(size, int) and size == -1]
+    if len(free) > 1:
+        raise ArgumentError(f"{op}: `shape` is {tuple(wanted)}; expected at most one -1")
+    known = checked_shape(op, [size for axis, size in enumerate(wanted) if axis not in free])
+    for axis in free:
+        require_between(math.prod(known), 1, LARGEST, f"{op}: the -1 in `shape` stands beside a 0")
+        wanted[axis] = _quotient(a.shape, known)
+    count = math.prod(wanted)
+    require_between(
+        count, a.size, a.size, f"{op}: `shape` holds ", count, " elements; expected ", a.size
+    )
+    return reshaped(a, tuple(wanted))
+
+
+def _quotient(sizes: Shape, divisors: Shape) -> Any:
+    """Dims that are in both cancel, which may leave a static size."""
+    left, others = list(sizes), []
+    for divisor in divisors:
+        same = [n for n, size in enumerate(left) if size is divisor]
+        if same:
+            del left[same[0]]
+        else:
+            others.append(divisor)
+    return math.prod(left) // math.prod(others)
+
+
+def ravel(a: Traced, order: str = "C") -> Traced:
+    options.choice("np.ravel", "order", order, ("C",))
+    return reshaped(a, (a.size,))
+
+
+def concatenate(arrays: Any, axis: int | None = 0, *, dtype: Any = None) -> Traced:
+    op, parts = "np.concatenate", [lifted(each) for each in arrays]
+    if axis is None:
+        parts, axis = [ravel(copy(part)) for part in parts], 0
+    if len({part.ndim for part in parts}) != 1 or not parts[0].ndim:
+        shapes = [part.shape for part in parts]
+        raise ArgumentError(f"{op}: the shapes are {shapes}; expected one rank, of at least 1")
+    axis = options.axis_of(op, axis, parts[0].ndim)
+    columns = enumerate(zip(*(part.shape for part in parts)))
+    shape = tuple(sum(sizes) if each == axis else _agreed(sizes) for each, sizes in columns)
+    if any(size is None for size in shape):
+        shapes = [part.shape for part in parts]
+        raise ArgumentError(f"{op}: the shapes are {shapes}; expected them equal but in dim {axis}")
+    dtype = np.result_type(*(part.dtype for part in parts)) if dtype is None else dtype
+    parts = [part.astype(dtype, copy=False) for part in parts]
+    result = parts[0].dtype, shape
+    return parts[0].trace.record("shapes.concatenated", parts, [axis, shape], result)[0]
+
+
+def stack(arrays: Any, axis: int = 0, *, dtype: Any = None) -> Traced:
+    parts = [copy(lifted(each)) for each in arrays]
+    if len({part.ndim for part in parts}) != 1:
+        shapes = [part.shape for part in parts]
+        raise ArgumentError(f"np.stack: the shapes are {shapes}; expected one shape")
+    if len(parts) == 1 and dtype is None:
+        return copy(expand_dims(parts[0], axis))
+    return concatenate([expand_dims(part, axis) for part in parts], axis, dtype=dtype)

@@ -1,0 +1,101 @@
+"""New arrays, whose sizes may be dims or numbers of the program."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from mlirops import dtypes
+from mlirops.api import element, options
+from mlirops.api.glue import arithmetic, arranging
+from mlirops.api.glue.arranging import LARGEST
+from mlirops.api.jit import also_eager
+from mlirops.api.recording import INDEX
+from mlirops.api.symbolic import Dim, Traced
+from mlirops.errors import ArgumentTypeError
+
+
+def positions(length: Any) -> Traced:
+    trace = arranging.trace_of("arange", [length])
+    return trace.record("shapes.positions", [], [length], (INDEX, [length]))[0]
+
+
+def _real_number(name: str, value: Any) -> Any:
+    if isinstance(value, Dim | int | float):
+        return value
+    number = arranging.lifted(value)
+    if number.ndim or not (number.dtype.kind in "iu" or dtypes.is_float(number.dtype)):
+        raise ArgumentTypeError(f"arange: `{name}` is {value!r}; expected a real number")
+    return number
+
+
+@also_eager
+def arange(start: Any, stop: Any = None, step: Any = 1, dtype: Any = None) -> Any:
+    """NumPy's `arange`, whose limits may be known only when the program runs."""
+    limits = (0, start, step) if stop is None else (start, stop, step)
+    limits = tuple(map(_real_number, ("start", "stop", "step"), limits))
+    is_whole = all(isinstance(n, Dim) or np.dtype(element.kind_of(n)).kind in "iu" for n in limits)
+    if is_whole:
+        start, stop, step = (options.size("arange", "step", each) for each in limits)
+        steps, is_moving = -((start - stop) // (step if _is_dynamic(step) else step or 1)), step
+    else:
+        start, stop, step = (arithmetic.astype(arranging.lifted(n), np.float64) for n in limits)
+        quotient = np.ceil((stop - start) / step)
+        steps = options.size("arange", "stop", np.clip(quotient, 0, 2.0**62).astype(INDEX))
+        is_moving = options.size("arange", "step", np.isfinite(quotient).astype(INDEX))
+    moved = np.maximum(is_moving, -is_moving) if _is_dynamic(is_moving) else abs(is_moving)
+    arranging.require_between(moved, 1, LARGEST, "arange: `step` is 0, or a limit is not finite")
+    count = positions(np.maximum(steps, 0) if _is_dynamic(steps) else max(steps, 0))
+    target = dtypes.resolve(
+        ("int64" if is_whole else "float64") if dtype is None else dtype, "arange: `dtype`"
+    )
+    if is_whole and target.kind in "iu":
+        return arithmetic.astype(count * step + start, target)
+    # As in NumPy, the first two values are made in `dtype`, and the others follow from them.
+    first, second = (arithmetic.astype(arranging.lifted(n), target) for n in (start, start + step))
+    first, second = (n.astype(dtypes.accumulator(target)) for n in (first, second))
+    return (first + count.astype(first.dtype) * (second - first)).astype(target)
+
+
+def _is_dynamic(size: Any) -> bool:
+    return isinstance(size, Dim)
+
+
+def full(shape: Any, fill_value: Any, dtype: Any = None) -> Any:
+    """NumPy's `full`, whose shape and value may be known only when the program runs."""
+    return _full(tuple(shape) if isinstance(shape, list | np.ndarray) else shape, fill_value, dtype)
+
+
+@also_eager
+def _full(shape: Any, fill_value: Any, dtype: Any) -> Any:
+    sizes = arranging.checked_shape("full", shape)
+    if dtype is None:
+        dtype = arranging.lifted(fill_value).dtype
+    value = arithmetic.assigned("full", fill_value, dtypes.resolve(dtype, "full: `dtype`"))
+    return arranging.copy(arranging.spread(value, sizes, "full"))
+
+
+def zeros(shape: Any, dtype: Any = "float64") -> Any:
+    """NumPy's `zeros`, whose shape may be known only when the program runs."""
+    return full(shape, False, dtype)
+
+
+def ones(shape: Any, dtype: Any = "float64") -> Any:
+    """NumPy's `ones`, whose shape may be known only when the program runs."""
+    return full(shape, True, dtype)
+
+
+def full_like(a: Any, fill_value: Any, dtype: Any = None, *, shape: Any = None) -> Any:
+    like = arranging.lifted(a)
+    return full(
+        like.shape if shape is None else shape, fill_value, like.dtype if dtype is None else dtype
+    )
+
+
+def zeros_like(a: Any, dtype: Any = None, *, shape: Any = None) -> Any:
+    return full_like(a, False, dtype, shape=shape)
+
+
+def ones_like(a: Any, dtype: Any = None, *, shape: Any = None) -> Any:
+    return full_like(a, True, dtype, shape=shape)

@@ -1,0 +1,238 @@
+"""Slices of a traced array, and its elements at indices."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from mlirops.api import index_tuples, indexing, operands, options, selections
+from mlirops.api.glue import arranging, creation
+from mlirops.api.glue.arranging import LARGEST, copy
+from mlirops.api.jit import also_eager
+from mlirops.api.symbolic import Dim, Traced
+from mlirops.errors import ArgumentError, ArgumentTypeError, BoundsError
+
+_OP = "an index"
+
+
+def _least(a: Any, b: Any) -> Any:
+    return np.minimum(a, b) if operands.trace_among("", [a, b]) else min(a, b)
+
+
+def _most(a: Any, b: Any) -> Any:
+    return np.maximum(a, b) if operands.trace_among("", [a, b]) else max(a, b)
+
+
+def _from_start(place: Any, length: Any) -> Any:
+    """A negative place counts from the end."""
+    if isinstance(place, Dim):
+        return place + length * _least(_most(-place, 0), 1)
+    return place + length if place < 0 else place
+
+
+def _limit(value: Any) -> Any:
+    size = options.size(_OP, "slice", value)
+    return size if isinstance(size, Dim) else max(min(size, LARGEST // 2), -LARGEST // 2)
+
+
+def _sliced(part: slice, length: Any) -> tuple[Any, Any, int]:
+    """The first place, the count and the step, by Python's rules."""
+    step = 1 if part.step is None else _limit(options.integer(_OP, "step", part.step))
+    if not step:
+        raise ArgumentError(f"{_OP}: the step of a slice is 0; expected any other")
+    limits = [None if each is None else _limit(each) for each in (part.start, part.stop)]
+    if limits[0] is limits[1] is None and abs(step) == 1:
+        return (0 if step > 0 else _most(length - 1, 0)), length, step
+    lowest, highest = (0, length) if step > 0 else (-1, length - 1)
+    start, stop = (
+        default if each is None else _least(_most(_from_start(each, length), lowest), highest)
+        for each, default in zip(limits, (lowest, highest)[:: 1 if step > 0 else -1])
+    )
+    count = _most(-((start - stop) // step), 0)
+    if isinstance(count, Dim) and _takes_at_most_one(limits[0], limits[1], step):
+        # So that it broadcasts, as `x[:, -1:]` is meant to.
+        if count.trace.assume_positive(count) is False:
+            return 0, 0, 1
+        problem = "a slice of one element is empty, as its dim has size ", length
+        arranging.require_between(count, 1, 1, *problem, error="index")
+        count = 1
+    return _most(start, 0) if step < 0 else start, count, step
+
+
+def _takes_at_most_one(start: Any, stop: Any, step: int) -> bool:
+    if isinstance(start, Dim) or isinstance(stop, Dim):
+        return False
+    starts_at_end = step < 0 if start is None else start < 0
+    stops_at_end = step > 0 if stop is None else stop < 0
+    return starts_at_end == stops_at_end and len(range(LARGEST)[start:stop:step]) == 1
+
+
+def _single(place: Any, axis: int, length: Any) -> tuple[Any, Any, int]:
+    problem = "the index ", place, f" is out of bounds for dim {axis}, of size ", length
+    arranging.require_between(place, -length, length - 1, *problem, error="index")
+    return _from_start(place, length), 1, 1
+
+
+def _read(item: Any) -> Any:
+    """None, Ellipsis, a slice, a size, or a traced array of integers or bools."""
+    if item is None or item is Ellipsis or isinstance(item, slice | Dim):
+        return item
+    if isinstance(item, int | np.integer) and not isinstance(item, bool):
+        return _limit(item)
+    array = arranging.lifted(np.zeros(0, int) if type(item) is list and not item else item)
+    if array.dtype.kind not in "iu" and (array.dtype.kind != "b" or not array.ndim):
+        raise BoundsError(f"{_OP} is {item!r}; expected integers, a mask, a slice, None or ...")
+    return _limit(array) if array.weak else array
+
+
+def _dims_taken(item: Any) -> int:
+    if isinstance(item, Traced) and item.dtype.kind == "b":
+        return item.ndim
+    return 0 if item is None or item is Ellipsis else 1
+
+
+def subscript(x: Traced, key: Any) -> Any:
+    items = [_read(item) for item in (key if isinstance(key, tuple) else [key])]
+    ellipses = [number for number, item in enumerate(items) if item is Ellipsis]
+    spare = x.ndim - sum(map(_dims_taken, items))
+    if spare < 0 or len(ellipses) > 1:
+        raise BoundsError(f"{_OP} is {key!r}; expected at most {x.ndim} indices and one ...")
+    has_arrays = any(isinstance(item, Traced) for item in items)
+    # Beside an array, an integer counts as one too, in deciding where their dims go.
+    advanced = [n for n, item in enumerate(items) if isinstance(item, Traced | Dim | int)]
+    are_together = has_arrays and advanced[-1] - advanced[0] == len(advanced) - 1
+    at = ellipses[0] if ellipses else len(items)
+    items[at : at + 1] = [slice(None)] * spare
+
+    sliced, indices = _basic(x, items, has_arrays)
+    if not indices:
+        return sliced if sliced.ndim else copy(sliced)
+    axes = list(indices)
+    others = [axis for axis in range(sliced.ndim) if axis not in axes]
+    gathered = _gather(arranging.transpose(sliced, axes + others), list(indices.values()))
+    placed = gathered.ndim - len(others)
+    first = axes[0] if are_together else 0
+    return copy(arranging.moveaxis(gathered, [*range(placed)], [*range(first, first + placed)]))
+
+
+def _basic(x: Traced, items: Sequence[Any], has_arrays: bool) -> tuple[Traced, dict[int, Any]]:
+    """Takes slices and single places. Returns the result, and the arrays for some of its axes."""
+    windows: list[tuple[Any, Any, int]] = []
+    kept: list[Any] = []
+    added: list[int] = []
+    indices = {}
+    for item in items:
+        axis, own = len(windows), len(kept) + len(added)
+        if item is None:
+            added.append(own)
+        elif isinstance(item, slice):
+            windows.append(_sliced(item, x.shape[axis]))
+            kept.append(windows[-1][1])
+        elif not has_arrays:
+            windows.append(_single(item, axis, x.shape[axis]))
+        else:
+            for number, array in enumerate(_places(item, x.shape[axis:], axis)):
+                indices[own + number] = array
+                windows.append((0, x.shape[axis + number], 1))
+                kept.append(x.shape[axis + number])
+    result = x if not has_arrays else copy(x)
+    if not all(size is full and step == 1 for (_, size, step), full in zip(windows, x.shape)):
+        sizes = tuple(size for _, size, _ in windows)
+        [part] = x.trace.record("shapes.sliced", [x], [windows], (x.dtype, sizes))
+        result = arranging.shared(result, part) if kept else part
+    if len(kept) < len(windows):
+        result = arranging.reshaped(result, tuple(kept))
+    return arranging.expand_dims(result, added), indices
+
+
+def _places(item: Any, sizes: Sequence[Any], axis: int) -> Sequence[Any]:
+    if not isinstance(item, Traced) or item.dtype.kind != "b":
+        return [arranging.lifted(item)]
+    for number, (size, full) in enumerate(zip(item.shape, sizes)):
+        problem = "a mask has ", size, f" places for dim {axis + number}, of size ", full
+        arranging.require_between(size, full, full, *problem, error="index")
+    places: Sequence[Any] = selections.nonzero(item)
+    return places
+
+
+def _gather(data: Any, indices: Sequence[Any], batch_dims: int = 0, bounds: str = "raise") -> Any:
+    try:
+        tuples = index_tuples.stack(*map(copy, indices))
+    except ArgumentError:
+        shapes = [each.shape for each in indices]
+        raise BoundsError(
+            f"the index arrays have shapes {shapes}, which do not broadcast"
+        ) from None
+    return indexing.gather_nd(data, tuples, batch_dims, bounds=bounds)
+
+
+def _integers(op: str, indices: Any) -> Any:
+    places = arranging.lifted(
+        np.zeros(0, int) if type(indices) is list and not indices else indices
+    )
+    if places.dtype.kind not in "iu":
+        raise ArgumentTypeError(
+            f"{op}: the dtype of `indices` is {places.dtype}; expected integers"
+        )
+    return places
+
+
+@also_eager
+def take(a: Any, indices: Any, axis: int | None = None, *, mode: str = "raise") -> Any:
+    """NumPy's `take`, also for a concrete table and traced indices."""
+    op, table, places = "take", copy(arranging.lifted(a)), _integers("take", indices)
+    options.choice(op, "mode", mode, ("raise", "clip", "wrap"))
+    if (axis := options.axis_or_none(op, axis, table.ndim)) is None:
+        table, axis = arranging.ravel(table), 0
+    if mode == "wrap":
+        places = places.astype(np.dtype(f"{places.dtype.kind}8")) % table.shape[axis]
+    elif mode == "clip":
+        places = np.maximum(places, 0)
+    bounds = "raise" if mode == "raise" else "clip"
+    gathered = _gather(arranging.moveaxis(table, axis, 0), [places], bounds=bounds)
+    dims = range(places.ndim)
+    return copy(arranging.moveaxis(gathered, [*dims], [axis + each for each in dims]))
+
+
+def take_along_axis(arr: Any, indices: Any, axis: int | None = -1) -> Any:
+    op, table, places = (
+        "np.take_along_axis",
+        copy(arranging.lifted(arr)),
+        _integers("np.take_along_axis", indices),
+    )
+    if axis is None:
+        table, axis = arranging.ravel(table), 0
+    if table.ndim != places.ndim:
+        raise ArgumentError(
+            f"{op}: the shapes are {table.shape} and {places.shape}; expected one rank"
+        )
+    axis = options.axis_of(op, axis, table.ndim)
+    lined_up = (*table.shape[:axis], 1, *table.shape[axis + 1 :])
+    shape = arranging.broadcast_shapes(op, [lined_up, places.shape])
+    columns = [copy(places)] * table.ndim
+    for each, size in enumerate(table.shape):
+        if each != axis:
+            columns[each] = arranging.view(creation.positions(size), [each], shape, op)
+    columns[axis] = arranging.spread(columns[axis], shape, op)
+    stretched = (
+        operands.is_one(n) and not operands.is_one(full) for n, full in zip(lined_up, shape)
+    )
+    batch = next(each for each, is_it in enumerate(stretched) if is_it or each == axis)
+    return _gather(table, columns[batch:], batch)
+
+
+def flip(m: Traced, axis: Any = None) -> Any:
+    axes = range(m.ndim) if axis is None else arranging.axes_of("np.flip", axis, m.ndim)
+    return m[tuple(slice(None, None, -1 if each in axes else 1) for each in range(m.ndim))]
+
+
+def diff(a: Traced, n: int = 1, axis: int = -1) -> Any:
+    before = (slice(None),) * options.axis_of("np.diff", axis, a.ndim)
+    if (n := options.integer("np.diff", "n", n)) < 0:
+        raise ArgumentError(f"np.diff: `n` is {n}; expected 0 or more")
+    for _ in range(n):
+        later, earlier = a[(*before, slice(1, None))], a[(*before, slice(-1))]
+        a = later != earlier if a.dtype.kind == "b" else later - earlier
+    return a

@@ -1,0 +1,65 @@
+"""A traced function, recorded without MLIR, so that it can be the key of a compiled program.
+
+Arrays are numbered: the arguments, then the results of each step. So are sizes.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from mlirops import abi
+from mlirops.dtypes import DType
+
+ARITHMETIC: dict[str, Callable[[int, int], int]] = {
+    "add": operator.add,
+    "subtract": operator.sub,
+    "multiply": operator.mul,
+    "floor_divide": lambda a, b: a // b if b else 0,
+    "remainder": lambda a, b: a % b if b else 0,
+    "minimum": min,
+    "maximum": max,
+}
+
+
+class Size(NamedTuple):
+    number: int
+
+
+class SizeRule(NamedTuple):
+    """("dim", array, axis), ("value", array, 0) for a 0-d array's, or `ARITHMETIC` on two sizes."""
+
+    name: str
+    left: int | Size
+    right: int | Size
+
+
+class Step(NamedTuple):
+    """`emitter` names a function of `api.tracing`, which takes the inputs and then the options."""
+
+    emitter: str
+    inputs: tuple[int, ...]
+    options: tuple[Any, ...]
+    results: tuple[tuple[DType, tuple[int | Size, ...]], ...]
+    file: str
+    line: int
+
+
+class Graph(NamedTuple):
+    signature: abi.Signature
+    sizes: tuple[SizeRule, ...]
+    steps: tuple[Step, ...]
+    returned: tuple[int, ...]
+
+
+def evaluate(size: Any, rules: Sequence[SizeRule], arguments: Sequence[Any]) -> int | None:
+    """The size for these arrays as arguments; None if it depends on what the program computes."""
+    if not isinstance(size, Size):
+        return int(size)
+    name, left, right = rules[size.number]
+    if name in ARITHMETIC:
+        a, b = (evaluate(each, rules, arguments) for each in (left, right))
+        return None if a is None or b is None else ARITHMETIC[name](a, b)
+    assert isinstance(left, int)
+    return arguments[left].shape[right] if name == "dim" and left < len(arguments) else None
