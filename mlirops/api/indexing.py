@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from mlirops import abi
 from mlirops.api import combiners, eager, element, index_tuples, operands, options, spreading
+from mlirops.api.handover import to_frontends
 from mlirops.api.operands import Operand
 from mlirops.api.symbolic import Dim, Traced, check_extent
 from mlirops.api.tape import Tape
@@ -129,6 +130,7 @@ def _indexing(
     return indexing
 
 
+@to_frontends
 def gather_nd(
     data: Any,
     indices: Any,
@@ -181,6 +183,7 @@ def _check_broadcast(updates: Operand, shape: tuple[Any, ...]) -> None:
         )
 
 
+@to_frontends
 def scatter_nd(
     data: Any,
     indices: Any,

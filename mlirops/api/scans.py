@@ -11,6 +11,7 @@ import numpy as np
 from mlirops import dtypes
 from mlirops.api import combiners, eager, operands, options
 from mlirops.api.combiners import Column
+from mlirops.api.handover import to_frontends
 from mlirops.api.operands import Operand
 from mlirops.api.options import flag
 from mlirops.api.scan_plan import ScanPlan, plan_for
@@ -76,7 +77,7 @@ def _cumulative(op: str, combine: str, summary: str) -> Callable[..., Any]:
     `x` is converted to `dtype` first. `exclusive` leaves each element out of its own result,
     `reverse` starts from the end, and `include_initial` adds the identity as one more result.
     """
-    return function
+    return to_frontends(function)
 
 
 cumsum = _cumulative("cumsum", "add", "Running sums")
@@ -118,6 +119,7 @@ def _cumulative_plan(
     return plan_for(op, combiner, exclusive, reverse, include_initial)
 
 
+@to_frontends
 def exclusive_scan(
     x: Any,
     axis: int | None = -1,
@@ -130,6 +132,7 @@ def exclusive_scan(
     return _scan("exclusive_scan", binop, x, axis, identity, True, False, return_reduction, dtype)
 
 
+@to_frontends
 def scan(
     combine: Combine,
     x: Any,

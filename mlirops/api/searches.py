@@ -12,6 +12,7 @@ import numpy as np
 
 from mlirops import dtypes
 from mlirops.api import eager, operands, options, times
+from mlirops.api.handover import to_frontends
 from mlirops.api.operands import Operand
 from mlirops.api.options import flag
 from mlirops.api.symbolic import Traced
@@ -28,6 +29,7 @@ _NAMES = {
 }
 
 
+@to_frontends
 def searchsorted(
     seq: Any,
     values: Any,
@@ -72,12 +74,14 @@ def _plain_program(side: str, table: DType, keys: DType) -> Callable[..., Any]:
     return eager.program(plan.search, "cpu", (table, 1), (keys, 1))
 
 
+@to_frontends
 def bucketize(values: Any, boundaries: Any, *, right: bool = False, dtype: Any = "int64") -> Any:
     """The bucket of each value, as in PyTorch: `right` puts a value on a boundary to its right."""
     side = "right" if flag("bucketize", "right", right) else "left"
     return _search("bucketize", boundaries, values, side, dtype)
 
 
+@to_frontends
 def digitize(x: Any, bins: Any, right: bool = False) -> Any:
     """The bin of each value, as in NumPy: `right` closes a bin's right edge. Bins may decrease."""
     side = "left" if flag("digitize", "right", right) else "right"

@@ -9,6 +9,7 @@ import numpy as np
 
 from mlirops import dtypes
 from mlirops.api import eager, operands, options
+from mlirops.api.handover import to_frontends
 from mlirops.api.recording import INDEX
 from mlirops.api.symbolic import Dim, Traced
 from mlirops.errors import ArgumentError, ArgumentTypeError, BoundsError
@@ -50,11 +51,13 @@ class _ValidCounts:
         )
 
 
+@to_frontends
 def argwhere(x: Any) -> Any:
     """The coordinates of the elements that are not zero, one row for each."""
     return eager.apply(_ArgWhere(False), [operands.read_numbers("argwhere", "x", x)], [x])[0]
 
 
+@to_frontends
 def nonzero(x: Any) -> Any:
     """The coordinates of the elements that are not zero, one array for each dim."""
     array = operands.read_numbers("nonzero", "x", x)
@@ -63,6 +66,7 @@ def nonzero(x: Any) -> Any:
     return tuple(eager.apply(_ArgWhere(True), [array], [x]))
 
 
+@to_frontends
 def compress(mask: Any, x: Any, axis: int | None = None) -> Any:
     """The slices of `x` along `axis` where the 1-D `mask` is true. `axis=None` flattens `x`."""
     op = "compress"
@@ -81,6 +85,7 @@ def compress(mask: Any, x: Any, axis: int | None = None) -> Any:
     return operands.library_among([x, mask]).wrap(result)
 
 
+@to_frontends
 def get_valid_counts(
     boxes: Any, score_threshold: Any = 0.0, id_index: int = 0, score_index: int = 1
 ) -> Any:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from mlirops.api import eager, operands, options
+from mlirops.api.handover import to_frontends
 from mlirops.api.options import flag
 from mlirops.api.recording import INDEX
 from mlirops.api.symbolic import Traced
@@ -66,16 +67,19 @@ def _sort(op: str, x: Any, axis: Any, descending: Any) -> Any:
     return libraries.library_of(x).wrap(eager.run(SortPlan(1, *how), [flat]).reshape(shape))
 
 
+@to_frontends
 def sort(x: Any, axis: int | None = -1, *, descending: bool = False) -> Any:
     """A stable sort along `axis`, or of all elements if that is None. NaN is the largest."""
     return _sort("sort", x, axis, descending)
 
 
+@to_frontends
 def argsort(x: Any, axis: int | None = -1, *, descending: bool = False) -> Any:
     """Where each element of `sort(x)` came from. Equal elements keep their order."""
     return _sort("argsort", x, axis, descending)
 
 
+@to_frontends
 def unique(
     x: Any,
     return_index: bool = False,

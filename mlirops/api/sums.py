@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from mlirops.api import eager, operands, options
+from mlirops.api.handover import to_frontends
 from mlirops.api.symbolic import Dim, Traced, check_extent
 from mlirops.dtypes import Array, DType
 from mlirops.errors import ArgumentError, ArgumentTypeError
@@ -31,11 +32,13 @@ class SumPlan:
         return x.trace.record("sums.emit", [x], [shape, self.dtype], (self.dtype, shape))[0]
 
 
+@to_frontends
 def collapse_sum(x: Any, shape: Any) -> Any:
     """Sums `x` down to `shape`, from which it could have been broadcast."""
     return _collapse("collapse_sum", x, shape)
 
 
+@to_frontends
 def collapse_sum_like(x: Any, like: Any) -> Any:
     """`collapse_sum(x, like.shape)`"""
     op = "collapse_sum_like"

@@ -1,0 +1,53 @@
+"""Hands a call over to the frontend whose arrays it was given."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import sys
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+Op = TypeVar("Op", bound=Callable[..., Any])
+
+_PLAIN = frozenset([np.ndarray, int, float, bool, str, type(None)])
+
+
+def _frontend_among(values: Iterable[Any]) -> str | None:
+    """Dask goes first, since its arrays must never be computed on the way to another."""
+    found = None
+    for value in values:
+        if type(value) in _PLAIN:
+            continue
+        if type(value) is tuple:
+            found = _frontend_among(value) or found
+        elif hasattr(type(value), "__dask_graph__"):
+            found = "dask"
+        elif _is_watched_by_torch(value):
+            found = "torch"
+        if found == "dask":
+            break
+    return found
+
+
+def _is_watched_by_torch(value: Any) -> bool:
+    """Whether autograd or a compiler has to see what is done with `value`."""
+    torch = sys.modules.get("torch")
+    if torch is None or not isinstance(value, getattr(torch, "Tensor", ())):
+        return False
+    return bool(torch.compiler.is_compiling() or (value.requires_grad and torch.is_grad_enabled()))
+
+
+def to_frontends(op: Op) -> Op:
+    """A frontend's `call(op, given, named)` stands in for `op`."""
+
+    @functools.wraps(op)
+    def either(*given: Any, **named: Any) -> Any:
+        frontend = _frontend_among((*given, *named.values()) if named else given)
+        if frontend is None:
+            return op(*given, **named)
+        return importlib.import_module(f"mlirops.frontends.{frontend}").call(op, given, named)
+
+    return cast(Op, either)

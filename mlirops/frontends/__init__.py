@@ -1,0 +1,1 @@
+"""Other ways in: ONNX models, PyTorch's autograd and compiler, and Dask. Each is imported late."""
