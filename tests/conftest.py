@@ -20,7 +20,23 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    meaning = "also run the tests that would take CI too long"
+    parser.getgroup("mlirops").addoption("--exhaustive", action="store_true", help=meaning)
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--exhaustive"):
+        config.hook.pytest_deselected(items=list(filter(_is_exhaustive, items)))
+        items[:] = [test for test in items if not _is_exhaustive(test)]
+
+
+def _is_exhaustive(test):
+    return test.get_closest_marker("exhaustive")
+
+
 def pytest_configure(config):
+    config.addinivalue_line("markers", "exhaustive: runs only with --exhaustive")
     # Workers and subprocesses inherit the variable, so the whole run shares one folder.
     if "MLIROPS_CACHE_DIR" not in os.environ:
         folder = tempfile.TemporaryDirectory(prefix="mlirops-", ignore_cleanup_errors=True)

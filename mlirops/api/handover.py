@@ -10,6 +10,8 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
+from mlirops.runtime import libraries
+
 Op = TypeVar("Op", bound=Callable[..., Any])
 
 _PLAIN = frozenset([np.ndarray, int, float, bool, str, type(None)])
@@ -35,7 +37,7 @@ def _frontend_among(values: Iterable[Any]) -> str | None:
 def _is_watched_by_torch(value: Any) -> bool:
     """Whether autograd or a compiler has to see what is done with `value`."""
     torch = sys.modules.get("torch")
-    if torch is None or not isinstance(value, getattr(torch, "Tensor", ())):
+    if torch is None or libraries.library_of(value) is not libraries.TORCH:
         return False
     return bool(torch.compiler.is_compiling() or (value.requires_grad and torch.is_grad_enabled()))
 

@@ -15,14 +15,12 @@ from mlirops.runtime.cuda import devices, driver
 _MARKS = [
     "cuda: runs on the emulator of a GPU, or with --gpu on a real one",
     "real_gpu: runs only with --gpu",
-    "exhaustive: a GPU test that runs only with --all-on-gpu",
 ]
 
 
 def pytest_addoption(parser):
     group = parser.getgroup("mlirops")
     group.addoption("--gpu", action="store_true", help="use NVIDIA's driver, not the emulator")
-    group.addoption("--all-on-gpu", action="store_true", help="run every GPU test, not a choice")
 
 
 def pytest_configure(config):
@@ -47,7 +45,7 @@ def _is_routed(test):
 
 
 @pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(config, items):
+def pytest_collection_modifyitems(items):
     routed = {id(getattr(mo, name)): function for name, function in routing.ROUTED.items()}
     for test in filter(_is_routed, items):
         # A parameter that is a public function was looked up before any could be replaced.
@@ -55,13 +53,6 @@ def pytest_collection_modifyitems(config, items):
         parameters.update({name: routed.get(id(x), x) for name, x in parameters.items()})
         if not selection.is_default(_short_name(test), test.callspec.id.partition("-")[2]):
             test.add_marker(pytest.mark.exhaustive)
-    if not config.getoption("--all-on-gpu"):
-        config.hook.pytest_deselected(items=list(filter(_is_exhaustive, items)))
-        items[:] = [test for test in items if not _is_exhaustive(test)]
-
-
-def _is_exhaustive(test):
-    return test.get_closest_marker("exhaustive")
 
 
 @functools.cache
