@@ -6,12 +6,18 @@ Exits with 1 if mlirops fails or gives a wrong result. A missed goal is only rep
 import argparse
 import importlib.util
 import sys
+from collections.abc import Callable
 from contextlib import ExitStack, closing
 
-from benchmarks import report, timing
+from benchmarks import report, timing, workloads
 from benchmarks.cases import GOALS, NEARBY
 from benchmarks.contestants import CONTESTANTS, OURS, PEERS, Contestant
 from benchmarks.problem import Case
+
+_SETS: dict[str, tuple[Callable[[], list[Case]], str]] = {
+    "--nearby": (lambda: NEARBY, "run the cases that have no goal"),
+    "--workloads": (lambda: list(map(workloads.case, workloads.NAMES)), "run whole programs"),
+}
 
 
 def _contestants(text: str) -> list[Contestant]:
@@ -27,9 +33,11 @@ def _parser() -> argparse.ArgumentParser:
         "filters",
         nargs="*",
         metavar="FILTER",
-        help="run the cases whose name contains any of these, such as 'axis 0' or 'first call'",
+        help="run the cases whose name contains any of these, such as 'axis 0'",
     )
-    parser.add_argument("--nearby", action="store_true", help="run the cases that have no goal")
+    parser.set_defaults(cases=lambda: GOALS)
+    for flag, (cases, meaning) in _SETS.items():
+        parser.add_argument(flag, dest="cases", action="store_const", const=cases, help=meaning)
     parser.add_argument(
         "--only",
         type=_contestants,
@@ -67,24 +75,12 @@ def _run_cases(cases: list[Case], contestants: list[Contestant], rounds: int) ->
     if results:
         print("\n" + report.times(results, started))
         if peers := [contestant for contestant in started if contestant in PEERS]:
-            print("\n" + report.spellings(results, peers))
+            print("", report.means(results, peers), "", report.spellings(results, peers), sep="\n")
         if problems := report.problems(results):
             print("", *problems, sep="\n")
     if OURS not in started:
         return OURS not in contestants
     return all(outcomes[OURS.name].seconds is not None for _, outcomes in results)
-
-
-def _run_first_calls(ops: list[str], rounds: int) -> bool:
-    seconds = {}
-    for op in ops:
-        try:
-            seconds[op] = timing.first_call(op, rounds)
-        except timing.ContestantError as error:
-            print(f"\n- The first call of mo.{op} failed: {error}")
-    if seconds:
-        print("\n" + report.first_calls(seconds))
-    return len(seconds) == len(ops)
 
 
 def main() -> int:
@@ -93,22 +89,15 @@ def main() -> int:
     if options.rounds < 1:
         parser.error(f"argument --rounds: got {options.rounds}; expected at least 1")
 
-    def wanted(name: str) -> bool:
-        return not options.filters or any(text in name for text in options.filters)
-
-    cases = [case for case in (NEARBY if options.nearby else GOALS) if wanted(case.name)]
-    first_calls = {}
-    if OURS in options.only and not options.nearby:
-        first_calls = {op: name for op in timing.FIRST_CALLS if wanted(name := f"first call {op}")}
-    if not cases and not first_calls:
+    cases = options.cases()
+    if options.filters:
+        cases = [case for case in cases if any(text in case.name for text in options.filters)]
+    if not cases:
         parser.error(f"no case matches {options.filters}; --list names them")
     if options.list:
-        print(*(case.name for case in cases), *first_calls.values(), sep="\n")
+        print(*(case.name for case in cases), sep="\n")
         return 0
-
-    sound = _run_cases(cases, options.only if cases else [OURS], options.rounds)
-    sound &= _run_first_calls(list(first_calls), min(options.rounds, 3))
-    return 0 if sound else 1
+    return 0 if _run_cases(cases, options.only, options.rounds) else 1
 
 
 if __name__ == "__main__":

@@ -36,6 +36,13 @@ class Problem:
         inputs = {name: np.array(array) for name, array in mapped.items()}
         return cls(inputs, np.asarray(expected), (directory / "dtype").read_text(), tolerance)
 
+    @staticmethod
+    def joined(result: Any) -> Array:
+        """Several results are compared as one flat array."""
+        if isinstance(result, tuple):
+            return np.concatenate([np.ravel(np.asarray(each)) for each in result])
+        return np.asarray(result)
+
     def mismatch(self, result: Array, *, any_index_type: bool = False) -> str | None:
         """Says what is wrong with `result`, if anything is."""
         if result.shape != self.expected.shape:

@@ -1,6 +1,7 @@
 """Turns outcomes into Markdown."""
 
 import platform
+import statistics
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -23,13 +24,13 @@ def _digits(value: float) -> str:
     return f"{value:.0f}" if value >= 100 else f"{value:.3g}"
 
 
-def _duration(seconds: float) -> str:
+def duration(seconds: float) -> str:
     if seconds < 1e-3:
         return f"{_digits(seconds * 1e6)} µs"
     return f"{_digits(seconds * 1e3)} ms"
 
 
-def _table(titles: list[str], rows: Iterable[list[str]], *, numeric: bool = True) -> str:
+def table(titles: list[str], rows: Iterable[list[str]], *, numeric: bool = True) -> str:
     cells = [titles, *rows]
     widths = [max(3, *map(len, column)) for column in zip(*cells, strict=True)]
     pad = str.rjust if numeric else str.ljust
@@ -52,21 +53,25 @@ def header(descriptions: dict[str, str], rounds: int) -> str:
 
 def _time(outcome: Outcome) -> str:
     if outcome.seconds is not None:
-        return _duration(outcome.seconds)
+        return duration(outcome.seconds)
     return "wrong" if outcome.wrong else "failed" if outcome.failed else "n/a"
+
+
+def speed(outcomes: dict[str, Outcome], peers: list[Contestant] = PEERS) -> float | None:
+    """The best time among `peers`, over ours."""
+    ours, *theirs = (outcomes.get(each.name, Outcome()).seconds for each in (OURS, *peers))
+    return min(filter(None, theirs)) / ours if ours and any(theirs) else None
 
 
 def _verdict(case: Case, outcomes: dict[str, Outcome]) -> list[str]:
     """The cells for the best peer, our speed, the goal and whether it is met."""
     peers = {p.title: t for p in PEERS if (t := outcomes.get(p.name, Outcome()).seconds)}
     best = min(peers, key=peers.__getitem__, default="-")
-    ours = outcomes.get(OURS.name, Outcome()).seconds
     goal = "-" if case.goal is None else f"{_digits(case.goal)}x"
-    if not peers or ours is None:
+    if (ours := speed(outcomes)) is None:
         return [best, "-", goal, "-"]
-    speed = peers[best] / ours
-    met = "-" if case.goal is None else "yes" if speed >= case.goal else "**no**"
-    return [best, f"{_digits(speed)}x", goal, met]
+    met = "-" if case.goal is None else "yes" if ours >= case.goal else "**no**"
+    return [best, f"{_digits(ours)}x", goal, met]
 
 
 def times(results: Results, contestants: list[Contestant]) -> str:
@@ -81,7 +86,7 @@ def times(results: Results, contestants: list[Contestant]) -> str:
         ]
         for case, outcomes in results
     )
-    return _table(["Case", *(contestant.title for contestant in contestants), *verdict], rows)
+    return table(["Case", *(contestant.title for contestant in contestants), *verdict], rows)
 
 
 def spellings(results: Results, peers: list[Contestant]) -> str:
@@ -89,7 +94,7 @@ def spellings(results: Results, peers: list[Contestant]) -> str:
         [case.name, *(found[p.name].spelling if found[p.name].samples else "-" for p in peers)]
         for case, found in results
     )
-    return _table(["Fastest spelling", *(peer.title for peer in peers)], rows, numeric=False)
+    return table(["Fastest spelling", *(peer.title for peer in peers)], rows, numeric=False)
 
 
 def problems(results: Results) -> list[str]:
@@ -102,6 +107,11 @@ def problems(results: Results) -> list[str]:
     ]
 
 
-def first_calls(seconds: dict[str, list[float]]) -> str:
-    titles = ["First call", "In a fresh process", "With `import numpy, mlirops`"]
-    return _table(titles, ([f"mo.{op}", *map(_duration, row)] for op, row in seconds.items()))
+def means(results: Results, peers: list[Contestant]) -> str:
+    """Our speed over the cases that both ran."""
+    lines = []
+    for title, group in [*((peer.title, [peer]) for peer in peers), ("the best peer", peers)]:
+        if found := list(filter(None, (speed(outcomes, group) for _, outcomes in results))):
+            mean, least = _digits(statistics.geometric_mean(found)), _digits(min(found))
+            lines.append(f"- Against {title}: a geometric mean of {mean}x, and at least {least}x.")
+    return "\n".join(lines)

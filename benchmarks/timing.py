@@ -16,7 +16,7 @@ from benchmarks.contestants import CONTESTANTS, OURS, Contestant
 from benchmarks.problem import Case
 
 ROOT = Path(__file__).resolve().parent.parent
-REPLY_SECONDS = 60.0  # a process that takes longer over one request counts as hung
+REPLY_SECONDS = 120.0  # a process that takes longer over one request counts as hung
 CASE_SECONDS = 1.5  # a peer's spelling is no longer sampled once its calls add up to this
 CONTENDER = 1.5  # a spelling stays in the race while it is within this factor of its library's best
 
@@ -144,44 +144,3 @@ def race(case: Case, workers: list[Worker], rounds: int) -> dict[str, Outcome]:
         for worker in workers[first:] + workers[:first]:
             _take_turn(worker, outcomes[worker])
     return {worker.contestant.name: outcome for worker, outcome in outcomes.items()}
-
-
-FIRST_CALLS = {"cumsum": "cumsum(x)", "searchsorted": "searchsorted(x, x)"}
-
-_FIRST_CALL_SCRIPT = """
-from time import perf_counter
-start = perf_counter()
-import numpy as np
-import mlirops as mo
-x = np.arange(1000, dtype="float32")
-imported = perf_counter()
-result = mo.{call}
-end = perf_counter()
-assert np.array_equal(result, np.{call}), "wrong result"
-print(end - imported, end - start)
-"""
-
-
-def _fresh_process(op: str) -> list[float]:
-    try:
-        done = subprocess.run(
-            [sys.executable, "-c", _FIRST_CALL_SCRIPT.format(call=FIRST_CALLS[op])],
-            cwd=ROOT,
-            env=_environment(OURS),
-            capture_output=True,
-            text=True,
-            timeout=REPLY_SECONDS,
-            check=False,
-        )
-    except subprocess.TimeoutExpired:
-        raise ContestantError(f"no answer in {REPLY_SECONDS:.0f} s") from None
-    if done.returncode:
-        lines = done.stderr.strip().splitlines()
-        raise ContestantError(lines[-1] if lines else f"ended with status {done.returncode}")
-    return [float(word) for word in done.stdout.split()[-2:]]
-
-
-def first_call(op: str, rounds: int) -> list[float]:
-    """Seconds in a fresh process, without and with `import numpy, mlirops`."""
-    runs = [_fresh_process(op) for _ in range(rounds)]
-    return [statistics.median(column) for column in zip(*runs, strict=True)]

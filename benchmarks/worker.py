@@ -11,8 +11,6 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from benchmarks.contestants import CONTESTANTS, COPY, Contestant, Spellings
 from benchmarks.problem import Problem
 
@@ -49,11 +47,9 @@ class Runner:
 
     def check(self, spelling: str) -> str | None:
         """Makes the first call, which may compile, and says what is wrong with its result."""
-        result = self.spellings[spelling]()
-        if isinstance(result, tuple):
-            result = np.concatenate(list(map(np.asarray, result)))
+        result = Problem.joined(self.spellings[spelling]())
         narrow = self.contestant.int32_indices and self.problem.dtype == "int64"
-        return self.problem.mismatch(np.asarray(result), any_index_type=narrow)
+        return self.problem.mismatch(result, any_index_type=narrow)
 
     def sample(self, spelling: str) -> float:
         """Seconds per call: the median over a short run of batches, or one slow call."""

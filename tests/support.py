@@ -34,6 +34,11 @@ SEEDS = st.integers(0, 2**32 - 1)
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
 
 
+def exhaustive_but(cases, *chosen):
+    """Parameters, of which only `chosen` run by default."""
+    return [x if x in chosen else pytest.param(x, marks=pytest.mark.exhaustive) for x in cases]
+
+
 # Assertions
 
 

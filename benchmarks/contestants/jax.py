@@ -10,6 +10,7 @@ from jax import lax
 
 from benchmarks.contestants import CPUS, Call, Spellings
 from benchmarks.problem import Array, Shape
+from benchmarks.workloads import in_jax
 
 _OPS: dict[str, tuple[Callable[..., Any], Callable[..., Any]]] = {
     "cumsum": (lax.cumsum, lax.add),
@@ -96,3 +97,16 @@ def collapse(x: Array, target: Shape, axes: Shape) -> Spellings:
 
 def argsort(x: Array) -> Spellings:
     return {"argsort": _jitted(jnp.argsort, _to_device(x, x64=x.itemsize == 8))}
+
+
+def workload(name: str, **saved: Array) -> Spellings:
+    """Integers are sizes, which JAX has to compile in."""
+    jax.config.update("jax_enable_x64", name == "systematic_resample")
+    given = {key: jnp.array(x) if x.ndim else x.item() for key, x in saved.items()}
+    sizes = {key: given.pop(key) for key in saved if type(given[key]) is int}
+
+    def spelled(options: dict[str, Any]) -> Call:
+        compiled = jax.jit(partial(getattr(in_jax, name), **sizes, **options))
+        return lambda: jax.block_until_ready(compiled(**given))
+
+    return {f"jit {each or ''}".strip(): spelled(each) for each in in_jax.SPELLINGS.get(name, [{}])}

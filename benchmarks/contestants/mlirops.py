@@ -1,6 +1,9 @@
 """mlirops, called eagerly through its public functions."""
 
+from functools import partial
+
 import mlirops as mo
+from benchmarks import workloads
 from benchmarks.contestants import Spellings
 from benchmarks.problem import Array, Shape
 
@@ -48,3 +51,7 @@ def argsort(x: Array) -> Spellings:
 
 def unique(x: Array) -> Spellings:
     return {"unique": lambda: mo.unique(x, return_inverse=True)}
+
+
+def workload(name: str, **saved: Array) -> Spellings:
+    return {"jit": partial(workloads.ours(name), **workloads.with_numbers(saved))}

@@ -1,9 +1,13 @@
 """NumPy."""
 
+from functools import partial
+
 import numpy as np
 
+from benchmarks import workloads
 from benchmarks.contestants import Spellings
 from benchmarks.problem import Array, Shape
+from benchmarks.workloads import in_numpy
 
 _UFUNCS: dict[str, np.ufunc] = {
     "cumsum": np.add,
@@ -94,3 +98,7 @@ def argsort(x: Array) -> Spellings:
 
 def unique(x: Array) -> Spellings:
     return {"unique": lambda: np.unique(x, return_inverse=True)}
+
+
+def workload(name: str, **saved: Array) -> Spellings:
+    return {"numpy": partial(getattr(in_numpy, name), **workloads.with_numbers(saved))}

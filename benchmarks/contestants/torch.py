@@ -1,9 +1,12 @@
 """PyTorch, eager."""
 
+from functools import partial
+
 import torch
 
 from benchmarks.contestants import Spellings
 from benchmarks.problem import Array, Shape
+from benchmarks.workloads import in_torch
 
 
 def describe() -> str:
@@ -93,3 +96,10 @@ def argsort(x: Array) -> Spellings:
 def unique(x: Array) -> Spellings:
     tensor = torch.tensor(x)
     return {"unique": lambda: tensor.unique(return_inverse=True)}
+
+
+def workload(name: str, **saved: Array) -> Spellings:
+    given = {key: torch.tensor(x) if x.ndim else x.item() for key, x in saved.items()}
+    eager = getattr(in_torch, name)
+    forms = {} if name in in_torch.EAGER_ONLY else {"torch.compile": torch.compile(eager)}
+    return {label: partial(form, **given) for label, form in (forms | {"eager": eager}).items()}

@@ -49,7 +49,7 @@ func.func @clipped(%data: tensor<?xf32>, %indices: tensor<1x?xi64>) -> tensor<?x
 // CHECK-LABEL: func.func @any_rank
 // CHECK:       "mlirops.require"{{.*}}expected 2, the tuple's length
 // CHECK:       "mlirops.require"{{.*}}batch dim 0 of `indices`
-// CHECK:       call @gather_nd({{.*}} : (tensor<?x?xf32>, tensor<?xi64>,
+// CHECK:       call @gather_nd({{.*}} : (tensor<?x?xf32>, {{.*}}tensor<?xi64>)
 func.func @any_rank(%data: tensor<?x?x?x?x?xf32>, %indices: tensor<?x?x?xi64>) -> tensor<?x?x?x?xf32> {
   %y = "mlirops.gather_nd"(%data, %indices) {index_rank = 2, batch_dims = 1} : (tensor<?x?x?x?x?xf32>, tensor<?x?x?xi64>) -> tensor<?x?x?x?xf32>
   return %y : tensor<?x?x?x?xf32>

@@ -18,7 +18,7 @@ func.func @last_axis(%x: tensor<?x?xf32>) -> tensor<?x?xf32> {
 
 // Any other axis is swapped with the last, and back in each result.
 // CHECK-LABEL: func.func @first_axis
-// CHECK:       linalg.generic {{.*}}mlirops.variant = "map
+// CHECK:       linalg.generic {{.*}}mlirops.map
 // CHECK:       call @sort(
 // CHECK:       linalg.generic {{.*}}outs(%{{.+}} : tensor<?x?xf32>)
 // CHECK:       linalg.generic {{.*}}outs(%{{.+}} : tensor<?x?xi64>)

@@ -21,7 +21,7 @@ func.func @points(%data: tensor<?xf32>, %indices: tensor<1x?xi64>) -> tensor<?xf
 
 // A thread moves 16 bytes of a row, and its neighbour the next 16.
 // STEPS-LABEL: func.func @rows
-// STEPS:       match attributes {mlirops.variant = "wide"}
+// STEPS:       match attributes {mlirops.variant = "row"}
 // STEPS:       transform.structured.vectorize %{{.+}} vector_sizes [2]
 // CHECK-LABEL: func.func @rows
 // CHECK-NOT:   mlirops.rows

@@ -34,14 +34,14 @@ func.func @rows(%data: tensor<?x?xf32>, %indices: tensor<1x?xi64>, %fill: tensor
 // The sizes choose between sorting the updates by part before applying them...
 // CHECK-LABEL: func.func @scatter
 // CHECK:       } {mlirops.variant = "partition"}
-// CHECK:         mlirops.variant = "update_row"
+// CHECK:         mlirops.variant = "row.update"
 // CHECK:       } {mlirops.variant = "tiles"}
 // CHECK-NEXT:  } else {
 // ...and copying the data in tiles, for at most one task to apply them all.
 // CHECK:       } {mlirops.variant = "tiles"}
 // CHECK:       %[[TASKS:.+]] = arith.minsi %{{.+}}, %c1{{(_[0-9]+)?}} :
 // CHECK:       scf.forall (%{{.+}}) in (%[[TASKS]])
-// CHECK:         mlirops.variant = "update_row"
+// CHECK:         mlirops.variant = "row.update"
 // CHECK-NOT:   mlirops.scatter
 func.func @scatter(%data: tensor<?x?xf32>, %indices: tensor<1x?xi64>, %updates: tensor<?x?xf32>) -> tensor<?x?xf32> {
   %y = "mlirops.scatter_nd"(%data, %indices, %updates) ({
@@ -56,11 +56,11 @@ func.func @scatter(%data: tensor<?x?xf32>, %indices: tensor<1x?xi64>, %updates: 
 
 // A combiner that returns the update copies rows.
 // CHECK-LABEL: func.func @assign
-// CHECK-NOT:   "update_row"
+// CHECK-NOT:   "row.update"
 // CHECK:       mlirops.tile_of_rows
-// CHECK-NOT:   "update_row"
+// CHECK-NOT:   "row.update"
 // CHECK:       linalg.copy
-// CHECK-NOT:   "update_row"
+// CHECK-NOT:   "row.update"
 func.func @assign(%data: tensor<?x?xf32>, %indices: tensor<1x?xi64>, %updates: tensor<?x?xf32>) -> tensor<?x?xf32> {
   %y = "mlirops.scatter_nd"(%data, %indices, %updates) ({
   ^bb0(%a: f32, %b: f32):

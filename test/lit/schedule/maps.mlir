@@ -1,10 +1,11 @@
 // RUN: mlirops-opt %s %{to-tiled} | FileCheck %s
 
-// A map is cut into parallel tiles, whose loops are left for LLVM to vectorize.
+// A map is cut into parallel tiles, and each is marked with its lanes.
 // CHECK:       scf.forall (%{{[^,]+}}, %{{[^,]+}})
 // CHECK-NOT:   vector<
+// CHECK:         linalg.generic {{.*}}mlirops.map_lanes
 // CHECK:         math.absf %{{.+}} : f32
-// CHECK:       } {mlirops.autovectorize, mlirops.parallel}
+// CHECK:       } {mlirops.prefetch = {{.*}}, mlirops.stream_from
 #each = affine_map<(i, j) -> (i, j)>
 #swapped = affine_map<(i, j) -> (j, i)>
 func.func @transposed(%x: tensor<?x?xf32>, %out: tensor<?x?xf32>) -> tensor<?x?xf32> {
