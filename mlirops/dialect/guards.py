@@ -1,4 +1,4 @@
-"""Run-time checks for the tensor ops that upstream's generate-runtime-verification leaves out."""
+"""Run-time checks that upstream's generate-runtime-verification lacks, or spells at length."""
 
 from __future__ import annotations
 
@@ -6,27 +6,39 @@ from collections.abc import Callable, Iterator
 
 from mlir import ir
 
-from mlirops.dialect.require import require
+from mlirops.dialect.require import Require, require
 from mlirops.emit import rewrite, tensors, types
-from mlirops.emit.context import diagnostic
+from mlirops.emit.context import diagnostic, run_upstream
+from mlirops.emit.maps import Map
 from mlirops.emit.scalar import Scalar, index
 
 # What must hold, and what to say if it does not.
 Conditions = Iterator[tuple[Scalar, str]]
 
+_WINDOW = "static_offsets", "static_sizes", "static_strides"
+
+
+def _slice(op: ir.Operation) -> Conditions:
+    takes = op.name == "tensor.extract_slice"
+    whole, name = op.operands[not takes], "extract_slice" if takes else "insert_slice"
+    windows = zip(*tensors.mixed_lists(op, 2 - takes, *_WINDOW))
+    steps = ir.DenseI64ArrayAttr(op.attributes["static_strides"])
+    for axis, (offset, size, stride) in enumerate(windows):
+        limit = tensors.dim(whole, axis)
+        if steps[axis] == 1:
+            inside = size.as_unsigned() <= limit - offset.as_unsigned().min(limit)
+        else:
+            first, count, step, end = (
+                n.to(types.integer(128)) for n in (offset, size, stride, limit)
+            )
+            last = first + (count - 1) * step
+            inside = count.eq(0) | (count > 0) & (first.min(last) >= 0) & (first.max(last) < end)
+        yield inside, f"{name} runs out-of-bounds along dimension {axis}"
+
 
 def _insert_slice(op: ir.Operation) -> Conditions:
-    part, whole = op.operands[0], op.operands[1]
-    offsets, sizes, strides = tensors.mixed_lists(
-        op, 2, "static_offsets", "static_sizes", "static_strides"
-    )
-    for axis, (offset, size, stride) in enumerate(zip(offsets, sizes, strides)):
-        first, count, step, limit = (
-            each.to(types.integer(128)) for each in (offset, size, stride, tensors.dim(whole, axis))
-        )
-        last = first + (count - 1) * step
-        inside = (count > 0) & (first.min(last) >= 0) & (first.max(last) < limit)
-        yield count.eq(0) | inside, f"insert_slice runs out-of-bounds along dimension {axis}"
+    yield from _slice(op)
+    part, sizes = op.operands[0], tensors.mixed_lists(op, 2, *_WINDOW)[1]
     # The source may lack dims of size 1, but its dynamic dims are those of the slice.
     given = [size for size in tensors.shape(part) if isinstance(size, Scalar)]
     static = ir.DenseI64ArrayAttr(op.attributes["static_sizes"])
@@ -64,6 +76,15 @@ def _pad(op: ir.Operation) -> Conditions:
             yield size.eq(expected), f"size mismatch of dim {axis}"
 
 
+def _map(op: ir.Operation) -> Conditions:
+    work = Map(op)
+    arrays = [*work.ins, *((out, range(work.rank)) for out in work.outs)]
+    for number, (array, axes) in enumerate(arrays):
+        for own, axis in enumerate(axes):
+            agrees = tensors.dim(array, own).eq(tensors.dim(work.outs[0], axis))
+            yield agrees, f"dim {own} of operand {number} is not as long as its loop"
+
+
 _GUARDS: dict[str, Callable[[ir.Operation], Conditions]] = {
     "tensor.insert_slice": _insert_slice,
     "tensor.parallel_insert_slice": _insert_slice,
@@ -84,3 +105,36 @@ def guard_tensor_ops(module: ir.Module) -> None:
         with rewrite.before(op.parent if in_terminator else op):
             for condition, problem in _GUARDS[op.name](op):
                 require_at(op, condition, problem)
+
+
+def guard_the_rest(function: ir.Operation) -> None:
+    """Upstream knows how to check its own casts and loops, but it would abort."""
+    maps = [op for op in rewrite.find(function, "linalg.generic") if Map.of(op)]
+    own = dict.fromkeys(maps, _map) | dict.fromkeys(
+        rewrite.find(function, "tensor.extract_slice"), _slice
+    )
+    fences = set()  # what upstream puts between a fence and its op repeats our checks
+    for op, conditions in own.items():
+        with rewrite.before(op):
+            for condition, problem in conditions(op):
+                require_at(op, condition, problem)
+            fences.add(rewrite.producer(index(0).value))
+    run_upstream(function, "generate-runtime-verification{verbose-level=0}")
+    for block in {op.block for op in own}:
+        is_repeated = False
+        for op in reversed([each.operation for each in block.operations]):
+            if is_repeated and op not in fences:
+                op.erase()
+            else:
+                is_repeated = op in own
+    run_upstream(function, "canonicalize,cse,canonicalize")  # most checks hold by construction
+    for assertion in rewrite.find(function, "cf.assert"):
+        lines = rewrite.attribute(assertion, "msg").splitlines() or [""]
+        reason = next((line[2:] for line in lines if line.startswith("^ ")), lines[0])
+        with rewrite.before(assertion):
+            require_at(assertion, Scalar(assertion.operands[0]), reason)
+        assertion.erase()
+    for check in rewrite.find(function, Require.name):
+        truth = rewrite.produced_by(check.operands[0], "arith.constant")
+        if truth is not None and rewrite.attribute(truth, "value"):
+            check.erase()

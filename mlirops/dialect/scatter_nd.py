@@ -16,6 +16,23 @@ from mlirops.emit import control, rewrite, structured, tensors
 from mlirops.emit.scalar import Index, Scalar, index
 from mlirops.emit.types import Value
 
+# The arith ops that give the same bits in any order, and the identity of each for a width.
+EXACT_IN_ANY_ORDER: dict[str, Callable[[int], int]] = {
+    **dict.fromkeys(["addi", "ori", "xori", "maxui"], lambda bits: 0),
+    **dict.fromkeys(["andi", "minui"], lambda bits: -1),
+    "muli": lambda bits: 1,
+    "minsi": lambda bits: (1 << bits - 1) - 1,
+    "maxsi": lambda bits: 1 << bits - 1,
+}
+
+
+def only_step(combiner: ir.Block) -> str:
+    """The name of the combiner's arith op, if it is just that op of its two arguments."""
+    step = rewrite.producer(rewrite.terminator(combiner).operands[0])
+    if step is None or set(step.operands) != set(combiner.arguments):
+        return ""
+    return step.name.removeprefix("arith.")
+
 
 class ScatterND(IndexedOp):
     name = "mlirops.scatter_nd"

@@ -15,7 +15,9 @@ from mlirops.emit.types import Value
 Axes = tuple[int, ...]
 
 _SCALAR_DIALECTS = ("arith.", "math.", "complex.")
-_MEASURES = "tensor.dim"
+
+# A last loop with a static size of at most this is unrolled.
+SHORT_LOOP = 4
 
 
 def is_scalar_op(op: ir.Operation) -> bool:
@@ -92,6 +94,18 @@ class Map:
     def counted_axes(self) -> set[int]:
         """The loops whose index the body uses."""
         return set(self._positions.values())
+
+    @property
+    def unrolled(self) -> int:
+        """The size of the last loop if it is short, and otherwise 1."""
+        *others, last = tensors.static_shape(self.outs[0]) or [1]
+        return last if 1 < last <= SHORT_LOOP and set(others) - {1} else 1
+
+    @property
+    def long_loops(self) -> list[int]:
+        """Those that are neither of size 1 nor unrolled."""
+        shape = tensors.static_shape(self.outs[0])[: self.rank - (self.unrolled > 1)]
+        return [axis for axis, size in enumerate(shape) if size != 1]
 
     @property
     def is_in_step(self) -> bool:

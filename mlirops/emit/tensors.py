@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
+import math
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -45,6 +46,12 @@ def shape(array: Value) -> list[Index]:
 
 def product(sizes: Sequence[Index]) -> Scalar:
     return functools.reduce(operator.mul, map(index, sizes)) if sizes else index(1)
+
+
+def static_product(sizes: Sequence[Index]) -> Index:
+    """An int if they all are."""
+    known = [size for size in sizes if isinstance(size, int)]
+    return math.prod(known) if len(known) == len(sizes) else product(sizes)
 
 
 def unravel(place: Scalar, sizes: Sequence[Scalar]) -> list[Scalar]:
@@ -100,6 +107,19 @@ def as_buffer(array: Value) -> Value:
 def flat_buffer(array: Value) -> Value:
     flat = ir.MemRefType.get([DYNAMIC], element_type(array))
     return types.result(memref.CollapseShapeOp(flat, array, [list(range(rank(array)))]))
+
+
+def with_rows_joined(array: Value) -> Value | None:
+    """A buffer whose last two dims are one, if its type shows them to be contiguous."""
+    (*outer, row, step), offset = ir.MemRefType(array.type).get_strides_and_offset()
+    *sizes, rows, width = static_shape(array)
+    if (row, step) != (width, 1) or width == DYNAMIC:
+        return None
+    is_view = isinstance(ir.MemRefType(array.type).layout, ir.StridedLayoutAttr)
+    layout = ir.StridedLayoutAttr.get(offset, [*outer, 1]) if is_view else None
+    sizes.append(rows if rows == DYNAMIC else rows * width)
+    joined = ir.MemRefType.get(sizes, element_type(array), layout)
+    return types.result(memref.CollapseShapeOp(joined, array, _runs([*[1] * len(outer), 2])))
 
 
 def as_tensor(array: Value) -> Value:
@@ -205,18 +225,18 @@ def _runs(lengths: Sequence[int]) -> list[list[int]]:
     return [list(range(end - length, end)) for length, end in zip(lengths, ends)]
 
 
-def _collapse(array: Value, lengths: Sequence[int]) -> Value:
+def collapse(array: Value, lengths: Sequence[int]) -> Value:
     if len(lengths) == rank(array):
         return array
     sizes, runs = static_shape(array), _runs(lengths)
     groups = [[sizes[axis] for axis in run] for run in runs]
-    merged = [DYNAMIC if DYNAMIC in g else functools.reduce(operator.mul, g) for g in groups]
+    merged = [DYNAMIC if DYNAMIC in g else math.prod(g) for g in groups]
     return types.result(
         tensor.CollapseShapeOp(types.tensor(merged, element_type(array)), array, runs)
     )
 
 
-def _expand(array: Value, lengths: Sequence[int], sizes: Sequence[Index]) -> Value:
+def expand(array: Value, lengths: Sequence[int], sizes: Sequence[Index]) -> Value:
     if len(sizes) == rank(array):
         return array
     values, static = split_static(sizes)
@@ -246,8 +266,8 @@ def merge_dims(array: Value, lengths: Sequence[int]) -> Value:
         sizes = shape(array)
         for axis in units:
             sizes.insert(axis, 1)
-        array = _expand(array, attached, sizes)
-    return forget_sizes(_collapse(array, [max(length, 1) for length in lengths]))
+        array = expand(array, attached, sizes)
+    return forget_sizes(collapse(array, [max(length, 1) for length in lengths]))
 
 
 def split_dims(array: Value, lengths: Sequence[int], sizes: Sequence[Index]) -> Value:
@@ -257,15 +277,15 @@ def split_dims(array: Value, lengths: Sequence[int], sizes: Sequence[Index]) -> 
     for axis in units:
         padded.insert(axis, 1)
     array = cast(array, [DYNAMIC if length else 1 for length in lengths])
-    array = _expand(array, [max(length, 1) for length in lengths], padded)
-    return cast(_collapse(array, attached), split_static(sizes)[1])
+    array = expand(array, [max(length, 1) for length in lengths], padded)
+    return cast(collapse(array, attached), split_static(sizes)[1])
 
 
 def drop_unit_dims(array: Value, dropped: Sequence[bool]) -> Value:
     """`dropped` says which dims go. They are 1 in the array's type."""
     kept = [axis for axis, goes in enumerate(dropped) if not goes]
     edges = [0, *kept[1:], len(dropped)] if kept else []
-    return _collapse(array, [end - start for start, end in itertools.pairwise(edges)])
+    return collapse(array, [end - start for start, end in itertools.pairwise(edges)])
 
 
 def flatten(array: Value) -> Value:

@@ -61,6 +61,14 @@ def shuffle(a: Scalar, picks: Sequence[int], b: Scalar | None = None) -> Scalar:
     return Scalar(vector.shuffle(a.value, (a if b is None else b).value, list(picks)), a.unsigned)
 
 
+def interleave(parts: Sequence[Scalar]) -> Scalar:
+    """The first lane of each part, then the second of each, and so on."""
+    joined, lanes = parts[0], parts[0].lanes or 1
+    for count, part in enumerate(parts[1:], 2):
+        joined = shuffle(joined, range(count * lanes), part)
+    return shuffle(joined, [n * lanes + at for at in range(lanes) for n in range(len(parts))])
+
+
 def lane(value: Scalar, number: int) -> Scalar:
     return Scalar(vector.extract(value.value, [], [number]), value.unsigned)
 

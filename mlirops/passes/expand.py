@@ -46,7 +46,7 @@ def expand(module: ir.Module, forms: Sequence[type[Op]] = ()) -> None:
                 op.expand()
     for function in own_functions:
         fuse.resolve_dims(function)
-        _check_upstream_ops(function)
+        guards.guard_the_rest(function)
         for work in filter(None, map(Map.unclaimed, rewrite.find(function, "linalg.generic"))):
             if work.rank:
                 work.op.attributes["mlirops.map"] = ir.UnitAttr.get()
@@ -61,15 +61,3 @@ def _guard_divisions(module: ir.Module) -> None:
             if op.name in _SIGNED_DIVISIONS:
                 traps |= divisor.eq(-1) & dividend.eq(1 << dividend.bits - 1)
             op.operands[1] = select(traps, 1, divisor).value
-
-
-def _check_upstream_ops(function: ir.Operation) -> None:
-    """Upstream knows how to check its own casts, slices and loops, but it would abort."""
-    run_upstream(function, "generate-runtime-verification{verbose-level=0}")
-    run_upstream(function, "canonicalize,cse")  # most of the checks hold by construction
-    for assertion in rewrite.find(function, "cf.assert"):
-        lines = rewrite.attribute(assertion, "msg").splitlines() or [""]
-        reason = next((line[2:] for line in lines if line.startswith("^ ")), lines[0])
-        with rewrite.before(assertion):
-            guards.require_at(assertion, Scalar(assertion.operands[0]), reason)
-        assertion.erase()

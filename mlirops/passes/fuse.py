@@ -33,7 +33,7 @@ def fuse(module: ir.Module) -> None:
 
 def resolve_dims(function: ir.Operation) -> None:
     """An array that is only measured then needs no computing."""
-    run_upstream(function, "resolve-ranked-shaped-type-result-dims,cse")
+    run_upstream(function, "resolve-ranked-shaped-type-result-dims,lower-affine,cse")
 
 
 def _is_cheap(work: Map) -> bool:
@@ -63,7 +63,7 @@ def _merge_into(root: Map, earlier: list[Map]) -> list[Map]:
     join(root, [whole])
     for work in reversed(earlier):
         ways = list({way: None for result in work.op.results for way in wanted.get(result, ())})
-        if ways and work.op.block == root.op.block and _pays(work, ways, chain, root.rank):
+        if ways and work.op.block == root.op.block and _pays(work, ways, chain, root):
             join(work, ways)
     if len(chain) == 1:
         return []
@@ -96,12 +96,13 @@ def _through(way: Axes, own: Axes) -> Axes:
     return tuple(way[axis] for axis in own)
 
 
-def _pays(work: Map, ways: list[Axes], chain: dict[Map, list[Axes]], rank: int) -> bool:
+def _pays(work: Map, ways: list[Axes], chain: dict[Map, list[Axes]], root: Map) -> bool:
     if any(map(maps.is_slice, work.outs)):  # a part of a concatenation
         return False
     members = {each.op for each in chain}
     readers = (user for result in work.op.results for user in maps.readers(result))
-    is_computed_once = len(ways) == 1 and len(ways[0]) == rank and members.issuperset(readers)
+    is_repeated = len(ways) > 1 or not set(ways[0]).issuperset(root.long_loops)
+    is_computed_once = not is_repeated and members.issuperset(readers)
     reads_little = sum(bool(axes) for _, axes in work.ins) <= 1
     return is_computed_once or (_is_cheap(work) and reads_little)
 

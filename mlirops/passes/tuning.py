@@ -56,6 +56,11 @@ class Tuning:
     updates_per_chunk: int = 8 << 10
     partition_from_bytes: int = 2 << 20
     partition_from_row_bytes: int = 64
+    # Where order cannot matter, tasks fill copies of a table that has many updates for each row.
+    updates_per_copied_row: int = 3
+    updates_per_copy: int = 32 << 10
+    most_copies: int = 16
+    copy_up_to_bytes: int = 8 << 20
 
     sum_vectors: int = 4
     sum_prefetch_bytes: int = 2 << 10

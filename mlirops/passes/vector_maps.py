@@ -24,21 +24,24 @@ def vectorize_maps(module: ir.Module) -> None:
     """Vectorizes the elementwise ops that the schedule marked `mlirops.map_lanes`."""
     if any(rewrite.find(op, "affine.apply") for op in rewrite.marked(module, "map_lanes")):
         run_upstream(module.operation, "lower-affine")  # tiling offsets each linalg.index with one
+    has_unrolled = False
     for op in rewrite.marked(module, "map_lanes"):
         work, lanes = Map.of(op), rewrite.attribute(op, "mlirops.map_lanes")
         if work is None or op.results or not work.rank or lanes not in (2, 4, 8, 16, 32, 64):
             problem = "expected an elementwise op on buffers, and a power of two up to 64"
             raise error_at(op, f"cannot be vectorized: {problem}")
         if fusion.on_real_numbers(work):
+            has_unrolled |= work.unrolled > 1
             with rewrite.before(op):
                 _vectorize(work, lanes)
             op.erase()
+    if has_unrolled:  # each turn keeps only the work that its index selects
+        run_upstream(module.operation, "canonicalize,cse")
 
 
 def _vectorize(work: Map, lanes: int) -> None:
-    sizes = tensors.shape(work.outs[0])
-    longer = [axis for axis, size in enumerate(sizes) if isinstance(size, Scalar) or size != 1]
-    inner = longer[-1] if longer else 0
+    sizes = tensors.shape(work.outs[0])[: work.rank - (work.unrolled > 1)]
+    inner = (work.long_loops or [0])[-1]
     length = index(sizes[inner])
     whole = length & -lanes
     with ExitStack() as nest:
@@ -47,54 +50,85 @@ def _vectorize(work: Map, lanes: int) -> None:
             for axis, size in enumerate(sizes)
         ]
         with control.loop(0, whole, lanes) as place[inner]:
-            _Step(place, inner, lanes, None).emit(work)
+            _Step(work, place, inner, lanes, None).emit()
         place[inner] = whole
         with control.when(whole < length):
-            _Step(place, inner, lanes, length - whole).emit(work)
+            _Step(work, place, inner, lanes, length - whole).emit()
 
 
 class _Step:
-    """One vector along the loop `inner`, of which only `count` lanes exist unless that is None."""
+    """One vector along the loop `inner`, of which only `count` lanes exist unless that is None.
+
+    An unrolled last loop takes one such vector for each of its turns.
+    """
 
     def __init__(
-        self, place: Sequence[Scalar], inner: int, lanes: int, count: Scalar | None
+        self, work: Map, place: Sequence[Scalar], inner: int, lanes: int, count: Scalar | None
     ) -> None:
-        self._place, self._inner, self._lanes, self._count = place, inner, lanes, count
-        self._mask = None if count is None else vectors.first_lanes(count, lanes)
+        self._work, self._inner, self._lanes, self._count = work, inner, lanes, count
+        self._turns = [[*place, index(turn)][: work.rank] for turn in range(work.unrolled)]
 
-    def emit(self, work: Map) -> None:
-        place = list(self._place)
-        if self._inner in work.counted_axes:
-            steps = vector.step(ir.VectorType.get([self._lanes], types.index()))
-            place[self._inner] += Scalar(steps)
-        results = work.compute([self._load(*each) for each in work.ins], place)
-        for result, out in zip(results, work.outs):
-            self._store(result.spread(self._lanes), out, tuple(range(work.rank)))
+    def emit(self) -> None:
+        loaded = [self._load(*each) for each in self._work.ins]
+        results = []
+        for turn, place in enumerate(map(list, self._turns)):
+            if self._inner in self._work.counted_axes:
+                steps = vector.step(ir.VectorType.get([self._lanes], types.index()))
+                place[self._inner] += Scalar(steps)
+            results.append(self._work.compute([each[turn] for each in loaded], place))
+        for values, out in zip(zip(*results), self._work.outs):
+            self._store([value.spread(self._lanes) for value in values], out)
 
-    def _at(self, axes: Axes, lane: Scalar | int = 0) -> list[Scalar]:
-        return [self._place[n] + lane if n == self._inner else self._place[n] for n in axes]
+    def _at(self, place: Sequence[Scalar], axes: Axes, lane: Scalar | int = 0) -> list[Scalar]:
+        return [place[n] + lane if n == self._inner else place[n] for n in axes]
+
+    def _mask(self, turns: int = 1) -> Scalar | None:
+        if self._count is None:
+            return None
+        return vectors.first_lanes(self._count * turns, self._lanes * turns)
 
     def _is_contiguous(self, array: Value, axes: Axes) -> bool:
         """mlirops-flip-transfers takes whole vectors of a reversed view."""
         stride = ir.MemRefType(array.type).get_strides_and_offset()[0][-1]
         return axes[-1] == self._inner and (stride == 1 or (stride == -1 and self._count is None))
 
-    def _load(self, array: Value, axes: Axes) -> Scalar:
+    def _all_turns(self, array: Value, axes: Axes) -> tuple[Value, list[Scalar]] | None:
+        """Where the vectors of all turns lie interleaved, if they do."""
+        has_both = len(self._turns) > 1 and axes[-2:] == (self._inner, self._work.rank - 1)
+        if not has_both or (joined := tensors.with_rows_joined(array)) is None:
+            return None
+        *outer, row, _ = self._at(self._turns[0], axes)
+        return joined, [*outer, row * len(self._turns)]
+
+    def _load(self, array: Value, axes: Axes) -> list[Scalar]:
+        """For each turn."""
+        turns, width = len(self._turns), len(self._turns) * self._lanes
+        if (found := self._all_turns(array, axes)) is None:
+            return [self._load_one(place, array, axes) for place in self._turns]
+        mixed = vectors.load(*found, width, self._mask(turns))
+        return [vectors.shuffle(mixed, range(turn, width, turns)) for turn in range(turns)]
+
+    def _load_one(self, place: Sequence[Scalar], array: Value, axes: Axes) -> Scalar:
         if self._inner not in axes:
-            return tensors.load(array, *self._at(axes))
+            return tensors.load(array, *self._at(place, axes))
         if self._is_contiguous(array, axes):
-            return vectors.load(array, self._at(axes), self._lanes, self._mask)
+            return vectors.load(array, self._at(place, axes), self._lanes, self._mask())
         last = index(self._lanes - 1) if self._count is None else self._count - 1
-        places = (self._at(axes, last.min(lane)) for lane in range(self._lanes))
+        places = (self._at(place, axes, last.min(lane)) for lane in range(self._lanes))
         return vectors.from_lanes([tensors.load(array, *at) for at in places])
 
-    def _store(self, value: Scalar, array: Value, axes: Axes) -> None:
-        if self._is_contiguous(array, axes):
-            vectors.store(value, array, self._at(axes), self._mask)
-        elif self._count is None:
-            for lane in range(self._lanes):
-                tensors.store(vectors.lane(value, lane), array, *self._at(axes, lane))
-        else:
-            with control.loop(0, self._count) as number:
-                element = Scalar(vector.extract(value.value, [number.value], [types.DYNAMIC]))
-                tensors.store(element, array, *self._at(axes, number))
+    def _store(self, values: Sequence[Scalar], array: Value) -> None:
+        axes = tuple(range(self._work.rank))
+        if (found := self._all_turns(array, axes)) is not None:
+            vectors.store(vectors.interleave(values), *found, self._mask(len(values)))
+            return
+        for value, place in zip(values, self._turns):
+            if self._is_contiguous(array, axes):
+                vectors.store(value, array, place, self._mask())
+            elif self._count is None:
+                for lane in range(self._lanes):
+                    tensors.store(vectors.lane(value, lane), array, *self._at(place, axes, lane))
+            else:
+                with control.loop(0, self._count) as number:
+                    element = Scalar(vector.extract(value.value, [number.value], [types.DYNAMIC]))
+                    tensors.store(element, array, *self._at(place, axes, number))

@@ -14,7 +14,7 @@ from mlirops.api.operands import is_one
 from mlirops.api.recording import INDEX
 from mlirops.dialect.require import require
 from mlirops.dtypes import DType
-from mlirops.emit import scalar, structured, tensors, types
+from mlirops.emit import maps, scalar, structured, tensors, types
 from mlirops.emit.scalar import Index, Scalar, index
 from mlirops.emit.tensors import Window
 from mlirops.emit.types import Value
@@ -173,8 +173,25 @@ def sliced(inputs: Sequence[Emitted], windows: Sequence[Sequence[Index]]) -> lis
     return [Emitted(window.of(inputs[0].value), inputs[0].dtype, window.sizes)]
 
 
+def _interleaved(parts: Sequence[Emitted], shape: Shape) -> Emitted:
+    """A few columns side by side are one map, which writes whole vectors."""
+    fitted = (part.matched("np.concatenate", [*shape[:-1], 1]) for part in parts)
+    ins = [part.viewed("", range(len(shape)), shape).access() for part in fitted]
+
+    def pick(chosen: Scalar, *others: Scalar) -> list[Scalar]:
+        for number, other in enumerate(others[:-1], 1):
+            chosen = scalar.select(structured.position(len(shape) - 1).eq(number), other, chosen)
+        return [chosen]
+
+    loops = structured.loops_of(blank := tensors.empty(shape, types.storage(parts[0].dtype)))
+    return Emitted(structured.generic(loops, ins, [(blank, loops)], pick)[0], parts[0].dtype, shape)
+
+
 def concatenated(parts: Sequence[Emitted], axis: int, shape: Shape) -> list[Emitted]:
     """Each part is a map into its place, so what computes the part can write it there."""
+    are_columns = axis == len(shape) - 1 and all(is_one(part.shape[-1]) for part in parts)
+    if are_columns and len(parts) <= maps.SHORT_LOOP:
+        return [_interleaved(parts, shape)]
     whole = tensors.empty(shape, types.storage(parts[0].dtype))
     offsets: list[Index] = [0] * len(shape)
     for part in parts:

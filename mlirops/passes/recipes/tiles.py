@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from mlir import ir
 
-from mlirops.emit import tensors, transforms
+from mlirops.emit import transforms
+from mlirops.emit.maps import Map
 from mlirops.emit.transforms import Handle
 from mlirops.passes.recipes import common
 from mlirops.passes.tuning import Tuning
@@ -32,11 +33,12 @@ def _left_to_llvm(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
 
 
 def _map(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
-    """A task takes part of the last loop that is not 1, for several turns of the one before."""
-    shape = tensors.static_shape(op.results[0])
-    loops = [axis for axis, size in enumerate(shape) if size != 1] or [0]
+    """A task takes part of the last long loop, for several turns of the one before."""
+    work = Map(op)
+    loops = work.long_loops or [0]
     spans = dict(zip(loops[::-1], [tuning.elements_per_task, tuning.rows_per_map]))
-    tile, forall = transforms.parallelize(target, [spans.get(n, 1) for n in range(len(shape))])
+    sizes = [spans.get(axis, 1) for axis in range(work.rank - (work.unrolled > 1))]
+    tile, forall = transforms.parallelize(target, sizes)
     transforms.mark(forall, "prefetch", tuning.prefetch_bytes)
     transforms.mark(forall, "stream_from", tuning.stream_from_bytes)
     transforms.mark(tile, "map_lanes", tuning.lanes(common.elements(op)))

@@ -36,19 +36,17 @@ def _with_merged_loops(work: Map) -> ir.Operation:
     def fewer_dims(array: Value, axes: maps.Axes) -> tuple[Value, maps.Axes]:
         lengths = list(runs(axes).values())
         is_same = len(lengths) == len(axes)
-        return array if is_same else tensors.merge_dims(array, lengths), tuple(runs(axes))
+        return array if is_same else tensors.collapse(array, lengths), tuple(runs(axes))
 
     def body(*elements: Any) -> Any:
         return work.compute(elements, list(map(structured.position, merged)))
 
     sizes, lengths = tensors.shape(work.outs[0]), list(runs(range(work.rank)).values())
-    fewer = [
-        tensors.product([size for size, own in zip(sizes, merged) if own == loop])
-        for loop in range(len(lengths))
-    ]
+    groups = ([size for size, own in zip(sizes, merged) if own == n] for n in range(len(lengths)))
+    fewer = list(map(tensors.static_product, groups))
     blanks = [tensors.empty(fewer, tensors.element_type(out)) for out in work.outs]
     results = maps.emit([fewer_dims(*each) for each in work.ins], blanks, body)
-    rewrite.replace(work.op, [tensors.split_dims(each, lengths, sizes) for each in results])
+    rewrite.replace(work.op, [tensors.expand(each, lengths, sizes) for each in results])
     op: ir.Operation = results[0].owner.operation
     rewrite.erase_unused(rewrite.find(op, "linalg.index"))
     return op
@@ -63,7 +61,7 @@ def specialize(op: ir.Operation, tuning: Any) -> None:
     """Maps share a variant, and so a part of the schedule, if they take the same tiles."""
     if (merged := merge_loops(op, tuning)) is not None:
         widest = max(types.bits(tensors.element_type(each)) for each in merged.operands)
-        shape = "x".join(
-            "1" if size == 1 else "n" for size in tensors.static_shape(merged.results[0])
-        )
+        work = Map(merged)
+        shape = "x".join("n" if axis in work.long_loops else "1" for axis in range(work.rank))
+        shape = shape[:-1] + "k" if work.unrolled > 1 else shape
         merged.attributes["mlirops.variant"] = rewrite.to_attribute(f"map.{shape}.{widest}")

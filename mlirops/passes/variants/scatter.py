@@ -1,4 +1,4 @@
-"""The forms of a scatter. In both, each row of the result takes its updates in their order."""
+"""The forms of a scatter. Each row of the result takes its updates in order, where that matters."""
 
 from __future__ import annotations
 
@@ -8,9 +8,11 @@ from typing import Any
 from mlir import ir
 
 from mlirops.dialect.indexing import NO_ROW
-from mlirops.emit import control, rewrite, structured, tensors, types
+from mlirops.dialect.scatter_nd import EXACT_IN_ANY_ORDER, only_step
+from mlirops.emit import control, machine, rewrite, structured, tensors, types
 from mlirops.emit.scalar import Scalar, constant, index
 from mlirops.emit.tensors import Window
+from mlirops.emit.types import Value
 from mlirops.passes.tuning import Tuning
 from mlirops.passes.variants.gather import tile_of_rows
 
@@ -20,7 +22,7 @@ class _Scatter:
 
     def __init__(self, loop: ir.Operation) -> None:
         [row], [self._call] = rewrite.find(loop, "tensor.extract"), rewrite.find(loop, "func.call")
-        self.rows, self._combine = row.operands[0], rewrite.body(rewrite.callee(self._call))
+        self.rows, self.combine = row.operands[0], rewrite.body(rewrite.callee(self._call))
         old, *self._loads = rewrite.find(loop, "memref.load")
         self.result, self._updates = old.operands[0], [load.operands[0] for load in self._loads]
         [self.copy] = (op for op in rewrite.users(self.result) if op.name.startswith("linalg."))
@@ -46,23 +48,33 @@ class _Scatter:
         loaded = (tensors.load(each, number) for each in self._updates)
         return self._update(list(loaded)) if self.on_points else number
 
-    def apply(self, row: Scalar, payload: Scalar) -> None:
+    def apply(self, row: Scalar, payload: Scalar, table: Value) -> None:
         if self.on_points:
-            [new] = rewrite.inline(self._combine, [tensors.load(self.result, row), payload])
-            tensors.store(new, self.result, row)
+            [new] = rewrite.inline(self.combine, [tensors.load(table, row), payload])
+            tensors.store(new, table, row)
             return
         updates = [Window([payload * self.width], [self.width]).of(x) for x in self._updates]
-        target = Window([row * self.width], [self.width]).of(self.result)
-        replaces = rewrite.terminator(self._combine).operands[0] == self._combine.arguments[1]
+        target = Window([row * self.width], [self.width]).of(table)
+        replaces = rewrite.terminator(self.combine).operands[0] == self.combine.arguments[1]
         if replaces and [self._call.operands[1]] == [load.result for load in self._loads]:
             structured.copy(updates[0], target)
             return
 
         def combine(*at: Scalar) -> list[Scalar]:
-            return rewrite.inline(self._combine, [at[-1], self._update(at[:-1])])
+            return rewrite.inline(self.combine, [at[-1], self._update(at[:-1])])
 
         ins = [(update, "s") for update in updates]
         structured.generic("s", ins, [(target, "s")], combine, variant="row.update")
+
+    def apply_all(self, first: Scalar, count: Scalar, table: Value, tuning: Tuning) -> None:
+        """Applies `count` updates in their order."""
+        with control.loop(0, count.ceil_div(tuning.rows_per_tile)) as tile:
+            start, size = tensors.tile_of(tile, tuning.rows_per_tile, count)
+            rows = tile_of_rows(self.rows, first + start, size)
+            with control.loop(0, size) as number:
+                row = tensors.load(rows, number)
+                with control.when(row.ne(NO_ROW)):
+                    self.apply(row, self.payload(first + start + number), table)
 
 
 def _in_order(scatter: _Scatter, tuning: Tuning) -> Any:
@@ -72,16 +84,35 @@ def _in_order(scatter: _Scatter, tuning: Tuning) -> Any:
         scatter.copy_data(*tensors.tile_of(task, tuning.elements_per_task, scatter.size))
 
     def apply_all(_: Scalar) -> None:
-        with control.loop(0, scatter.count.ceil_div(tuning.rows_per_tile)) as tile:
-            start, size = tensors.tile_of(tile, tuning.rows_per_tile, scatter.count)
-            rows = tile_of_rows(scatter.rows, start, size)
-            with control.loop(0, size) as number:
-                row = tensors.load(rows, number)
-                with control.when(row.ne(NO_ROW)):
-                    scatter.apply(row, scatter.payload(start + number))
+        scatter.apply_all(index(0), scatter.count, scatter.result, tuning)
 
     tensors.forall([scatter.size.ceil_div(tuning.elements_per_task)], [], copy, variant="tiles")
     tensors.forall([scatter.count.min(scatter.size).min(1)], [], apply_all, variant="with_rows")
+
+
+def _in_copies(scatter: _Scatter, copies: Scalar, identity: int, tuning: Tuning) -> Any:
+    """Each task applies its share of the updates to a table of its own, and the tables merge."""
+    element, size = tensors.element_type(scatter.result), scatter.size
+    stride = size + 2 * machine.CACHE_LINE  # so that no two tasks write to one line
+    tables = tensors.buffer([copies * stride], element)
+
+    def gather_share(number: Scalar) -> None:
+        table = Window([number * stride], [size]).of(tables)
+        structured.fill(constant(identity, element), table)
+        share = tensors.tile_of(number, scatter.count.ceil_div(copies), scatter.count)
+        scatter.apply_all(*share, table, tuning)
+
+    def merge(task: Scalar) -> None:
+        start, length = tensors.tile_of(task, tuning.elements_per_task, size)
+        scatter.copy_data(start, length)
+        with control.loop(0, copies) as number:
+            ins = [(Window([number * stride + start], [length]).of(tables), "s")]
+            outs = [(Window([start], [length]).of(scatter.result), "s")]
+            combine = lambda *pair: rewrite.inline(scatter.combine, pair)  # noqa: E731
+            structured.generic("s", ins, outs, combine, variant="row.merge")
+
+    tensors.forall([copies], [], gather_share, variant="with_rows.copies")
+    tensors.forall([size.ceil_div(tuning.elements_per_task)], [], merge, variant="tiles")
 
 
 def _partitioned(scatter: _Scatter, table_rows: Scalar, tuning: Tuning) -> Any:
@@ -130,7 +161,7 @@ def _partitioned(scatter: _Scatter, table_rows: Scalar, tuning: Tuning) -> Any:
             with control.loop(*span) as slot:
                 row = first + index(tensors.load(rows_in_part, slot))
                 stored = scatter.payload(slot) if payloads is None else tensors.load(payloads, slot)
-                scatter.apply(row, stored)
+                scatter.apply(row, stored, scatter.result)
 
     tensors.forall([chunks], [], sort_chunk, variant="partition")
     tensors.forall([table_rows.ceil_div(1 << shift)], [], update_part, variant="tiles")
@@ -147,8 +178,16 @@ def specialize(loop: ir.Operation, tuning: Tuning) -> None:
         & (table_rows > 1)
         & (table_rows < tuning.parts << 31)
     )
-    control.branch(
-        pays, lambda: _partitioned(scatter, table_rows, tuning), lambda: _in_order(scatter, tuning)
-    )
+    cases = [(pays, lambda: _partitioned(scatter, table_rows, tuning))]
+    if identity_for := EXACT_IN_ANY_ORDER.get(only_step(scatter.combine)):
+        identity = identity_for(types.bits(tensors.element_type(scatter.result)))
+        per_copy = (table_rows * tuning.updates_per_copied_row).max(tuning.updates_per_copy)
+        most = (scatter.count // per_copy).min(tuning.most_copies)
+        copies = (1 << most.bit_length()) >> 1  # a power of two is shared out evenly
+        fits = (
+            (copies > 1) & (table_rows * row_bytes <= tuning.copy_up_to_bytes) & (scatter.size > 0)
+        )
+        cases.insert(0, (fits, lambda: _in_copies(scatter, copies, identity, tuning)))
+    control.first_of(cases, lambda: _in_order(scatter, tuning))
     scatter.copy.erase()
     loop.erase()

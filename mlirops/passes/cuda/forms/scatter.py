@@ -10,7 +10,7 @@ from mlir import ir
 
 from mlirops.dialect.fusion import Elementwise
 from mlirops.dialect.indexing import NO_ROW
-from mlirops.dialect.scatter_nd import ScatterND
+from mlirops.dialect.scatter_nd import EXACT_IN_ANY_ORDER, ScatterND, only_step
 from mlirops.emit import control, gpu, rewrite, tensors, types, vectors
 from mlirops.emit.atomics import Atomic
 from mlirops.emit.scalar import Index, Scalar, index, select
@@ -18,8 +18,6 @@ from mlirops.emit.types import Value
 from mlirops.passes.cuda.forms.sort import sort_rows
 from mlirops.passes.cuda.tuning import TUNING
 from mlirops.passes.variants.gather import tile_of_rows
-
-_EXACT_IN_ANY_ORDER = "addi muli minsi minui maxsi maxui andi ori xori".split()
 
 
 class Scatter(ScatterND):
@@ -31,12 +29,12 @@ class Scatter(ScatterND):
         result: Value,
         sizes: list[Index],
     ) -> None:
-        element, step = tensors.element_type(result), self._only_step()
+        element, step = tensors.element_type(result), only_step(rewrite.body(self.operation))
         has_atomics = types.bits(element) >= 32 and not isinstance(element, ir.ComplexType)
         block = rewrite.body(self.operation)
         # Rows that replace each other in any order, element by element, would end up mixed.
         replaces_rows = len(sizes) > 1 and not rewrite.users(block.arguments[0])
-        any_order = step in _EXACT_IN_ANY_ORDER or (self.get("unordered") and not replaces_rows)
+        any_order = step in EXACT_IN_ANY_ORDER or (self.get("unordered") and not replaces_rows)
         width = tensors.product(sizes[1:])
         has_work = tensors.dim(rows, 0).min(tensors.dim(result, 0)) > 0
         if has_atomics and any_order:
@@ -56,14 +54,6 @@ class Scatter(ScatterND):
             )
         start()
         self._row_by_row(targets, order, changes, result, sizes)
-
-    def _only_step(self) -> str | None:
-        """The name of the combiner's arith op, if it is just that op of its two arguments."""
-        block = rewrite.body(self.operation)
-        step = rewrite.producer(rewrite.terminator(block).operands[0])
-        if step is None or set(step.operands) != set(block.arguments):
-            return None
-        return step.name.removeprefix("arith.")
 
     def _combine(self, old: Scalar, update: Scalar) -> Scalar:
         return rewrite.inline(rewrite.body(self.operation), [old, update])[0]
