@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import importlib.util
 import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from mlirops.errors import CompileError, Diagnostic, Error
+from mlirops.errors import ArgumentError, CompileError, Diagnostic, Error
 
 
 def read_text(path: str) -> str:
@@ -18,6 +19,24 @@ def read_text(path: str) -> str:
         line = raw.count(b"\n", 0, error.start) + 1
         problem = Diagnostic(path, line, 1, "the file is not UTF-8 text; save it as UTF-8")
         raise CompileError([problem]) from None
+
+
+def is_model(path: str) -> bool:
+    """Whether it names an ONNX model, which only the onnx package can read."""
+    if Path(path).suffix.lower() != ".onnx":
+        return False
+    if importlib.util.find_spec("onnx") is None:
+        raise ArgumentError(f"{path} needs the onnx package; run pip install 'mlirops[onnx]'")
+    return True
+
+
+def read_program(path: str) -> str:
+    """The IR in a file, or that of an ONNX model."""
+    if not is_model(path):
+        return read_text(path)
+    from mlirops.frontends.onnx import load
+
+    return str(load(path).operation.get_asm(enable_debug_info=True))
 
 
 def _name(path: str) -> str:

@@ -1,4 +1,4 @@
-"""Runs mlirops passes and upstream's on MLIR text, as mlir-opt does."""
+"""Runs mlirops passes and upstream's on MLIR text or a .onnx model, as mlir-opt does."""
 
 from __future__ import annotations
 
@@ -98,7 +98,7 @@ def _transform(source: str, passes: list[str], options: argparse.Namespace) -> s
 def _run(options: argparse.Namespace, passes: list[str]) -> int:
     if options.pass_pipeline is not None:
         passes = list(pipeline.split(options.pass_pipeline))
-    source = files.read_text(options.file)
+    source = files.read_program(options.file)
     outputs, problems = [], []
     for part in _parts(source) if options.split_input_file else [source]:
         errors = []

@@ -1,4 +1,4 @@
-"""Compiles the function in an MLIR file, and runs it on arrays from .npy files."""
+"""Compiles the function in an MLIR file or an ONNX model, and runs it on .npy files."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from mlirops.tools import files
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="mlirops-run", description=__doc__)
-    parser.add_argument("file", metavar="FILE.mlir", help="'-' reads stdin")
+    parser.add_argument("file", metavar="FILE.mlir", help="or FILE.onnx; '-' reads stdin")
     parser.add_argument("arguments", nargs="*", metavar="ARG.npy")
     parser.add_argument(
         "-o",
@@ -46,10 +46,19 @@ def _leaves(results: Any) -> list[Any]:
     return [x for item in results for x in _leaves(item)] if type(results) is tuple else [results]
 
 
-def _run(options: argparse.Namespace) -> int:
+def _results(options: argparse.Namespace) -> list[Any]:
     schedule = options.schedule and files.read_text(options.schedule)
+    if files.is_model(options.file):
+        from mlirops.frontends.onnx.backend import Prepared
+
+        model = Prepared(options.file, options.target, schedule)
+        return list(model.run(list(map(_load, options.arguments))))
     program = compile(files.read_text(options.file), options.target, schedule=schedule)
-    results = _leaves(program(*map(_load, options.arguments)))
+    return _leaves(program(*map(_load, options.arguments)))
+
+
+def _run(options: argparse.Namespace) -> int:
+    results = _results(options)
     if options.o is None:
         with np.printoptions(threshold=sys.maxsize, floatmode="unique"):
             for result in results:

@@ -1,0 +1,122 @@
+"""ONNX's interface for runtimes."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx.backend import base
+
+import mlirops as mo
+from mlirops.api import options
+from mlirops.errors import ArgumentError, BoundsError
+from mlirops.frontends.onnx import graph, reading
+from mlirops.runtime.cuda import devices
+
+_TARGETS = {"CPU": "cpu", "CPU:0": "cpu", "CUDA": "cuda", "CUDA:0": "cuda"}
+
+
+class Prepared(base.BackendRep):
+    """The program of `load`, and others for inputs that it refuses because a dynamic dim is 1."""
+
+    def __init__(self, model: reading.Source, target: str, schedule: str | None = None) -> None:
+        self._model, self._target = copy.deepcopy(graph.supported(model)), target
+        self._types = reading.inputs(self._model.graph)
+        module = graph.module_of(self._model, self._types, dynamic_ones=False)
+        self._program = mo.compile(module, target, schedule=schedule)
+        self._with_ones: dict[tuple[mo.Tensor, ...], mo.Program] = {}
+        names = [reading.printable(info.name) for info in self._model.graph.output]
+        self._outputs: Any = base.namedtupledict("Outputs", names)
+
+    def _in_order(self, inputs: Any) -> Sequence[Any]:
+        names = list(self._types)
+        if isinstance(inputs, Mapping):
+            if set(inputs) != set(names):
+                raise ArgumentError(f"run: the inputs are {list(inputs)}; expected {names}")
+            return [inputs[name] for name in names]
+        given = inputs if isinstance(inputs, list | tuple) else [inputs]
+        if len(given) != len(names):
+            raise ArgumentError(f"run: got {len(given)} inputs; expected {len(names)}: {names}")
+        return given
+
+    def _program_for_ones(self, given: Sequence[Any]) -> mo.Program:
+        """An input's dynamic dims of 1 are compiled in, and all others may broadcast."""
+        types = {}
+        for (name, declared), value in zip(self._types.items(), given):
+            sizes = dict(enumerate(np.shape(value)))
+            dims = enumerate(declared.shape)
+            shape = [1 if sizes.get(n) == 1 and type(dim) is not int else dim for n, dim in dims]
+            types[name] = mo.Tensor(shape, declared.dtype)
+        if (key := tuple(types.values())) not in self._with_ones:
+            module = graph.module_of(self._model, types, dynamic_ones=True)
+            self._with_ones[key] = mo.compile(module, self._target)
+        return self._with_ones[key]
+
+    def run(self, inputs: Any, **kwargs: Any) -> tuple[Any, ...]:
+        """Takes a list, a dict by name or a lone array. The results have places and names."""
+        given = self._in_order(inputs)
+        try:
+            results = self._program(*given)
+        except (ArgumentError, BoundsError):
+            results = None
+        if results is None:
+            results = self._program_for_ones(given)(*given)
+        outputs: tuple[Any, ...] = self._outputs(*results if type(results) is tuple else [results])
+        return outputs
+
+
+class Backend(base.Backend):
+    """Compiles models for the device "CPU" or "CUDA"."""
+
+    @classmethod
+    def supports_device(cls, device: str) -> bool:
+        try:
+            if _TARGETS.get(device) == "cuda":
+                devices.default_stream()
+        except mo.Error:
+            return False
+        return device in _TARGETS
+
+    @classmethod
+    def is_compatible(cls, model: reading.Source, device: str = "CPU", **kwargs: Any) -> bool:
+        try:
+            graph.load(model)
+        except mo.Error:
+            return False
+        return cls.supports_device(device)
+
+    @classmethod
+    def prepare(cls, model: reading.Source, device: str = "CPU", **kwargs: Any) -> Prepared:
+        return Prepared(model, _TARGETS[options.choice("prepare", "device", device, (*_TARGETS,))])
+
+    @classmethod
+    def run_node(
+        cls,
+        node: onnx.NodeProto,
+        inputs: Any,
+        device: str = "CPU",
+        outputs_info: Any = None,
+        **kwargs: Any,
+    ) -> tuple[Any, ...]:
+        """`inputs` are NumPy's arrays. `opset_version` is the newest by default."""
+        helper, names = onnx.helper, [name for name in node.input if name]
+        with reading.blamed_on("run_node"):
+            pairs = inputs if isinstance(inputs, Mapping) else zip(names, inputs, strict=True)
+            given = {name: np.asarray(value) for name, value in dict(pairs).items()}
+            taken = [
+                helper.make_tensor_value_info(
+                    name, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape
+                )
+                for name, x in given.items()
+            ]
+            results = [helper.make_empty_tensor_value_info(name) for name in node.output if name]
+            opset = helper.make_opsetid(
+                "", kwargs.get("opset_version", onnx.defs.onnx_opset_version())
+            )
+        model = helper.make_model(
+            helper.make_graph([node], "node", taken, results), opset_imports=[opset]
+        )
+        return cls.prepare(model, device).run(given)

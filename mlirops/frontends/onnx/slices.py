@@ -1,0 +1,130 @@
+"""The nodes that cut a dim, or lengthen it."""
+
+from __future__ import annotations
+
+import itertools
+from typing import Any
+
+import numpy as np
+
+import mlirops as mo
+from mlirops.api import options
+from mlirops.api.glue import creation
+from mlirops.api.glue.arranging import LARGEST
+from mlirops.frontends.onnx import shapes, sizes, values
+from mlirops.frontends.onnx.node import Converter, Node
+from mlirops.frontends.onnx.sizes import Size, are_static, clamp, most, same
+from mlirops.frontends.onnx.values import Value
+
+_ENDLESS = LARGEST // 2
+
+
+def _cut(node: Node, x: Value, axis: int, start: Size, stop: Size, step: Size = 1) -> Value:
+    length = x.shape[axis]
+    if not are_static(step):
+        back = sizes.is_negative(step)
+        first = clamp(sizes.from_start(start, length), 0, length - back)
+        end = clamp(sizes.from_start(stop, length), -back, length - back)
+        places = creation.positions(shapes.count_of_steps(node, first, end, step))
+        return mo.take(values.traced(x), first + places * step, axis)
+    if are_static(stop) and (stop if step > 0 else -stop) >= _ENDLESS:
+        stop = None
+    if same(start, 0) and stop is None and step == 1:
+        return x
+    # Unlike Python, ONNX steps back from the first element if `start` is before it. A start that
+    # is dynamic also keeps a slice such as [-1:] from being taken for a static 1.
+    if node.dynamic_ones or (step < 0 and not same(start, -1)):
+        start = most(start, -length)
+    return values.beside(x, start, stop)[(*[slice(None)] * axis, slice(start, stop, step))]
+
+
+def _for_each_dim(
+    node: Node, name: str, given: Any, axes: list[Size], rank: int, default: int
+) -> Any:
+    """From a size for each of `axes` to one for each dim."""
+    found = node.sizes(name, given, len(axes))
+    problem = f"`{name}` has {len(found)} elements; expected {len(axes)}"
+    node.require(len(found), len(axes), len(axes), problem)
+    return [sizes.pick(found, axes, each, default) for each in range(rank)]
+
+
+def slice_(
+    node: Node, x: Value, starts: Any, ends: Any, axes: Any = None, steps: Any = None
+) -> Value:
+    cut = node.axes(range(len(node.sizes("starts", starts))) if axes is None else axes, x.ndim)
+    steps = [1] * len(cut) if steps is None else steps
+    given = ("starts", starts, 0), ("ends", ends, LARGEST), ("steps", steps, 1)
+    limits = [
+        _for_each_dim(node, name, each, cut, x.ndim, default) for name, each, default in given
+    ]
+    for axis, window in enumerate(zip(*limits)):
+        x = _cut(node, x, axis, *window)
+    return x
+
+
+def split_(node: Node, x: Value, split: Any = None, axis: int = 0, num_outputs: int = 0) -> Any:
+    axis, count = node.axis(axis, x.ndim), num_outputs or len(node.outputs)
+    node.require(count, 1, len(node.outputs), f"`num_outputs` is {count}; expected one per output")
+    length = x.shape[axis]
+    if split is None:
+        each = (length + (count - 1 if num_outputs else 0)) // count
+        split = values.listed(
+            [each] * (count - 1) + [length - each * (count - 1) if num_outputs else each]
+        )
+    parts = node.sizes("split", split, count)
+    for size in parts:
+        node.require(size, 0, length, "a part has size ", size, "; expected 0 to ", length)
+    total = sum(parts)
+    node.require(total, length, length, "the parts add up to ", total, "; expected ", length)
+    pieces = []
+    for end, size in zip(itertools.accumulate(parts), parts):
+        piece = _cut(node, x, axis, end - size, end)
+        shape = (*x.shape[:axis], size, *x.shape[axis + 1 :])
+        pieces.append(np.reshape(piece, shape) if are_static(size) else piece)
+    return pieces
+
+
+def _reflected(places: Any, length: Size) -> Any:
+    period = most(2 * (length - 1), 1)
+    return np.minimum(places % period, -places % period)
+
+
+_SOURCES = {
+    "edge": lambda places, length: np.clip(places, 0, length - 1),
+    "wrap": lambda places, length: places % length,
+    "reflect": _reflected,
+}
+
+
+def pad(
+    node: Node, x: Value, pads: Any, value: Any = None, axes: Any = None, mode: str = "constant"
+) -> Value:
+    options.choice(node.label, "mode", mode, ("constant", *_SOURCES))
+    x, rank = values.traced(x), x.ndim
+    padded = node.axes(range(rank) if axes is None else axes, rank)
+    ends = [*padded, *(axis + rank for axis in padded)]
+    widths = _for_each_dim(node, "pads", pads, ends, 2 * rank, 0)
+    fill = values.traced(value).reshape(()) if hasattr(value, "dtype") else value or 0
+    for axis, (before, after) in enumerate(zip(widths, widths[rank:])):
+        if not (sizes.is_natural(before) and sizes.is_natural(after)):
+            first, end = most(-before, 0), x.shape[axis] - most(-after, 0)
+            node.require(first, 0, end, f"`pads` crops more than all of dim {axis}")
+            x, before, after = _cut(node, x, axis, first, end), most(before, 0), most(after, 0)
+        if same(before, 0) and same(after, 0):
+            continue
+        if mode == "constant":
+            left, right = (
+                mo.full((*x.shape[:axis], width, *x.shape[axis + 1 :]), fill, x.dtype)
+                for width in (before, after)
+            )
+            x = np.concatenate(
+                [part for part in (left, x, right) if not same(part.shape[axis], 0) or part is x],
+                axis,
+            )
+        else:
+            places = creation.positions(before + x.shape[axis] + after) - before
+            x = mo.take(x, _SOURCES[mode](places, x.shape[axis]), axis)
+    return x
+
+
+CONVERTERS: dict[str, Converter] = {"Slice": slice_, "Split": split_, "Pad": pad}
