@@ -5,12 +5,28 @@ from __future__ import annotations
 import ctypes
 import operator
 import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from mlirops.errors import ArgumentError, ArgumentTypeError
 from mlirops.runtime import layouts
 
 _pool = layouts.Pool()
 ctypes.pythonapi.Py_IncRef(ctypes.py_object(_pool))  # workers read it until the process ends
+
+
+class _Setting:
+    """The user's number of threads, or 0, and who is inside `unshared`."""
+
+    threads = 0
+    holders: set[object] = set()  # noqa: RUF012
+    lock = threading.Lock()
+
+    @classmethod
+    def apply(cls) -> None:
+        with cls.lock:
+            _pool.threads = 1 if cls.holders else cls.threads
 
 
 def _current_cpus() -> set[int]:
@@ -45,9 +61,9 @@ def _note_cpus() -> None:
 
 def get_num_threads() -> int:
     """How many threads may work on one call, the calling one included."""
-    if not _pool.threads:
+    if not _Setting.threads:
         set_num_threads(min(_default_threads(), layouts.MAX_THREADS))
-    return int(_pool.threads)
+    return _Setting.threads
 
 
 def set_num_threads(n: int) -> None:
@@ -59,7 +75,21 @@ def set_num_threads(n: int) -> None:
     if not 1 <= count <= layouts.MAX_THREADS:
         raise ArgumentError(f"set_num_threads: `n` is {n}; expected 1 to {layouts.MAX_THREADS}")
     _note_cpus()
-    _pool.threads = count
+    _Setting.threads = count
+    _Setting.apply()
+
+
+@contextmanager
+def unshared() -> Iterator[None]:
+    """For callers that fill the cores themselves. While any is inside, every call works alone."""
+    get_num_threads()
+    _Setting.holders.add(holder := object())
+    try:
+        _Setting.apply()
+        yield
+    finally:
+        _Setting.holders.discard(holder)
+        _Setting.apply()
 
 
 def pool_address() -> int:
@@ -71,6 +101,8 @@ def _forget_workers() -> None:
     """A forked child has none of its parent's threads, and starts its own when it needs them."""
     start = layouts.Pool.busy.offset
     ctypes.memset(ctypes.addressof(_pool) + start, 0, ctypes.sizeof(_pool) - start)
+    _Setting.holders, _Setting.lock = set(), threading.Lock()
+    _Setting.apply()
 
 
 os.register_at_fork(after_in_child=_forget_workers)

@@ -1,0 +1,122 @@
+"""gather_nd: each chunk of `data` picks the tuples that fall in it, and those picks are placed."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import dask.array as da
+import numpy as np
+
+from mlirops import dtypes
+from mlirops.api import index_tuples, options, selections
+from mlirops.api.indexing import Indexing, gather_nd, scatter_nd
+from mlirops.api.symbolic import Traced
+from mlirops.dtypes import Array
+from mlirops.frontends.dask import chunks
+from mlirops.frontends.dask.calls import Call
+from mlirops.frontends.dask.tasks import Tasks, places, run, task
+
+
+def _gather(how: Indexing, fill: Any, data: Array, indices: Array) -> Array:
+    return np.asarray(gather_nd(data, indices, **how._asdict(), fill_value=fill))
+
+
+def _picks(how: Indexing, data: Traced, indices: Traced, corner: Traced, sizes: Traced) -> Any:
+    """`data` is (batch, *indexed dims, slice), and a batch has a list of tuples."""
+    local, inside = [], True
+    for axis in range(how.index_rank):
+        index = index_tuples._widened(indices[..., axis] if how.index_axis else indices[axis])
+        index = np.where(index < 0, index + sizes[axis], index)
+        if how.bounds == "clip":
+            index = np.clip(index, 0, sizes[axis] - 1)
+        local.append(index - corner[axis])
+        inside &= (local[-1] >= 0) & (local[-1] < data.shape[1 + axis])
+    hits = np.reshape(inside, -1)
+    [rows] = selections.nonzero(hits)
+    tuples = [selections.compress(hits, index) for index in local]
+    return rows, gather_nd(data, (rows // local[0].shape[1], *tuples), bounds="clip")
+
+
+def _pick(how: Indexing, data: Array, indices: Array, corner: Any, sizes: Any) -> list[Any]:
+    """The numbers of the tuples that name a slice of this chunk, and those slices."""
+    batch, leading = how.batch_dims, how.batch_dims + how.index_rank
+    listed = math.prod(how.places(indices)[:batch]), math.prod(how.places(indices)[batch:])
+    tuples = (*listed, how.index_rank) if how.index_axis else (how.index_rank, *listed)
+    table = math.prod(data.shape[:batch]), *data.shape[batch:leading]
+    flat = data.reshape(*table, math.prod(data.shape[leading:])), indices.reshape(tuples)
+    rows, slices = run(
+        _picks, [*flat, np.int64(corner), np.int64(sizes)], how._replace(batch_dims=1)
+    )
+    return [rows, slices.reshape(len(rows), *data.shape[leading:]), np.int64(data.shape[:batch])]
+
+
+def _place(how: Indexing, fill: Array, indices: Array, sizes: Any, picks: Sequence[Any]) -> Array:
+    _, slices, batches = picks[0]
+    # With slices of no elements, the op checks every index and needs no data.
+    _gather(how, fill, np.empty((*batches, *sizes, 0), fill.dtype), indices)
+    result = np.full((math.prod(how.places(indices)), *slices.shape[1:]), fill)
+    target = _ticks(result)
+    for rows, slices, _ in picks:
+        scatter_nd(target, rows[None], _ticks(slices), out=target)
+    return result.reshape(how.places(indices) + result.shape[1:])
+
+
+def _ticks(x: Array) -> Array:
+    return x.view(np.int64) if dtypes.is_time(x.dtype) else x
+
+
+def _stack(op: str, *parts: Array) -> Any:
+    return index_tuples.read(op, parts, 0)[0] if parts[0].ndim else index_tuples.stack(*parts)
+
+
+def _stacked(call: Call) -> da.Array:
+    """A tuple of index arrays as one array."""
+    parts, tasks = call.arrays["indices"], Tasks(call.op, call.token)
+    if len({repr(part.shape) for part in parts}) > 1:
+        if not all(chunks.is_known(part.size) for part in parts):
+            chunks.refuse_unknown(call.op, "to broadcast `indices`")
+        shape = np.broadcast_shapes(*(part.shape for part in parts))
+        parts = [da.broadcast_to(part, shape) for part in parts]
+    parts = chunks.aligned(call.op, parts, parts[0].ndim)
+    blocks = {
+        (0, *place): task(partial(_stack, call.op), *(tasks.chunk(x, place) for x in parts))
+        for place in places(parts[0].chunks)
+    }
+    dtype = index_tuples.stack(*(np.empty(0, part.dtype) for part in parts)).dtype
+    return tasks.array("stack", blocks, [(len(parts),), *parts[0].chunks], dtype)
+
+
+def gather(call: Call) -> list[da.Array]:
+    [how], [dtype], op, data = call.step.options, call.dtypes, call.op, call.inputs[0]
+    indices = _stacked(call) if "indices" in call.tuples else call.inputs[1]
+    fill = np.zeros((), dtype)
+    if how.bounds == "fill":
+        fill = options.number_as(op, "fill_value", call.options["fill_value"], dtype)
+    batch, leading = how.batch_dims, how.batch_dims + how.index_rank
+    first = 0 if how.index_axis else 1  # the dim of `indices` at which its tuples' places start
+    batches = [chunks.common(data.chunks[n], indices.chunks[first + n]) for n in range(batch)]
+    data = chunks.recut(op, data, dict(enumerate(batches)))
+    whole = {how.index_axis % indices.ndim: (how.index_rank,)}
+    indices = chunks.recut(op, indices, dict(enumerate(batches, first)) | whole)
+
+    tasks, sources = Tasks(op, call.token), places(data.chunks[batch:leading])
+    edges = [tasks.edges(data, axis) for axis in range(batch, leading)]
+    sizes, listed = [each[-1] for each in edges], indices.ndim - 1
+    cuts, blocks = (*indices.chunks[first : first + listed], *data.chunks[leading:]), {}
+    for place in places(cuts):
+        at, rest = place[:listed], place[listed:]
+        tuples = tasks.chunk(indices, (*at, 0) if how.index_axis else (0, *at))
+        parts = [tasks.chunk(data, (*at[:batch], *source, *rest)) for source in sources]
+        if len(parts) == 1:
+            blocks[place] = task(partial(_gather, how, fill), parts[0], tuples)
+            continue
+        picks = []
+        for source, part in zip(sources, parts):
+            corner = [starts[n] for starts, n in zip(edges, source)]
+            pick = task(partial(_pick, how), part, tuples, corner, sizes)
+            picks.append(tasks.add("pick", place + source, pick))
+        blocks[place] = task(partial(_place, how, fill), tuples, sizes, picks)
+    return [tasks.array("gather", blocks, cuts, dtype)]

@@ -1,0 +1,39 @@
+"""argwhere and nonzero, on chunks that follow each other in row-major order."""
+
+from __future__ import annotations
+
+import math
+from functools import partial
+from typing import Any
+
+import dask.array as da
+import numpy as np
+
+from mlirops.api import selections
+from mlirops.api.symbolic import Traced
+from mlirops.dtypes import Array
+from mlirops.frontends.dask import chunks
+from mlirops.frontends.dask.calls import Call
+from mlirops.frontends.dask.tasks import Tasks, places, run, task
+
+
+def _coordinates(split: bool, x: Traced, corner: Traced) -> Any:
+    if split:
+        return [found + corner[axis] for axis, found in enumerate(selections.nonzero(x))]
+    return selections.argwhere(x) + corner
+
+
+def _find(split: bool, chunk: Array, corner: list[int]) -> list[Array]:
+    return run(_coordinates, [chunk, np.array(corner, np.int64)], split)
+
+
+def argwhere(call: Call) -> list[da.Array]:
+    [split], tasks = call.step.options, Tasks(call.op, call.token)
+    x = chunks.row_major(call.op, call.inputs[0])
+    edges, column = [tasks.edges(x, axis) for axis in range(x.ndim)], () if split else (0,)
+    blocks = {}
+    for number, place in enumerate(places(x.chunks)):
+        corner = [starts[n] for starts, n in zip(edges, place)]
+        blocks[(number, *column)] = task(partial(_find, split), tasks.chunk(x, place), corner)
+    cuts = [(math.nan,) * len(blocks), *[(x.ndim,)] * len(column)]
+    return tasks.arrays("find", blocks, cuts, call.dtypes)
