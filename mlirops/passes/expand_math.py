@@ -13,7 +13,7 @@ from mlir import ir
 from mlir.dialects import vector
 
 from mlirops.emit import rewrite, types
-from mlirops.emit.functions import exponentials, logarithms, powers, rounding, trigonometry
+from mlirops.emit.functions import arcs, exponentials, logarithms, powers, rounding, trigonometry
 from mlirops.emit.scalar import Scalar
 from mlirops.emit.types import Value
 
@@ -40,6 +40,10 @@ _WITHOUT_LIBM: _Formulas = {
     "math.log2": logarithms.log2,
     "math.log10": logarithms.log10,
     "math.tan": trigonometry.tan,
+    "math.asin": arcs.asin,
+    "math.acos": arcs.acos,
+    "math.atan": arcs.atan,
+    "math.atan2": arcs.atan2,
 }
 
 
