@@ -12,10 +12,11 @@ from mlirops.api import element
 COMMON = """add multiply absolute maximum minimum fmax fmin less less_equal greater greater_equal
     equal not_equal isnan isinf isfinite logical_and logical_or logical_xor logical_not floor ceil
     trunc""".split()
-NUMERIC = "subtract floor_divide remainder square negative positive conjugate sign".split()
+NUMERIC = "subtract floor_divide remainder square negative positive conjugate sign fmod".split()
 BITWISE = "invert bitwise_and bitwise_or bitwise_xor left_shift right_shift".split()
-ROUNDED_ONCE = "divide rint sqrt copysign".split()
-APPROXIMATE = "exp expm1 log log1p sin cos tanh power logaddexp".split()
+ROUNDED_ONCE = "divide rint sqrt copysign fabs reciprocal signbit".split()
+APPROXIMATE = """exp exp2 expm1 log log2 log10 log1p sin cos tan sinh cosh tanh arcsin arccos arctan
+    arctan2 hypot power logaddexp""".split()
 
 
 def ufuncs(names):
@@ -92,6 +93,8 @@ def test_approximate_ufuncs(dtype):
 def test_complex_arithmetic():
     names = ["add", "subtract", "multiply", "negative", "positive", "conjugate"]
     functions = ufuncs(names) | {
+        "comparisons": lambda a, b: (a == b) ^ (a != 1) ^ np.isnan(a),
+        "divide": lambda a, b: a / np.where(b.real < 0, 2 + 2j, 1j * b.real),
         "parts": lambda a, b: a.real - b.imag,
         "where": lambda a, b: np.where(a.real < 0, a, b + 2j),
     }
@@ -104,7 +107,7 @@ def test_operators_constants_and_promotion():
         "strong": lambda a, b: a * np.int32(1000) + np.float32(0.5),
         "by zero": lambda a, b: a // 0 + b % 0,
         "by minus one": lambda a, b: a // -1 + b % -1,
-        "powers": lambda a, b: a**3 + b**0 + b**10,
+        "powers": lambda a, b: a**3 + b**0 + b**10 + a ** (b & 0x7FFF),
         "where": lambda a, b: np.where(a, b, 0.5),
         "clip": lambda a, b: np.clip(a, -5, b) + np.clip(b, None, 9),
         "unary": lambda a, b: abs(-a) ^ ~+b,
@@ -165,10 +168,10 @@ def test_a_closure_is_traced_again():
         (lambda a, b: a if a > b else b, TypeError, "np.where"),
         (max, TypeError, "np.maximum"),
         (lambda a, b: math.exp(a), TypeError, "np.exp"),
-        (lambda a, b: np.arctan2(a, b), TypeError, "np.arctan2 is not supported"),
+        (lambda a, b: np.nextafter(a, b), TypeError, "np.nextafter is not supported"),
         (lambda a, b: np.sum(a), TypeError, "np.sum is not supported"),
         (lambda a, b: a / b, TypeError, "returns float64 for an array of int32"),
-        (lambda a, b: a**b, TypeError, "power"),
+        (lambda a, b: a**-1, ValueError, "exponent is -1"),
         (lambda a, b: a + np.arange(3), TypeError, "a single number"),
         (lambda a, b: a + 2**40, ValueError, "does not fit in int32"),
         (lambda a, b: None, TypeError, "returns None"),

@@ -118,10 +118,10 @@ def test_the_tuple_from_nonzero_is_an_index_tuple():
 def test_index_arrays_in_a_tuple_must_agree():
     pick = mo.jit(lambda x, rows, columns: mo.gather_nd(x, (rows, columns)))
     assert_same(pick(np.eye(3), np.arange(3), np.array([0, 0, 2])), np.array([1.0, 0, 1]))
-    with raises(ValueError, "gather_nd: dim 0 of an array of `indices` is 2; expected 3"):
+    with raises(ValueError, "gather_nd: `indices`: dim 0 of an array is 2; expected 3"):
         pick(np.eye(3), np.arange(3), np.arange(2))
-    with raises(ValueError, "one shape inside a program"):
-        pick(np.eye(3), np.arange(3), np.zeros((3, 3), int))
+    rows, columns = np.arange(3), np.array([[0, 1, 1], [2, 0, 2]])
+    assert_same(pick(np.eye(3), rows, columns), np.eye(3)[rows, columns])
 
 
 @pytest.mark.parametrize("mode", [lambda function: function, mo.jit], ids=["eager", "jit"])

@@ -1,10 +1,13 @@
 """What mo.jit and eager calls compile again for, and what they do not."""
 
+import enum
+import pickle
 from collections import namedtuple
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from support import assert_same, raises
+from support import assert_same, raises, run_python
 
 import mlirops as mo
 from mlirops.api import compiler
@@ -147,3 +150,114 @@ def test_eager_calls_compile_once_for_all_ranks_and_equal_combiners(compilations
         x = np.ones(shape, "int16")
         assert_same(mo.scan(lambda a, b: np.minimum(a + b, 12345), x), x.cumsum(-1, "int16"))
     assert len(compilations) == 1
+
+
+@mo.jit
+def normalised(x):
+    return np.cumsum(x) / x.sum()
+
+
+def test_a_function_is_traced_once_for_all_sizes_and_numbers(compilations):
+    traces = []
+
+    @mo.jit
+    def function(x, k, *, scale):
+        traces.append(x)
+        return (x[k:] * scale / x.shape[0]).reshape(-1, 1) + mo.arange(k)
+
+    for n, k in [(2, 1), (4, 0), (4, 9), (64, 3)]:
+        x = np.arange(n, dtype="float32")
+        for given in (x, x.astype(">f4"), np.repeat(x, 2)[::2]):
+            expected = (x[k:] * (k / 2) / n).reshape(-1, 1) + np.arange(k)
+            assert_same(function(given, k, scale=k / 2), expected)
+    assert len(traces) == len(compilations) == 1
+
+
+def test_calls_that_look_alike_are_told_apart():
+    jitted = mo.jit(lambda a=None, b=None: (a, b))
+    given = [np.ones(2), np.ones(1), np.array(1.0), 1.0, 1, True, 2**63]
+    for value in given * 2:
+        assert_same(jitted(value)[0], value)
+    assert jitted(b=1.0) == (None, 1.0) and jitted(a=1.0) == (1.0, None)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x, k: x + (k in {1, 5}),
+        lambda x, k: x + {1: 7, 2: 9}[k],
+        lambda x, k: x.astype(f"int{16 * k}"),
+        lambda x, k: x.reshape((k * 3 - 4, -1) if k > 1 else 6) + np.arange(k).sum(),
+    ],
+)
+def test_a_number_that_python_looks_at_is_compiled_in(function):
+    jitted, x = mo.jit(function), np.arange(6)
+    for k in (1, 2, 1):
+        assert_same(jitted(x, k), function(x, k))
+
+
+def test_a_shape_argument_may_hold_minus_one(compilations):
+    jitted, x = mo.jit(np.reshape), np.arange(12)
+    for shape in [(3, 4), (-1, 2), (2, 6), (-1, 4)]:
+        assert_same(jitted(x, shape), x.reshape(shape))
+    with raises(ValueError, "a size is -2"):
+        jitted(x, (-2, 4))
+    assert len(compilations) == 2
+
+
+def test_results_keep_their_containers_and_own_their_memory():
+    Pair = namedtuple("Pair", "first second")
+
+    @mo.jit
+    def function(parts):
+        both = np.concatenate(parts)
+        return {"pair": Pair(both, both), "list": [parts[0], None]}
+
+    parts = [np.arange(2), np.ones(3)]
+    got = function(parts)
+    assert type(got["pair"]) is Pair and got["list"][1:] == [None]
+    assert_same((*got["pair"], got["list"][0]), (*[np.concatenate(parts)] * 2, parts[0]))
+    assert not np.shares_memory(*got["pair"]) and not np.shares_memory(got["list"][0], parts[0])
+
+
+def test_options_of_other_types():
+    class Side(str, enum.Enum):
+        RIGHT = "right"
+
+    jitted = mo.jit(lambda x, side: np.searchsorted(x, x[np.int8(0) :], side))
+    assert jitted(np.ones(2), Side.RIGHT).tolist() == [2, 2]
+
+
+def test_a_method_and_a_nested_call_with_a_concrete_table():
+    look_up = mo.jit(lambda table, at: table[at])
+
+    class Codes:
+        def __init__(self, *table):
+            self.table = np.array(table)
+
+        @mo.jit
+        def decode(self, at):
+            return look_up(self.table, at)
+
+    assert [Codes(5, n).decode([1, 0]).tolist() for n in (6, 7)] == [[6, 5], [7, 5]]
+
+
+def test_threads_may_make_the_first_calls_together():
+    sizes = range(2, 34)
+    with ThreadPoolExecutor(4) as pool:
+        for n, got in zip(sizes, pool.map(normalised, map(np.ones, sizes))):
+            assert_same(got, np.arange(1, n + 1) / n)
+
+
+def test_a_function_is_pickled_by_its_name():
+    assert pickle.loads(pickle.dumps(normalised)) is normalised
+
+
+def test_a_warm_cache_needs_no_mlir(tmp_path):
+    code = """
+        import sys
+        f = mo.jit(lambda x, k: np.cumsum(np.exp(x * 0))[x.argmax() :] * k + mo.arange(2)[-1])
+        print(f(np.array([0.0, 1, 0]), 2).tolist(), "mlir" in sys.modules)
+    """
+    printed = [run_python(code, MLIROPS_CACHE_DIR=str(tmp_path)) for _ in range(2)]
+    assert printed == ["[5.0, 7.0] True", "[5.0, 7.0] False"]

@@ -39,15 +39,6 @@ def _unique(ar: Traced, *flags: Any, sorted: bool = True, **named: Any) -> Any:
     return sorts.unique(ar, *flags, **named)  # NumPy may sort them even if it need not
 
 
-def _stack_along(axis: int, rank: int) -> Callable[..., Any]:
-    def function(tup: Any) -> Any:
-        parts = [arranging.copy(arranging.lifted(each)) for each in tup]
-        parts = [arranging.expand_dims(x, [*range(rank - x.ndim)]) for x in parts]
-        return arranging.concatenate(parts, min(axis, parts[0].ndim - 1))
-
-    return function
-
-
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(["cumsum", "cumulative_sum"], _cumulative(scans.cumsum)),
     **dict.fromkeys(["cumprod", "cumulative_prod"], _cumulative(scans.cumprod)),
@@ -68,21 +59,18 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(["min", "amin"], reductions.minimum),
     **dict.fromkeys(["round", "around"], arithmetic.rounded),
     "empty_like": creation.zeros_like,
-    "hstack": _stack_along(1, rank=1),
-    "vstack": _stack_along(0, rank=2),
     "shape": lambda a: operands.read(a, "np.shape").shape,
     "ndim": lambda a: operands.read(a, "np.ndim").ndim,
     "size": lambda a, axis=None: a.size if axis is None else a.shape[axis],
-    "result_type": lambda *given: element.common_dtype(*map(_as_element, given)),
     **{
         name: getattr(module, name)
         for module, names in {
-            arithmetic: "astype clip imag real where",
-            arranging: "broadcast_arrays broadcast_to concatenate copy expand_dims moveaxis ravel "
-            "reshape squeeze stack swapaxes transpose",
+            arithmetic: "astype clip imag real result_type where",
+            arranging: "append broadcast_arrays broadcast_to concatenate copy expand_dims hstack "
+            "moveaxis ravel reshape squeeze stack swapaxes transpose vstack",
             creation: "full_like ones_like zeros_like",
-            reductions: "argmax argmin count_nonzero mean",
-            subscripts: "diff flip take take_along_axis",
+            reductions: "argmax argmin count_nonzero mean std var",
+            subscripts: "diff flip roll take take_along_axis",
         }.items()
         for name in names.split()
     },
@@ -90,7 +78,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
 
 # Those that NumPy also has as methods with the same arguments.
 _METHODS = """all any argmax argmin argsort clip copy cumprod cumsum max mean min nonzero prod ravel
-round searchsorted squeeze sum swapaxes take astype""".split()
+round searchsorted squeeze std sum swapaxes take var astype""".split()
 
 _REDUCTIONS = {
     np.add: "sum",
@@ -100,6 +88,8 @@ _REDUCTIONS = {
     np.logical_or: "any",
     np.logical_and: "all",
 }
+
+_ASSOCIATIVE = np.logical_and, np.logical_or, np.logical_xor, np.fmax, np.fmin
 
 _ADVICE = {
     **dict.fromkeys(
@@ -111,21 +101,12 @@ _ADVICE = {
     "interp": "write np.searchsorted and np.take, and then the arithmetic",
     "repeat": "write np.searchsorted(np.cumsum(counts), mo.arange(total), 'right') as an index",
     **dict.fromkeys(["at", "put", "put_along_axis", "putmask", "copyto"], "write mo.scatter_nd"),
-    **dict.fromkeys(["pad", "roll", "append", "tile"], "write slices and np.concatenate"),
+    **dict.fromkeys(["pad", "insert", "delete", "tile"], "write slices and np.concatenate"),
     **dict.fromkeys(["item", "tolist"], "use the traced array itself, or return it"),
-    **dict.fromkeys(["std", "var"], "write it with np.mean"),
     "sort": "write x = np.sort(x)",
     "fill": "write x = np.full_like(x, value)",
     "outer": "write a[:, None] * b",
 }
-
-
-def _as_element(value: Any) -> Any:
-    if isinstance(value, Traced | Dim):
-        return element.argument((traced := arranging.lifted(value)).dtype, traced.weak)
-    return (
-        value if type(value) in (int, float, complex) else element.argument(np.result_type(value))
-    )
 
 
 def _refuse(what: str, name: str) -> NoReturn:
@@ -165,10 +146,9 @@ def function(numpy: Any, kinds: Sequence[type], given: Sequence[Any], named: Any
         return NotImplemented
     name = numpy.__name__
     if numpy.__module__ != "numpy" or name not in _FUNCTIONS:
-        return _unsupported(
-            f"{numpy.__module__.replace('numpy', 'np')}.{name}", name, numpy, given, named
-        )
-    if given and isinstance(given[0], Dim) and name != "clip":
+        what = f"{numpy.__module__.replace('numpy', 'np')}.{name}"
+        return _unsupported(what, name, numpy, given, named)
+    if given and isinstance(given[0], Dim):
         given = arranging.lifted(given[0]), *given[1:]
     return _call(f"np.{name}", _FUNCTIONS[name], *given, **named)
 
@@ -179,15 +159,15 @@ def attribute(x: Traced, name: str) -> Any:
     values: dict[str, Callable[[], Any]] = {
         "T": lambda: arranging.transpose(x),
         "mT": lambda: arranging.swapaxes(x, -1, -2),
-        "real": lambda: arranging.shared(x, arithmetic.real(x)),
-        "imag": lambda: arranging.shared(x, arithmetic.imag(x)),
+        "real": lambda: arithmetic.real(x),
+        "imag": lambda: arithmetic.imag(x),
         "itemsize": lambda: x.dtype.itemsize,
         "nbytes": lambda: x.size * x.dtype.itemsize,
     }
     methods: dict[str, Any] = {
         "reshape": lambda *shape, order="C": arranging.reshape(x, _spelled(shape), order),
         "transpose": lambda *axes: arranging.transpose(x, _spelled(axes) if axes else None),
-        "flatten": lambda order="C": arranging.copy(arranging.ravel(arranging.copy(x), order)),
+        "flatten": lambda order="C": arranging.copy(arranging.ravel(x, order)),
         "compress": lambda condition, axis=None: selections.compress(condition, x, axis),
         **dict.fromkeys(["conj", "conjugate"], lambda: np.conjugate(x)),
     }
@@ -208,38 +188,47 @@ def _accumulate(numpy: np.ufunc, array: Traced, axis: int = 0, dtype: Any = None
     op = f"np.{numpy.__name__}.accumulate"
     axis = options.axis_of(op, axis, array.ndim)
     if numpy is np.logaddexp:
-        return scans.logcumsumexp(
-            array, axis, np.result_type(array.dtype, np.float16) if dtype is None else dtype
-        )
+        least_float = np.result_type(array.dtype, np.float16) if array.dtype.kind in "biu" else None
+        return scans.logcumsumexp(array, axis, least_float if dtype is None else dtype)
     if numpy in (np.add, np.multiply):
         dtype = reductions.summed_as(op, array, dtype)
-    name = numpy.__name__
-    if name.startswith("logical_"):
+    if numpy.__name__.startswith("logical_"):
         array, dtype = array.astype(bool), None
     known = {ufunc: combine for combine, ufunc in combiners.UFUNCS.items()}
-    if numpy not in known and name not in (
-        "logical_and",
-        "logical_or",
-        "logical_xor",
-        "fmax",
-        "fmin",
-    ):
+    if numpy not in known and numpy not in _ASSOCIATIVE:
         raise ArgumentTypeError(f"{op} is not associative; write mo.scan with a combiner that is")
     return scans.scan(known.get(numpy, numpy), array, axis, dtype=dtype)
 
 
 def _in_place(op: str, target: Any, result: Any) -> Any:
-    """`x += y`, and `out=x`. A number is not changed but replaced, as in Python."""
-    if isinstance(target, Dim) or (isinstance(target, Traced) and not target.ndim):
-        return result
-    if not isinstance(target, Traced) or target.is_shared:
+    """`x += y`, and `out=x`."""
+    if not isinstance(target, Traced) or target.memory.is_borrowed or target.pin or target.weak:
         raise ArgumentTypeError(
-            f"{op} cannot change an argument, a constant or a view in place; write x = x + y"
+            f"{op} cannot change an argument or a constant in place; write x = x + y"
         )
+    result = arranging.lifted(result)
     if not dtypes.can_assign(result.dtype, target.dtype):
         raise ArgumentTypeError(f"{op} gives {result.dtype}, which {target} cannot hold")
-    target.number = arranging.spread(result.astype(target.dtype), target.shape, op).number
+    target.overwrite(arranging.spread(result.astype(target.dtype), target.shape, op))
     return target
+
+
+def _is_scalar(value: Traced | Dim) -> bool:
+    """In NumPy every result without dims is a scalar, but an argument may be an array."""
+    if isinstance(value, Dim) or value.pin is not None:
+        return True
+    return not value.ndim and not value.memory.is_borrowed
+
+
+def operator(numpy: np.ufunc, given: Sequence[Any], is_in_place: bool) -> Any:
+    """As in Python, `n += 1` does not change a number, but replaces it."""
+    if not all(map(arithmetic.is_python_number, given)):
+        return numpy(
+            *given, **{"out": given[0]} if is_in_place and not _is_scalar(given[0]) else {}
+        )
+    if numpy is np.divmod:
+        return given[0] // given[1], given[0] % given[1]
+    return arithmetic.on_python_numbers(numpy, given)
 
 
 def ufunc(numpy: np.ufunc, method: str, given: Sequence[Any], named: dict[str, Any]) -> Any:
@@ -254,9 +243,8 @@ def ufunc(numpy: np.ufunc, method: str, given: Sequence[Any], named: dict[str, A
     if method == "__call__" and numpy is np.divmod and not named:
         return np.floor_divide(*given), np.remainder(*given)
     if method != "__call__" or not element.is_supported(numpy):
-        return _unsupported(
-            what, method if method != "__call__" else name, getattr(numpy, method), given, named
-        )
+        topic = name if method == "__call__" else method
+        return _unsupported(what, topic, getattr(numpy, method), given, named)
     [target] = named.pop("out", [None])
     result = _call(what, functools.partial(arithmetic.call, numpy), *given, **named)
     return result if target is None else _in_place(what, target, result)

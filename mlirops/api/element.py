@@ -95,7 +95,7 @@ def is_supported(ufunc: np.ufunc) -> bool:
 
 def argument(dtype: DType, weak: type | None = None) -> Element:
     given = Element("argument", dtype)
-    given.weak = weak
+    given.weak = weak if weak in _WEAK else None  # a bool promotes alike either way
     return given
 
 
@@ -145,7 +145,15 @@ def convert(value: Any, dtype: DType) -> Element:
 
 def common_dtype(*values: Any) -> DType:
     kinds = map(kind_of, map(_operand, values))
-    return np.result_type(*(kind() if isinstance(kind, type) else kind for kind in kinds))
+    return promoted("", [kind() if isinstance(kind, type) else kind for kind in kinds])
+
+
+def promoted(op: str, kinds: Sequence[Any]) -> DType:
+    try:
+        return np.result_type(*kinds)
+    except TypeError:
+        shown = " and ".join(str(np.result_type(kind)) for kind in kinds)
+        raise ArgumentTypeError(f"{op and op + ': '}no dtype holds both {shown}") from None
 
 
 def kind_of(value: Any) -> Any:
@@ -232,14 +240,38 @@ def _shift(name: str) -> Callable[..., Element]:
     return shift
 
 
-def _integer_power(base: Any, exponent: Element) -> Any:
-    count = int(np.frombuffer(exponent.literal, exponent.dtype)[0]) if exponent.literal else -1
-    if count < 0:
-        raise ArgumentTypeError("an integer's exponent must be a constant of 0 or more; use floats")
+def _known(value: Element) -> Any:
+    """The number in a constant, or None."""
+    if value.name == "cast" and dtypes.accumulator(value.operands[0].dtype) == value.dtype:
+        return _known(value.operands[0])
+    return np.frombuffer(value.literal, value.dtype).item() if value.literal else None
+
+
+def _integer_power(base: Any, exponent: Any) -> Any:
+    """By squaring. An exponent that is negative only when the program runs gives 0."""
     result: Any = constant(1, base.dtype)
-    for bit in f"{count:b}":
-        result = result * result * base if bit == "1" else result * result
+    if (count := _known(exponent)) is None:
+        for bit in reversed(range(8 * base.dtype.itemsize)):
+            is_set = _step("shr")(exponent, constant(bit, base.dtype)) & 1
+            result = result * result * where(is_set, base, 1)
+        return where(exponent < 0, 0, result)
+    if count < 0:
+        raise ArgumentError(f"an integer's exponent is {count}; expected 0 or more, or a float")
+    for digit in f"{count:b}":
+        result = result * result * base if digit == "1" else result * result
     return result
+
+
+def _float_power(base: Any, exponent: Element) -> Any:
+    """NumPy has exact forms for the commonest exponents."""
+    exact = {-1: np.reciprocal, 0.5: np.sqrt, 1: np.positive, 2: np.square}.get(_known(exponent))
+    return _step("powf")(base, exponent) if exact is None else exact(base)
+
+
+def _hypot(a: Any, b: Any) -> Any:
+    most, least = np.maximum(abs(a), abs(b)), np.minimum(abs(a), abs(b))
+    scaled = where(most == 0, 0, most * np.sqrt(1 + np.square(least / most)))
+    return where(np.isinf(a) | np.isinf(b), math.inf, scaled)
 
 
 def _logaddexp(a: Any, b: Any) -> Any:
@@ -257,7 +289,7 @@ _RULES: dict[str, Callable[..., Any]] = {
     "divide": _step("div"),
     "floor_divide": lambda a, b: _divmod(a, b)[0],
     "remainder": lambda a, b: _divmod(a, b)[1],
-    "power": _by_kind(_step("powf"), _integer_power),
+    "power": _by_kind(_float_power, _integer_power),
     "square": lambda a: a * a,
     "negative": _step("neg"),
     "positive": _same,
@@ -269,6 +301,7 @@ _RULES: dict[str, Callable[..., Any]] = {
     "fmax": lambda a, b: where((a >= b) | (b != b), a, b),
     "fmin": lambda a, b: where((a <= b) | (b != b), a, b),
     "logaddexp": _logaddexp,
+    "hypot": _hypot,
     "less": _step("lt", BOOL),
     "less_equal": _step("le", BOOL),
     "greater": lambda a, b: b < a,
@@ -299,6 +332,19 @@ def _partwise(ufunc: np.ufunc, *operands: Element) -> Element:
     return join([ufunc(*parts) for parts in zip(*(each.parts for each in operands))])
 
 
+def _complex_divide(a: Any, b: Any) -> Element:
+    """Smith's way, as in NumPy: scaled by the larger part of the divisor."""
+    stays = abs(b.real) >= abs(b.imag)
+    x, y, large, small = (
+        np.where(stays, *pair)
+        for pair in [(a.real, a.imag), (a.imag, -a.real), (b.real, b.imag), (b.imag, -b.real)]
+    )
+    ratio = small / large
+    scale = 1 / (large + small * ratio)
+    quotient = join([(x + y * ratio) * scale, (y - x * ratio) * scale])
+    return where(b == 0, join([part / 0 for part in a.parts]), quotient)
+
+
 _COMPLEX_RULES: dict[str, Callable[..., Any]] = {
     **{
         ufunc.__name__: functools.partial(_partwise, ufunc)
@@ -307,6 +353,9 @@ _COMPLEX_RULES: dict[str, Callable[..., Any]] = {
     "square": lambda a: a * a,
     "equal": lambda a, b: (a.real == b.real) & (a.imag == b.imag),
     "not_equal": lambda a, b: (a.real != b.real) | (a.imag != b.imag),
+    "divide": _complex_divide,
+    "absolute": lambda a: _hypot(*a.parts),
+    "isnan": lambda a: a != a,
     "conjugate": lambda a: join([a.real, -a.imag]),
     "multiply": lambda a, b: join(
         [a.real * b.real - a.imag * b.imag, a.real * b.imag + a.imag * b.real]

@@ -9,6 +9,8 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from mlirops import abi
 from mlirops.dtypes import DType
 
@@ -62,4 +64,8 @@ def evaluate(size: Any, rules: Sequence[SizeRule], arguments: Sequence[Any]) -> 
         a, b = (evaluate(each, rules, arguments) for each in (left, right))
         return None if a is None or b is None else ARITHMETIC[name](a, b)
     assert isinstance(left, int)
-    return arguments[left].shape[right] if name == "dim" and left < len(arguments) else None
+    if left >= len(arguments):
+        return None
+    if name == "dim":
+        return int(arguments[left].shape[right])
+    return int(arguments[left]) if type(arguments[left]) is np.ndarray else None

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from mlirops.api import eager, operands, options, spreading
+from mlirops.api.glue import arranging
 from mlirops.api.operands import Operand
 from mlirops.api.symbolic import Dim, Traced
 from mlirops.errors import ArgumentError, ArgumentTypeError
@@ -26,9 +27,12 @@ def _of_one_dtype(parts: Sequence[Any]) -> list[Any]:
     return list(map(_widened, parts) if len({part.dtype for part in parts}) > 1 else parts)
 
 
-def stack(*parts: Any) -> Any:
+def stack(*parts: Any, op: str = "an index") -> Any:
     """The arrays of an index tuple as one, with NumPy's functions, traced or not."""
-    return np.stack(np.broadcast_arrays(*_of_one_dtype(parts)))
+    if operands.trace_among(op, parts) is None:
+        return np.stack(np.broadcast_arrays(*_of_one_dtype(parts)))
+    traced = _of_one_dtype(list(map(arranging.lifted, parts)))
+    return arranging.stack(arranging.together(op, traced))
 
 
 def _stacked(op: str, items: Any) -> Any:
@@ -38,7 +42,7 @@ def _stacked(op: str, items: Any) -> Any:
     problem = f"{op}: `indices` holds arrays of shapes {[part.shape for part in parts]}"
     try:
         if operands.trace_among(op, parts) is not None or not any(map(arrays.is_on_gpu, parts)):
-            return stack(*parts)
+            return stack(*parts, op=f"{op}: `indices`")
         shape = np.broadcast_shapes(*(part.shape for part in parts))
     except ValueError:
         raise ArgumentError(f"{problem}; expected shapes that broadcast") from None

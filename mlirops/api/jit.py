@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -11,15 +11,50 @@ import numpy as np
 from mlirops import dtypes
 from mlirops.api import graph, operands
 from mlirops.api.building import module_of
-from mlirops.api.program import cached, run_as, target_for
+from mlirops.api.program import cached, compile, run_as, target_for
 from mlirops.api.recording import Trace, current
 from mlirops.api.symbolic import Dim, Tensor, Traced
 from mlirops.dtypes import Array
 from mlirops.errors import ArgumentTypeError
-from mlirops.runtime import arrays
+from mlirops.runtime import arrays, keys
 
 _NUMBERS = int, float, complex
-_ARRAY = object()  # stands for an array in the outline of a call's arguments
+_INT64 = range(-(1 << 63), 1 << 63)
+_ARRAY = None  # stands for an array in an outline
+
+
+def _is_array(value: Any) -> bool:
+    return hasattr(type(value), "__array__") or hasattr(type(value), "__dlpack__")
+
+
+def _is_run_time_number(value: Any) -> bool:
+    return value in _INT64 if type(value) is int else type(value) in _NUMBERS
+
+
+def _is_nest(value: Any) -> bool:
+    """A list is one array, unless it begins with an array."""
+    if type(value) is list and value:
+        first = value[0]
+        return _is_nest(first) if type(first) is list else getattr(first, "ndim", 0) > 0
+    return isinstance(value, tuple) or type(value) is dict
+
+
+def _split(value: Any, is_nest: Callable[[Any], bool], take: Callable[[Any], bool]) -> Any:
+    """An outline of `value`, which holds all but the leaves that are taken."""
+    if not is_nest(value):
+        return _ARRAY if take(value) else (object, type(value), value)
+    names, items = (tuple(value), value.values()) if type(value) is dict else (None, value)
+    return type(value), names, tuple(_split(item, is_nest, take) for item in items)
+
+
+def _join(outline: Any, leaves: Iterator[Any]) -> Any:
+    if outline is _ARRAY:
+        return next(leaves)
+    kind, names, content = outline
+    if kind is object:
+        return content
+    items = [_join(item, leaves) for item in content]
+    return dict(zip(names, items)) if kind is dict else getattr(kind, "_make", kind)(items)
 
 
 class _Arguments:
@@ -28,17 +63,12 @@ class _Arguments:
     def __init__(self, name: str, positional: tuple[Any, ...], keywords: dict[str, Any]) -> None:
         self._name = name
         self.values: list[Any] = []
-        self.outline = self._split((positional, keywords))
+        self.outline = _split((positional, keywords), _is_nest, self._take)
 
-    def _split(self, value: Any) -> Any:
-        if isinstance(value, tuple):
-            return tuple, type(value), tuple(map(self._split, value))
-        if type(value) is dict:
-            return dict, tuple(value), tuple(map(self._split, value.values()))
-        is_array = hasattr(type(value), "__array__") or hasattr(type(value), "__dlpack__")
-        if is_array or type(value) in (*_NUMBERS, list):
+    def _take(self, value: Any) -> bool:
+        if _is_array(value) or type(value) is list or _is_run_time_number(value):
             self.values.append(value)
-            return _ARRAY
+            return True
         try:
             hash(value)
         except TypeError:
@@ -46,17 +76,11 @@ class _Arguments:
             raise ArgumentTypeError(
                 f"{self._name}: an argument is a {got}; expected an array or a hashable option"
             ) from None
-        return object, type(value), value
+        return False
 
-    @classmethod
-    def join(cls, outline: Any, values: Iterator[Any]) -> Any:
-        if outline is _ARRAY:
-            return next(values)
-        kind, detail, content = outline
-        if kind is object:
-            return content
-        items = [cls.join(item, values) for item in content]
-        return dict(zip(detail, items)) if kind is dict else getattr(detail, "_make", tuple)(items)
+    def passed_to(self, function: Callable[..., Any], values: Iterable[Any]) -> Any:
+        positional, keywords = _join(self.outline, iter(values))
+        return function(*positional, **keywords)
 
 
 class _Variant:
@@ -84,20 +108,35 @@ class _Variant:
                 for axis, dim in enumerate(stand_ins[number].shape):
                     if isinstance(dim, Dim):
                         dim.pin = functools.partial(pin_dim, number, axis)
-            positional, keywords = arguments.join(arguments.outline, iter(stand_ins))
-            returned = function(*positional, **keywords)
+            results = self._flattened(arguments.passed_to(function, stand_ins))
             self._checks = [(n, check) for n, each in enumerate(stand_ins) for check in each.checks]
-            return returned
+            return results[0] if self._outline is _ARRAY else results
 
         types = [Tensor([1 if n == 1 else None for n in x.shape], x.dtype) for x in inputs]
-        trace = Trace(operands.library_among(arguments.values), inputs)
+        self._library = operands.library_among(arguments.values)
+        trace, target = Trace(self._library, inputs), target_for(inputs)
         recorded = trace.run(call, types)
         self._rules, self._assumed = recorded.sizes, trace.assumed_positive
-        self.program = cached(recorded, lambda: module_of(recorded), target_for(inputs))
+        self._serves_all = not (self._pinned or self._pinned_dims or self._assumed)
+        try:
+            self._program = cached(recorded, lambda: module_of(recorded), target)
+        except keys.NotAKeyError:  # an option is of a subclass of str, such as an enum
+            self._program = compile(module_of(recorded), target)
+
+    def _flattened(self, returned: Any) -> list[Any]:
+        results = []
+
+        def take(value: Any) -> bool:
+            if value is not None:
+                results.append(value)
+            return value is not None
+
+        self._outline = _split(returned, lambda x: isinstance(x, tuple | list) or _is_nest(x), take)
+        return results
 
     def serves(self, values: list[Any], inputs: list[Array]) -> bool:
         dims = self._pinned_dims.items()
-        return (
+        return self._serves_all or (
             all(inputs[number].shape[axis] == size for (number, axis), size in dims)
             and all(repr(values[number]) == shown for number, shown in self._pinned.items())
             and all(
@@ -106,9 +145,33 @@ class _Variant:
             )
         )
 
-    def check(self, values: list[Any], inputs: list[Array]) -> None:
+    def __call__(self, values: list[Any], inputs: list[Array]) -> Any:
         for number, check in self._checks:
             check(values[number], inputs[number])
+        results = run_as(self._program, self._library, inputs)
+        return results if self._outline is _ARRAY else _join(self._outline, iter(results))
+
+
+def _plain(given: Iterable[Any]) -> tuple[Any, list[Any], list[Array]] | None:
+    """A cheap key, the values and the inputs of a call with NumPy's arrays, numbers and flags."""
+    key: list[Any] = []
+    values, inputs = [], []
+    for value in given:
+        kind = type(value)
+        if kind is np.ndarray:
+            shape = value.shape
+            key.append((value.dtype, tuple([n == 1 for n in shape]) if 1 in shape else len(shape)))
+            inputs.append(value)
+        elif kind is float or (kind is int and value in _INT64):
+            key.append(kind)
+            inputs.append(np.array(value))
+        elif value is None or kind is bool or kind is str:
+            key.append(value)
+            continue
+        else:
+            return None
+        values.append(value)
+    return tuple(key), values, inputs
 
 
 def jit(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -119,16 +182,25 @@ def jit(function: Callable[..., Any]) -> Callable[..., Any]:
     """
     if not callable(function):
         raise ArgumentTypeError(f"jit: `function` is {function!r}; expected a function")
-    name = getattr(function, "__name__", "jit")
+    return _jit(function, getattr(function, "__name__", "jit"))
+
+
+def _jit(function: Callable[..., Any], name: str) -> Callable[..., Any]:
     what = f"{name}: an argument"
     variants: dict[Any, list[_Variant]] = {}
+    by_plain_key: dict[Any, list[_Variant]] = {}
 
     @functools.wraps(function)
     def compiled(*positional: Any, **keywords: Any) -> Any:
+        if plain := _plain((*positional, *keywords.values())):
+            for each in by_plain_key.get((plain[0], *keywords), ()):
+                if each.serves(plain[1], plain[2]):
+                    return each(plain[1], plain[2])
         arguments = _Arguments(name, positional, keywords)
         values = arguments.values
-        if operands.trace_among(name, values) is not None:
-            return function(*positional, **keywords)
+        if (trace := operands.trace_among(name, values)) is not None:
+            as_traced = (trace.lift(x) if getattr(x, "ndim", 0) else x for x in values)
+            return arguments.passed_to(function, as_traced)
         inputs = [arrays.as_array(value, what) for value in values]
         library = operands.library_among(values)
         types = tuple(
@@ -136,21 +208,26 @@ def jit(function: Callable[..., Any]) -> Callable[..., Any]:
             for x, value in zip(inputs, values)
         )
         known = variants.setdefault((arguments.outline, types, library, target_for(inputs)), [])
+        if plain:
+            by_plain_key[(plain[0], *keywords)] = known
         variant = next((each for each in known if each.serves(values, inputs)), None)
         if variant is None:
             known.append(variant := _Variant(function, arguments, inputs))
-        variant.check(values, inputs)
-        return run_as(variant.program, library, inputs)
+        return variant(values, inputs)
 
     return compiled
 
 
-def also_eager(function: Callable[..., Any]) -> Callable[..., Any]:
+def also_eager(name: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     """For a function that is written for traced arrays, and may be given none."""
-    compiled = jit(function)
 
-    @functools.wraps(function)
-    def either(*positional: Any, **keywords: Any) -> Any:
-        return (compiled if current.get() is None else function)(*positional, **keywords)
+    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+        compiled = _jit(function, name)
 
-    return either
+        @functools.wraps(function)
+        def either(*positional: Any, **keywords: Any) -> Any:
+            return (compiled if current.get() is None else function)(*positional, **keywords)
+
+        return either
+
+    return decorate

@@ -56,6 +56,9 @@ class Trace:
         return self._dim(SizeRule("dim", self._arrays, axis))
 
     def dim_from(self, number: Traced) -> Dim:
+        if number.dtype == np.uint64:  # it must not wrap round to a negative size
+            capped: Any = number
+            number = np.minimum(capped, np.iinfo(INDEX).max)
         return self._dim(SizeRule("value", self.lift(number).number, 0))
 
     def calculate(self, name: str, left: int | Dim, right: int | Dim) -> int | Dim:
@@ -64,7 +67,7 @@ class Trace:
         if isinstance(left, int) and name in ("add", "multiply"):
             left, right = right, left
         if isinstance(right, int) and right == _NEUTRAL.get(name):
-            return left
+            return left.as_int if isinstance(left, Dim) else left
         return self._dim(SizeRule(name, *self._encoded((left, right))))
 
     def assume_positive(self, size: Dim) -> bool | None:
@@ -85,7 +88,7 @@ class Trace:
             return named
 
         array = self._new_array(declared.dtype, [dim(*each) for each in enumerate(declared.shape)])
-        array.is_shared = True
+        array.memory.is_borrowed = True
         return array
 
     def _encoded(self, option: Any) -> Any:
@@ -122,13 +125,13 @@ class Trace:
             return value
         if isinstance(value, Dim):
             [number] = self.record("shapes.number", [], [value], (INDEX, ()))
-            number.weak = int
+            number.weak = value.weak
             return number
         array = arrays.contiguous(arrays.on_host(arrays.as_array(value, "a constant")))
         dtype = dtypes.of(array, "a constant")
         options = array.tobytes(), dtype, array.shape
         [constant] = self.record("shapes.constant", [], options, (dtype, array.shape))
-        constant.is_shared = True
+        constant.memory.is_borrowed = True
         return constant
 
     def _flatten(self, returned: Any, results: list[Traced]) -> Any:

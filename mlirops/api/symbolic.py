@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import copy
+import itertools
 import math
 import operator
 from collections.abc import Callable, Iterable, Iterator
@@ -61,7 +63,8 @@ def _declared_dim(dim: Any) -> int | str | None:
 class _Symbol(NDArrayOperatorsMixin):
     """NumPy's operators and functions on it are recorded. `api.dispatch` knows which there are."""
 
-    __hash__ = object.__hash__
+    # The type of the Python number that it stands for, whose dtype is that of an array beside it.
+    weak: type | None = None
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *given: Any, **options: Any) -> Any:
         from mlirops.api import dispatch
@@ -74,14 +77,43 @@ class _Symbol(NDArrayOperatorsMixin):
         return dispatch.function(function, kinds, given, options)
 
 
+def _operator(ufunc: np.ufunc, prefix: str = "") -> Callable[..., Any]:
+    """An operator is not quite its ufunc: on Python's numbers it gives another such."""
+
+    def method(*given: Any) -> Any:
+        from mlirops.api import dispatch
+
+        return dispatch.operator(ufunc, given[::-1] if prefix == "r" else given, prefix == "i")
+
+    return method
+
+
+for _names, _prefixes in {
+    "add:add sub:subtract mul:multiply truediv:divide floordiv:floor_divide mod:remainder "
+    "divmod:divmod pow:power lshift:left_shift rshift:right_shift "
+    "and:bitwise_and or:bitwise_or xor:bitwise_xor": ("", "r", "i"),
+    "lt:less le:less_equal gt:greater ge:greater_equal eq:equal ne:not_equal "
+    "neg:negative pos:positive abs:absolute invert:invert": ("",),
+}.items():
+    for _pair, _prefix in itertools.product(_names.split(), _prefixes):
+        _name, _ufunc = _pair.split(":")
+        setattr(_Symbol, f"__{_prefix}{_name}__", _operator(getattr(np, _ufunc), _prefix))
+
+
 class Dim(_Symbol):
     """A size that is known only when the program runs. It computes as a Python int does."""
 
     def __init__(self, trace: Trace, size: Size) -> None:
-        self.trace, self.size = trace, size
+        self.trace, self.size, self.weak, self.as_int = trace, size, int, self
         self.name: str | None = None
         # For a dim of an array given to `jit`: its size, which the program then depends on.
         self.pin: Callable[[], int] | None = None
+
+    def as_int64(self) -> Dim:
+        """The same size as NumPy's scalar, which is what a ufunc makes of Python's ints."""
+        typed = copy.copy(self)
+        typed.weak = None
+        return typed
 
     def __repr__(self) -> str:
         return self.name or "?"
@@ -92,26 +124,56 @@ class Dim(_Symbol):
             "mo.full for NumPy's, np.where for `if`, np.minimum for `min`, and mo.scan for a loop"
         )
 
-    __index__ = __bool__ = __float__ = __array__ = _refuse
-    __hash__ = object.__hash__
+    __index__ = __bool__ = __float__ = __array__ = __hash__ = __round__ = _refuse
 
     def __eq__(self, other: object) -> Any:
         return other is self or super().__eq__(other)
+
+    def __ne__(self, other: object) -> Any:
+        return other is not self and super().__ne__(other)
+
+
+@dataclass
+class Memory:
+    """What an array would share with its views in NumPy."""
+
+    is_borrowed: bool = False  # from the caller, as an argument or a constant
+    changes: int = 0
 
 
 class Traced(_Symbol):
     """An array that exists only when the program runs."""
 
+    dtype: DType
+    shape: tuple[int | Dim, ...]
+
     def __init__(self, trace: Trace, number: int, dtype: DType, shape: Iterable[int | Dim]) -> None:
-        self.trace, self.number, self.dtype, self.shape = trace, number, dtype, tuple(shape)
-        # int, float or complex for a Python number, which takes its dtype from an array beside it.
-        self.weak: type | None = None
+        sizes = tuple(size.as_int if isinstance(size, Dim) else size for size in shape)
+        vars(self).update(dtype=dtype, shape=sizes)
+        self.trace, self._number = trace, number
+        self.memory, self._changes_seen = Memory(), 0
         # For a number given to `jit`, or made of such: its value, which is then compiled in.
         self.pin: Callable[[], Any] | None = None
         # For an argument of `jit`: what each call asks of it, as it was given and as an array.
         self.checks: list[Callable[[Any, Array], None]] = []
-        # Whether NumPy would show a change in place elsewhere: to the caller, or through a view.
-        self.is_shared = False
+
+    @property
+    def number(self) -> int:
+        if self._changes_seen != self.memory.changes:
+            raise ArgumentTypeError(
+                f"{self!r} shares memory with an array that has since been changed in place; "
+                "write x = x + y for x += y"
+            )
+        return self._number
+
+    def as_view_of(self, base: Traced) -> Traced:
+        self.memory, self._changes_seen = base.memory, base._changes_seen
+        return self
+
+    def overwrite(self, values: Traced) -> None:
+        """Other views of its memory cannot follow, so they can no longer be used."""
+        self._number = values.number
+        self.memory.changes = self._changes_seen = self.memory.changes + 1
 
     @property
     def ndim(self) -> int:
@@ -126,11 +188,23 @@ class Traced(_Symbol):
 
     def concrete(self, advice: str = "pass a number, or use NumPy's functions on it") -> Any:
         if self.pin is None:
-            raise ArgumentTypeError(f"{self} has no values until the program runs; {advice}")
+            raise ArgumentTypeError(f"{self!r} has no values until the program runs; {advice}")
         return self.pin()
 
     def __bool__(self) -> bool:
-        return bool(self.concrete("write np.where for `if`, and & and | for `and` and `or`"))
+        advice = "write np.where for `if`, np.maximum for `max`, and & and | for `and` and `or`"
+        return bool(self.concrete(advice))
+
+    def __hash__(self) -> int:
+        return hash(self.concrete("it cannot be a key; write mo.take or np.where to look it up"))
+
+    def __format__(self, style: str) -> str:
+        if self.pin is None and not style:
+            return repr(self)
+        return format(self.concrete("return it, and format it outside the function"), style)
+
+    def __str__(self) -> str:
+        return format(self)
 
     def __int__(self) -> int:
         return int(self.concrete("write x.astype(int) for int(x); it can be a size as it is"))
@@ -173,6 +247,11 @@ class Traced(_Symbol):
         raise ArgumentTypeError(
             f"{self} cannot be assigned to; write mo.scatter_nd, np.where or np.concatenate"
         )
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in ("shape", "dtype", "real", "imag", "flat", "strides"):
+            raise ArgumentTypeError(f"x.{name} cannot be set on a traced array; make a new array")
+        super().__setattr__(name, value)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or not hasattr(np.ndarray, name):

@@ -8,21 +8,22 @@ from typing import Any
 import numpy as np
 
 from mlirops import dtypes
-from mlirops.api import element, graph, operands
+from mlirops.api import element, graph, operands, options
 from mlirops.api.glue import arranging
 from mlirops.api.symbolic import Dim, Traced
 from mlirops.api.tape import Tape
 from mlirops.dtypes import DType
 from mlirops.errors import ArgumentTypeError
 
-_PYTHON_NUMBERS = {"i": int, "f": float, "c": complex}
+_PYTHON_NUMBERS = {"b": bool, "i": int, "f": float, "c": complex}
+_KEEP_BOOLS = np.bitwise_and, np.bitwise_or, np.bitwise_xor
 
 
 def each_element(op: str, function: Callable[..., Any], *given: Any) -> Traced:
     """Records what `function` does with one element of each of `given`."""
     trace = arranging.trace_of(op, given)
     is_literal = [isinstance(each, int | float | complex | np.generic) for each in given]
-    inputs = [trace.lift(each) for each, literal in zip(given, is_literal) if not literal]
+    inputs = [arranging.lifted(each) for each, literal in zip(given, is_literal) if not literal]
     if any(dtypes.is_time(each.dtype) for each in inputs):
         raise ArgumentTypeError(f"{op}: dates and durations have no arithmetic; expected numbers")
     arguments = [element.argument(each.dtype, each.weak) for each in inputs]
@@ -30,15 +31,15 @@ def each_element(op: str, function: Callable[..., Any], *given: Any) -> Traced:
     with operands.blamed_on(op):
         result = function(*(x if is_it else next(stand_ins) for x, is_it in zip(given, is_literal)))
     shape = arranging.broadcast_shapes(op, [each.shape for each in inputs])
-    options = op, Tape.between(arguments, [result]), shape
-    return trace.record("elements.broadcast", inputs, options, (result.dtype, shape))[0]
+    how = op, Tape.between(arguments, [result]), shape
+    return trace.record("elements.broadcast", inputs, how, (result.dtype, shape))[0]
 
 
 def _require_fit(op: str, given: Sequence[Any], dtype: DType) -> None:
     """As in NumPy, a Python int must fit in the integers that it is to become."""
     for each in given if dtype.kind in "iu" and dtype != np.int64 else ():
-        if isinstance(each, Dim) or (isinstance(each, Traced) and each.weak is int):
-            size = each if isinstance(each, Dim) else each.trace.dim_from(each)
+        if isinstance(each, Dim | Traced) and each.weak is int:
+            size = options.size(op, "", each)
             limits = np.iinfo(dtype).min, min(np.iinfo(dtype).max, np.iinfo(np.int64).max)
             message = f"{op}: the number ", size, f" does not fit in {dtype}"
             arranging.require_between(size, *limits, *message)
@@ -53,41 +54,90 @@ def _on_sizes(ufunc: np.ufunc, given: Sequence[Any]) -> Any:
     return None
 
 
+def _cast_for(ufunc: np.ufunc, given: Sequence[Any], dtype: Any) -> list[Any]:
+    """The operands of the loop whose result has `dtype`."""
+    op = f"np.{ufunc.__name__}"
+    kinds = list(map(_kind_of, given))
+    signature = *[None] * ufunc.nin, dtypes.resolve(dtype, f"{op}: `dtype`")
+    try:
+        loop = ufunc.resolve_dtypes((*kinds, None), signature=signature)
+    except TypeError:
+        shown = " and ".join(np.dtype(kind).name for kind in kinds)
+        raise ArgumentTypeError(f"{op} cannot give {signature[-1]} for {shown}") from None
+    return [assigned(op, *pair) for pair in zip(given, loop)]
+
+
+def _kind_of(value: Any) -> Any:
+    """What NumPy promotes: a dtype, or the type of a Python number."""
+    if type(value) in (int, float, complex):
+        return type(value)
+    array = arranging.lifted(value)
+    return element.kind_of(element.argument(array.dtype, array.weak))
+
+
+def _exponent(base: Any, exponent: Any) -> Any:
+    """An integer's must not be negative. A number is compiled in, for a short chain of products."""
+    if not all(np.dtype(_kind_of(each)).kind in "biu" for each in (base, exponent)):
+        return exponent
+    if operands.is_number(exponent):
+        return _value_of(exponent)
+    if (array := arranging.lifted(exponent)).dtype.kind == "i":
+        negatives = options.size("np.power", "", np.any(array < 0).astype(np.int64))
+        problem = "np.power: an integer's exponent is negative; expected 0 or more, or a float"
+        arranging.require_between(negatives, 0, 0, problem)
+    return exponent
+
+
 def call(ufunc: np.ufunc, *given: Any, dtype: Any = None) -> Any:
     op = f"np.{ufunc.__name__}"
     if dtype is not None:
-        return call(ufunc, *(astype(arranging.trace_of(op, given).lift(x), dtype) for x in given))
+        return call(ufunc, *_cast_for(ufunc, given, dtype))
     if (size := _on_sizes(ufunc, given)) is not None:
-        return size
-    if ufunc is np.power and _is_pinnable(given[1]) and set(map(_kind, given)) <= set("biu"):
-        given = given[0], given[1].concrete()  # an integer's power is a chain of products
-    result = each_element(op, ufunc, *given)
+        return size.as_int64()
+    if ufunc is np.power:
+        given = given[0], _exponent(*given)
+    if operands.trace_among(op, given) is None and all(map(operands.is_number, given)):
+        result = arranging.copy(arranging.lifted(ufunc(*given)))  # as for 2**n, once n is known
+    else:
+        result = each_element(op, ufunc, *given)
     _require_fit(op, given, result.dtype)
-    if all(isinstance(x, Dim) or type(x) in (int, float, complex) or _is_weak(x) for x in given):
-        result.weak = _PYTHON_NUMBERS.get(result.dtype.kind)
-    if all(_is_pinnable(x) or isinstance(x, int | float | complex | np.generic) for x in given):
-        result.pin = lambda: _as_python(ufunc(*map(_pinned, given)), result.weak)
+    if all(map(operands.is_number, given)):
+        result.pin = lambda: ufunc(*map(_value_of, given))
     return result
 
 
-def _kind(value: Any) -> str:
-    return "i" if isinstance(value, Dim) else operands.read(value, "an operand").dtype.kind
+def is_python_number(value: Any) -> bool:
+    if isinstance(value, Traced | Dim):
+        return value.weak is not None
+    return type(value) in _PYTHON_NUMBERS.values()
 
 
-def _is_weak(value: Any) -> bool:
-    return isinstance(value, Traced) and value.weak is not None
+def on_python_numbers(ufunc: np.ufunc, given: Sequence[Any]) -> Any:
+    """Python's operator: bools count as ints, an int has negative powers, and no dtype arises."""
+    if ufunc not in _KEEP_BOOLS:
+        given = list(map(_bool_as_int, given))
+    if ufunc is np.power and _kind_of(given[1]) is int and operands.is_number(given[1]):
+        given = given[0], (n if (n := _value_of(given[1])) >= 0 else float(n))
+    return _as_python(call(ufunc, *given))
 
 
-def _is_pinnable(value: Any) -> bool:
-    return isinstance(value, Traced) and value.pin is not None
+def _bool_as_int(number: Any) -> Any:
+    if isinstance(number, Traced) and number.weak is bool:
+        return _as_python(call(np.add, number, 0))
+    return int(number) if type(number) is bool else number
 
 
-def _pinned(value: Any) -> Any:
+def _as_python(number: Traced | Dim) -> Any:
+    if isinstance(number, Dim):
+        return number.as_int
+    number.weak = kind = _PYTHON_NUMBERS.get(number.dtype.kind, int)
+    if (pin := number.pin) is not None:
+        number.pin = lambda: kind(pin())
+    return number
+
+
+def _value_of(value: Any) -> Any:
     return value.concrete() if isinstance(value, Traced) else value
-
-
-def _as_python(number: Any, weak: type | None) -> Any:
-    return number if weak is None else weak(number)
 
 
 def astype(x: Any, dtype: Any, *, copy: bool = True) -> Traced:
@@ -102,7 +152,7 @@ def assigned(op: str, value: Any, dtype: DType) -> Any:
     _require_fit(op, [value], dtype)
     if type(value) in (int, float, complex, bool):
         operands.refuse_overflow(op, "the number", value, np.asarray(value), dtype)
-    return astype(value if isinstance(value, Traced | Dim) else arranging.lifted(value), dtype)
+    return astype(arranging.lifted(value), dtype)
 
 
 def where(condition: Any, x: Any = None, y: Any = None) -> Any:
@@ -115,27 +165,39 @@ def where(condition: Any, x: Any = None, y: Any = None) -> Any:
 
 def clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
     limits = (a_min if min is None else min), (a_max if max is None else max)
+    array = arranging.copy(arranging.lifted(a))
+    array = astype(array, result_type(array, *(each for each in limits if each is not None)))
     for ufunc, limit in zip((np.maximum, np.minimum), limits):
-        if limit is not None:
-            a = _limited(ufunc, a, limit)
-    return arranging.copy(a) if isinstance(a, Traced) and a.is_shared else a
+        array = array if limit is None else _limited(ufunc, array, limit)
+    return array
+
+
+def result_type(*given: Any) -> DType:
+    """Of arrays, numbers and dtypes."""
+
+    def example(value: Any) -> Any:
+        kind = _kind_of(value)
+        return kind() if isinstance(kind, type) else kind
+
+    held = Traced, Dim, list, tuple
+    return element.promoted("", [example(x) if isinstance(x, held) else x for x in given])
 
 
 def _limited(ufunc: np.ufunc, a: Any, limit: Any) -> Any:
     """A Python int that is too far out to clip any integer of `a` need not fit beside them."""
-    is_int = type(limit) is int or isinstance(limit, Dim) or getattr(limit, "weak", None) is int
-    if is_int and isinstance(a, Traced) and a.dtype.kind in "iu":
+    if a.dtype.kind in "iu" and (type(limit) is int or getattr(limit, "weak", None) is int):
         held, word = np.iinfo(a.dtype), np.iinfo(np.int64)
         if type(limit) is int:
             limit = max(limit, held.min) if ufunc is np.maximum else min(limit, held.max)
         elif a.dtype != np.int64:
-            limit = ufunc(limit, held.min if ufunc is np.maximum else min(held.max, word.max))
+            edge = held.min if ufunc is np.maximum else min(held.max, word.max)
+            limit = on_python_numbers(ufunc, [limit, edge])
     return ufunc(a, limit)
 
 
 def rounded(a: Traced, decimals: int = 0) -> Any:
     """As NumPy does it: scaled, rounded to even, and scaled back."""
-    decimals = int(decimals)
+    decimals = options.integer("np.round", "decimals", decimals)
     if a.dtype.kind in "biu":
         return arranging.copy(a) if decimals >= 0 else astype(rounded(a / 1, decimals), a.dtype)
     scale = 10.0 ** abs(decimals)
@@ -143,8 +205,8 @@ def rounded(a: Traced, decimals: int = 0) -> Any:
 
 
 def real(val: Traced) -> Traced:
-    return each_element("np.real", lambda each: each.real, val)
+    return each_element("np.real", lambda each: each.real, val).as_view_of(val)
 
 
 def imag(val: Traced) -> Traced:
-    return each_element("np.imag", lambda each: each.imag, val)
+    return each_element("np.imag", lambda each: each.imag, val).as_view_of(val)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 from collections.abc import Sequence
@@ -9,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from mlirops.api import operands, options, recording
+from mlirops.api import element, operands, options, recording
 from mlirops.api.operands import is_one
 from mlirops.api.recording import Trace
 from mlirops.api.symbolic import Dim, Traced
@@ -28,7 +29,24 @@ def trace_of(op: str, given: Sequence[Any]) -> Trace:
 
 
 def lifted(value: Any) -> Traced:
+    if _holds_symbols(value):
+        return stack(value)
     return trace_of("", [value]).lift(value)
+
+
+def _holds_symbols(value: Any) -> bool:
+    return type(value) in (list, tuple) and any(
+        isinstance(item, Traced | Dim) or _holds_symbols(item) for item in value
+    )
+
+
+def least(a: Any, b: Any) -> Any:
+    """Of two sizes."""
+    return np.minimum(a, b).as_int if operands.trace_among("", [a, b]) else min(a, b)
+
+
+def most(a: Any, b: Any) -> Any:
+    return np.maximum(a, b).as_int if operands.trace_among("", [a, b]) else max(a, b)
 
 
 def require_between(
@@ -70,20 +88,15 @@ def broadcast_shapes(op: str, shapes: Sequence[Shape]) -> Shape:
     return tuple(shape[::-1])
 
 
-def shared(base: Traced, view: Traced) -> Traced:
-    """NumPy would give a view of `base`."""
-    base.is_shared = view.is_shared = True
-    return view
-
-
 def copy(a: Traced, order: str = "K") -> Traced:
+    """No values move: the result only shares no memory with `a`, and is no Python number."""
     return Traced(a.trace, a.number, a.dtype, a.shape)
 
 
 def view(a: Traced, axes: Sequence[int], shape: Shape, op: str = "broadcast") -> Traced:
     """An array of `shape` whose dims `axes` are those of `a`, and that repeats along the others."""
     [viewed] = a.trace.record("shapes.view", [a], [op, axes, shape], (a.dtype, shape))
-    return shared(a, viewed)
+    return viewed.as_view_of(a)
 
 
 def broadcast_to(array: Any, shape: Any) -> Traced:
@@ -98,16 +111,18 @@ def spread(array: Traced, shape: Shape, op: str) -> Traced:
     return view(array, list(range(extra, len(shape))), shape, op)
 
 
+def together(op: str, arrays: Sequence[Traced]) -> tuple[Traced, ...]:
+    shape = broadcast_shapes(op, [each.shape for each in arrays])
+    return tuple(spread(each, shape, op) for each in arrays)
+
+
 def broadcast_arrays(*args: Any) -> tuple[Traced, ...]:
-    arrays = list(map(lifted, args))
-    shape = broadcast_shapes("np.broadcast_arrays", [each.shape for each in arrays])
-    return tuple(spread(each, shape, "np.broadcast_arrays") for each in arrays)
+    return together("np.broadcast_arrays", list(map(lifted, args)))
 
 
 def axes_of(op: str, axes: Any, rank: int) -> list[int]:
-    listed = [
-        options.axis_of(op, n, rank) for n in (axes if type(axes) in (tuple, list) else [axes])
-    ]
+    given = axes if type(axes) in (tuple, list, range) else [axes]
+    listed = [options.axis_of(op, axis, rank) for axis in given]
     if len(set(listed)) < len(listed):
         raise ArgumentError(f"{op}: `axis` is {axes}; expected each axis once")
     return listed
@@ -132,10 +147,8 @@ def moveaxis(a: Traced, source: Any, destination: Any) -> Traced:
 
 
 def swapaxes(a: Traced, axis1: int, axis2: int) -> Traced:
-    order, (i, j) = (
-        list(range(a.ndim)),
-        (options.axis_of("np.swapaxes", n, a.ndim) for n in (axis1, axis2)),
-    )
+    i, j = (options.axis_of("np.swapaxes", axis, a.ndim) for axis in (axis1, axis2))
+    order = list(range(a.ndim))
     order[i], order[j] = j, i
     return transpose(a, order)
 
@@ -153,7 +166,7 @@ def squeeze(a: Traced, axis: Any = None) -> Traced:
     if axis is None:
         dropped = [each for each, size in enumerate(a.shape) if is_one(size)]
         for size in (size for size in a.shape if isinstance(size, Dim)):
-            distance = np.maximum(size - 1, 1 - size)
+            distance = most(size - 1, 1 - size)
             require_between(distance, 1, LARGEST, f"{op}: a dynamic dim is 1; pass `axis`")
     else:
         dropped = axes_of(op, axis, a.ndim)
@@ -164,13 +177,13 @@ def squeeze(a: Traced, axis: Any = None) -> Traced:
 
 def reshaped(a: Traced, shape: Shape) -> Traced:
     """For a `shape` that is known to hold as many elements."""
-    return shared(a, a.trace.record("shapes.reshaped", [a], [shape], (a.dtype, shape))[0])
+    return a.trace.record("shapes.reshaped", [a], [shape], (a.dtype, shape))[0].as_view_of(a)
 
 
 def reshape(a: Traced, shape: Any, order: str = "C") -> Traced:
     op = "np.reshape"
     options.choice(op, "order", order, ("C",))
-    wanted = list(read_shape(op, shape))
+    wanted = [-1 if _is_minus_one(op, size) else size for size in read_shape(op, shape)]
     free = [axis for axis, size in enumerate(wanted) if isinstance(size, int) and size == -1]
     if len(free) > 1:
         raise ArgumentError(f"{op}: `shape` is {tuple(wanted)}; expected at most one -1")
@@ -178,11 +191,17 @@ def reshape(a: Traced, shape: Any, order: str = "C") -> Traced:
     for axis in free:
         require_between(math.prod(known), 1, LARGEST, f"{op}: the -1 in `shape` stands beside a 0")
         wanted[axis] = _quotient(a.shape, known)
-    count = math.prod(wanted)
-    require_between(
-        count, a.size, a.size, f"{op}: `shape` holds ", count, " elements; expected ", a.size
-    )
+    count, held = math.prod(wanted), a.size
+    require_between(count, held, held, f"{op}: `shape` holds ", count, " elements; expected ", held)
     return reshaped(a, tuple(wanted))
+
+
+def _is_minus_one(op: str, size: Any) -> bool:
+    """For a number given to `jit`, which then has one program for -1 and one for sizes."""
+    if not isinstance(size, Dim) or size.trace.assume_positive(size + 1) is not False:
+        return False
+    require_between(size, -1, -1, f"{op}: a size is ", size, "; expected -1 or more")
+    return True
 
 
 def _quotient(sizes: Shape, divisors: Shape) -> Any:
@@ -205,7 +224,7 @@ def ravel(a: Traced, order: str = "C") -> Traced:
 def concatenate(arrays: Any, axis: int | None = 0, *, dtype: Any = None) -> Traced:
     op, parts = "np.concatenate", [lifted(each) for each in arrays]
     if axis is None:
-        parts, axis = [ravel(copy(part)) for part in parts], 0
+        parts, axis = list(map(ravel, parts)), 0
     if len({part.ndim for part in parts}) != 1 or not parts[0].ndim:
         shapes = [part.shape for part in parts]
         raise ArgumentError(f"{op}: the shapes are {shapes}; expected one rank, of at least 1")
@@ -215,17 +234,29 @@ def concatenate(arrays: Any, axis: int | None = 0, *, dtype: Any = None) -> Trac
     if any(size is None for size in shape):
         shapes = [part.shape for part in parts]
         raise ArgumentError(f"{op}: the shapes are {shapes}; expected them equal but in dim {axis}")
-    dtype = np.result_type(*(part.dtype for part in parts)) if dtype is None else dtype
+    dtype = element.promoted(op, [part.dtype for part in parts]) if dtype is None else dtype
     parts = [part.astype(dtype, copy=False) for part in parts]
     result = parts[0].dtype, shape
     return parts[0].trace.record("shapes.concatenated", parts, [axis, shape], result)[0]
 
 
 def stack(arrays: Any, axis: int = 0, *, dtype: Any = None) -> Traced:
-    parts = [copy(lifted(each)) for each in arrays]
+    parts = list(map(lifted, arrays))
     if len({part.ndim for part in parts}) != 1:
         shapes = [part.shape for part in parts]
         raise ArgumentError(f"np.stack: the shapes are {shapes}; expected one shape")
     if len(parts) == 1 and dtype is None:
         return copy(expand_dims(parts[0], axis))
     return concatenate([expand_dims(part, axis) for part in parts], axis, dtype=dtype)
+
+
+def _stack_along(axis: int, rank: int, tup: Any) -> Traced:
+    parts = [expand_dims(x, [*range(rank - x.ndim)]) for x in map(lifted, tup)]
+    return concatenate(parts, min(axis, parts[0].ndim - 1))
+
+
+hstack, vstack = functools.partial(_stack_along, 1, 1), functools.partial(_stack_along, 0, 2)
+
+
+def append(arr: Any, values: Any, axis: int | None = None) -> Traced:
+    return concatenate([arr, values], axis)

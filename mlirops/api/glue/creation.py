@@ -9,7 +9,7 @@ import numpy as np
 from mlirops import dtypes
 from mlirops.api import element, options
 from mlirops.api.glue import arithmetic, arranging
-from mlirops.api.glue.arranging import LARGEST
+from mlirops.api.glue.arranging import LARGEST, most
 from mlirops.api.jit import also_eager
 from mlirops.api.recording import INDEX
 from mlirops.api.symbolic import Dim, Traced
@@ -30,7 +30,7 @@ def _real_number(name: str, value: Any) -> Any:
     return number
 
 
-@also_eager
+@also_eager("arange")
 def arange(start: Any, stop: Any = None, step: Any = 1, dtype: Any = None) -> Any:
     """NumPy's `arange`, whose limits may be known only when the program runs."""
     limits = (0, start, step) if stop is None else (start, stop, step)
@@ -38,18 +38,17 @@ def arange(start: Any, stop: Any = None, step: Any = 1, dtype: Any = None) -> An
     is_whole = all(isinstance(n, Dim) or np.dtype(element.kind_of(n)).kind in "iu" for n in limits)
     if is_whole:
         start, stop, step = (options.size("arange", "step", each) for each in limits)
-        steps, is_moving = -((start - stop) // (step if _is_dynamic(step) else step or 1)), step
+        steps, is_moving = -((start - stop) // (step if isinstance(step, Dim) else step or 1)), step
     else:
         start, stop, step = (arithmetic.astype(arranging.lifted(n), np.float64) for n in limits)
         quotient = np.ceil((stop - start) / step)
         steps = options.size("arange", "stop", np.clip(quotient, 0, 2.0**62).astype(INDEX))
         is_moving = options.size("arange", "step", np.isfinite(quotient).astype(INDEX))
-    moved = np.maximum(is_moving, -is_moving) if _is_dynamic(is_moving) else abs(is_moving)
-    arranging.require_between(moved, 1, LARGEST, "arange: `step` is 0, or a limit is not finite")
-    count = positions(np.maximum(steps, 0) if _is_dynamic(steps) else max(steps, 0))
-    target = dtypes.resolve(
-        ("int64" if is_whole else "float64") if dtype is None else dtype, "arange: `dtype`"
-    )
+    problem = "arange: `step` is 0, or a limit is not finite"
+    arranging.require_between(most(is_moving, -is_moving), 1, LARGEST, problem)
+    count = positions(most(steps, 0))
+    usual = "int64" if is_whole else "float64"
+    target = options.number_dtype("arange", "`dtype`", usual if dtype is None else dtype)
     if is_whole and target.kind in "iu":
         return arithmetic.astype(count * step + start, target)
     # As in NumPy, the first two values are made in `dtype`, and the others follow from them.
@@ -58,16 +57,12 @@ def arange(start: Any, stop: Any = None, step: Any = 1, dtype: Any = None) -> An
     return (first + count.astype(first.dtype) * (second - first)).astype(target)
 
 
-def _is_dynamic(size: Any) -> bool:
-    return isinstance(size, Dim)
-
-
 def full(shape: Any, fill_value: Any, dtype: Any = None) -> Any:
     """NumPy's `full`, whose shape and value may be known only when the program runs."""
     return _full(tuple(shape) if isinstance(shape, list | np.ndarray) else shape, fill_value, dtype)
 
 
-@also_eager
+@also_eager("full")
 def _full(shape: Any, fill_value: Any, dtype: Any) -> Any:
     sizes = arranging.checked_shape("full", shape)
     if dtype is None:
@@ -88,9 +83,8 @@ def ones(shape: Any, dtype: Any = "float64") -> Any:
 
 def full_like(a: Any, fill_value: Any, dtype: Any = None, *, shape: Any = None) -> Any:
     like = arranging.lifted(a)
-    return full(
-        like.shape if shape is None else shape, fill_value, like.dtype if dtype is None else dtype
-    )
+    dtype = like.dtype if dtype is None else dtype
+    return full(like.shape if shape is None else shape, fill_value, dtype)
 
 
 def zeros_like(a: Any, dtype: Any = None, *, shape: Any = None) -> Any:

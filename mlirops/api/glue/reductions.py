@@ -19,8 +19,9 @@ from mlirops.dtypes import DType
 
 def summed_as(op: str, a: Traced, dtype: Any) -> DType:
     """NumPy's dtype for a sum or a product."""
+    options.number_dtype(op, "the array's dtype", a.dtype)
     if dtype is not None:
-        return dtypes.resolve(dtype, f"{op}: `dtype`")
+        return options.number_dtype(op, "`dtype`", dtype)
     return np.dtype({"b": "int64", "i": "int64", "u": "uint64"}.get(a.dtype.kind, a.dtype))
 
 
@@ -52,6 +53,17 @@ def mean(a: Traced, axis: Any = None, dtype: Any = None, *, keepdims: bool = Fal
     return (total(a, axis, dtypes.accumulator(dtype), keepdims=keepdims) / count).astype(dtype)
 
 
+def var(a: Any, axis: Any = None, *, ddof: Any = 0, keepdims: bool = False) -> Any:
+    squares = np.square(abs(a - mean(a, axis, keepdims=True)))
+    count = math.prod(a.shape[each] for each in _axes("np.var", a, axis))
+    sums_of = total(squares, axis, dtypes.accumulator(squares.dtype), keepdims=keepdims)
+    return (sums_of / np.maximum(count - ddof, 0)).astype(squares.dtype)
+
+
+def std(a: Traced, axis: Any = None, *, ddof: Any = 0, keepdims: bool = False) -> Any:
+    return np.sqrt(var(a, axis, ddof=ddof, keepdims=keepdims))
+
+
 def count_nonzero(a: Traced, axis: Any = None, *, keepdims: bool = False) -> Any:
     return total(a.astype(bool), axis, keepdims=keepdims)
 
@@ -64,33 +76,29 @@ def _require_elements(op: str, a: Traced, axes: list[int]) -> None:
 
 def _by_scan(op: str, combine: str, a: Traced, axis: Any, keepdims: Any) -> Any:
     """A run of neighbouring axes is one scan."""
-    axes, result = _axes(op, a, axis), arranging.copy(a)
+    axes, result = _axes(op, a, axis), a
     if combine in ("max", "min"):
         _require_elements(op, a, axes)
     for first in reversed([each for each in axes if each - 1 not in axes]):
         end = next(each for each in range(first, a.ndim + 1) if each not in axes)
         if end > first + 1:
             sizes: Any = result.shape
-            result = arranging.reshaped(
-                result, (*sizes[:first], math.prod(sizes[first:end]), *sizes[end:])
-            )
+            merged = *sizes[:first], math.prod(sizes[first:end]), *sizes[end:]
+            result = arranging.reshaped(result, merged)
         with operands.blamed_on(op):
             _, result = scans.scan(combine, result, first, return_reduction=True)
     return _shaped(result, a, axes, keepdims)
 
 
-def _extreme(op: str, combine: str) -> Callable[..., Any]:
-    return lambda a, axis=None, *, keepdims=False: _by_scan(op, combine, a, axis, keepdims)
+def _reduction(op: str, combine: str, dtype: Any = None) -> Callable[..., Any]:
+    def function(a: Traced, axis: Any = None, *, keepdims: bool = False) -> Any:
+        return _by_scan(op, combine, a if dtype is None else a.astype(dtype), axis, keepdims)
+
+    return function
 
 
-def _truth(op: str, combine: str) -> Callable[..., Any]:
-    return lambda a, axis=None, *, keepdims=False: _by_scan(
-        op, combine, a.astype(bool), axis, keepdims
-    )
-
-
-maximum, minimum = _extreme("np.max", "max"), _extreme("np.min", "min")
-any_of, all_of = _truth("np.any", "or"), _truth("np.all", "and")
+maximum, minimum = _reduction("np.max", "max"), _reduction("np.min", "min")
+any_of, all_of = _reduction("np.any", "or", bool), _reduction("np.all", "and", bool)
 
 
 def product(a: Traced, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Any:
@@ -108,7 +116,7 @@ def _place_of(
 
     axes = _axes(op, a, None if axis is None else options.integer(op, "axis", axis))
     _require_elements(op, a, axes)
-    values, along = (arranging.ravel(arranging.copy(a)), 0) if axis is None else (a, axes[0])
+    values, along = (arranging.ravel(a), 0) if axis is None else (a, axes[0])
     places = arranging.view(creation.positions(values.shape[along]), [along], values.shape)
     with operands.blamed_on(op):
         _, (_, found) = scans.scan(better, (values, places), along, return_reduction=True)

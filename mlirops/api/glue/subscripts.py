@@ -7,28 +7,21 @@ from typing import Any
 
 import numpy as np
 
-from mlirops.api import index_tuples, indexing, operands, options, selections
+from mlirops.api import index_tuples, indexing, options, selections
 from mlirops.api.glue import arranging, creation
-from mlirops.api.glue.arranging import LARGEST, copy
+from mlirops.api.glue.arranging import LARGEST, copy, least, most
 from mlirops.api.jit import also_eager
+from mlirops.api.operands import is_one
 from mlirops.api.symbolic import Dim, Traced
 from mlirops.errors import ArgumentError, ArgumentTypeError, BoundsError
 
 _OP = "an index"
 
 
-def _least(a: Any, b: Any) -> Any:
-    return np.minimum(a, b) if operands.trace_among("", [a, b]) else min(a, b)
-
-
-def _most(a: Any, b: Any) -> Any:
-    return np.maximum(a, b) if operands.trace_among("", [a, b]) else max(a, b)
-
-
 def _from_start(place: Any, length: Any) -> Any:
     """A negative place counts from the end."""
     if isinstance(place, Dim):
-        return place + length * _least(_most(-place, 0), 1)
+        return place + length * least(most(-place, 0), 1)
     return place + length if place < 0 else place
 
 
@@ -44,13 +37,13 @@ def _sliced(part: slice, length: Any) -> tuple[Any, Any, int]:
         raise ArgumentError(f"{_OP}: the step of a slice is 0; expected any other")
     limits = [None if each is None else _limit(each) for each in (part.start, part.stop)]
     if limits[0] is limits[1] is None and abs(step) == 1:
-        return (0 if step > 0 else _most(length - 1, 0)), length, step
+        return (0 if step > 0 else most(length - 1, 0)), length, step
     lowest, highest = (0, length) if step > 0 else (-1, length - 1)
     start, stop = (
-        default if each is None else _least(_most(_from_start(each, length), lowest), highest)
+        default if each is None else least(most(_from_start(each, length), lowest), highest)
         for each, default in zip(limits, (lowest, highest)[:: 1 if step > 0 else -1])
     )
-    count = _most(-((start - stop) // step), 0)
+    count = most(-((start - stop) // step), 0)
     if isinstance(count, Dim) and _takes_at_most_one(limits[0], limits[1], step):
         # So that it broadcasts, as `x[:, -1:]` is meant to.
         if count.trace.assume_positive(count) is False:
@@ -58,7 +51,7 @@ def _sliced(part: slice, length: Any) -> tuple[Any, Any, int]:
         problem = "a slice of one element is empty, as its dim has size ", length
         arranging.require_between(count, 1, 1, *problem, error="index")
         count = 1
-    return _most(start, 0) if step < 0 else start, count, step
+    return most(start, 0) if step < 0 else start, count, step
 
 
 def _takes_at_most_one(start: Any, stop: Any, step: int) -> bool:
@@ -75,13 +68,18 @@ def _single(place: Any, axis: int, length: Any) -> tuple[Any, Any, int]:
     return _from_start(place, length), 1, 1
 
 
+def _typed(indices: Any) -> Any:
+    """An empty list has no dtype of its own."""
+    return np.zeros(0, int) if type(indices) in (list, tuple) and not indices else indices
+
+
 def _read(item: Any) -> Any:
     """None, Ellipsis, a slice, a size, or a traced array of integers or bools."""
     if item is None or item is Ellipsis or isinstance(item, slice | Dim):
         return item
     if isinstance(item, int | np.integer) and not isinstance(item, bool):
         return _limit(item)
-    array = arranging.lifted(np.zeros(0, int) if type(item) is list and not item else item)
+    array = arranging.lifted(_typed(item))
     if array.dtype.kind not in "iu" and (array.dtype.kind != "b" or not array.ndim):
         raise BoundsError(f"{_OP} is {item!r}; expected integers, a mask, a slice, None or ...")
     return _limit(array) if array.weak else array
@@ -110,11 +108,10 @@ def subscript(x: Traced, key: Any) -> Any:
     if not indices:
         return sliced if sliced.ndim else copy(sliced)
     axes = list(indices)
+    if are_together:
+        return _gather_along(sliced, list(indices.values()), axes[0])
     others = [axis for axis in range(sliced.ndim) if axis not in axes]
-    gathered = _gather(arranging.transpose(sliced, axes + others), list(indices.values()))
-    placed = gathered.ndim - len(others)
-    first = axes[0] if are_together else 0
-    return copy(arranging.moveaxis(gathered, [*range(placed)], [*range(first, first + placed)]))
+    return _gather_along(arranging.transpose(sliced, axes + others), list(indices.values()), 0)
 
 
 def _basic(x: Traced, items: Sequence[Any], has_arrays: bool) -> tuple[Traced, dict[int, Any]]:
@@ -137,11 +134,11 @@ def _basic(x: Traced, items: Sequence[Any], has_arrays: bool) -> tuple[Traced, d
                 indices[own + number] = array
                 windows.append((0, x.shape[axis + number], 1))
                 kept.append(x.shape[axis + number])
-    result = x if not has_arrays else copy(x)
+    result = x
     if not all(size is full and step == 1 for (_, size, step), full in zip(windows, x.shape)):
         sizes = tuple(size for _, size, _ in windows)
         [part] = x.trace.record("shapes.sliced", [x], [windows], (x.dtype, sizes))
-        result = arranging.shared(result, part) if kept else part
+        result = part.as_view_of(x)
     if len(kept) < len(windows):
         result = arranging.reshaped(result, tuple(kept))
     return arranging.expand_dims(result, added), indices
@@ -157,32 +154,38 @@ def _places(item: Any, sizes: Sequence[Any], axis: int) -> Sequence[Any]:
     return places
 
 
-def _gather(data: Any, indices: Sequence[Any], batch_dims: int = 0, bounds: str = "raise") -> Any:
+def _tuples(indices: Sequence[Any]) -> Any:
     try:
-        tuples = index_tuples.stack(*map(copy, indices))
+        return index_tuples.stack(*indices)
     except ArgumentError:
         shapes = [each.shape for each in indices]
-        raise BoundsError(
-            f"the index arrays have shapes {shapes}, which do not broadcast"
-        ) from None
-    return indexing.gather_nd(data, tuples, batch_dims, bounds=bounds)
+        raise BoundsError(f"index arrays have shapes {shapes}, which do not broadcast") from None
+
+
+def _gather_along(data: Any, indices: Sequence[Any], axis: int, bounds: str = "raise") -> Any:
+    """The dims before `axis` are a batch with the same indices, so that `data` stays in place."""
+    tuples = _tuples(indices)
+    shape = tuples.shape[0], *data.shape[:axis], *tuples.shape[1:]
+    repeated = arranging.view(tuples, [0, *range(1 + axis, len(shape))], shape)
+    return indexing.gather_nd(data, repeated, axis, bounds=bounds)
 
 
 def _integers(op: str, indices: Any) -> Any:
-    places = arranging.lifted(
-        np.zeros(0, int) if type(indices) is list and not indices else indices
-    )
+    places = arranging.lifted(indices)
     if places.dtype.kind not in "iu":
-        raise ArgumentTypeError(
-            f"{op}: the dtype of `indices` is {places.dtype}; expected integers"
-        )
-    return places
+        got = places.dtype
+        raise ArgumentTypeError(f"{op}: the dtype of `indices` is {got}; expected integers")
+    return copy(places)
 
 
-@also_eager
 def take(a: Any, indices: Any, axis: int | None = None, *, mode: str = "raise") -> Any:
     """NumPy's `take`, also for a concrete table and traced indices."""
-    op, table, places = "take", copy(arranging.lifted(a)), _integers("take", indices)
+    return _take(a, _typed(indices), axis, mode)
+
+
+@also_eager("take")
+def _take(a: Any, indices: Any, axis: Any, mode: Any) -> Any:
+    op, table, places = "take", arranging.lifted(a), _integers("take", indices)
     options.choice(op, "mode", mode, ("raise", "clip", "wrap"))
     if (axis := options.axis_or_none(op, axis, table.ndim)) is None:
         table, axis = arranging.ravel(table), 0
@@ -190,37 +193,29 @@ def take(a: Any, indices: Any, axis: int | None = None, *, mode: str = "raise") 
         places = places.astype(np.dtype(f"{places.dtype.kind}8")) % table.shape[axis]
     elif mode == "clip":
         places = np.maximum(places, 0)
-    bounds = "raise" if mode == "raise" else "clip"
-    gathered = _gather(arranging.moveaxis(table, axis, 0), [places], bounds=bounds)
-    dims = range(places.ndim)
-    return copy(arranging.moveaxis(gathered, [*dims], [axis + each for each in dims]))
+    return _gather_along(table, [places], axis, "raise" if mode == "raise" else "clip")
 
 
 def take_along_axis(arr: Any, indices: Any, axis: int | None = -1) -> Any:
-    op, table, places = (
-        "np.take_along_axis",
-        copy(arranging.lifted(arr)),
-        _integers("np.take_along_axis", indices),
-    )
+    op = "np.take_along_axis"
+    table, places = arranging.lifted(arr), _integers(op, indices)
     if axis is None:
         table, axis = arranging.ravel(table), 0
     if table.ndim != places.ndim:
-        raise ArgumentError(
-            f"{op}: the shapes are {table.shape} and {places.shape}; expected one rank"
-        )
+        shapes = f"{table.shape} and {places.shape}"
+        raise ArgumentError(f"{op}: the shapes are {shapes}; expected one rank")
     axis = options.axis_of(op, axis, table.ndim)
     lined_up = (*table.shape[:axis], 1, *table.shape[axis + 1 :])
     shape = arranging.broadcast_shapes(op, [lined_up, places.shape])
-    columns = [copy(places)] * table.ndim
-    for each, size in enumerate(table.shape):
-        if each != axis:
-            columns[each] = arranging.view(creation.positions(size), [each], shape, op)
-    columns[axis] = arranging.spread(columns[axis], shape, op)
-    stretched = (
-        operands.is_one(n) and not operands.is_one(full) for n, full in zip(lined_up, shape)
-    )
-    batch = next(each for each, is_it in enumerate(stretched) if is_it or each == axis)
-    return _gather(table, columns[batch:], batch)
+    columns = [
+        arranging.spread(places, shape, op)
+        if each == axis
+        else arranging.view(creation.positions(size), [each], shape, op)
+        for each, size in enumerate(table.shape)
+    ]
+    is_stretched = [is_one(n) and not is_one(full) for n, full in zip(lined_up, shape)]
+    batch = [*is_stretched[:axis], True].index(True)
+    return indexing.gather_nd(table, _tuples(columns[batch:]), batch)
 
 
 def flip(m: Traced, axis: Any = None) -> Any:
@@ -228,10 +223,26 @@ def flip(m: Traced, axis: Any = None) -> Any:
     return m[tuple(slice(None, None, -1 if each in axes else 1) for each in range(m.ndim))]
 
 
-def diff(a: Traced, n: int = 1, axis: int = -1) -> Any:
-    before = (slice(None),) * options.axis_of("np.diff", axis, a.ndim)
+def roll(a: Any, shift: Any, axis: int | None = None) -> Any:
+    if axis is None:
+        return arranging.reshaped(roll(arranging.ravel(a), shift, 0), a.shape)
+    axis = options.axis_of("np.roll", axis, a.ndim)
+    length, before = a.shape[axis], (slice(None),) * axis
+    cut = -options.size("np.roll", "shift", shift) % most(length, 1)
+    rolled = arranging.concatenate([a[(*before, slice(cut, None))], a[(*before, slice(cut))]], axis)
+    return copy(arranging.spread(rolled, a.shape, "np.roll"))
+
+
+def diff(a: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = None) -> Any:
+    a = arranging.lifted(a)
+    axis = options.axis_of("np.diff", axis, a.ndim)
     if (n := options.integer("np.diff", "n", n)) < 0:
         raise ArgumentError(f"np.diff: `n` is {n}; expected 0 or more")
+    before, edge = (slice(None),) * axis, (*a.shape[:axis], 1, *a.shape[axis + 1 :])
+    parts = [arranging.lifted(each) for each in (prepend, a, append) if each is not None]
+    if n and len(parts) > 1:
+        parts = [x if x.ndim else arranging.spread(x, edge, "np.diff") for x in parts]
+        a = arranging.concatenate(parts, axis)
     for _ in range(n):
         later, earlier = a[(*before, slice(1, None))], a[(*before, slice(-1))]
         a = later != earlier if a.dtype.kind == "b" else later - earlier

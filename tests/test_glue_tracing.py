@@ -1,0 +1,146 @@
+"""What tracing alone decides: dtypes, and the code that is refused, now or when it runs."""
+
+import contextlib
+import math
+import traceback
+
+import ml_dtypes  # noqa: F401  (teaches NumPy the name bfloat16)
+import numpy as np
+import pytest
+from expressions import PLAIN, evaluate, listed
+from support import COMPLEX, REALS, raises
+
+import mlirops as mo
+
+# `k` is an int and `f` a float.
+ON_NUMBERS = """
+    x + 1; x * 2.5; x * 1j; x + True; x + k; x * f; x / n; x + np.int8(1); x * np.float32(f); x == k
+    x * (n / 2); x * abs(-k); x * k**-1; x * 2**k; x * divmod(n, 2)[0]; x * ((n > 1) + (k > 1))
+    x / np.sqrt(n); x + np.minimum(n, 3); x * np.exp(f); x * np.clip(k, 0, 3); x * x[1:].size
+    np.where(x, x, f); np.where(x, 1, 2.0); np.full_like(x, k); np.append(x, n); x.real; x.imag
+    x.sum(); x.prod(0); x.mean(); x.std(); x.any(); x.cumsum(); np.diff(x, prepend=0); abs(x)
+    np.multiply.accumulate(x); np.logical_and.reduce(x); mo.zeros(2, np.result_type(x, f))
+    x + y; x / y; np.where(x, x, y); np.concatenate([x, y]); np.add(x, y, dtype="complex128")"""
+ON_REALS = """
+    x // n; x**0.5; x**y; x < y; x & y; x << y; np.exp(x); np.floor(x); np.arctan2(x, y); x.max()
+    x.argmin(); np.logaddexp.accumulate(x); np.less(x, y, dtype=bool); np.add(x, 1, dtype=int)"""
+
+
+class Traced(Exception):
+    """Ends a call before anything is compiled."""
+
+
+def traced_dtype(expression, arguments):
+    def function(**given):
+        raise Traced(evaluate(expression, mo, given).dtype)
+
+    try:
+        mo.jit(function)(**arguments)
+    except Traced as traced:
+        return traced.args[0]
+    except mo.Error:
+        return None
+
+
+@pytest.mark.parametrize("dtype", REALS + COMPLEX)
+def test_dtypes_are_numpys(dtype):
+    for other in ("bool", "uint8", "int32", "uint64", "float16", "float32"):
+        arguments = {"x": np.ones((2, 3), dtype), "y": np.ones((2, 3), other), "k": 2, "f": 1.5}
+        for expression in listed(ON_NUMBERS + ON_REALS * (dtype in REALS)):
+            expected = None
+            with contextlib.suppress(TypeError):
+                expected = evaluate(expression, PLAIN, arguments).dtype
+            assert str(traced_dtype(expression, arguments)) == str(expected), (expression, other)
+
+
+def add_in_place(x, y):
+    x += y
+    return x
+
+
+def use_a_stale_view(x):
+    y = x + 1
+    row = y[0]
+    y += 1
+    return row
+
+
+def assign(x):
+    x.copy()[0] = 1
+
+
+def set_shape(x):
+    x.shape = -1
+
+
+@pytest.mark.parametrize(
+    ("function", "builtin", "advice"),
+    [
+        (lambda x: x if x.sum() > 0 else -x, TypeError, "np.where for `if`"),
+        (lambda x: len(x), TypeError, r"write x.shape\[0\]"),
+        (lambda x: int(x[0, 0]), TypeError, r"x.astype\(int\)"),
+        (lambda x: math.exp(x.sum()), TypeError, "np.exp"),
+        (lambda x: max(x.shape[0], 1), TypeError, "np.maximum for `max`"),
+        (lambda x: x.shape == (2, 3), TypeError, "no values until"),
+        (lambda x: x.shape[0] in {2, 3}, TypeError, "no value until"),
+        (lambda x: range(x.shape[0]), TypeError, "mo.scan for a loop"),
+        (lambda x: np.zeros(x.shape), TypeError, "mo.zeros"),
+        (lambda x: np.arange(x.shape[0]), TypeError, "mo.arange"),
+        (lambda x: [row for row in x], TypeError, "cannot be looped over"),
+        (lambda x: f"{x.sum():.2f}", TypeError, "format it outside"),
+        (lambda x: np.asarray(x), TypeError, "x.astype for np.asarray"),
+        (lambda x: np.ones(9)[x.argmax()], TypeError, "mo.take"),
+        (lambda x: x @ x.T, TypeError, "np.matmul is not supported"),
+        (lambda x: np.linalg.norm(x), TypeError, "np.linalg.norm is not supported"),
+        (lambda x: np.add.at(x, 0, 1), TypeError, "mo.scatter_nd"),
+        (lambda x: np.subtract.accumulate(x), TypeError, "not associative"),
+        (lambda x: x.sum(where=x > 0), TypeError, "takes only"),
+        (lambda x: x.item(), TypeError, "x.item is not supported"),
+        (lambda x: assign(x), TypeError, "mo.scatter_nd"),
+        (lambda x: set_shape(x), TypeError, "x.shape cannot be set"),
+        (lambda x: add_in_place(x, 1), TypeError, r"write x = x \+ y"),
+        (lambda x: add_in_place(x.T, 1), TypeError, r"write x = x \+ y"),
+        (lambda x: add_in_place(np.zeros((2, 3)), x), TypeError, r"write x = x \+ y"),
+        (lambda x: add_in_place(x > 0, 0.5), TypeError, "cannot hold"),
+        (lambda x: use_a_stale_view(x) + 1, TypeError, "changed in place"),
+        (lambda x: x.astype("uint8") + 256, ValueError, "256 does not fit in uint8"),
+        (lambda x: x.astype(int) ** -1, ValueError, "exponent is -1"),
+        (lambda x: x.sum(2), np.exceptions.AxisError, "np.sum: axis 2"),
+        (lambda x: x[0, 0, 0], IndexError, "at most 2 indices"),
+        (lambda x: x[x], IndexError, "expected integers"),
+        (lambda x: x[::0], ValueError, "step of a slice is 0"),
+        (lambda x: x.reshape(-1, -1), ValueError, "at most one -1"),
+    ],
+)
+def test_refused_at_the_users_line(function, builtin, advice):
+    with raises(builtin, advice):
+        try:
+            mo.jit(function)(np.ones((2, 3)))
+        except mo.Error as error:
+            lines = [
+                (each.filename, each.lineno) for each in traceback.extract_tb(error.__traceback__)
+            ]
+            assert (__file__, function.__code__.co_firstlineno) in lines
+            raise
+
+
+@pytest.mark.parametrize(
+    ("expression", "good", "bad", "builtin", "message"),
+    [
+        ("x + mo.ones(k)", 3, 2, ValueError, "np.add: dim 0 of an array is 2; expected 3"),
+        ("x[k]", -2, 2, IndexError, "index 2 is out of bounds for dim 0, of size 2"),
+        ("x[:, mo.arange(k)]", 3, 4, IndexError, "3"),
+        ("x[mo.ones(k, bool)]", 2, 3, IndexError, "a mask has 3 places"),
+        ("x.reshape(k, -1)", 3, 4, ValueError, "holds 4 elements; expected 6"),
+        ("x[:k].max()", 1, 0, ValueError, "np.max: dim 0 is empty"),
+        ("x.astype('u1') + k", 255, 256, ValueError, "256 does not fit in uint8"),
+        ("2 ** mo.arange(k, 3)", 0, -1, ValueError, "exponent is negative"),
+        ("mo.zeros(k)", 0, -1, ValueError, "a size is -1"),
+        ("mo.arange(0, 5, k)", 2, 0, ValueError, "`step` is 0"),
+    ],
+)
+def test_refused_when_the_program_runs(expression, good, bad, builtin, message):
+    jitted, x = mo.jit(lambda **given: evaluate(expression, mo, given)), np.ones((2, 3))
+    with raises(builtin, message):
+        jitted(x=x, k=bad)
+    assert np.array_equal(jitted(x=x, k=good), evaluate(expression, PLAIN, {"x": x, "k": good}))
