@@ -83,6 +83,19 @@ def run_python(code, **environment):
     return done.stdout.strip()
 
 
+_MEASURE = """
+import ctypes, re
+ctypes.CDLL(None).mallopt(-3, 1 << 20)  # M_MMAP_THRESHOLD: a large block that is freed leaves
+def mib(field="VmRSS"):
+    return int(re.search(field + r":\\s*(\\d+)", open("/proc/self/status").read())[1]) / 1024
+"""
+
+
+def measure(code, **environment):
+    """The numbers that `code` prints. It has `mib()`, the memory that the process holds."""
+    return list(map(float, run_python(_MEASURE + textwrap.dedent(code), **environment).split()))
+
+
 # Inputs
 
 

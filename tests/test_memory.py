@@ -2,24 +2,12 @@
 
 import gc
 import sys
-import textwrap
 
 import numpy as np
 import pytest
-from support import assert_same, compiled, linux_only, run_python
+from support import assert_same, compiled, linux_only, measure
 
 import mlirops as mo
-
-MEASURE = """
-import ctypes, re
-ctypes.CDLL(None).mallopt(-3, 1 << 20)  # M_MMAP_THRESHOLD: a large block that is freed leaves
-def mib(field="VmRSS"):
-    return int(re.search(field + r":\\s*(\\d+)", open("/proc/self/status").read())[1]) / 1024
-"""
-
-
-def measure(code, **environment):
-    return list(map(float, run_python(MEASURE + textwrap.dedent(code), **environment).split()))
 
 
 def test_a_result_outlives_its_program():

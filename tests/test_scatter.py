@@ -98,6 +98,19 @@ def test_every_dtype_rounds_at_each_update(dtype, mode):
         assert_same(mo.scatter_nd(*inputs), oracles.scatter_nd(*inputs))
 
 
+@pytest.mark.parametrize(
+    ("dtype", "mode", "width"),
+    [("int64", "add", ()), ("int8", "mul", (3,)), ("int32", "min", ()), ("uint16", "max", (17,))],
+)
+def test_many_exact_updates_of_a_small_table(dtype, mode, width):
+    for copies in (2, 3, TUNING.most_copies + 1):
+        count = copies * TUNING.updates_per_copy + 5
+        x, updates = sample((301, *width), dtype), sample((count, *width), dtype, 1) | 1
+        at = tuples_into([300], [count], beyond=3).clip(-300, None) * 2  # odd rows get nothing
+        expected = oracles.scatter_nd(x, at, updates, mode, bounds="drop")
+        assert_same(mo.scatter_nd(x, at, updates, mode, bounds="drop", out=x), expected)
+
+
 def test_complex_products():
     inputs = sample(9, "complex64"), tuples_into([9], [30]), sample(30, "complex64", 1), "mul"
     assert_same(mo.scatter_nd(*inputs), oracles.scatter_nd(*inputs))

@@ -6,6 +6,8 @@ by raising ranks, which dynamic dims do not survive.
 
 from __future__ import annotations
 
+import itertools
+
 from mlir import ir
 
 from mlirops.dialect import signature
@@ -29,6 +31,8 @@ def fuse(module: ir.Module) -> None:
             if any([_sink_through(op) for op in rewrite.find(function, *_RESHAPES)]):
                 resolve_dims(function)
                 _merge_chains(function)
+            for work in filter(None, map(Map.unclaimed, rewrite.find(function, "linalg.generic"))):
+                _add_unit_dims(work)
 
 
 def resolve_dims(function: ir.Operation) -> None:
@@ -133,3 +137,25 @@ def _sink_through(reshape: ir.Operation) -> bool:
     rewrite.replace(reshape, moved)
     rewrite.erase_unused([work.op])
     return True
+
+
+def _add_unit_dims(work: Map) -> None:
+    """f(x[None]) reads a reshaped x, since an op takes in only work that is in step."""
+    readers = (user.name for result in work.op.results for user in maps.readers(result))
+    if work.is_in_step or work.counted_axes or not any(n.startswith("mlirops.") for n in readers):
+        return
+    sizes, whole = tensors.static_shape(work.outs[0]), tuple(range(work.rank))
+    for array, axes in work.ins:
+        in_order = tuple(axis for axis in whole if axis in axes or sizes[axis] != 1)
+        if axes and (axes != in_order or maps.is_slice(array)):
+            return
+
+    def widened(array: Value, axes: Axes) -> Value:
+        edges = [0, *axes[1:], work.rank]
+        own = dict(zip(axes, tensors.shape(array)))
+        lengths = [end - start for start, end in itertools.pairwise(edges)]
+        return tensors.expand(array, lengths, [own.get(axis, 1) for axis in whole])
+
+    with rewrite.before(work.op):
+        ins = [(widened(array, axes), whole) if axes else (array, axes) for array, axes in work.ins]
+        rewrite.replace(work.op, maps.emit(ins, work.outs, lambda *at: work.compute(at)))

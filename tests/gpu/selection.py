@@ -75,6 +75,7 @@ _CASES = {
     "scatter.every_dtype_rounds_at_each_update": ["bfloat16-add"],
     "scatter.every_index_dtype_up_to_its_limits": ["int8"],
     "scatter.updates_are_cast_as_in_an_assignment": ["bool-*"],
+    "scatter.many_exact_updates_of_a_small_table": [],
     "scatter.in_place_all_or_nothing": ["9-20-*"],
     "scatter.an_out_that_overlaps_an_input": ["<lambda>[0-3]"],
     "search_order.mixed_dtypes": ["uint64-bfloat16", "float16-float64"],

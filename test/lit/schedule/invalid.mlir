@@ -131,3 +131,19 @@ module {
     return
   }
 }
+
+// -----
+
+func.func @nothing_to_tile() {
+  return
+}
+// expected-error @below {{is a schedule that does not apply: it changes nothing}}
+module attributes {transform.with_named_sequence} {
+  transform.named_sequence @__transform_main(%root: !transform.any_op {transform.readonly}) {
+    %scan = transform.structured.match ops{["linalg.generic"]} in %root
+        : (!transform.any_op) -> !transform.any_op
+    %tile, %loop = transform.structured.tile_using_for %scan tile_sizes [0, 4]
+        : (!transform.any_op) -> (!transform.any_op, !transform.any_op)
+    transform.yield
+  }
+}

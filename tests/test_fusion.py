@@ -1,0 +1,84 @@
+"""Fused work needs no temporary, stays inside its arrays, and leaves nothing behind on failure."""
+
+import numpy as np
+import pytest
+from support import TUNING, around, assert_same, guarded, linux_only, measure, sample
+
+import mlirops as mo
+
+pytestmark = linux_only
+
+
+def test_work_around_an_op_needs_no_temporary():
+    code = """
+        def beyond_result(function, *arguments):
+            jitted = mo.jit(function)
+            jitted(*arguments)
+            open("/proc/self/clear_refs", "w").write("5")
+            start, result = mib(), jitted(*arguments)
+            print(mib("VmHWM") - start - result.nbytes / 2**20)
+
+        x, table = np.zeros(2**23, "float32"), np.arange(100, dtype="float32")
+        at = np.zeros(2**23, "int32")
+        beyond_result(lambda x: np.cumsum(np.exp(x)) * 2, x)
+        beyond_result(lambda x: np.cumsum(np.exp(x), 0) * 2, x.reshape(2048, -1))
+        beyond_result(lambda table, x: np.searchsorted(table, x * 2).clip(1, 9), table, x)
+        beyond_result(lambda table, at: np.exp(table[at + 1]), table, at)
+        beyond_result(lambda t, at, x: mo.scatter_nd(t, at[None] + 1, x * x, "add"), table, at, x)
+        beyond_result(lambda x: np.exp(x).sum(), x)
+        beyond_result(lambda x: (x * x).max(1), x.reshape(2048, -1))
+        beyond_result(lambda x: np.argwhere(x > 1), x)
+    """
+    scratch = measure(code, MLIROPS_SPARE_MIB="0", MLIROPS_NUM_THREADS="2")
+    assert max(scratch) < 4, scratch
+
+
+def test_temporaries_are_freed_when_a_check_fails():
+    code = """
+        program = mo.jit(lambda x, at: np.sort(np.cumsum(x))[at])
+        x = np.ones(2**18)
+        def failures(count):
+            for _ in range(count):
+                try:
+                    program(x, np.array([len(x)]))
+                except IndexError:
+                    continue
+                raise AssertionError
+            return mib()
+        print(failures(3), failures(30))
+    """
+    before, after = measure(code, MLIROPS_SPARE_MIB="0")
+    assert after - before < 2
+
+
+MAPS = {
+    "row": (lambda x: x * 2 + 1, ()),
+    "reversed": (lambda x: x[::-1] - x, ()),
+    "strided": (lambda x: x[::3] + 1, ()),
+    "transposed": (lambda x: x.T * 2, (5,)),
+    "stacked": (lambda x: np.stack([x, -x, x + 1], -1), ()),
+    "joined": (lambda x: np.concatenate([x + 1, x[:, :1]], 1), (5,)),
+}
+
+
+@pytest.mark.parametrize("name", MAPS)
+def test_tails_of_maps_stay_inside_their_arrays(name):
+    function, rest = MAPS[name]
+    jitted = mo.jit(function)
+    for length in [2, 3, *around(TUNING.max_lanes, 3 * TUNING.max_lanes, TUNING.elements_per_task)]:
+        for at_end in (False, True):
+            x = guarded(sample((length, *rest), "int32"), at_end)
+            assert_same(jitted(x), function(x))
+
+
+@pytest.mark.parametrize("width", [2, 3, 4])
+def test_short_static_rows_are_read_interleaved(width):
+    def function(x, scale):
+        return x * scale + np.arange(width, dtype="int32")
+
+    declared = mo.Tensor((None, width), "int32"), mo.Tensor((width,), "int32")
+    program, scale = mo.compile(mo.build(function, *declared)), sample(width, "int32", 1)
+    assert "vector.shuffle" in program.stages["vectors"]
+    for length in around(1, TUNING.max_lanes, TUNING.elements_per_task):
+        x = guarded(sample((length, width), "int32"), at_end=True)
+        assert_same(program(x, scale), function(x, scale))
