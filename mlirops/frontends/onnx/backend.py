@@ -27,6 +27,7 @@ class Prepared(base.BackendRep):
         self._types = reading.inputs(self._model.graph)
         module = graph.module_of(self._model, self._types, dynamic_ones=False)
         self._program = mo.compile(module, target, schedule=schedule)
+        self._has_schedule = schedule is not None
         self._with_ones: dict[tuple[mo.Tensor, ...], mo.Program] = {}
         names = [reading.printable(info.name) for info in self._model.graph.output]
         self._outputs: Any = base.namedtupledict("Outputs", names)
@@ -61,8 +62,10 @@ class Prepared(base.BackendRep):
         try:
             results = self._program(*given)
         except (ArgumentError, BoundsError):
+            if self._has_schedule:  # which is for that one program
+                raise
             results = None
-        if results is None:
+        if results is None:  # outside the handler, so that an error is not shown twice
             results = self._program_for_ones(given)(*given)
         outputs: tuple[Any, ...] = self._outputs(*results if type(results) is tuple else [results])
         return outputs

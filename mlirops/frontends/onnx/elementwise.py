@@ -139,7 +139,9 @@ def _sigmoid(x: Any) -> Any:
 
 
 _UFUNCS = {
-    **{name: name.lower() for name in "Ceil Floor Sign Reciprocal Sqrt Exp Log".split()},
+    **{
+        name: name.lower() for name in "Ceil Floor Sign Reciprocal Sqrt Exp Expm1 Log Log1p".split()
+    },
     **{name: name.lower() for name in "Sin Cos Tan Sinh Cosh Tanh".split()},
     **{f"A{name}": f"arc{name}" for name in ("sin", "cos", "tan")},
     **{name: f"logical_{name.lower()}" for name in ("And", "Or", "Xor", "Not")},

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 import mlirops as mo
+from mlirops import abi
 from mlirops.api import options
 from mlirops.api.glue import arranging, creation
 from mlirops.errors import ArgumentError, ArgumentTypeError
 from mlirops.frontends.onnx import sizes, values
 from mlirops.frontends.onnx.node import Converter, Node
+from mlirops.frontends.onnx.sizes import Size
 from mlirops.frontends.onnx.values import Value, traced
 
 _REDUCTIONS = "none", "add", "mul", "max", "min", "mean"
@@ -72,11 +75,30 @@ def _scattered_mean(data: Any, indices: Any, updates: Any) -> Any:
     return np.where(np.isfinite(sums), sums / count, scaled / count * _FAR)
 
 
+def _require_updates(node: Node, updates: Value, shape: Sequence[Size]) -> None:
+    """`mo.scatter_nd` would broadcast them."""
+    _require_rank(node, "updates", updates, len(shape))
+    for each, (size, full) in enumerate(zip(updates.shape, shape)):
+        node.require(size, full, full, f"dim {each} of `updates` is ", size, "; expected ", full)
+
+
+def _tuple_length(node: Node, data: Value, indices: Value, updates: Value) -> int:
+    node.require(indices.ndim, 1, abi.MAX_RANK, "`indices` has rank 0; expected 1 or more")
+    given, implied = indices.shape[-1], indices.ndim - 1 + data.ndim - updates.ndim
+    length = int(given if sizes.are_static(given) else implied)
+    problem = "the last dim of `indices` is ", given, "; expected "
+    node.require(length, 0, data.ndim, *problem, f"at most {data.ndim}, the rank of `data`")
+    node.require(given, length, length, *problem, length)
+    return length
+
+
 def scatter_nd(
     node: Node, data: Value, indices: Value, updates: Value, reduction: str = "none"
 ) -> Value:
     options.choice(node.label, "reduction", reduction, _REDUCTIONS)
     data, indices, updates = map(traced, (data, indices, updates))
+    length = _tuple_length(node, data, indices, updates)
+    _require_updates(node, updates, (*indices.shape[:-1], *data.shape[length:]))
     if reduction == "mean":
         return _scattered_mean(data, indices, updates)
     mode = "update" if reduction == "none" else reduction

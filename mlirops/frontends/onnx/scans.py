@@ -26,6 +26,10 @@ def _cumulative(scan: Callable[..., Any]) -> Converter:
     return convert
 
 
+def log_cum_sum_exp(node: Node, x: Value, axis: int = 0) -> Value:
+    return mo.logcumsumexp(values.traced(x), node.axis(axis, x.ndim))
+
+
 def _sum(x: Any, marks: list[Size], shape: tuple[Size, ...]) -> Any:
     return mo.collapse_sum(x, shape).astype(x.dtype)
 
@@ -67,6 +71,7 @@ def _reduction(
 CONVERTERS: dict[str, Converter] = {
     "CumSum": _cumulative(mo.cumsum),
     "CumProd": _cumulative(mo.cumprod),
+    "LogCumSumExp": log_cum_sum_exp,
     "ReduceSum": _reduction(_sum),
     "ReduceProd": _reduction(functools.partial(_scan_totals, "mul"), math.prod),
     "ReduceMax": _reduction(functools.partial(_scan_totals, "max")),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -10,7 +11,7 @@ import onnx
 from mlirops.errors import ArgumentError, ArgumentTypeError
 from mlirops.frontends.onnx import broadcasting, elementwise, indexing, scans, shapes, slices
 from mlirops.frontends.onnx.node import Converter
-from mlirops.frontends.onnx.reading import printable
+from mlirops.frontends.onnx.reading import blamed_on, printable
 from mlirops.frontends.onnx.values import Value, dtype_of
 
 CONVERTERS: dict[str, Converter] = {
@@ -20,7 +21,6 @@ CONVERTERS: dict[str, Converter] = {
 }
 
 _STANDARD = "", "ai.onnx"
-_OLDEST_OPSET = 7  # before it, broadcasting had other rules
 
 
 def function_called(model: onnx.ModelProto, node: onnx.NodeProto) -> onnx.FunctionProto | None:
@@ -43,7 +43,9 @@ def _leaves(model: onnx.ModelProto, nodes: Iterable[Any], seen: set[Any]) -> Ite
 
 def require_converters(model: onnx.ModelProto) -> None:
     missing: dict[str, list[str]] = {}
-    for node in _leaves(model, model.graph.node, set()):
+    with blamed_on("the model's functions"):  # they may nest too deeply
+        nodes = list(_leaves(model, model.graph.node, set()))
+    for node in nodes:
         domain = "" if node.domain in _STANDARD else f"{printable(node.domain)}."
         if domain or node.op_type not in CONVERTERS:
             missing.setdefault(domain + printable(node.op_type), []).append(label(node))
@@ -59,10 +61,22 @@ def label(node: onnx.NodeProto) -> str:
 
 def opset(imports: Iterable[onnx.OperatorSetIdProto]) -> int:
     version = max((each.version for each in imports if each.domain in _STANDARD), default=0)
-    if not _OLDEST_OPSET <= version <= (newest := onnx.defs.onnx_opset_version()):
-        got = f"the opset is {version or 'missing'}"
-        raise ArgumentError(f"{got}; expected {_OLDEST_OPSET} to {newest}")
+    newest = onnx.defs.onnx_opset_version()
+    if not 1 <= version <= newest:
+        raise ArgumentError(f"the opset is {version or 'missing'}; expected 1 to {newest}")
     return version
+
+
+def _require_known_form(node: onnx.NodeProto, version: int) -> None:
+    """Such as the `broadcast` attribute before opset 7, or one that a later onnx defines."""
+    attributes = {each.name: each for each in node.attribute}
+    try:
+        inspect.signature(CONVERTERS[node.op_type]).bind(node, *node.input, **attributes)
+    except TypeError:
+        raise ArgumentError(
+            f"its form in opset {version}, with the attributes {list(attributes)}, is not "
+            "supported; onnx.version_converter can change a model's opset"
+        ) from None
 
 
 def check(node: onnx.NodeProto, inputs: Sequence[Value], version: int) -> None:
@@ -70,7 +84,9 @@ def check(node: onnx.NodeProto, inputs: Sequence[Value], version: int) -> None:
     context = onnx.checker.C.CheckerContext()
     context.ir_version, context.opset_imports = onnx.IR_VERSION, {"": version}
     onnx.checker.check_node(node, context)
-    formals, bound = onnx.defs.get_schema(node.op_type, version).inputs, {}  # type: ignore[var-annotated]
+    _require_known_form(node, version)
+    formals = onnx.defs.get_schema(node.op_type, version).inputs
+    bound: dict[str, set[str]] = {}
     for number, value in enumerate(inputs):
         formal = formals[min(number, len(formals) - 1)]
         if value is None:
