@@ -9,6 +9,7 @@ import numpy as np
 import onnx
 import pytest
 from onnx.backend.test.case import node as node_cases
+from onnx.backend.test.loader import load_model_tests
 from onnx.backend.test.runner import Runner
 
 from mlirops.frontends.onnx import Backend, support
@@ -16,6 +17,10 @@ from mlirops.frontends.onnx import Backend, support
 CORE = "CumSum CumProd GatherND ScatterND NonZero Unique Compress".split()
 DTYPES = """BOOL INT8 INT16 INT32 INT64 UINT8 UINT16 UINT32 UINT64 FLOAT16 BFLOAT16 FLOAT DOUBLE
     COMPLEX64 COMPLEX128""".split()
+
+
+def ops_of(case):
+    return [node.op_type for node in case.model.graph.node]
 
 
 @functools.cache
@@ -27,7 +32,7 @@ def cases_of(op):
             if module.name.replace("_", "") == op.lower():
                 importlib.import_module(f"{node_cases.__name__}.{module.name}")
     cases = node_cases._NodeTestCases
-    return [case for case in cases if [node.op_type for node in case.model.graph.node] == [op]]
+    return [case for case in cases if ops_of(case) == [op]]
 
 
 def has_plain_tensors(case):
@@ -81,11 +86,46 @@ def test_core_node_on_a_gpu(case):
     check(case, "CUDA")
 
 
+@functools.cache
+def whole_suite():
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return load_model_tests(kind="node")
+
+
+@pytest.mark.exhaustive
+def test_no_case_with_a_core_node_is_left_out():
+    with_core = {case.name for case in whole_suite() if set(ops_of(case)) & set(CORE)}
+    assert with_core == {case.name for op in CORE for case in cases_of(op)}
+
+
 @pytest.mark.exhaustive
 @pytest.mark.parametrize("op", sorted(support.CONVERTERS))
-def test_every_node_with_dynamic_dims(op):
-    cases = list(filter(has_plain_tensors, cases_of(op)))
+def test_every_node_with_static_and_dynamic_dims(op):
+    cases = [case for case in whole_suite() if ops_of(case) == [op] and has_plain_tensors(case)]
     assert cases
     for case in cases:
         print(case.name)
+        check(case)
         check(case, model=with_dynamic_dims(case.model))
+
+
+@functools.cache
+def graphs():
+    """Mostly ops that ONNX defines by others, written out."""
+    return [
+        case
+        for case in whole_suite()
+        if len(ops := ops_of(case)) > 1
+        and set(ops) <= set(support.CONVERTERS)
+        and has_plain_tensors(case)
+    ]
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("part", range(8))
+def test_graphs_of_supported_nodes(part):
+    assert graphs()[part::8]
+    for case in graphs()[part::8]:
+        print(case.name)
+        check(case)

@@ -14,6 +14,7 @@ import mlirops as mo
 from mlirops.api import options
 from mlirops.errors import ArgumentError, BoundsError
 from mlirops.frontends.onnx import graph, reading
+from mlirops.runtime import arrays
 from mlirops.runtime.cuda import devices
 
 _TARGETS = {"CPU": "cpu", "CPU:0": "cpu", "CUDA": "cuda", "CUDA:0": "cuda"}
@@ -29,7 +30,7 @@ class Prepared(base.BackendRep):
         self._program = mo.compile(module, target, schedule=schedule)
         self._has_schedule = schedule is not None
         self._with_ones: dict[tuple[mo.Tensor, ...], mo.Program] = {}
-        names = [reading.printable(info.name) for info in self._model.graph.output]
+        names = [info.name for info in self._model.graph.output]
         self._outputs: Any = base.namedtupledict("Outputs", names)
 
     def _in_order(self, inputs: Any) -> Sequence[Any]:
@@ -47,7 +48,7 @@ class Prepared(base.BackendRep):
         """An input's dynamic dims of 1 are compiled in, and all others may broadcast."""
         types = {}
         for (name, declared), value in zip(self._types.items(), given):
-            sizes = dict(enumerate(np.shape(value)))
+            sizes = dict(enumerate(arrays.as_array(value, f"run: input {name!r}").shape))
             dims = enumerate(declared.shape)
             shape = [1 if sizes.get(n) == 1 and type(dim) is not int else dim for n, dim in dims]
             types[name] = mo.Tensor(shape, declared.dtype)

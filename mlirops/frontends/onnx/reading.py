@@ -47,7 +47,9 @@ def model(source: Source) -> onnx.ModelProto:
     if isinstance(source, str | os.PathLike):
         what = os.fspath(source)
         with blamed_on(f"{what} cannot be read as a binary ONNX model"):
-            source = onnx.load(what, format="protobuf")
+            source = onnx.load(what, format="protobuf", load_external_data=False)
+        with blamed_on(f"{what}: its external data cannot be read"):
+            onnx.load_external_data_for_model(source, os.path.dirname(os.path.abspath(what)))
     elif isinstance(source, bytes):
         with blamed_on("the bytes cannot be read as a binary ONNX model"):
             source = onnx.load_from_string(source)

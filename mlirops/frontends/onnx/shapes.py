@@ -31,6 +31,7 @@ def reshape(node: Node, data: Value, shape: Value, allowzero: int = 0) -> Value:
     for axis, own in enumerate(() if allowzero else data.shape[: len(wanted)]):
         wanted[axis] = choose(is_equal(wanted[axis], 0), own, wanted[axis])
     free = list(map(is_negative, wanted))
+    node.shape([choose(is_free, 1, size) for is_free, size in zip(free, wanted)])
     if not sizes.are_static(*free):
         node.require(sum(free), 0, 1, "`shape` holds -1 ", sum(free), " times; expected it once")
         rest = data.size // -math.prod(wanted)
@@ -85,7 +86,7 @@ def constant(node: Node, **attributes: Any) -> Value:
 
 def constant_of_shape(node: Node, shape: Value, value: Any = None) -> Value:
     fill = np.float32(0) if value is None else value.reshape(())
-    full = tuple(node.sizes("shape", shape, node.rank))
+    full = node.shape(node.sizes("shape", shape, node.rank))
     return (
         np.full(full, fill)
         if values.is_shape(fill) and values.is_short(full)
@@ -105,6 +106,7 @@ def range_(node: Node, start: Value, limit: Value, delta: Value, stash_type: int
     if dtype.kind == "i":
         first, stop, step = (node.size(*each) for each in given.items())
         count = count_of_steps(node, first, stop, step)
+        node.shape([count])
         is_folded = sizes.are_static(first, step) and values.is_short([count])
         places = np.arange(count) if is_folded else creation.positions(count)
         return (first + places * step).astype(dtype)

@@ -112,11 +112,9 @@ def pad(
             x, before, after = _cut(node, x, axis, first, end), most(before, 0), most(after, 0)
         if same(before, 0) and same(after, 0):
             continue
+        margins = [node.shape((*x.shape[:axis], n, *x.shape[axis + 1 :])) for n in (before, after)]
         if mode == "constant":
-            left, right = (
-                mo.full((*x.shape[:axis], width, *x.shape[axis + 1 :]), fill, x.dtype)
-                for width in (before, after)
-            )
+            left, right = (mo.full(shape, fill, x.dtype) for shape in margins)
             x = np.concatenate(
                 [part for part in (left, x, right) if not same(part.shape[axis], 0) or part is x],
                 axis,
