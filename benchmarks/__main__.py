@@ -8,15 +8,18 @@ import importlib.util
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack, closing
+from pathlib import Path
 
-from benchmarks import report, timing, workloads
+from benchmarks import report, sweep, timing, workloads
 from benchmarks.cases import GOALS, NEARBY
 from benchmarks.contestants import CONTESTANTS, OURS, PEERS, Contestant
 from benchmarks.problem import Case
 
-_SETS: dict[str, tuple[Callable[[], list[Case]], str]] = {
-    "--nearby": (lambda: NEARBY, "run the cases that have no goal"),
-    "--workloads": (lambda: list(map(workloads.case, workloads.NAMES)), "run whole programs"),
+# Each is given the seed.
+_SETS: dict[str, tuple[Callable[[int], list[Case]], str]] = {
+    "--nearby": (lambda _: NEARBY, "run the cases around those that have a goal"),
+    "--workloads": (lambda _: list(map(workloads.case, workloads.NAMES)), "run whole programs"),
+    "--sweep": (sweep.cases, f"run {sweep.COUNT} random cases, and list the worst"),
 }
 
 
@@ -35,7 +38,7 @@ def _parser() -> argparse.ArgumentParser:
         metavar="FILTER",
         help="run the cases whose name contains any of these, such as 'axis 0'",
     )
-    parser.set_defaults(cases=lambda: GOALS)
+    parser.set_defaults(cases=lambda _: GOALS)
     for flag, (cases, meaning) in _SETS.items():
         parser.add_argument(flag, dest="cases", action="store_const", const=cases, help=meaning)
     parser.add_argument(
@@ -46,12 +49,14 @@ def _parser() -> argparse.ArgumentParser:
         help=f"the contestants to run (default: {','.join(CONTESTANTS)})",
     )
     parser.add_argument("--rounds", type=int, default=7, help="turns each gets (default: 7)")
+    parser.add_argument("--seed", type=int, default=0, help="of the sweep (default: 0)")
+    parser.add_argument("--chart", type=Path, metavar="FILE.svg", help="needs Matplotlib")
     parser.add_argument("--list", action="store_true", help="name the cases and run nothing")
     return parser
 
 
-def _run_cases(cases: list[Case], contestants: list[Contestant], rounds: int) -> bool:
-    """Prints the header and the race's tables, and says whether mlirops was sound."""
+def _run_cases(cases: list[Case], contestants: list[Contestant], rounds: int) -> report.Results:
+    """Prints the header and the race's tables."""
     descriptions: dict[str, str] = {}
     results: report.Results = []
     workers = []
@@ -76,20 +81,20 @@ def _run_cases(cases: list[Case], contestants: list[Contestant], rounds: int) ->
         print("\n" + report.times(results, started))
         if peers := [contestant for contestant in started if contestant in PEERS]:
             print("", report.means(results, peers), "", report.spellings(results, peers), sep="\n")
+            print("", report.shortfalls(results), sep="\n")
         if problems := report.problems(results):
             print("", *problems, sep="\n")
-    if OURS not in started:
-        return OURS not in contestants
-    return all(outcomes[OURS.name].seconds is not None for _, outcomes in results)
+    return results
 
 
 def main() -> int:
     parser = _parser()
     options = parser.parse_args()
-    if options.rounds < 1:
-        parser.error(f"argument --rounds: got {options.rounds}; expected at least 1")
+    for name, least in {"rounds": 1, "seed": 0}.items():
+        if (given := getattr(options, name)) < least:
+            parser.error(f"argument --{name}: got {given}; expected at least {least}")
 
-    cases = options.cases()
+    cases = options.cases(options.seed)
     if options.filters:
         cases = [case for case in cases if any(text in case.name for text in options.filters)]
     if not cases:
@@ -97,7 +102,13 @@ def main() -> int:
     if options.list:
         print(*(case.name for case in cases), sep="\n")
         return 0
-    return 0 if _run_cases(cases, options.only, options.rounds) else 1
+    # Before the race, so that a missing Matplotlib does not waste it.
+    chart = options.chart and importlib.import_module("benchmarks.chart")
+    results = _run_cases(cases, options.only, options.rounds)
+    if chart:
+        chart.draw(results, options.chart)
+    ours = [outcomes.get(OURS.name, timing.Outcome()).seconds for _, outcomes in results]
+    return 0 if OURS not in options.only or (ours and all(ours)) else 1
 
 
 if __name__ == "__main__":

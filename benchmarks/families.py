@@ -1,5 +1,7 @@
 """Each family of cases: its random inputs and its NumPy reference."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from benchmarks.problem import Array, Case, Problem, Shape
@@ -127,59 +129,85 @@ def search(
     return Case(name + (" sorter" if sorter else ""), "search", make, goal=goal)
 
 
-def _indices(rng: np.random.Generator, sizes: Shape, count: int, skewed: bool) -> Array:
+def _indices(rng: np.random.Generator, sizes: Shape, count: int, spread: str) -> Array:
     """Tuples along axis 0. Skewed ones follow Zipf's law, with their favourites anywhere."""
     total = int(np.prod(sizes))
     flat = rng.integers(0, total, count)
-    if skewed:
+    if spread == "skewed":
         flat = rng.permutation(total)[(rng.zipf(1.2, count) - 1) % total]
-    return np.stack(np.unravel_index(flat, sizes))
+    return np.stack(np.unravel_index(np.sort(flat) if spread == "sorted" else flat, sizes))
 
 
-def _indexed(verb: str, table: Shape, depth: int, count: int, skewed: bool) -> str:
-    kind = "points" if depth == len(table) else "rows"
-    return f"{verb} {_size(count)} {'skewed ' * skewed}{kind} of {_label(table)}"
+def _unless_usual(word: str) -> str:
+    return "" if word in ("float32", "uniform") else f" {word}"
+
+
+def _indexed(verb: str, table: Shape, depth: int, count: int, dtype: str, spread: str) -> str:
+    kind = "points" if depth == len(table) else "rows" if depth == 1 else "rows by pairs"
+    tuples = f"{_size(count)}{_unless_usual(spread)} {kind}"
+    return f"{verb} {tuples} of {_label(table)}{_unless_usual(dtype)}"
 
 
 def gather(
-    table: Shape, depth: int, count: int, *, skewed: bool = False, goal: float | None = None
+    table: Shape,
+    depth: int,
+    count: int,
+    dtype: str = "float32",
+    *,
+    spread: str = "uniform",
+    goal: float | None = None,
 ) -> Case:
     """`count` tuples index the first `depth` dims."""
 
     def make(rng: np.random.Generator) -> Problem:
-        data, indices = _random(rng, table, "float32"), _indices(rng, table[:depth], count, skewed)
-        return Problem({"data": data, "indices": indices}, data[tuple(indices)], "float32")
+        data, indices = _random(rng, table, dtype), _indices(rng, table[:depth], count, spread)
+        return Problem({"data": data, "indices": indices}, data[tuple(indices)], dtype)
 
-    return Case(_indexed("gather", table, depth, count, skewed), "gather", make, goal=goal)
+    return Case(_indexed("gather", table, depth, count, dtype, spread), "gather", make, goal=goal)
+
+
+def _sum_problem(inputs: dict[str, Array], add_up: Callable[..., Array], dtype: str) -> Problem:
+    """`add_up(prepare)` adds up the inputs, each of which it puts through `prepare`."""
+    if np.dtype(dtype).kind == "i":
+        return Problem(inputs, add_up(np.copy).astype(dtype), dtype)
+    exact, magnitude = add_up(lambda a: a.astype("float64")), add_up(np.abs)
+    return Problem(inputs, exact, dtype, 10 * np.finfo(dtype).eps * magnitude)
 
 
 def scatter_add(
-    table: Shape, depth: int, count: int, *, skewed: bool = False, goal: float | None = None
+    table: Shape,
+    depth: int,
+    count: int,
+    dtype: str = "float32",
+    *,
+    spread: str = "uniform",
+    goal: float | None = None,
 ) -> Case:
     def make(rng: np.random.Generator) -> Problem:
-        data, indices = _random(rng, table, "float32"), _indices(rng, table[:depth], count, skewed)
-        updates = _random(rng, (count, *table[depth:]), "float32")
-        exact, magnitude = data.astype("float64"), np.abs(data)
-        np.add.at(exact, tuple(indices), updates)
-        np.add.at(magnitude, tuple(indices), np.abs(updates))
-        inputs = {"data": data, "indices": indices, "updates": updates}
-        return Problem(inputs, exact, "float32", 1e-6 * magnitude)
+        data, indices = _random(rng, table, dtype), _indices(rng, table[:depth], count, spread)
+        updates = _random(rng, (count, *table[depth:]), dtype)
 
-    return Case(
-        _indexed("scatter-add", table, depth, count, skewed), "scatter_add", make, goal=goal
-    )
+        def add_up(prepare: Callable[[Array], Array]) -> Array:
+            np.add.at(total := prepare(data), tuple(indices), prepare(updates))
+            return total
+
+        return _sum_problem({"data": data, "indices": indices, "updates": updates}, add_up, dtype)
+
+    name = _indexed("scatter-add", table, depth, count, dtype, spread)
+    return Case(name, "scatter_add", make, goal=goal)
 
 
-def collapse(shape: Shape, target: Shape, *, goal: float | None = None) -> Case:
+def collapse(
+    shape: Shape, target: Shape, dtype: str = "float32", *, goal: float | None = None
+) -> Case:
     padded = (1,) * (len(shape) - len(target)) + target
     axes = tuple(axis for axis, size in enumerate(padded) if size == 1)
 
     def make(rng: np.random.Generator) -> Problem:
-        x = _random(rng, shape, "float32")
-        exact, magnitude = (a.sum(axes, "float64").reshape(target) for a in (x, np.abs(x)))
-        return Problem({"x": x}, exact, "float32", 1e-6 * magnitude)
+        x = _random(rng, shape, dtype)
+        return _sum_problem({"x": x}, lambda prepare: prepare(x).sum(axes).reshape(target), dtype)
 
-    name = f"collapse {_label(shape)} to {_label(target)}"
+    name = f"collapse {_label(shape)} to {_label(target)}{_unless_usual(dtype)}"
     return Case(name, "collapse", make, {"target": target, "axes": axes}, goal)
 
 

@@ -1,7 +1,7 @@
 """A case, its inputs, and the check of an answer."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,12 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 Shape = tuple[int, ...]
+
+# The same values, with other strides.
+LAYOUTS: dict[str, Callable[[Array], Array]] = {
+    "transposed": np.asfortranarray,
+    "every other": lambda x: np.repeat(x, 2, -1)[..., ::2],
+}
 
 
 @dataclass(frozen=True)
@@ -29,11 +35,13 @@ class Problem:
         (directory / "dtype").write_text(self.dtype)
 
     @classmethod
-    def load(cls, directory: Path) -> "Problem":
+    def load(cls, directory: Path, layout: str | None) -> "Problem":
         """Maps the answer, which all processes can share, and copies the inputs to plain arrays."""
         mapped = {path.stem: np.load(path, mmap_mode="r") for path in directory.glob("*.npy")}
         expected, tolerance = mapped.pop("expected"), mapped.pop("tolerance", None)
         inputs = {name: np.array(array) for name, array in mapped.items()}
+        for name in inputs.keys() & {"x", "keys"} if layout else ():
+            inputs[name] = LAYOUTS[str(layout)](inputs[name])
         return cls(inputs, np.asarray(expected), (directory / "dtype").read_text(), tolerance)
 
     @staticmethod
@@ -71,3 +79,7 @@ class Case:
     make: Callable[[np.random.Generator], Problem]
     options: dict[str, Any] = field(default_factory=dict)
     goal: float | None = None  # the least acceptable (best peer's time / our time)
+    layout: str | None = None  # of the input `x` or `keys`
+
+    def laid_out(self, layout: str) -> "Case":
+        return replace(self, name=f"{self.name}, {layout}", layout=layout)

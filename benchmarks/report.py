@@ -9,6 +9,9 @@ from benchmarks.contestants import CONTESTANTS, CPUS, OURS, PEERS, Contestant
 from benchmarks.problem import Case
 from benchmarks.timing import Outcome
 
+# The goal of every case that takes longer than a call's overhead.
+_LEAST_SPEED, _FROM_SECONDS = 1.1, 20e-6
+
 Results = list[tuple[Case, dict[str, Outcome]]]
 
 
@@ -115,3 +118,16 @@ def means(results: Results, peers: list[Contestant]) -> str:
             mean, least = _digits(statistics.geometric_mean(found)), _digits(min(found))
             lines.append(f"- Against {title}: a geometric mean of {mean}x, and at least {least}x.")
     return "\n".join(lines)
+
+
+def shortfalls(results: Results) -> str:
+    """The worst ratios first."""
+    speeds = {
+        case.name: found
+        for case, outcomes in results
+        if (found := speed(outcomes)) and (outcomes[OURS.name].seconds or 0) > _FROM_SECONDS
+    }
+    short = sorted((name for name in speeds if speeds[name] < _LEAST_SPEED), key=speeds.__getitem__)
+    counted = f"Of {len(speeds)} cases that take us over {duration(_FROM_SECONDS)}"
+    lines = [f"- {name}: {_digits(speeds[name])}x" for name in short]
+    return "\n".join([f"{counted}, {len(short)} fall short of {_LEAST_SPEED}x.", *lines])

@@ -100,7 +100,7 @@ def _qualify(worker: Worker, case: Case, path: Path) -> Outcome:
     """Checks each spelling, and takes a first sample of those that are right."""
     outcome = Outcome()
     try:
-        for spelling in worker.ask("load", path, case.family, case.options):
+        for spelling in worker.ask("load", path, case.family, case.options, case.layout):
             try:
                 if mismatch := worker.ask("check", spelling):
                     outcome.wrong[spelling] = mismatch
@@ -109,7 +109,7 @@ def _qualify(worker: Worker, case: Case, path: Path) -> Outcome:
             except ContestantError as error:
                 outcome.failed[spelling] = str(error)
                 if not worker.alive:
-                    worker.ask("load", path, case.family, case.options)
+                    worker.ask("load", path, case.family, case.options, case.layout)
     except ContestantError as error:
         return Outcome(failed={"setup": str(error)})
     return outcome

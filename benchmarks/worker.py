@@ -34,14 +34,16 @@ class Runner:
     def describe(self) -> str:
         return str(self.module.describe())
 
-    def load(self, path: Path, family: str, options: dict[str, Any]) -> list[str]:
+    def load(
+        self, path: Path, family: str, options: dict[str, Any], layout: str | None
+    ) -> list[str]:
         """Takes up a case, and names the spellings that the library has for it."""
         self.spellings = {}
         gc.collect()
-        self.problem = Problem.load(path)
+        self.problem = Problem.load(path, layout)
         if self.contestant is COPY:
             self.spellings = self.module.copy(self.problem)
-        elif hasattr(self.module, family):
+        elif hasattr(self.module, family) and (self.contestant.has_strides or not layout):
             self.spellings = getattr(self.module, family)(**self.problem.inputs, **options)
         return list(self.spellings)
 

@@ -25,6 +25,7 @@ class Contestant:
     package: str  # skipped if this is not installed
     environment: dict[str, str] = field(default_factory=dict)  # for its process and no other
     int32_indices: bool = False  # it cannot return int64 indices, and is not charged for a cast
+    has_strides: bool = True  # or else it sits out the cases with a layout
 
 
 OURS = Contestant("mlirops", "mlirops", "mlirops")
@@ -32,9 +33,11 @@ PEERS = [
     Contestant("numpy", "NumPy", "numpy"),
     # Pinned threads, and the huge pages that NumPy asks for by default.
     Contestant("torch", "PyTorch", "torch", {"OMP_PROC_BIND": "true", "THP_MEM_ALLOC_ENABLE": "1"}),
-    Contestant("jax", "JAX", "jax", {"JAX_PLATFORMS": "cpu"}, int32_indices=True),
+    Contestant(
+        "jax", "JAX", "jax", {"JAX_PLATFORMS": "cpu"}, int32_indices=True, has_strides=False
+    ),
     # TVM would otherwise take half of the CPUs, assuming that the rest are hyperthreads.
-    Contestant("tvm", "TVM", "tvm", {"TVM_NUM_THREADS": str(CPUS)}),
+    Contestant("tvm", "TVM", "tvm", {"TVM_NUM_THREADS": str(CPUS)}, has_strides=False),
 ]
 COPY = Contestant("copy", "Copy", "numpy")
 CONTESTANTS = {contestant.name: contestant for contestant in (OURS, *PEERS, COPY)}

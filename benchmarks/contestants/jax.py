@@ -92,7 +92,8 @@ def scatter_add(data: Array, indices: Array, updates: Array) -> Spellings:
 
 
 def collapse(x: Array, target: Shape, axes: Shape) -> Spellings:
-    return {"sum": _jitted(lambda a: a.sum(axes).reshape(target), _to_device(x, x64=False))}
+    arguments = _to_device(x, x64=x.itemsize == 8)
+    return {"sum": _jitted(lambda a: a.sum(axes, a.dtype).reshape(target), arguments)}
 
 
 def argsort(x: Array) -> Spellings:

@@ -79,7 +79,7 @@ def collapse(x: Array, target: Shape, axes: Shape) -> Spellings:
     dims = list(range(x.ndim))
     kept = [dim for dim in dims if dim not in axes]
     return {
-        "sum": lambda: x.sum(axes).reshape(target),
+        "sum": lambda: x.sum(axes, x.dtype).reshape(target),
         "einsum": lambda: np.einsum(x, dims, kept).reshape(target),
     }
 

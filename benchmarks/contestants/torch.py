@@ -13,17 +13,23 @@ def describe() -> str:
     return f"{torch.__version__}, threads: {torch.get_num_threads()}"
 
 
+def _tensor(x: Array) -> torch.Tensor:
+    """In PyTorch's own memory, unless that would lose the strides."""
+    return torch.tensor(x) if x.flags.c_contiguous else torch.from_numpy(x)
+
+
 def scan(x: Array, op: str, axis: int, dtype: str, reverse: bool, exclusive: bool) -> Spellings:
-    tensor, function = torch.tensor(x), getattr(torch, op)
+    tensor, function = _tensor(x), getattr(torch, op)
+    kind = getattr(torch, dtype)
 
     def rearranged() -> torch.Tensor:
         source = tensor.flip(axis) if reverse else tensor
         if exclusive:
-            out, n = torch.empty_like(source), x.shape[axis] - 1
+            out, n = torch.empty_like(source, dtype=kind), x.shape[axis] - 1
             out.select(axis, 0).zero_()
             function(source.narrow(axis, 0, n), axis, out=out.narrow(axis, 1, n))
         else:
-            out = function(source, axis)
+            out = function(source, axis, dtype=kind)
         return out.flip(axis) if reverse else out
 
     if reverse or exclusive:
@@ -31,12 +37,12 @@ def scan(x: Array, op: str, axis: int, dtype: str, reverse: bool, exclusive: boo
     if op == "cummax":
         return {op: lambda: function(tensor, axis).values}
     if dtype == "int32":
-        return {op: lambda: function(tensor, axis, dtype=torch.int32)}
+        return {op: lambda: function(tensor, axis, dtype=kind)}
     return {op: lambda: function(tensor, axis)}
 
 
 def search(table: Array, keys: Array, sorter: Array | None = None) -> Spellings:
-    t, k = torch.tensor(table), torch.tensor(keys)
+    t, k = torch.tensor(table), _tensor(keys)
     order = None if sorter is None else torch.tensor(sorter)
     return {"searchsorted": lambda: torch.searchsorted(t, k, sorter=order)}
 
@@ -75,7 +81,9 @@ def scatter_add(data: Array, indices: Array, updates: Array) -> Spellings:
 
 
 def collapse(x: Array, target: Shape, axes: Shape) -> Spellings:
-    tensor = torch.tensor(x)
+    tensor = _tensor(x)
+    if tensor.dtype == torch.int32:
+        return {"sum": lambda: tensor.sum(axes, dtype=torch.int32).reshape(target)}
     return {"sum_to_size": lambda: tensor.sum_to_size(target)}
 
 
