@@ -30,6 +30,7 @@ class Indexing(NamedTuple):
     index_rank: int
     index_axis: int
     bounds: str
+    check_first: bool = False  # for an `out`, which a bad index must leave as it was
 
     def places(self, indices: Any) -> tuple[Any, ...]:
         return tuple(indices.shape[:-1] if self.index_axis else indices.shape[1:])
@@ -168,7 +169,8 @@ def gather_nd(
         result = eager.run(GatherPlan(indexing), inputs)
         return operands.library_among([data, indices]).wrap(result.reshape(shape))
     target = operands.out_of_dtype(op, out, inputs[0].dtype)
-    eager.run_into(op, GatherPlan(indexing), inputs, target, shape, indexing.addressed(*inputs[:2]))
+    plan = GatherPlan(indexing._replace(check_first=bounds == "raise"))
+    eager.run_into(op, plan, inputs, target, shape, indexing.addressed(*inputs[:2]))
     return arrays.written(out)
 
 
@@ -217,6 +219,7 @@ def scatter_nd(
     implied = table.ndim + tuples.ndim - 1 - changes.ndim
     indexing = _indexing(op, table, tuples, axis, bounds, implied)
     _check_broadcast(changes, shape := indexing.addressed(table, tuples))
+    indexing = indexing._replace(check_first=bounds == "raise" and out is not None)
     plan = ScatterPlan(indexing, mode, options.flag(op, "ordered", ordered))
     inputs: list[Any] = [table, tuples, changes]
     if (trace := operands.trace_among(op, inputs, out)) is not None:

@@ -22,6 +22,7 @@ class GatherND(IndexedOp):
         "batch_dims": ir.IntegerAttr,
         "bounds": ("raise", "clip", "fill"),
         "unsigned": ir.UnitAttr,
+        "check_first": ir.UnitAttr,
     }
 
     def verify_types(self) -> None:
@@ -59,7 +60,7 @@ class GatherND(IndexedOp):
         loops = "ks"[: tensors.rank(table)]
 
         def pick(row: Scalar, _: Scalar) -> Any:
-            at = [row, *map(structured.position, range(1, len(loops)))]
+            at = [row.max(0), *map(structured.position, range(1, len(loops)))]
             cases = [] if fill is None else [(row.eq(NO_ROW), lambda: [tensors.load(fill)])]
             return writer.apply(control.first_of(cases, lambda: [tensors.load(table, *at)]))
 

@@ -139,6 +139,8 @@ class Tuples:
     def require_in_bounds(self) -> None:
         if self._bounds == "raise" and self._sizes:
             with control.when(structured.any_of(self._columns, self._any_outside, reduce=True)):
+                if not self._op.get("check_first"):
+                    control.enclosing_op().attributes["mlirops.may_wait"] = ir.UnitAttr.get()
                 self._report_first_outside()
         elif self._bounds == "clip":
             for dim, size in zip(self._op.indexed_dims, self._sizes):
@@ -158,7 +160,8 @@ class Tuples:
             )
 
     def rows(self) -> Value:
-        """Each tuple's row, or NO_ROW. Checked indices are clamped too: they might have changed."""
+        """Each tuple's row, or NO_ROW: even checked indices might have changed since."""
+        clips = self._bounds == "clip"
 
         def row_of(*loaded: Scalar) -> list[Scalar]:
             row = (
@@ -168,14 +171,10 @@ class Tuples:
             )
             for at, size in zip(self._tuple(loaded), self._sizes):
                 at = self._wrapped(at, size)
-                if self._bounds == "clip" and not self._unsigned:
+                if clips and not self._unsigned:
                     at = at.as_unsigned(False).max(0)
-                row = row * size + (at if self.skips else at.min(size - 1))
-            return [select(self._any_outside(*loaded), NO_ROW, row) if self.skips else row]
+                row = row * size + (at.min(size - 1) if clips else at)
+            return [row if clips else select(self._any_outside(*loaded), NO_ROW, row)]
 
         blank = tensors.empty([self.count], types.index())
         return structured.elementwise(self._columns, [blank], row_of, rows=True)[0]
-
-    @property
-    def skips(self) -> bool:
-        return self._bounds in ("fill", "drop")

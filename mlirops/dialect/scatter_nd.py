@@ -41,6 +41,7 @@ class ScatterND(IndexedOp):
         "index_axis": ir.IntegerAttr,
         "bounds": ("raise", "clip", "drop"),
         "unsigned": ir.UnitAttr,
+        "check_first": ir.UnitAttr,
         "unordered": ir.UnitAttr,
     }
 

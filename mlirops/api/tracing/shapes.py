@@ -90,7 +90,8 @@ class Emitted:
 
 
 def require_equal(size: Index, expected: Index, what: str) -> None:
-    if size is not expected and not (isinstance(size, int) and isinstance(expected, int)):
+    known = [each.value if isinstance(each, Scalar) else None for each in (size, expected)]
+    if known[0] != known[1]:  # two ints have been compared already
         require(index(size).eq(index(expected)), what, size, "; expected ", expected)
 
 

@@ -12,6 +12,7 @@ from mlirops.passes import variants
 from mlirops.passes.cuda.tuning import TUNING, Tuning
 from mlirops.passes.scan_loop import ScanLoop
 from mlirops.passes.variants import gather, maps, search
+from mlirops.passes.variants.rows import tile_of_rows
 from mlirops.passes.variants.scan import ExpandedScan
 
 
@@ -65,8 +66,9 @@ def _gather(op: ir.Operation, tuning: Tuning) -> None:
     lanes = gpu.lanes_for([tensors.element_type(op.result)])
 
     def copy_part(number: Scalar, part: Scalar) -> None:
-        row = tensors.load(gather.tile_of_rows(expanded.rows, number, 1), 0)
-        expanded.emit(number, row, *tensors.tile_of(part, lanes, expanded.width), copies=False)
+        row = tensors.load(tile_of_rows(expanded.rows, number, 1), 0)
+        column, size = tensors.tile_of(part, lanes, expanded.width)
+        expanded.part_of_row(number, row, column, size, on_miss=list)
 
     parts = expanded.width.ceil_div(lanes)
     tensors.forall([expanded.count, parts], [], copy_part, variant="with_rows")

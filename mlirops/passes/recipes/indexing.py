@@ -18,16 +18,6 @@ def _vectorize_rows(tile: Handle, rows: ir.Operation, tuning: Tuning) -> None:
         common.vectorize_elementwise(tile, rows, tuning)
 
 
-def _gather_points(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
-    """A tile finds all its rows first, so that its loads follow each other closely."""
-    _, forall = transforms.parallelize_with_producers(target, [tuning.rows_per_tile])
-    transforms.mark(forall, "cost", tuning.miss_cost * tuning.rows_per_tile)
-    transforms.mark(forall, "prefetch", tuning.prefetch_bytes)
-    _vectorize_rows(
-        transforms.match(forall, "mlirops.rows"), op.operands[0].owner.operation, tuning
-    )
-
-
 def _with_rows(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
     """Each task computes the rows of its own index tuples."""
     transforms.mark(target, "parallel")
@@ -35,6 +25,11 @@ def _with_rows(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
     rows = transforms.producer(transforms.match(target, "mlirops.tile_of_rows"), 0)
     [tile] = rewrite.marked(op, "tile_of_rows")
     _vectorize_rows(transforms.fuse_into(rows, target), tile.operands[0].owner.operation, tuning)
+
+
+def _gather_points(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
+    transforms.mark(target, "cost", tuning.miss_cost * tuning.rows_per_tile)
+    _with_rows(target, op, tuning)
 
 
 def _partition(target: Handle, op: ir.Operation, tuning: Tuning) -> None:

@@ -7,14 +7,13 @@ from typing import Any
 
 from mlir import ir
 
-from mlirops.dialect.indexing import NO_ROW
 from mlirops.dialect.scatter_nd import EXACT_IN_ANY_ORDER, only_step
 from mlirops.emit import control, machine, rewrite, structured, tensors, types
 from mlirops.emit.scalar import Scalar, constant, index
 from mlirops.emit.tensors import Window
 from mlirops.emit.types import Value
 from mlirops.passes.tuning import Tuning
-from mlirops.passes.variants.gather import tile_of_rows
+from mlirops.passes.variants.rows import LateCheck, tile_of_rows
 
 
 class _Scatter:
@@ -28,7 +27,7 @@ class _Scatter:
         [self.copy] = (op for op in rewrite.users(self.result) if op.name.startswith("linalg."))
         self.count, self.width = (Scalar(op.operands[1]) for op in rewrite.find(loop, "scf.for"))
         self.on_points = rewrite.attribute(loop, "mlirops.scatter") == "points"
-        self.size = tensors.dim(self.result, 0)
+        self.size, self.check = tensors.dim(self.result, 0), LateCheck(loop)
         # What `apply` needs of an update: a point's value, or a row's number.
         self.payload_type = tensors.element_type(self.result) if self.on_points else types.index()
         self.has_payload = bool(self._updates) or not self.on_points
@@ -73,8 +72,9 @@ class _Scatter:
             rows = tile_of_rows(self.rows, first + start, size)
             with control.loop(0, size) as number:
                 row = tensors.load(rows, number)
-                with control.when(row.ne(NO_ROW)):
-                    self.apply(row, self.payload(first + start + number), table)
+                self.check.unless_missing(
+                    row, lambda: self.apply(row, self.payload(first + start + number), table)
+                )
 
 
 def _in_order(scatter: _Scatter, tuning: Tuning) -> Any:
@@ -87,7 +87,8 @@ def _in_order(scatter: _Scatter, tuning: Tuning) -> Any:
         scatter.apply_all(index(0), scatter.count, scatter.result, tuning)
 
     tensors.forall([scatter.size.ceil_div(tuning.elements_per_task)], [], copy, variant="tiles")
-    tensors.forall([scatter.count.min(scatter.size).min(1)], [], apply_all, variant="with_rows")
+    tasks = scatter.check.tasks(scatter.count.min(1), scatter.size)
+    tensors.forall([tasks], [], apply_all, variant="with_rows")
 
 
 def _in_copies(scatter: _Scatter, copies: Scalar, identity: int, tuning: Tuning) -> Any:
@@ -144,6 +145,8 @@ def _partitioned(scatter: _Scatter, table_rows: Scalar, tuning: Tuning) -> Any:
 
         with control.loop(0, size) as number:
             take_ticket(tensors.load(rows, number))
+        with control.when(tensors.load(counters, parts).ne(0)):
+            scatter.check.note_miss()
         control.fold(0, parts + 1, [constant(0, small)], begin_part)
         with control.loop(0, size) as number:
             slot = first + index(take_ticket(row := tensors.load(rows, number)))
@@ -189,5 +192,6 @@ def specialize(loop: ir.Operation, tuning: Tuning) -> None:
         )
         cases.insert(0, (fits, lambda: _in_copies(scatter, copies, identity, tuning)))
     control.first_of(cases, lambda: _in_order(scatter, tuning))
+    scatter.check.finish()
     scatter.copy.erase()
     loop.erase()

@@ -1,14 +1,29 @@
 // RUN: mlirops-opt %s --split-input-file %{to-variants} | FileCheck %s
 
-// The bounds check becomes a result for each tile, and a reduction of those.
+// The kernel raises a flag at a bad index, and the host looks for it afterwards.
 // CHECK-LABEL: func.func @points
+// CHECK:       %[[FLAG:.+]] = memref.alloc() : memref<i32>
+// CHECK:       scf.forall
+// CHECK:         memref.store %{{.+}}, %[[FLAG]][]
+// CHECK:       } {mlirops.variant = "gather_points"}
+// CHECK:       memref.load %[[FLAG]][]
+// CHECK:       "mlirops.require"{{.*}}out of bounds
+func.func @points(%data: tensor<?xf32>, %indices: tensor<1x?xi64>) -> tensor<?xf32> {
+  %y = "mlirops.gather_nd"(%data, %indices) {index_rank = 1} : (tensor<?xf32>, tensor<1x?xi64>) -> tensor<?xf32>
+  return %y : tensor<?xf32>
+}
+
+// -----
+
+// A check that must come first becomes a result for each tile, and a reduction of those.
+// CHECK-LABEL: func.func @checked_first
 // CHECK:       %[[PARTS:.+]] = scf.forall
 // CHECK:       } {mlirops.variant = "partial_results"}
 // CHECK-NEXT:  linalg.generic {{.*}}["reduction"]} ins(%[[PARTS]] :
-// Single elements stay one op, for the schedule to tile.
-// CHECK:       linalg.generic {{.*}}mlirops.variant = "gather_points"
-func.func @points(%data: tensor<?xf32>, %indices: tensor<1x?xi64>) -> tensor<?xf32> {
-  %y = "mlirops.gather_nd"(%data, %indices) {index_rank = 1} : (tensor<?xf32>, tensor<1x?xi64>) -> tensor<?xf32>
+// CHECK:       "mlirops.require"{{.*}}out of bounds
+// CHECK:       } {mlirops.variant = "gather_points"}
+func.func @checked_first(%data: tensor<?xf32>, %indices: tensor<1x?xi64>) -> tensor<?xf32> {
+  %y = "mlirops.gather_nd"(%data, %indices) {index_rank = 1, check_first} : (tensor<?xf32>, tensor<1x?xi64>) -> tensor<?xf32>
   return %y : tensor<?xf32>
 }
 
@@ -19,9 +34,9 @@ func.func @points(%data: tensor<?xf32>, %indices: tensor<1x?xi64>) -> tensor<?xf
 // CHECK:       scf.forall
 // CHECK:         mlirops.tile_of_rows
 // CHECK:         prefetch
-// CHECK:         linalg.fill
+// CHECK:         mlirops.variant = "row"
 // CHECK:         } else {
-// CHECK:         linalg.copy
+// CHECK:         linalg.fill
 // CHECK:       } {mlirops.variant = "with_rows"}
 // CHECK-NOT:   mlirops.gather
 func.func @rows(%data: tensor<?x?xf32>, %indices: tensor<1x?xi64>, %fill: tensor<f32>) -> tensor<?x?xf32> {
@@ -39,7 +54,8 @@ func.func @rows(%data: tensor<?x?xf32>, %indices: tensor<1x?xi64>, %fill: tensor
 // CHECK-NEXT:  } else {
 // ...and copying the data in tiles, for at most one task to apply them all.
 // CHECK:       } {mlirops.variant = "tiles"}
-// CHECK:       %[[TASKS:.+]] = arith.minsi %{{.+}}, %c1{{(_[0-9]+)?}} :
+// CHECK:       %[[ONE:.+]] = arith.minsi %{{.+}}, %c1{{(_[0-9]+)?}} :
+// CHECK:       %[[TASKS:.+]] = arith.muli %[[ONE]],
 // CHECK:       scf.forall (%{{.+}}) in (%[[TASKS]])
 // CHECK:         mlirops.variant = "row.update"
 // CHECK-NOT:   mlirops.scatter

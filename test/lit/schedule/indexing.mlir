@@ -7,10 +7,10 @@
 // CHECK-NOT:   mlirops.rows
 // CHECK:       scf.forall (
 // CHECK:         vector.transfer_write {{.*}}xindex>
-// CHECK:         mlirops.gather
+// CHECK:         memref.store
 // CHECK:       } {mlirops.cost = {{.*}}mlirops.prefetch
 func.func @points(%data: tensor<?xf32>, %indices: tensor<1x?xi64>) -> tensor<?xf32> {
-  %y = "mlirops.gather_nd"(%data, %indices) {index_rank = 1} : (tensor<?xf32>, tensor<1x?xi64>) -> tensor<?xf32>
+  %y = "mlirops.gather_nd"(%data, %indices) {index_rank = 1, check_first} : (tensor<?xf32>, tensor<1x?xi64>) -> tensor<?xf32>
   return %y : tensor<?xf32>
 }
 
@@ -35,7 +35,7 @@ func.func @interleaved(%data: tensor<?x?xf32>, %indices: tensor<?x2xi64>) -> ten
 // CHECK-NOT:   mlirops.rows
 // CHECK:       scf.forall (
 // CHECK:         vector.transfer_write {{.*}}xindex>
-// CHECK:         linalg.copy
+// CHECK:         vector.transfer_write {{.*}}xf32>
 // CHECK:       } {mlirops.parallel, {{.*}}mlirops.variant = "with_rows"}
 func.func @rows(%data: tensor<?x?xf32>, %indices: tensor<1x?xi64>) -> tensor<?x?xf32> {
   %y = "mlirops.gather_nd"(%data, %indices) {index_rank = 1, bounds = "clip"} : (tensor<?x?xf32>, tensor<1x?xi64>) -> tensor<?x?xf32>
