@@ -23,6 +23,7 @@ settings.load_profile("seeded")
 def pytest_addoption(parser):
     meaning = "also run the tests that would take CI too long"
     parser.getgroup("mlirops").addoption("--exhaustive", action="store_true", help=meaning)
+    parser.getgroup("mlirops").addoption("--seeds", help="the random programs to run, as FIRST:END")
 
 
 def pytest_collection_modifyitems(config, items):
