@@ -23,7 +23,8 @@ ON_NUMBERS = """
     x + y; x / y; np.where(x, x, y); np.concatenate([x, y]); np.add(x, y, dtype="complex128")"""
 ON_REALS = """
     x // n; x**0.5; x**y; x < y; x & y; x << y; np.exp(x); np.floor(x); np.arctan2(x, y); x.max()
-    x.argmin(); np.logaddexp.accumulate(x); np.less(x, y, dtype=bool); np.add(x, 1, dtype=int)"""
+    x.argmin(); np.logaddexp.accumulate(x); np.less(x, y, dtype=bool); np.add(x, 1, dtype=int)
+    x**2; np.round(x); np.concatenate([x, y], dtype="int64")"""
 
 
 class Traced(Exception):
@@ -88,6 +89,8 @@ def set_shape(x):
         (lambda x: np.arange(x.shape[0]), TypeError, "mo.arange"),
         (lambda x: [row for row in x], TypeError, "cannot be looped over"),
         (lambda x: f"{x.sum():.2f}", TypeError, "format it outside"),
+        (lambda x: 1 in x, TypeError, r"\(x == value\).any"),
+        (lambda x: np.prod(x.shape), TypeError, "x.size"),
         (lambda x: np.asarray(x), TypeError, "x.astype for np.asarray"),
         (lambda x: np.ones(9)[x.argmax()], TypeError, "mo.take"),
         (lambda x: x @ x.T, TypeError, "np.matmul is not supported"),
@@ -136,6 +139,14 @@ def test_refused_at_the_users_line(function, builtin, advice):
         ("x.astype('u1') + k", 255, 256, ValueError, "256 does not fit in uint8"),
         ("2 ** mo.arange(k, 3)", 0, -1, ValueError, "exponent is negative"),
         ("mo.zeros(k)", 0, -1, ValueError, "a size is -1"),
+        ("x * (k * 2**61)", 3, 4, ValueError, "does not fit in int64"),
+        ("x * k**3", -(2**20), 2**22, ValueError, "does not fit in int64"),
+        ("x * 2**k", 62, 64, ValueError, "does not fit in int64"),
+        ("x * (1 << k)", 62, 64, ValueError, "does not fit in int64"),
+        ("x[:0].reshape(k, k)", 0, 2**32, ValueError, r"more than 2\*\*62 elements"),
+        ("mo.zeros((k, k)).size", 2, 2**32, ValueError, r"more than 2\*\*62 elements"),
+        ("(mo.ones((k, 1)) + mo.ones(k)).size", 2, 2**32, ValueError, r"more than 2\*\*62"),
+        ("mo.arange(-k, k)", 2, 2**62, ValueError, "or more apart"),
         ("mo.arange(0, 5, k)", 2, 0, ValueError, "`step` is 0"),
     ],
 )

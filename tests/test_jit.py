@@ -4,6 +4,7 @@ import enum
 import pickle
 from collections import namedtuple
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -175,7 +176,7 @@ def test_a_function_is_traced_once_for_all_sizes_and_numbers(compilations):
 
 def test_calls_that_look_alike_are_told_apart():
     jitted = mo.jit(lambda a=None, b=None: (a, b))
-    given = [np.ones(2), np.ones(1), np.array(1.0), 1.0, 1, True, 2**63]
+    given = [np.ones(2), np.ones(1), np.array(1.0), 1.0, 1, True, 2**63, np.int8(1)]
     for value in given * 2:
         assert_same(jitted(value)[0], value)
     assert jitted(b=1.0) == (None, 1.0) and jitted(a=1.0) == (1.0, None)
@@ -186,6 +187,7 @@ def test_calls_that_look_alike_are_told_apart():
     [
         lambda x, k: x + (k in {1, 5}),
         lambda x, k: x + {1: 7, 2: 9}[k],
+        lambda x, k: x + k.bit_length(),
         lambda x, k: x.astype(f"int{16 * k}"),
         lambda x, k: x.reshape((k * 3 - 4, -1) if k > 1 else 6) + np.arange(k).sum(),
     ],
@@ -226,6 +228,37 @@ def test_options_of_other_types():
 
     jitted = mo.jit(lambda x, side: np.searchsorted(x, x[np.int8(0) :], side))
     assert jitted(np.ones(2), Side.RIGHT).tolist() == [2, 2]
+
+
+@pytest.mark.parametrize("odd", [{1}, bytearray(2), memoryview(np.ones(2)), SimpleNamespace()])
+def test_an_unhashable_argument(odd):
+    with raises(TypeError, f"normalised: an argument of type {type(odd).__name__} is not hashable"):
+        normalised(odd)
+
+
+def test_a_list_is_no_shape():
+    with raises(TypeError, "np.reshape: `shape` .* pass a tuple"):
+        mo.jit(np.reshape)(np.ones(4), [2, 2])
+
+
+def test_lists_of_records_and_numpys_strings():
+    def function(pairs, named, dtype):
+        return sum(a * b for a, b in pairs).astype(dtype) + named[0]["x"]
+
+    x = np.arange(3)
+    arguments = [(x, 2), (x, x)], [{"x": x}], np.str_("float32")
+    assert_same(mo.jit(function)(*arguments), function(*arguments))
+
+
+def test_an_inner_function_may_close_over_a_traced_array():
+    jitted = mo.jit(lambda x: mo.jit(lambda y: x + y)(np.ones(2)))
+    assert jitted([1, 2]).tolist() == [2, 3]
+
+
+def test_a_slice_of_one_element_may_be_empty():
+    jitted = mo.jit(lambda x: x[:, 2:3] * 2)
+    for n in (3, 2, 9, 0):
+        assert_same(jitted(np.ones((2, n))), np.ones((2, n))[:, 2:3] * 2)
 
 
 def test_a_method_and_a_nested_call_with_a_concrete_table():

@@ -223,9 +223,10 @@ def _is_scalar(value: Traced | Dim) -> bool:
 def operator(numpy: np.ufunc, given: Sequence[Any], is_in_place: bool) -> Any:
     """As in Python, `n += 1` does not change a number, but replaces it."""
     if not all(map(arithmetic.is_python_number, given)):
-        return numpy(
-            *given, **{"out": given[0]} if is_in_place and not _is_scalar(given[0]) else {}
-        )
+        if numpy is np.power and type(given[1]) is int and given[1] == 2 and given[0].ndim:
+            numpy, given = np.square, given[:1]  # as in NumPy, where bools then give int8
+        changes_first = is_in_place and not _is_scalar(given[0])
+        return numpy(*given, out=given[0]) if changes_first else numpy(*given)
     if numpy is np.divmod:
         return given[0] // given[1], given[0] % given[1]
     return arithmetic.on_python_numbers(numpy, given)

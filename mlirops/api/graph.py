@@ -24,6 +24,8 @@ ARITHMETIC: dict[str, Callable[[int, int], int]] = {
     "maximum": max,
 }
 
+Formula = Callable[[Sequence[Any]], int]
+
 
 class Size(NamedTuple):
     number: int
@@ -55,17 +57,17 @@ class Graph(NamedTuple):
     returned: tuple[int, ...]
 
 
-def evaluate(size: Any, rules: Sequence[SizeRule], arguments: Sequence[Any]) -> int | None:
-    """The size for these arrays as arguments; None if it depends on what the program computes."""
+def formula(size: Any, rules: Sequence[SizeRule], arguments: Sequence[Any]) -> Formula | None:
+    """The size as a function of arrays like `arguments`; None if only the program can tell it."""
     if not isinstance(size, Size):
-        return int(size)
+        return lambda _: int(size)
     name, left, right = rules[size.number]
-    if name in ARITHMETIC:
-        a, b = (evaluate(each, rules, arguments) for each in (left, right))
-        return None if a is None or b is None else ARITHMETIC[name](a, b)
+    if combine := ARITHMETIC.get(name):
+        a, b = (formula(each, rules, arguments) for each in (left, right))
+        return None if a is None or b is None else lambda given: combine(a(given), b(given))
     assert isinstance(left, int)
     if left >= len(arguments):
         return None
     if name == "dim":
-        return int(arguments[left].shape[right])
-    return int(arguments[left]) if type(arguments[left]) is np.ndarray else None
+        return lambda given: int(given[left].shape[right])
+    return (lambda given: int(given[left])) if type(arguments[left]) is np.ndarray else None

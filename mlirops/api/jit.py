@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from mlirops import dtypes
-from mlirops.api import graph, operands
+from mlirops.api import operands
 from mlirops.api.building import module_of
 from mlirops.api.program import cached, compile, run_as, target_for
 from mlirops.api.recording import Trace, current
@@ -20,11 +20,13 @@ from mlirops.runtime import arrays, keys
 
 _NUMBERS = int, float, complex
 _INT64 = range(-(1 << 63), 1 << 63)
+_NUMPY_NUMBERS = {np.dtype(code).type for code in "?bhilqBHILQefdFD"}
 _ARRAY = None  # stands for an array in an outline
 
 
 def _is_array(value: Any) -> bool:
-    return hasattr(type(value), "__array__") or hasattr(type(value), "__dlpack__")
+    is_array = hasattr(type(value), "__array__") or hasattr(type(value), "__dlpack__")
+    return is_array and not isinstance(value, str)
 
 
 def _is_run_time_number(value: Any) -> bool:
@@ -32,11 +34,12 @@ def _is_run_time_number(value: Any) -> bool:
 
 
 def _is_nest(value: Any) -> bool:
-    """A list is one array, unless it begins with an array."""
-    if type(value) is list and value:
-        first = value[0]
-        return _is_nest(first) if type(first) is list else getattr(first, "ndim", 0) > 0
-    return isinstance(value, tuple) or type(value) is dict
+    """A list is one array, unless it begins with an array or a dict."""
+    if type(value) is not list:
+        return isinstance(value, tuple) or type(value) is dict
+    while isinstance(value, list | tuple) and value and value[0] is not value:
+        value = value[0]
+    return type(value) is dict or getattr(value, "ndim", 0) > 0
 
 
 def _split(value: Any, is_nest: Callable[[Any], bool], take: Callable[[Any], bool]) -> Any:
@@ -71,10 +74,11 @@ class _Arguments:
             return True
         try:
             hash(value)
-        except TypeError:
+        except (TypeError, ValueError):
             got = type(value).__name__
             raise ArgumentTypeError(
-                f"{self._name}: an argument is a {got}; expected an array or a hashable option"
+                f"{self._name}: an argument of type {got} is not hashable; expected an array, a "
+                "number, a hashable option, or a tuple or dict of those"
             ) from None
         return False
 
@@ -116,8 +120,7 @@ class _Variant:
         self._library = operands.library_among(arguments.values)
         trace, target = Trace(self._library, inputs), target_for(inputs)
         recorded = trace.run(call, types)
-        self._rules, self._assumed = recorded.sizes, trace.assumed_positive
-        self._serves_all = not (self._pinned or self._pinned_dims or self._assumed)
+        self._assumed = trace.assumed_positive
         try:
             self._program = cached(recorded, lambda: module_of(recorded), target)
         except keys.NotAKeyError:  # an option is of a subclass of str, such as an enum
@@ -135,15 +138,15 @@ class _Variant:
         return results
 
     def serves(self, values: list[Any], inputs: list[Array]) -> bool:
-        dims = self._pinned_dims.items()
-        return self._serves_all or (
-            all(inputs[number].shape[axis] == size for (number, axis), size in dims)
-            and all(repr(values[number]) == shown for number, shown in self._pinned.items())
-            and all(
-                ((graph.evaluate(size, self._rules, inputs) or 0) > 0) == was_positive
-                for size, was_positive in self._assumed.items()
-            )
-        )
+        """Plain loops, since every call pays for this."""
+        for (number, axis), size in self._pinned_dims.items():
+            if inputs[number].shape[axis] != size:
+                return False
+        for number, shown in self._pinned.items():
+            if repr(values[number]) != shown:
+                return False
+        assumed = self._assumed
+        return not assumed or all((rule(inputs) > 0) == was for rule, was in assumed)
 
     def __call__(self, values: list[Any], inputs: list[Array]) -> Any:
         for number, check in self._checks:
@@ -162,7 +165,7 @@ def _plain(given: Iterable[Any]) -> tuple[Any, list[Any], list[Array]] | None:
             shape = value.shape
             key.append((value.dtype, tuple([n == 1 for n in shape]) if 1 in shape else len(shape)))
             inputs.append(value)
-        elif kind is float or (kind is int and value in _INT64):
+        elif kind is float or (kind is int and value in _INT64) or kind in _NUMPY_NUMBERS:
             key.append(kind)
             inputs.append(np.array(value))
         elif value is None or kind is bool or kind is str:
@@ -198,7 +201,7 @@ def _jit(function: Callable[..., Any], name: str) -> Callable[..., Any]:
                     return each(plain[1], plain[2])
         arguments = _Arguments(name, positional, keywords)
         values = arguments.values
-        if (trace := operands.trace_among(name, values)) is not None:
+        if (trace := operands.trace_among(name, values) or current.get()) is not None:
             as_traced = (trace.lift(x) if getattr(x, "ndim", 0) else x for x in values)
             return arguments.passed_to(function, as_traced)
         inputs = [arrays.as_array(value, what) for value in values]

@@ -30,7 +30,10 @@ def integer(op: str, name: str, value: Any) -> int:
             raise TypeError
         return operator.index(value)
     except TypeError:
-        raise ArgumentTypeError(f"{op}: `{name}` is {value!r}; expected an integer") from None
+        is_list = isinstance(value, Traced) and value.ndim == 1
+        advice = ". A list given to jit is an array, so pass a tuple" * is_list
+        problem = f"{op}: `{name}` is {value!r}; expected an integer{advice}"
+        raise ArgumentTypeError(problem) from None
 
 
 def size(op: str, name: str, value: Any) -> Any:

@@ -34,7 +34,7 @@ class Trace:
         self.steps: list[Step] = []
         self.rules: list[SizeRule] = []
         # Sizes that were, or were not, above 0 for the examples, on which the steps depend.
-        self.assumed_positive: dict[Size, bool] = {}
+        self.assumed_positive: list[tuple[graph.Formula, bool]] = []
         self._dims: dict[SizeRule | str, Dim] = {}
         self._arrays = 0
 
@@ -72,8 +72,11 @@ class Trace:
 
     def assume_positive(self, size: Dim) -> bool | None:
         """Whether `size` is above 0 for the examples, if they tell. The program depends on it."""
-        value = graph.evaluate(size.size, self.rules, self._examples)
-        return None if value is None else self.assumed_positive.setdefault(size.size, value > 0)
+        if (formula := graph.formula(size.size, self.rules, self._examples)) is None:
+            return None
+        is_positive = formula(self._examples) > 0
+        self.assumed_positive.append((formula, is_positive))
+        return is_positive
 
     def _new_array(self, dtype: DType, shape: Sequence[int | Dim]) -> Traced:
         self._arrays += 1

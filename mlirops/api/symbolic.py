@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from mlirops.api.graph import Size
     from mlirops.api.recording import Trace
 
-_MOST_ELEMENTS = 1 << 62
+MOST_ELEMENTS = 1 << 62
 
 
 @dataclass(frozen=True, init=False)
@@ -43,7 +43,7 @@ def check_extent(what: str, shape: tuple[Any, ...]) -> None:
     """MLIR aborts on a static shape whose strides overflow."""
     if len(shape) > abi.MAX_RANK:
         raise ArgumentError(f"{what} has {len(shape)} dims; expected at most {abi.MAX_RANK}")
-    if math.prod(dim for dim in shape if isinstance(dim, int) and dim) > _MOST_ELEMENTS:
+    if math.prod(dim for dim in shape if isinstance(dim, int) and dim) > MOST_ELEMENTS:
         raise ArgumentError(f"{what} is {shape}; expected at most 2**62 elements")
 
 
@@ -121,7 +121,8 @@ class Dim(_Symbol):
     def _refuse(self, *_: Any, **__: Any) -> NoReturn:
         raise ArgumentTypeError(
             f"the dim {self} has no value until the program runs; write mo.arange, mo.zeros or "
-            "mo.full for NumPy's, np.where for `if`, np.minimum for `min`, and mo.scan for a loop"
+            "mo.full for NumPy's, x.size for np.prod(x.shape), np.stack for a list, np.where for "
+            "`if`, np.minimum for `min`, and mo.scan for a loop"
         )
 
     __index__ = __bool__ = __float__ = __array__ = __hash__ = __round__ = _refuse
@@ -226,12 +227,15 @@ class Traced(_Symbol):
     def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
         advice = (
             "write mo.take(table, x) for table[x], np.f(table, x) for table.f(x), np.stack for a "
-            "list, and x.astype for np.asarray"
+            "list, and x.astype for np.asarray or np.float32(x)"
         )
         return np.asarray(self.concrete(advice), dtype)
 
     def __len__(self) -> NoReturn:
         raise ArgumentTypeError(f"{self} has no len() until the program runs; write x.shape[0]")
+
+    def __contains__(self, value: Any) -> NoReturn:
+        raise ArgumentTypeError(f"{self} has no values for `in`; write (x == value).any()")
 
     def __iter__(self) -> Iterator[Any]:
         if not self.shape or isinstance(self.shape[0], Dim):
@@ -254,6 +258,8 @@ class Traced(_Symbol):
         super().__setattr__(name, value)
 
     def __getattr__(self, name: str) -> Any:
+        if not name.startswith("_") and name in dir(self.weak) and not hasattr(np.ndarray, name):
+            return getattr(self.concrete(f"it has no {name}"), name)
         if name.startswith("_") or not hasattr(np.ndarray, name):
             raise AttributeError(f"a traced array has no attribute {name!r}")
         from mlirops.api import dispatch

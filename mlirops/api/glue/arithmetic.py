@@ -118,7 +118,26 @@ def on_python_numbers(ufunc: np.ufunc, given: Sequence[Any]) -> Any:
         given = list(map(_bool_as_int, given))
     if ufunc is np.power and _kind_of(given[1]) is int and operands.is_number(given[1]):
         given = given[0], (n if (n := _value_of(given[1])) >= 0 else float(n))
-    return _as_python(call(ufunc, *given))
+    result = _as_python(call(ufunc, *given))
+    if result.weak is int and ufunc in (np.multiply, np.power, np.left_shift):
+        _require_no_overflow(ufunc, *given)
+    return result
+
+
+def _require_no_overflow(ufunc: np.ufunc, a: Any, b: Any) -> None:
+    """Python's ints grow where a program's would wrap. No array has dims that come near that."""
+    are_small = (isinstance(x, Dim) or (type(x) is int and abs(x) < 1 << 16) for x in (a, b))
+    if ufunc is np.multiply and all(are_small):
+        return
+
+    def fits(*numbers: Any) -> Any:
+        x, y = (element.convert(each, np.dtype(float)) for each in numbers)
+        estimate = x * np.exp2(np.minimum(y, 64)) if ufunc is np.left_shift else ufunc(x, y)
+        return (abs(estimate) < 2.0**63).astype(np.int64)
+
+    op = f"np.{ufunc.__name__}"
+    problem = f"{op}: the result for Python's ints does not fit in int64; make one a float"
+    arranging.require_between(options.size(op, "", each_element(op, fits, a, b)), 1, 1, problem)
 
 
 def _bool_as_int(number: Any) -> Any:
@@ -198,9 +217,11 @@ def _limited(ufunc: np.ufunc, a: Any, limit: Any) -> Any:
 def rounded(a: Traced, decimals: int = 0) -> Any:
     """As NumPy does it: scaled, rounded to even, and scaled back."""
     decimals = options.integer("np.round", "decimals", decimals)
-    if a.dtype.kind in "biu":
+    if a.dtype.kind in "iu":
         return arranging.copy(a) if decimals >= 0 else astype(rounded(a / 1, decimals), a.dtype)
-    scale = 10.0 ** abs(decimals)
+    if not decimals and a.dtype.kind == "b":
+        return np.rint(a)
+    scale = float(f"1e{abs(decimals)}")
     return np.rint(a * scale) / scale if decimals >= 0 else np.rint(a / scale) * scale
 
 

@@ -5,15 +5,17 @@ from __future__ import annotations
 import functools
 import itertools
 import math
+import operator
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from mlirops import dtypes
 from mlirops.api import element, operands, options, recording
 from mlirops.api.operands import is_one
 from mlirops.api.recording import Trace
-from mlirops.api.symbolic import Dim, Traced
+from mlirops.api.symbolic import MOST_ELEMENTS, Dim, Traced
 from mlirops.errors import ArgumentError, ArgumentTypeError, BoundsError
 
 Shape = tuple[Any, ...]
@@ -70,7 +72,16 @@ def checked_shape(op: str, shape: Any) -> Shape:
     sizes = read_shape(op, shape)
     for size in sizes:
         require_between(size, 0, LARGEST, f"{op}: a size is ", size, "; expected 0 or more")
+    _require_countable(op, sizes)
     return sizes
+
+
+def _require_countable(op: str, shape: Shape) -> None:
+    """The number of elements must not wrap round, when the program multiplies the sizes."""
+    sizes = [most(size, 1) for size in shape if not is_one(size)]
+    for so_far, size in zip(itertools.accumulate(sizes, operator.mul), sizes[1:]):
+        problem = f"{op}: the shape holds more than 2**62 elements"
+        require_between(size, 1, MOST_ELEMENTS // so_far, problem)
 
 
 def _agreed(sizes: Sequence[Any]) -> Any:
@@ -85,6 +96,8 @@ def broadcast_shapes(op: str, shapes: Sequence[Shape]) -> Shape:
     shape = [_agreed([n for n in column if not is_one(n)] or [1]) for column in columns]
     if any(size is None for size in shape):
         raise ArgumentError(f"{op}: the shapes {' and '.join(map(str, shapes))} do not broadcast")
+    if all(sum(not is_one(n) for n in each) < sum(not is_one(n) for n in shape) for each in shapes):
+        _require_countable(op, tuple(shape))
     return tuple(shape[::-1])
 
 
@@ -235,6 +248,10 @@ def concatenate(arrays: Any, axis: int | None = 0, *, dtype: Any = None) -> Trac
         shapes = [part.shape for part in parts]
         raise ArgumentError(f"{op}: the shapes are {shapes}; expected them equal but in dim {axis}")
     dtype = element.promoted(op, [part.dtype for part in parts]) if dtype is None else dtype
+    dtype = dtypes.resolve(dtype, f"{op}: `dtype`")
+    for part in parts:
+        if part.dtype != dtype and not dtypes.can_assign(part.dtype, dtype):
+            raise ArgumentTypeError(f"{op}: `dtype` is {dtype}, which cannot hold {part.dtype}")
     parts = [part.astype(dtype, copy=False) for part in parts]
     result = parts[0].dtype, shape
     return parts[0].trace.record("shapes.concatenated", parts, [axis, shape], result)[0]

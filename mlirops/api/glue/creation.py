@@ -38,6 +38,8 @@ def arange(start: Any, stop: Any = None, step: Any = 1, dtype: Any = None) -> An
     is_whole = all(isinstance(n, Dim) or np.dtype(element.kind_of(n)).kind in "iu" for n in limits)
     if is_whole:
         start, stop, step = (options.size("arange", "step", each) for each in limits)
+        span = most(start, stop) - arranging.least(start, stop)
+        arranging.require_between(span, 0, LARGEST, "arange: the limits are 2**63 or more apart")
         steps, is_moving = -((start - stop) // (step if isinstance(step, Dim) else step or 1)), step
     else:
         start, stop, step = (arithmetic.astype(arranging.lifted(n), np.float64) for n in limits)
