@@ -5,8 +5,9 @@ from __future__ import annotations
 from mlir import ir
 
 from mlirops.dialect import signature
-from mlirops.emit import rewrite, structured
+from mlirops.emit import rewrite, structured, tensors
 from mlirops.emit.context import run_upstream
+from mlirops.emit.types import DYNAMIC, Value
 
 _ONE_SHOT = (
     "one-shot-bufferize{bufferize-function-boundaries allow-return-allocs-from-loops "
@@ -20,10 +21,55 @@ def bufferize(module: ir.Module) -> None:
         _protect_arguments(function)
     # Tiles are written back by copies onto themselves, which only CSE reveals as such.
     run_upstream(module.operation, f"{_ONE_SHOT},canonicalize,cse,canonicalize")
+    for cast in rewrite.find(module, "memref.cast"):
+        if _hides_gaps(cast):
+            with rewrite.before(cast):
+                view = cast.operands[0]
+                packed = tensors.buffer(tensors.shape(view), tensors.element_type(view))
+                cast.operands[0] = structured.copy(view, packed)
     for copy in rewrite.find(module, "memref.copy"):
         with rewrite.before(copy):  # a strided memref.copy would need MLIR's runner library
             structured.copy(*copy.operands)
         copy.erase()
+
+
+def _hides_gaps(cast: ir.Operation) -> bool:
+    """For a call or a return, upstream takes any dynamic stride to be a contiguous array's."""
+    view = cast.operands[0]
+    return _is_identity(cast.result) and not _is_identity(view) and not _is_whole_rows(view)
+
+
+def _is_identity(array: Value) -> bool:
+    return isinstance(ir.MemRefType(array.type).layout, ir.AffineMapAttr)
+
+
+def _is_whole_rows(view: Value) -> bool:
+    strides, _ = ir.MemRefType(view.type).get_strides_and_offset()
+    if DYNAMIC not in strides:
+        return True  # upstream has compared them
+    part = rewrite.produced_by(view, "memref.subview")
+    if part is None or not _is_identity(whole := part.operands[0]):
+        return False
+    offsets, sizes, steps = (
+        list(rewrite.attribute(part, f"static_{name}")) for name in ("offsets", "sizes", "strides")
+    )
+    given = iter(list(part.operands)[1 + offsets.count(DYNAMIC) :])
+    sizes = [next(given) if size == DYNAMIC else size for size in sizes]
+    are_full = (_is_size_of(whole, axis, sizes[axis]) for axis in range(1, len(sizes)))
+    return set(steps) == {1} and all(are_full)
+
+
+def _is_size_of(array: Value, axis: int, size: Value | int) -> bool:
+    static = tensors.static_shape(array)
+    if isinstance(size, int) or static[axis] != DYNAMIC:
+        return isinstance(size, int) and size == static[axis]
+    if alloc := rewrite.produced_by(array, "memref.alloc"):
+        return bool(size == alloc.operands[static[:axis].count(DYNAMIC)])
+    dim = rewrite.produced_by(size, "memref.dim")
+    number = dim and rewrite.produced_by(dim.operands[1], "arith.constant")
+    return bool(
+        dim and number and dim.operands[0] == array and rewrite.attribute(number, "value") == axis
+    )
 
 
 def _protect_arguments(function: ir.Operation) -> None:

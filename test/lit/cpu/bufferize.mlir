@@ -31,3 +31,22 @@ func.func @reverse(%x: tensor<?x?xf32>) -> tensor<?x?xf32> {
   }) {axis = 1, reverse} : (tensor<?x?xf32>) -> tensor<?x?xf32>
   return %y : tensor<?x?xf32>
 }
+
+// -----
+
+// A result is contiguous. Leading rows already are, but leading columns have gaps between them.
+// CHECK-LABEL: func.func @leading
+// CHECK:       %[[ROWS:.+]] = memref.subview %arg0
+// CHECK:       %[[COLUMNS:.+]] = memref.subview %arg0
+// CHECK-NOT:   linalg.copy ins(%[[ROWS]] :
+// CHECK:       linalg.copy ins(%[[COLUMNS]] :
+func.func @leading(%x: tensor<?x?xf32>, %like: tensor<?xf32>) -> (tensor<?x?xf32>, tensor<?x?xf32>) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %n = tensor.dim %x, %c0 : tensor<?x?xf32>
+  %m = tensor.dim %x, %c1 : tensor<?x?xf32>
+  %k = tensor.dim %like, %c0 : tensor<?xf32>
+  %rows = tensor.extract_slice %x[0, 0] [%k, %m] [1, 1] : tensor<?x?xf32> to tensor<?x?xf32>
+  %columns = tensor.extract_slice %x[0, 0] [%n, %k] [1, 1] : tensor<?x?xf32> to tensor<?x?xf32>
+  return %rows, %columns : tensor<?x?xf32>, tensor<?x?xf32>
+}
