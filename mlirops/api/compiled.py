@@ -59,7 +59,11 @@ def find_or_compile(key: Any, make_source: Callable[[], Source]) -> Compiled:
     if found := cache.load(digest):
         return _from_notes(*found)
     from mlirops.api import compiler
+    from mlirops.runtime import engine
 
-    compiled = compiler.compile_source(make_source())
-    cache.store(digest, compiled.code, compiled.signature.name, _to_notes(compiled))
+    with engine.compiling:
+        if found := cache.load(digest):  # another thread has compiled it meanwhile
+            return _from_notes(*found)
+        compiled = compiler.compile_source(make_source())
+        cache.store(digest, compiled.code, compiled.signature.name, _to_notes(compiled))
     return compiled
