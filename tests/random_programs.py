@@ -34,7 +34,8 @@ OPS = listed("""
     mo.scan(affine, ($a.astype(int) | 1, $a.astype(int)), $x, reverse=$q)[1]
     $s.sum($x, keepdims=$q); $s.sum(); $s.sum((0, -1)); $a - $s.sum($x, keepdims=True)
     $a.max($x); $a.min(); $a - $a.max($x, keepdims=True); $a.argmax($x); $a.argmin(); $a.any($x)
-    np.searchsorted(np.sort($a, None), $c, $d); np.searchsorted(np.cumsum($a > 0), $c, $d)
+    np.searchsorted(np.sort($a, None, kind="stable"), $c, $d)
+    np.searchsorted(np.cumsum($a > 0), $c, $d)
     np.searchsorted(mo.arange($a.size) * 2, $c); mo.searchsorted(np.cumsum($a != 0, -1), $a, $d)
     np.take($a, $i, $x); $a[$p$i]; $a.ravel()[$f]; $a[$i % $a.shape[0], $i % $a.shape[1]]
     np.take_along_axis($a, $a.astype(int) % $a.shape[$x], $x); np.take($a, $c, mode="clip")
@@ -44,7 +45,7 @@ OPS = listed("""
     mo.scatter_nd(mo.zeros(k, $a.dtype), ($a.astype(int) % k,), $a, $m)
     $a[$a > $n]; np.argwhere($a); np.flatnonzero($a > $b); np.nonzero($a)[$x]
     np.compress(mo.arange($a.shape[$x]) % k > 0, $a, $x); np.count_nonzero($a, $x)
-    np.sort($a, $x); np.argsort($a, $x, kind="stable"); np.unique($a)
+    np.sort($a, $x, kind="stable"); np.argsort($a, $x, kind="stable"); np.unique($a)
     np.unique($a, return_counts=True)[1]""")
 
 # (n, m, length) of the arguments `x[n, m]`, `y[n, m]`, `v[m]` and `w[length]`.
@@ -176,6 +177,8 @@ class Program:
         own, other = arrays[0]
         if not own.ndim or ("$s" in template and not all(_sums_exactly(x) for x, _ in arrays)):
             return False
+        if "unique" in template and own.dtype == "float16":
+            return False  # with AVX-512, NumPy's unstable sort misplaces some
         if "$c.astype($a" in template and other.dtype.kind == "f" and own.dtype.kind != "f":
             return False
         if "searchsorted" in template and {own.dtype.kind, other.dtype.kind} & {"f"}:

@@ -22,7 +22,8 @@ TABLES = {
     "slices": """
         x[1:]; x[:-1, 2:]; x[::-1]; x[::2, ::-3]; x[-3:99, 5:1:-2]; x[k:, :-k]; x[n // 2 :]; x[:0]
         x[..., None]; x[None, -2:, ...]; x[-1:]; x[:, 1:2]; np.flip(x); np.diff(x, 2, 0)
-        np.diff(v, prepend=0); np.roll(x, k, 1)""",
+        np.diff(v, prepend=0); np.roll(x, k, 1); x[:, :-1]; x[::2]; x[:-1]; (x + 1)[:, :k]
+        x[:, :-1].cumsum(0); np.sort(x[::2])""",
     "arranging": """
         x.T; x.ravel(); x.T.reshape(m, n); x.reshape(1, -1); x[:, None].squeeze(1); x.flatten()
         np.broadcast_to(v, (k, n, m)); np.concatenate([x, y[1:], v[None]]); np.hstack([v, 7])
@@ -145,6 +146,14 @@ def test_a_built_function_takes_numbers_as_arrays():
     x = np.arange(5, dtype="int16")
     for k in (2, 2**64 - 1):
         assert_same(program(x, np.uint64(k)), x[:k] * 5)
+
+
+def test_empty_slices_of_a_static_dim():
+    def function(x):
+        return x[4:], x[3:3:-1], x[3:9:-3]
+
+    x = np.ones(4, "float32")
+    assert_same(mo.compile(mo.build(function, mo.Tensor((4,))))(x), function(x))
 
 
 def test_eager_calls():

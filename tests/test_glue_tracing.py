@@ -146,6 +146,7 @@ def test_refused_at_the_users_line(function, builtin, advice):
         ("x[:0].reshape(k, k)", 0, 2**32, ValueError, r"more than 2\*\*62 elements"),
         ("mo.zeros((k, k)).size", 2, 2**32, ValueError, r"more than 2\*\*62 elements"),
         ("(mo.ones((k, 1)) + mo.ones(k)).size", 2, 2**32, ValueError, r"more than 2\*\*62"),
+        ("np.hstack([mo.ones(k)] * 4).size", 2, 2**62, ValueError, r"more than 2\*\*62"),
         ("mo.arange(-k, k)", 2, 2**62, ValueError, "or more apart"),
         ("mo.arange(0, 5, k)", 2, 0, ValueError, "`step` is 0"),
     ],

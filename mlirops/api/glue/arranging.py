@@ -247,6 +247,9 @@ def concatenate(arrays: Any, axis: int | None = 0, *, dtype: Any = None) -> Trac
     if any(size is None for size in shape):
         shapes = [part.shape for part in parts]
         raise ArgumentError(f"{op}: the shapes are {shapes}; expected them equal but in dim {axis}")
+    for length in itertools.accumulate(part.shape[axis] for part in parts):
+        require_between(length, 0, MOST_ELEMENTS, f"{op}: the result has more than 2**62 elements")
+    _require_countable(op, shape)
     dtype = element.promoted(op, [part.dtype for part in parts]) if dtype is None else dtype
     dtype = dtypes.resolve(dtype, f"{op}: `dtype`")
     for part in parts:
