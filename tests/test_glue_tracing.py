@@ -131,6 +131,7 @@ def test_refused_at_the_users_line(function, builtin, advice):
     ("expression", "good", "bad", "builtin", "message"),
     [
         ("x + mo.ones(k)", 3, 2, ValueError, "np.add: dim 0 of an array is 2; expected 3"),
+        ("mo.ones(k) + np.ones(3)", 3, 2, ValueError, "dim 0 of an array is 2; expected 3"),
         ("x[k]", -2, 2, IndexError, "index 2 is out of bounds for dim 0, of size 2"),
         ("x[:, mo.arange(k)]", 3, 4, IndexError, "3"),
         ("x[mo.ones(k, bool)]", 2, 3, IndexError, "a mask has 3 places"),

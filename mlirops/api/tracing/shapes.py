@@ -90,8 +90,9 @@ class Emitted:
 
 
 def require_equal(size: Index, expected: Index, what: str) -> None:
-    known = [each.value if isinstance(each, Scalar) else None for each in (size, expected)]
-    if known[0] != known[1]:  # two ints have been compared already
+    # Two ints have been compared already.
+    values = {each.value if isinstance(each, Scalar) else None for each in (size, expected)}
+    if len(values) > 1:
         require(index(size).eq(index(expected)), what, size, "; expected ", expected)
 
 
