@@ -7,7 +7,7 @@ import dask.array as da
 import ml_dtypes
 import numpy as np
 import pytest
-from support import assert_same, awkward, raises, run_python, sample
+from support import assert_same, awkward, compiled, raises, run_python, sample
 
 import mlirops as mo
 
@@ -353,6 +353,7 @@ def test_argwhere_of_few_dims():
 # Errors
 
 X, INDICES = da.ones((4, 6), chunks=2), da.zeros((1, 3), dtype=int)
+NOT_IN_MEMORY = "a Dask collection, and this call has no Dask form"
 
 
 @pytest.mark.parametrize(
@@ -403,10 +404,16 @@ def test_a_bad_argument_raises_at_once_as_it_does_in_memory(call):
         (lambda: mo.cumsum(da.ma.masked_less(X, 0)), "chunks of type MaskedArray"),
         (lambda: mo.cumsum(np.ones(3), INDICES[0, 0]), "`axis` is a Dask collection"),
         (lambda: mo.collapse_sum(X, [INDICES[0, 0]]), "`shape` is a Dask collection"),
-        (lambda: mo.cumsum([X, X]), "lazy array"),
-        (lambda: mo.searchsorted(X[0], [X[0, 0]]), "lazy array"),
-        (lambda: mo.jit(lambda x: x + 1)(X), "lazy array"),
-        (lambda: mo.take(X, [0]), "lazy array"),
+        (lambda: mo.cumsum([X, X]), NOT_IN_MEMORY),
+        (lambda: mo.searchsorted(X[0], [X[0, 0]]), NOT_IN_MEMORY),
+        (lambda: mo.jit(lambda x: x + 1)(X), NOT_IN_MEMORY),
+        (lambda: mo.jit(lambda x: x + X)(np.ones(6)), NOT_IN_MEMORY),
+        (lambda: mo.jit(lambda x: X + x)(np.ones(6)), NOT_IN_MEMORY),
+        (lambda: mo.jit(lambda x: mo.searchsorted(X[0], x))(np.ones(6)), "no Dask form"),
+        (lambda: mo.jit(lambda x, by: x + by)(np.ones(6), by=X), NOT_IN_MEMORY),
+        (lambda: mo.jit(lambda x: x[0])([X]), NOT_IN_MEMORY),
+        (lambda: compiled(lambda x: x + 1, (2, "float64"))(X), NOT_IN_MEMORY),
+        (lambda: mo.take(X, [0]), NOT_IN_MEMORY),
     ],
 )
 def test_what_has_no_dask_form_says_so_and_computes_nothing(call, message):

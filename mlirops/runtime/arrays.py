@@ -39,8 +39,13 @@ def as_array(value: Any, what: str) -> Array:
 
 def _refuse_masked_or_lazy(value: Any, what: str) -> None:
     masked = getattr(sys.modules.get("numpy.ma"), "MaskedArray", ())
-    if isinstance(value, masked) or hasattr(value, "__dask_graph__"):
-        raise ArgumentTypeError(f"{what} is a masked or lazy array; expected a plain one")
+    if isinstance(value, masked):
+        raise ArgumentTypeError(f"{what} is a masked array; expected a plain one")
+    if hasattr(value, "__dask_graph__"):
+        raise ArgumentTypeError(
+            f"{what} is or holds a Dask collection, and this call has no Dask form; "
+            "expected an array in memory"
+        )
     if isinstance(value, list | tuple) and not set(map(type, value)) <= {bool, int, float}:
         for item in value:
             _refuse_masked_or_lazy(item, what)

@@ -27,6 +27,10 @@ def _is_lazy(value: Any) -> bool:
 
 def _lazy(value: Any, what: str) -> da.Array:
     """An array that is in memory becomes one chunk."""
+    if isinstance(value, Traced):
+        raise ArgumentTypeError(
+            f"{what} is traced, beside a Dask array; a compiled function has no Dask form"
+        )
     if not hasattr(type(value), "__dask_graph__"):
         value = da.from_array(arrays.on_host(arrays.as_array(value, what)), chunks=-1)
     if not isinstance(value, da.Array):
