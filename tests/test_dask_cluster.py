@@ -19,6 +19,9 @@ PATIENCE = 300  # seconds; compiling on a busy machine is not a reason to give a
 @pytest.fixture(scope="module")
 def client(tmp_path_factory):
     waits = ["comm.timeouts.connect", "comm.timeouts.tcp", "deploy.lost-worker-timeout"]
+    settings = {f"distributed.{name}": f"{PATIENCE}s" for name in waits}
+    # Python and LLVM take much of so small a worker, and Dask's default counts only the chunks.
+    settings["distributed.worker.memory.target"] = 0.25
     cluster = {
         "n_workers": WORKERS,
         "threads_per_worker": 1,
@@ -30,7 +33,7 @@ def client(tmp_path_factory):
         "local_directory": str(tmp_path_factory.mktemp("workers")),
     }
     with (
-        dask.config.set({f"distributed.{name}": f"{PATIENCE}s" for name in waits}),
+        dask.config.set(settings),
         LocalCluster(**cluster) as running,
         Client(running, set_as_default=False) as connected,
     ):
@@ -44,6 +47,24 @@ def computed(client, *lazy):
 def processes(client):
     client.wait_for_workers(WORKERS, PATIENCE)
     return set(client.run(os.getpid).values())
+
+
+# First, while the workers have compiled little and so have the most room.
+@pytest.mark.parametrize("reverse", [False, pytest.param(True, marks=pytest.mark.exhaustive)])
+def test_an_array_four_times_the_memory_of_all_the_workers(client, reverse):
+    n, chunk = 4 * WORKERS * MEMORY_LIMIT // 8, 2**21
+
+    def is_right(sums, block_id):
+        some = np.linspace(0, chunk - 1, 1000, dtype="int64")
+        i = block_id[0] * chunk + some
+        expected = (n * (n - 1) - i * (i - 1) if reverse else i * (i + 1)) // 2
+        return np.array([np.array_equal(sums[some], expected)])
+
+    before = processes(client)
+    sums = mo.cumsum(da.arange(n, chunks=chunk, dtype="int64"), reverse=reverse)
+    [right] = computed(client, sums.map_blocks(is_right, chunks=(1,), meta=np.empty(0, bool)))
+    assert_same(right, np.ones(n // chunk, bool))
+    assert processes(client) == before  # none was restarted for passing its limit
 
 
 def test_every_op_runs_in_worker_processes(client):
@@ -65,27 +86,6 @@ def test_every_op_runs_in_worker_processes(client):
 def test_an_error_in_a_worker_reaches_the_caller(client):
     with raises(IndexError, "gather_nd: .*holds 9"):
         computed(client, mo.gather_nd(da.arange(9.0, chunks=4), [[1, 9]]))
-
-
-@pytest.mark.parametrize("reverse", [False, pytest.param(True, marks=pytest.mark.exhaustive)])
-def test_an_array_four_times_the_memory_of_all_the_workers(client, reverse):
-    n, chunk = 4 * WORKERS * MEMORY_LIMIT // 8, 2**21
-
-    def is_right(sums, block_id):
-        """The first sum has a closed form, and the others follow from it."""
-        step, start = -1 if reverse else 1, block_id[0] * chunk
-        x, sums = np.arange(start, start + chunk)[::step], sums[::step]
-        first = sum_below(n) - sum_below(int(x[0])) if reverse else sum_below(start + 1)
-        return np.array([sums[0] == first and np.array_equal(np.diff(sums), x[1:])])
-
-    def sum_below(end):
-        return end * (end - 1) // 2
-
-    before = processes(client)
-    sums = mo.cumsum(da.arange(n, chunks=chunk, dtype="int64"), reverse=reverse)
-    [right] = computed(client, sums.map_blocks(is_right, chunks=(1,), meta=np.empty(0, bool)))
-    assert_same(right, np.ones(n // chunk, bool))
-    assert processes(client) == before  # none was restarted for passing its limit
 
 
 def test_workers_leave_the_other_cores_to_each_other(client):

@@ -2,6 +2,7 @@
 
 The totals are scanned by a chain of small tasks, and not by one that waits for them all. So a
 chunk needs only those before it, and can be dropped long before the last one has been read.
+A tree would be shallower, but would round sums so that they could fall from chunk to chunk.
 """
 
 from __future__ import annotations
