@@ -21,7 +21,8 @@ from mlirops.frontends.dask.tasks import Tasks, places, run, task
 
 
 def _gather(how: Indexing, fill: Any, data: Array, indices: Array) -> Array:
-    return np.asarray(gather_nd(data, indices, **how._asdict(), fill_value=fill))
+    named = {"index_axis": how.index_axis, "bounds": how.bounds, "fill_value": fill}
+    return np.asarray(gather_nd(data, indices, how.batch_dims, how.index_rank, **named))
 
 
 def _picks(how: Indexing, data: Traced, indices: Traced, corner: Traced, sizes: Traced) -> Any:
