@@ -17,6 +17,11 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
 
 
+def skip_without_torch(code):
+    if re.search(r"\bimport torch\b", code):
+        pytest.importorskip("torch")
+
+
 def pages_with(language):
     found = [page for page in PAGES if blocks(page, language)]
     return pytest.mark.parametrize("page", found, ids=lambda page: page.name)
@@ -25,6 +30,7 @@ def pages_with(language):
 @pages_with("pycon")
 def test_python_sessions_print_what_they_show(page):
     text = "\n".join(blocks(page, "pycon"))
+    skip_without_torch(text)
     session = doctest.DocTestParser().get_doctest(text, {}, page.name, str(page), 0)
     flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
     failed, attempted = doctest.DocTestRunner(optionflags=flags).run(session)
@@ -39,5 +45,6 @@ def test_ir_compiles(page):
 
 @pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.name)
 def test_example_passes_its_own_checks(script, capsys):
+    skip_without_torch(script.read_text("utf-8"))
     runpy.run_path(str(script), run_name="__main__")
     assert capsys.readouterr().out

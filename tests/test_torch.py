@@ -67,7 +67,6 @@ def test_an_out_whose_elements_share_memory():
 @pytest.mark.parametrize(
     "make",
     [
-        lambda x: x.requires_grad_(),
         lambda x: x.to("meta"),
         lambda x: x.to_sparse(),
         lambda x: x.to(torch.float8_e5m2),

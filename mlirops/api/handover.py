@@ -34,6 +34,22 @@ def _frontend_among(values: Iterable[Any]) -> str | None:
     return found
 
 
+# torch.compile traces this in its place. So it sees every call, and other calls pay for no check.
+vars(_frontend_among)["_torchdynamo_inline"] = lambda values: "torch"
+
+
+def is_traced_by_torch() -> bool:
+    """Whether torch.compile is reading the caller's bytecode, to turn its NumPy into PyTorch."""
+    return "torch._dynamo" in sys.modules and sys.modules["torch"].compiler.is_dynamo_compiling()
+
+
+def between_graphs(function: Callable[..., Any], given: Any, named: dict[str, Any]) -> Any:
+    """Ends torch.compile's graph, and runs `function` as it is."""
+    from mlirops.frontends.torch import run_unseen
+
+    return run_unseen(function, given, named)
+
+
 def _is_watched_by_torch(value: Any) -> bool:
     """Whether autograd or a compiler has to see what is done with `value`."""
     torch = sys.modules.get("torch")
@@ -50,6 +66,10 @@ def to_frontends(op: Op) -> Op:
         frontend = _frontend_among((*given, *named.values()) if named else given)
         if frontend is None:
             return op(*given, **named)
+        if frontend == "torch":
+            from mlirops.frontends.torch import call  # torch.compile follows only this spelling
+
+            return call(op, given, named)
         return importlib.import_module(f"mlirops.frontends.{frontend}").call(op, given, named)
 
     return cast(Op, either)

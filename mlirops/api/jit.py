@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from mlirops import dtypes
-from mlirops.api import operands
+from mlirops.api import handover, operands
 from mlirops.api.building import module_of
 from mlirops.api.program import cached, compile, run_as, target_for
 from mlirops.api.recording import Trace, current
@@ -195,6 +195,8 @@ def _jit(function: Callable[..., Any], name: str) -> Callable[..., Any]:
 
     @functools.wraps(function)
     def compiled(*positional: Any, **keywords: Any) -> Any:
+        if handover.is_traced_by_torch():
+            return handover.between_graphs(compiled, positional, keywords)
         if plain := _plain((*positional, *keywords.values())):
             for each in by_plain_key.get((plain[0], *keywords), ()):
                 if each.serves(plain[1], plain[2]):

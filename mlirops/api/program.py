@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mlirops import dtypes
-from mlirops.api import operands, options
+from mlirops.api import handover, operands, options
 from mlirops.api.compiled import Compiled, Source, find_or_compile
 from mlirops.api.symbolic import Tensor
 from mlirops.dtypes import Array
@@ -120,6 +120,8 @@ class Program:
         return self
 
     def __call__(self, *arguments: Any) -> Any:
+        if handover.is_traced_by_torch():
+            return handover.between_graphs(self.__call__, arguments, {})
         self._check_count(arguments)
         return run_as(self, operands.library_among(arguments), arguments)
 

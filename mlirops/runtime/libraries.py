@@ -82,13 +82,22 @@ class _CuPy(Library):
 
 
 class _Torch(Library):
-    def view(self, array: Any, what: str) -> Any:
+    def check(self, array: Any, what: str, has_gradient: bool = False) -> None:
+        """Refuses a tensor that has no plain memory, or whose derivative would be lost."""
         torch = sys.modules["torch"]
-        if array.requires_grad and torch.is_grad_enabled():
+        if torch._C._functorch.is_functorch_wrapped_tensor(array):
+            raise ArgumentTypeError(f"{what} is under a torch.func transform; use torch.autograd")
+        if array.requires_grad and not has_gradient and torch.is_grad_enabled():
             raise ArgumentTypeError(f"{what} requires a gradient, which would be lost; detach it")
         if not (array.is_cpu or array.is_cuda) or array.layout != torch.strided:
             got = f"a {array.layout} tensor on {array.device}"
             raise ArgumentTypeError(f"{what} is {got}; expected a dense one, on a CPU or CUDA")
+        if torch.autograd.forward_ad.unpack_dual(array).tangent is not None:
+            raise ArgumentTypeError(f"{what} has a tangent, which would be lost; use reverse mode")
+
+    def view(self, array: Any, what: str) -> Any:
+        torch = sys.modules["torch"]
+        self.check(array, what)
         dtype = dtypes.resolve(array.dtype, f"{what}'s dtype")
         if array.is_cuda:
             its_device, plain = torch.cuda.device(array.device), array.detach()

@@ -1,0 +1,222 @@
+"""From a user's call of an op to its operator, whose arguments have fixed types."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch._dynamo.eval_frame import always_optimize_code_objects
+from torch.utils import _pytree as pytree
+
+import mlirops as mo
+from mlirops import dtypes
+from mlirops.api import combiners, index_tuples, operands, options
+from mlirops.api.scans import _one_each
+from mlirops.api.symbolic import Traced
+from mlirops.errors import ArgumentError, ArgumentTypeError
+from mlirops.frontends.torch.gradients import DIFFERENTIABLE
+from mlirops.frontends.torch.gradients.indexing import widened
+from mlirops.frontends.torch.operators import CUMULATIVE, OPERATORS, parameters, plain
+from mlirops.runtime import arrays
+from mlirops.runtime.libraries import TORCH
+
+Function = TypeVar("Function")
+
+_GIVE_INTEGERS = "searchsorted", "bucketize", "digitize", "argsort", "argwhere", "nonzero"
+_broadcast_shapes: Callable[..., Any] = torch.broadcast_shapes
+_IN_GRAPHS = Tensor, int, float, complex, str, torch.dtype, torch.Size, torch.SymInt, torch.SymFloat
+_SYMBOLS = {torch.SymInt: torch.int64, torch.SymFloat: torch.float64, torch.SymBool: torch.bool}
+
+_NUMBER_OPTIONS = "fill_value", "identity"
+_opaque: Callable[[Function], Function] = torch.compiler.allow_in_graph
+
+# torch.compile would skip these where they are given no array, and then trace all that they call.
+for _entrance in mo.cumsum, mo.jit(mo.cumsum), mo.Program.__call__:
+    always_optimize_code_objects[_entrance.__code__] = True
+
+
+def run_unseen(function: Callable[..., Any], given: Any, named: dict[str, Any]) -> Any:
+    disable: Callable[..., Any] = torch.compiler.disable
+    return disable(function)(*given, **named)
+
+
+def call(op: Callable[..., Any], given: tuple[Any, ...], named: dict[str, Any]) -> Any:
+    """What has no operator runs as it does without PyTorch, and refuses to lose a gradient."""
+    name, values = op.__name__, (*given, *named.values())
+    if torch.compiler.is_dynamo_compiling():
+        if _can_be_a_node(values, named):
+            return _as_one_node(name, given, named)
+        return run_unseen(getattr(mo, name), given, named)
+    if any(callable(x) and not isinstance(x, type) for x in values) or named.get("out") is not None:
+        with torch.set_grad_enabled(torch.is_grad_enabled() and name not in _GIVE_INTEGERS):
+            return op(*given, **named)
+    return _through_operator(name, given, named)
+
+
+def _can_be_a_node(values: Any, named: dict[str, Any]) -> bool:
+    leaves = pytree.tree_leaves(values)
+    return (
+        any(isinstance(each, Tensor) for each in leaves)
+        and all(each is None or isinstance(each, _IN_GRAPHS) for each in leaves)
+        and not any(isinstance(named.get(key), Tensor) for key in ("out", *_NUMBER_OPTIONS))
+    )
+
+
+@_opaque
+def _as_one_node(op: str, given: Any, named: dict[str, Any]) -> Any:
+    return _through_operator(op, given, named)
+
+
+@functools.cache
+def _signature(op: str) -> inspect.Signature:
+    return inspect.signature(plain(op))
+
+
+def _through_operator(op: str, given: Any, named: dict[str, Any]) -> Any:
+    if any(isinstance(each, Traced) for each in pytree.tree_leaves((given, named))):
+        return plain(op)(*given, **named)
+    bound = _signature(op).bind(*given, **named)
+    bound.apply_defaults()
+    arguments = bound.arguments
+    if op == "collapse_sum_like":
+        like = arguments["like"]
+        shape = like.shape if hasattr(like, "shape") else _tensor(op, "like", like).shape
+        return _dispatch(op, "collapse_sum", arguments | {"shape": shape})
+    if op == "exclusive_scan":
+        extra = {"combine": arguments["binop"], "exclusive": True, "reverse": False}
+        return _scan(op, arguments | extra)
+    if op == "scan":
+        return _scan(op, arguments)
+    if op in CUMULATIVE:
+        return _in_memory_order(op, arguments)
+    if op == "scatter_nd" and type(updates := arguments["updates"]) in (int, float, list, tuple):
+        dtype = dtypes.resolve(_tensor(op, "data", arguments["data"]).dtype, f"{op}: `data`")
+        array = arrays.as_array(updates, f"{op}: `updates`")
+        operands.refuse_overflow(op, "updates", updates, array, dtype)
+    if op == "scatter_nd" and arguments["mode"] == "update":
+        arguments["ordered"] = True  # the gradient goes to the last of several updates
+    result = _dispatch(op, op, arguments)
+    if isinstance(result, list):
+        return result[0] if op == "unique" and len(result) == 1 else tuple(result)
+    return result
+
+
+def _in_memory_order(op: str, arguments: dict[str, Any]) -> Any:
+    """An operator's results are contiguous, so a transposed tensor is given as it lies."""
+    x = _tensor(op, "x", arguments["x"])
+    axis = options.axis_or_none(op, arguments["axis"], x.ndim)
+    if axis is not None and x.layout == torch.strided and not x.is_contiguous():
+        order = sorted(range(x.ndim), key=lambda dim: -x.stride(dim))
+        if (lying := x.permute(order)).is_contiguous():
+            result = _dispatch(op, op, arguments | {"x": lying, "axis": order.index(axis)})
+            return result.permute(np.argsort(order).tolist())
+    return _dispatch(op, op, arguments)
+
+
+def _scan(op: str, arguments: dict[str, Any]) -> Any:
+    """A named combiner takes the tensors of a tuple one at a time."""
+    options.choice(op, "combine", arguments["combine"], combiners.NAMES)
+    on_tuples = isinstance(arguments["x"], tuple)
+    tensors = [_tensor(op, "x", x) for x in (arguments["x"] if on_tuples else [arguments["x"]])]
+    if any(x.shape != tensors[0].shape for x in tensors):
+        shapes = " and ".join(str(tuple(x.shape)) for x in tensors)
+        raise ArgumentError(f"{op}: `x` has arrays of shapes {shapes}; expected one shape")
+    seeds, kinds = (
+        _one_each(op, key, arguments[key], len(tensors)) for key in ("identity", "dtype")
+    )
+    columns = [
+        _dispatch(op, "scan", arguments | {"x": x, "identity": seed, "dtype": dtype})
+        for x, seed, dtype in zip(tensors, seeds, kinds)
+    ]
+    groups = list(zip(*columns)) if on_tuples else columns[0]
+    return tuple(groups) if len(groups) > 1 else groups[0]
+
+
+def _dispatch(op: str, name: str, arguments: dict[str, Any]) -> Any:
+    typed = []
+    for key, kind, is_optional in _parameters(name):
+        value = arguments[key]
+        if not (value is None and is_optional):
+            value = _BY_NAME.get(key, _BY_TYPE.get(kind))(op, key, value)  # type: ignore[misc]
+        if isinstance(value, Tensor):
+            value = value.detach() if name in _GIVE_INTEGERS or key == "mask" else value
+            TORCH.check(value, f"{op}: `{key}`", has_gradient=name in DIFFERENTIABLE)
+        typed.append(value)
+    return OPERATORS[name](*typed)
+
+
+@functools.cache
+def _parameters(name: str) -> list[tuple[str, str, bool]]:
+    kinds = [(each.name, str(each.type)) for each in parameters(name)]
+    return [
+        (key, kind.removeprefix("Optional[").rstrip("]"), "Optional" in kind) for key, kind in kinds
+    ]
+
+
+def _tensor(op: str, name: str, value: Any) -> Any:
+    """Another library's array is copied, since autograd would not see a later change to it."""
+    if isinstance(value, Tensor):
+        return value
+    if type(value) in _SYMBOLS:
+        return torch.scalar_tensor(value, dtype=_SYMBOLS[type(value)])
+    array = arrays.on_host(operands.read_numbers(op, name, value))
+    return TORCH.wrap(np.array(array, array.dtype.newbyteorder("="), order="C"))
+
+
+def _indices(op: str, name: str, value: Any) -> Any:
+    if isinstance(value, Tensor):
+        return value
+    if not (isinstance(value, list | tuple) and any(isinstance(x, Tensor) for x in value)):
+        return _tensor(op, name, index_tuples.read(op, value, 0)[0])
+    parts = [_tensor(op, name, each) for each in value]
+    for part in parts:
+        if dtypes.resolve(part.dtype, f"{op}: the dtype of `{name}`").kind not in "iu":
+            return part  # the op refuses it
+    device = next((part.device for part in parts if not part.is_cpu), "cpu")
+    try:
+        shape = _broadcast_shapes(*(part.shape for part in parts))
+        return torch.stack([widened(x).to(device).expand(shape) for x in parts])
+    except RuntimeError:
+        shapes = [tuple(part.shape) for part in parts]
+        raise ArgumentError(
+            f"{op}: `{name}` holds arrays of shapes {shapes}; expected shapes that broadcast"
+        ) from None
+
+
+def _shape(op: str, name: str, value: Any) -> list[Any]:
+    sizes = value if np.iterable(value) else [value]
+    return [n if isinstance(n, torch.SymInt) else options.integer(op, name, n) for n in sizes]
+
+
+def _dtype(op: str, name: str, value: Any) -> Any:
+    return getattr(torch, options.number_dtype(op, f"`{name}`", value).name)
+
+
+def _number(op: str, name: str, value: Any) -> Any:
+    if type(value) in _SYMBOLS:
+        return float(value) if isinstance(value, torch.SymFloat) else int(value)
+    array = arrays.on_host(operands.read_numbers(op, name, value))
+    if array.ndim:
+        raise ArgumentTypeError(f"{op}: `{name}` is {value!r}; expected one number")
+    return array.item()
+
+
+def _text(op: str, name: str, value: Any) -> str:
+    if not isinstance(value, str):
+        raise ArgumentTypeError(f"{op}: `{name}` is {value!r}; expected a str")
+    return value
+
+
+_BY_NAME = {"indices": _indices, "shape": _shape, "dtype": _dtype}
+_BY_TYPE = {
+    "Tensor": _tensor,
+    "int": options.integer,
+    "bool": options.flag,
+    "str": _text,
+    "number": _number,
+}

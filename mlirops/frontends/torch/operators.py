@@ -1,0 +1,140 @@
+"""Each op as an operator of PyTorch's dispatcher, `torch.ops.mlirops.<name>`."""
+
+from __future__ import annotations
+
+import functools
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+import torch
+from torch.utils import _pytree as pytree
+
+import mlirops as mo
+from mlirops.api import graph
+from mlirops.api.recording import Trace
+from mlirops.api.symbolic import Dim, Traced
+from mlirops.runtime.libraries import TORCH
+
+CUMULATIVE = "cumsum", "cumprod", "cummax", "cummin", "logcumsumexp"
+
+# The names are those of the ops' own parameters.
+_SCHEMAS = {
+    **dict.fromkeys(
+        CUMULATIVE,
+        "(Tensor x, int? axis, ScalarType? dtype, bool exclusive, bool reverse,"
+        " bool include_initial) -> Tensor",
+    ),
+    "scan": "(str combine, Tensor x, int? axis, Scalar? identity, bool exclusive, bool reverse,"
+    " bool return_reduction, ScalarType? dtype) -> Tensor[]",
+    "recurrence": "(Tensor factors, Tensor terms, int axis, bool reverse) -> Tensor",
+    "searchsorted": "(Tensor seq, Tensor values, str side, bool? right, Tensor? sorter,"
+    " ScalarType dtype) -> Tensor",
+    "bucketize": "(Tensor values, Tensor boundaries, bool right, ScalarType dtype) -> Tensor",
+    "digitize": "(Tensor x, Tensor bins, bool right) -> Tensor",
+    "gather_nd": "(Tensor data, Tensor indices, int batch_dims, int? index_rank, int index_axis,"
+    " str bounds, Scalar fill_value) -> Tensor",
+    "scatter_nd": "(Tensor data, Tensor indices, Tensor updates, str mode, int index_axis,"
+    " str bounds, bool ordered) -> Tensor",
+    "collapse_sum": "(Tensor x, SymInt[] shape) -> Tensor",
+    "argwhere": "(Tensor x) -> Tensor",
+    "nonzero": "(Tensor x) -> Tensor[]",
+    "compress": "(Tensor mask, Tensor x, int? axis) -> Tensor",
+    **dict.fromkeys(["sort", "argsort"], "(Tensor x, int? axis, bool descending) -> Tensor"),
+    "unique": "(Tensor x, bool return_index, bool return_inverse, bool return_counts, int? axis,"
+    " bool equal_nan, bool sorted) -> Tensor[]",
+    "get_valid_counts": "(Tensor boxes, Tensor score_threshold, int id_index, int score_index)"
+    " -> Tensor[]",
+}
+
+
+def _times(a: Any, b: Any) -> Any:
+    """A 0 wins even over an infinity, which may be only a regrouped product that overflowed."""
+    return np.where((a == 0) | (b == 0), 0, a * b)
+
+
+def _compose(first: Any, then: Any) -> Any:
+    return _times(then[0], first[0]), _times(then[0], first[1]) + then[1]
+
+
+def plain(op: str) -> Any:
+    """The op without its handover to this frontend."""
+    return getattr(mo, op).__wrapped__
+
+
+def overload(name: str) -> Any:
+    return getattr(torch.ops.mlirops, name).default
+
+
+def parameters(name: str) -> Any:
+    return overload(name)._schema.arguments
+
+
+def _recurrence(factors: Any, terms: Any, axis: int, reverse: bool) -> Any:
+    """Each result is its term, plus its factor times the result before it."""
+    return plain("scan")(_compose, (factors, terms), axis, reverse=reverse)[1]
+
+
+def apply(name: str, *given: Any) -> Any:
+    """The operator on tensors, or on traced arrays."""
+    op = _recurrence if name == "recurrence" else plain(name)
+    result = op(**{parameter.name: value for parameter, value in zip(parameters(name), given)})
+    if not _SCHEMAS[name].endswith("[]"):
+        return result
+    return list(result) if type(result) is tuple else [result]
+
+
+def _describe(name: str, *given: Any) -> Any:
+    """Empty results. Tracing the op gives their shapes and dtypes, and compiles nothing."""
+    leaves, nesting = pytree.tree_flatten(given)
+    places = [n for n, each in enumerate(leaves) if isinstance(each, torch.Tensor | torch.SymInt)]
+    # A symbolic size goes in as the length of an array.
+    examples = [
+        x if isinstance(x := leaves[n], torch.Tensor) else SimpleNamespace(shape=[x], dtype=bool)
+        for n in places
+    ]
+    devices = [each.device for each in leaves if isinstance(each, torch.Tensor)]
+    device = next((each for each in devices if each.type != "cpu"), devices[0])
+    trace, results = Trace(TORCH), []
+
+    def traced(*stand_ins: Traced) -> Any:
+        for place, array, example in zip(places, stand_ins, examples):
+            leaves[place] = array if isinstance(example, torch.Tensor) else array.shape[0]
+            for dim, size in zip(array.shape, example.shape):
+                if isinstance(dim, Dim):
+                    dim.pin = functools.partial(int, size)
+        results.append(apply(name, *pytree.tree_unflatten(leaves, nesting)))
+        return results
+
+    @functools.cache
+    def size_of(size: graph.Size | int) -> Any:
+        if isinstance(size, int):
+            return size
+        rule, left, right = trace.rules[size.number]
+        if rule in graph.ARITHMETIC:
+            return graph.ARITHMETIC[rule](size_of(left), size_of(right))
+        if isinstance(left, int) and isinstance(right, int) and left < len(examples):
+            return examples[left].shape[right]
+        return torch.library.get_ctx().new_dynamic_size()
+
+    def empty(result: Traced) -> torch.Tensor:
+        shape = [size_of(n.size) if isinstance(n, Dim) else n for n in result.shape]
+        return torch.empty(shape, dtype=getattr(torch, result.dtype.name), device=device)
+
+    shapes = ([n if isinstance(n, int) else None for n in x.shape] for x in examples)
+    trace.run(traced, [mo.Tensor(shape, x.dtype) for shape, x in zip(shapes, examples)])
+    return pytree.tree_map(empty, results[0])
+
+
+def _define(name: str) -> Any:
+    def run(*given: Any) -> Any:
+        return pytree.tree_map(torch.Tensor.contiguous, apply(name, *given))
+
+    defined = torch.library.custom_op(
+        f"mlirops::{name}", run, mutates_args=(), schema=_SCHEMAS[name]
+    )
+    defined.register_fake(functools.partial(_describe, name))
+    return defined
+
+
+OPERATORS: dict[str, Any] = {name: _define(name) for name in _SCHEMAS}

@@ -1,0 +1,63 @@
+"""Changes to PyTorch's graphs that make the gradients of its scans into scans."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+from torch.fx import Graph, GraphModule, Node
+
+from mlirops.frontends.torch import fused, operators
+from mlirops.frontends.torch.rules.context import value_of
+
+_aten = torch.ops.aten
+_SCANS = {_aten.cumsum.default: "cumsum", _aten.logcumsumexp.default: "logcumsumexp"}
+
+
+def _with_own_gradient(name: str, input: torch.Tensor, *given: Any, **named: Any) -> Any:
+    result = getattr(torch, name)(input, *given, **named)
+    if not result.requires_grad or not input.ndim or input.device.type not in ("cpu", "cuda"):
+        return result
+    dim = given[0] if given else named.get("dim", named.get("axis"))
+    return operators.OPERATORS[name](input, dim, result.dtype, False, False, False)
+
+
+def _cumsum(*given: Any, **named: Any) -> Any:
+    return _with_own_gradient("cumsum", *given, **named)
+
+
+def _cumprod(*given: Any, **named: Any) -> Any:
+    return _with_own_gradient("cumprod", *given, **named)
+
+
+_OWN = {"cumsum": _cumsum, torch.cumsum: _cumsum, "cumprod": _cumprod, torch.cumprod: _cumprod}
+
+
+def use_own_gradients(module: GraphModule) -> None:
+    """PyTorch's need to know the length: for cumprod it unrolls a loop over it."""
+    for part in module.modules():
+        if isinstance(part, GraphModule):
+            for node in part.graph.nodes:
+                if node.op in ("call_function", "call_method") and node.target in _OWN:
+                    node.op, node.target = "call_function", _OWN[node.target]
+            part.recompile()
+
+
+def _flips(node: Any, dim: int, rank: int) -> bool:
+    is_flip = isinstance(node, Node) and node.target is _aten.flip.default
+    return is_flip and [each % rank for each in node.args[1]] == [dim % rank]
+
+
+def reverse_scans(graph: Graph) -> None:
+    """A scan between two flips is one scan from the end."""
+    for scan in [node for node in graph.nodes if node.target in _SCANS and len(node.users) == 1]:
+        (before, dim, *_), [after], result = scan.args, scan.users, value_of(scan)
+        rank = result.ndim
+        if not (rank and _flips(before, dim, rank) and _flips(after, dim, rank)):
+            continue
+        if value_of(before).dtype == result.dtype and fused.converts(scan):
+            after.target = operators.overload(_SCANS[scan.target])
+            after.args = before.args[0], dim, result.dtype, False, True, False
+            graph.erase_node(scan)
+            if not before.users:
+                graph.erase_node(before)

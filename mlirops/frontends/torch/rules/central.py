@@ -1,0 +1,182 @@
+"""Scans, searches, indexing and sums: the nodes that a program is made for."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+import mlirops as mo
+from mlirops.api.glue import arranging, creation
+from mlirops.api.operands import is_one
+from mlirops.frontends.torch import operators
+from mlirops.frontends.torch.rules.arranging import along
+from mlirops.frontends.torch.rules.context import RULES, Context, Role, Rule, cast, decline_if, rule
+
+_central = functools.partial(rule, Role.CENTRAL)
+
+
+def _own(name: str, _: Context, *given: Any) -> Any:
+    return operators.apply(name, *given)
+
+
+for _name in operators.OPERATORS:
+    RULES[operators.overload(_name)] = Rule(Role.CENTRAL, functools.partial(_own, _name))
+
+
+def _scan(op: Callable[..., Any], context: Context, x: Any, dim: int, dtype: Any = None) -> Any:
+    decline_if(context.dtype.kind == "b")
+    result = op(cast(x, context.dtype), dim, context.dtype)
+    return result if x.ndim else result.reshape(())
+
+
+for _name in "cumsum", "cumprod", "logcumsumexp":
+    _central(_name)(functools.partial(_scan, getattr(mo, _name)))
+
+
+@_central("sum sum.dim_IntList")
+def _sum(context: Context, x: Any, dim: Any = None, keepdim: Any = False, dtype: Any = None) -> Any:
+    axes = tuple(dim) if dim and x.ndim else None
+    return np.sum(cast(x, context.dtype), axes, context.dtype, keepdims=keepdim)
+
+
+@_central("searchsorted.Tensor searchsorted.Scalar")
+def _searchsorted(
+    context: Context,
+    table: Any,
+    keys: Any,
+    *,
+    out_int32: bool = False,
+    right: bool = False,
+    side: str | None = None,
+    sorter: Any = None,
+) -> Any:
+    """Unlike our own search, PyTorch's rounds the keys and the table to one dtype."""
+    dtype = context.common_dtype()
+    decline_if(dtype.kind == "b" or (right and side == "left"))
+    side = side or ("right" if right else "left")
+    if sorter is not None:
+        decline_if(sorter.dtype != np.int64)
+        sorter = _from_start("searchsorted", "sorter", sorter)
+    return mo.searchsorted(
+        cast(table, dtype), cast(keys, dtype), side, sorter=sorter, dtype=context.dtype
+    )
+
+
+@_central("bucketize.Tensor bucketize.Scalar")
+def _bucketize(context: Context, keys: Any, boundaries: Any, **options: Any) -> Any:
+    decline_if(boundaries.ndim != 1)
+    return _searchsorted(context, boundaries, keys, **options)
+
+
+def _from_start(op: str, name: str, indices: Any) -> Any:
+    """Only in a subscript does PyTorch count a negative index from the end."""
+    count = indices.trace.dim_from(np.count_nonzero(indices < 0))
+    problem = f"{op}: `{name}` is negative in ", count, " places; expected indices of 0 or more"
+    arranging.require_between(count, 0, 0, *problem, error="index")
+    return indices
+
+
+def _has_mask(indices: Sequence[Any]) -> bool:
+    """Beside other indices, a mask that keeps one element would have to broadcast."""
+    given = [each for each in indices if each is not None]
+    has_mask = any(each.dtype.kind != "i" for each in given)
+    decline_if(has_mask and (len(given) > 1 or given[0].dtype.kind != "b" or not given[0].ndim))
+    return has_mask
+
+
+@_central("index.Tensor _unsafe_index.Tensor")
+def _index(_: Context, x: Any, indices: Sequence[Any]) -> Any:
+    _has_mask(indices)
+    return x[tuple(slice(None) if each is None else each for each in indices)]
+
+
+@_central("index_put _unsafe_index_put")
+def _index_put(
+    _: Context, x: Any, indices: Sequence[Any], values: Any, accumulate: bool = False
+) -> Any:
+    decline_if(values.dtype != x.dtype)
+    axes = [axis for axis, each in enumerate(indices) if each is not None]
+    parts = [indices[axis] for axis in axes]
+    if _has_mask(indices):
+        [mask], [first] = parts, axes
+        for axis, (size, full) in enumerate(zip(mask.shape, x.shape[first:]), first):
+            problem = "index_put: a mask has ", size, f" places for dim {axis}, of size ", full
+            arranging.require_between(size, full, full, *problem, error="index")
+        if all(map(is_one, values.shape)):
+            mask = np.expand_dims(mask, tuple(range(mask.ndim, x.ndim - first)))
+            value = values.reshape(())
+            return np.where(mask, x + value if accumulate else value, x)
+        axes, parts = [*range(first, first + mask.ndim)], mo.nonzero(mask)
+
+    # The dims that the indices make stand where they stood if they are neighbours, and else first.
+    placed = max(part.ndim for part in parts)
+    first = axes[0] if axes[-1] - axes[0] == len(axes) - 1 else 0
+    extra = values.ndim - (x.ndim - len(axes) + placed)
+    values = np.squeeze(values, (*range(extra),)) if extra > 0 else values[(None,) * -extra]
+    values = np.moveaxis(values, [*range(first, first + placed)], [*range(placed)])
+    front = [*range(len(axes))]
+    tuples = np.stack(np.broadcast_arrays(*parts))
+    mode = "add" if accumulate else "update"
+    return np.moveaxis(
+        mo.scatter_nd(np.moveaxis(x, axes, front), tuples, values, mode), front, axes
+    )
+
+
+@_central("index_select")
+def _index_select(_: Context, x: Any, dim: int, index: Any) -> Any:
+    decline_if(not x.ndim)
+    return along(x, dim, _from_start("index_select", "index", index).reshape(-1))
+
+
+@_central("index_add")
+def _index_add(context: Context, x: Any, dim: int, index: Any, source: Any) -> Any:
+    decline_if(not x.ndim or source.ndim != x.ndim)
+    places = _from_start("index_add", "index", index).reshape(-1)
+    return _index_put(context, x, [*[None] * (dim % x.ndim), places], source, True)
+
+
+@_central("embedding")
+def _embedding(_: Context, weight: Any, indices: Any, *for_the_gradient: Any) -> Any:
+    return weight[_from_start("embedding", "indices", indices)]
+
+
+@_central("embedding_dense_backward")
+def _embedding_backward(
+    context: Context, gradient: Any, indices: Any, rows: Any, padding: Any, by_frequency: bool
+) -> Any:
+    decline_if(by_frequency or not isinstance(padding, int))
+    if padding >= 0:
+        gradient = np.where((indices != padding)[..., None], gradient, 0)
+    return mo.scatter_nd(mo.zeros(context.shape, context.dtype), indices[None], gradient, "add")
+
+
+def _cut_to(x: Any, own: torch.Size, shape: Sequence[Any], wanted: torch.Size, but: Any) -> Any:
+    """`own` and `wanted` are PyTorch's names for the two shapes."""
+    for axis, size in enumerate(shape):
+        if axis != but and str(own[axis]) != str(wanted[axis]):
+            x = along(x, axis, slice(size))
+    return x
+
+
+@_central("gather")
+def _gather(context: Context, x: Any, dim: int, index: Any, sparse_grad: bool = False) -> Any:
+    decline_if(not x.ndim or index.ndim != x.ndim)
+    own, wanted = context.example(0).shape, context.example(2).shape
+    table = _cut_to(x, own, index.shape, wanted, dim % x.ndim)
+    return np.take_along_axis(table, _from_start("gather", "index", index), dim)
+
+
+@_central("scatter_add")
+def _scatter_add(context: Context, x: Any, dim: int, index: Any, src: Any) -> Any:
+    decline_if(not x.ndim or not index.ndim == src.ndim == x.ndim)
+    columns = [
+        arranging.view(creation.positions(size), [axis], index.shape)
+        for axis, size in enumerate(index.shape)
+    ]
+    columns[dim] = _from_start("scatter_add", "index", index)
+    updates = _cut_to(src, context.example(3).shape, index.shape, context.example(2).shape, None)
+    return mo.scatter_nd(x, np.stack(columns), updates, "add")

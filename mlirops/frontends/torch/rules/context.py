@@ -1,0 +1,117 @@
+"""The table of rules, and what a rule knows of its node."""
+
+from __future__ import annotations
+
+import enum
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+import torch
+from torch.fx import Node
+
+from mlirops import dtypes
+from mlirops.api import element
+from mlirops.api.glue import arithmetic, arranging
+from mlirops.api.symbolic import Dim, Traced
+from mlirops.dtypes import DType
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class Role(enum.Enum):
+    CENTRAL = "worth a program"
+    AROUND = "joins the program of a neighbour"
+    VIEW = "read through by any program, and given by none"
+
+
+class Rule(NamedTuple):
+    """`convert` takes a `Context`, and then the node's arguments as ATen names them."""
+
+    role: Role
+    convert: Callable[..., Any]
+
+
+RULES: dict[Any, Rule] = {}
+
+
+class DeclinedError(Exception):
+    """A program would not do with these arguments what PyTorch does."""
+
+
+def decline_if(condition: Any) -> None:
+    if condition:
+        raise DeclinedError
+
+
+def rule(role: Role, names: str) -> Callable[[Function], Function]:
+    """`names` are of ATen's overloads, where `default` goes unsaid."""
+
+    def register(convert: Function) -> Function:
+        for name in names.split():
+            packet, _, overload = name.partition(".")
+            target = getattr(getattr(torch.ops.aten, packet), overload or "default")
+            RULES[target] = Rule(role, convert)
+        return convert
+
+    return register
+
+
+def value_of(node: Any) -> Any:
+    """A tensor without data, or a number that may be symbolic."""
+    return node.meta.get("val") if isinstance(node, Node) else node
+
+
+def converted(value: Any, dtype: DType) -> Any:
+    """An element or a Python number as an element of `dtype`."""
+    if isinstance(value, element.Element):
+        if dtypes.is_float(value.dtype) and dtype.kind in "iu":
+            value = value.astype(np.int64)  # so that it wraps round, as in PyTorch
+        return value.astype(dtype)
+    # Whether a number that does not fit raises differs from op to op.
+    if dtype.kind in "iu":
+        decline_if(not np.iinfo(dtype).min <= value.real <= np.iinfo(dtype).max)
+    elif dtype.kind != "b":
+        decline_if(torch.finfo(getattr(torch, dtype.name)).max < abs(value) < math.inf)
+    return element.constant(value, dtype)
+
+
+def cast(value: Any, dtype: DType) -> Any:
+    """A traced array, a dim or a Python number as a traced array of `dtype`."""
+    if isinstance(value, Traced) and value.dtype == dtype and not value.weak:
+        return value
+    if not isinstance(value, Traced | Dim):
+        return arranging.lifted(np.frombuffer(_bytes_of(value, dtype), dtype).reshape(()))
+    return arithmetic.each_element("a cast", lambda x: converted(x, dtype), value)
+
+
+def _bytes_of(number: Any, dtype: DType) -> bytes:
+    return b"".join(part.literal for part in converted(number, dtype).parts)
+
+
+class Context:
+    """PyTorch has already worked out each node's dtype and shape, by its own rules."""
+
+    def __init__(self, node: Node, sizes: dict[str, Any]) -> None:
+        self.node, self._sizes = node, sizes
+        self.dtype = dtypes.resolve(value_of(node).dtype, "a result's dtype")
+
+    @property
+    def shape(self) -> tuple[Any, ...]:
+        """The result's. One size at most may be new to the program, and is then -1."""
+        shape = tuple(
+            self._sizes.get(str(size), size if isinstance(size, int) else -1)
+            for size in value_of(self.node).shape
+        )
+        decline_if(sum(isinstance(size, int) and size == -1 for size in shape) > 1)
+        return shape
+
+    def example(self, number: int) -> Any:
+        return value_of(self.node.args[number])
+
+    def common_dtype(self) -> DType:
+        """That in which PyTorch compares the first two arguments."""
+        stand_ins = {torch.SymInt: 0, torch.SymFloat: 0.0}  # to read a symbol would fix its value
+        pair = (stand_ins.get(type(x), x) for x in map(self.example, range(2)))
+        return dtypes.resolve(torch.result_type(*pair), "a common dtype")
