@@ -190,7 +190,7 @@ def test_sizes_whose_product_overflows(op):
         {{big = {op}(x, s) y = GatherND(big, i)}}""")
     x = ramp(0, 0) if "Reshape" in op else ramp(1, 1)
     program = mo.compile(load(model))
-    with raises(ValueError, "'big': a size is 4294967296"):
+    with raises(ValueError, r"more than 2\*\*62 elements"):
         program(x, ints(2**32, 2**32))
 
 

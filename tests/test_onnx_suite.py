@@ -119,6 +119,8 @@ def graphs():
         if len(ops := ops_of(case)) > 1
         and set(ops) <= set(support.CONVERTERS)
         and has_plain_tensors(case)
+        # Written out, these round log(1 + tiny) to 0, in ONNX's own evaluator too.
+        and not case.name.startswith("test_logsoftmax_small_log_probability")
     ]
 
 

@@ -68,9 +68,8 @@ def together(node: Node, given: Sequence[Value]) -> list[Any]:
 
 
 def expand(node: Node, x: Value, shape: Value) -> Value:
-    full = node.shape(
-        _common_shape(node, [x.shape, node.sizes("shape", shape, node.rank)], _joined)
-    )
+    wanted = node.sizes("shape", shape, node.rank)
+    full = arranging.checked_shape(node.label, _common_shape(node, [x.shape, wanted], _joined))
     is_folded = values.is_shape(x) and values.is_short(full)
     return np.broadcast_to(x if is_folded else _stretched(values.traced(x), full), full)
 
@@ -79,7 +78,7 @@ def tile(node: Node, x: Value, repeats: Value) -> Value:
     counts = node.sizes("repeats", repeats, x.ndim)
     problem = f"`repeats` has {len(counts)} elements; expected {x.ndim}"
     node.require(len(counts), x.ndim, x.ndim, problem)
-    node.shape([*counts, *x.shape])
+    arranging.checked_shape(node.label, [*counts, *x.shape])
     return _tiled(values.traced(x), counts, tuple(n * size for n, size in zip(counts, x.shape)))
 
 

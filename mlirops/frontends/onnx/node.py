@@ -20,7 +20,6 @@ from mlirops.frontends.onnx.sizes import Size
 Converter: TypeAlias = Callable[..., Any]
 
 _MOST_SIZES = 1024
-_MOST_ELEMENTS = 1 << 56  # more than any memory holds, and sums of them still fit
 
 
 @dataclass(frozen=True)
@@ -54,15 +53,6 @@ class Node:
         found = self.sizes(name, value, 1)
         self.require(len(found), 1, 1, f"`{name}` has {len(found)} elements; expected 1")
         return found[0]
-
-    def shape(self, shape: Sequence[Size]) -> tuple[Size, ...]:
-        """Sizes that the model asks for. Their product must not wrap round."""
-        count: Size = 1
-        for size in sorted(shape, key=sizes.are_static, reverse=True):
-            room = _MOST_ELEMENTS // count
-            self.require(size, 0, room, "a size is ", size, "; expected 0 to ", room)
-            count = count * sizes.most(size, 1)
-        return tuple(shape)
 
     def axis(self, axis: Size, rank: int) -> Size:
         problem = "an axis is ", axis, f"; expected {-rank} to {rank - 1}"

@@ -31,7 +31,6 @@ def reshape(node: Node, data: Value, shape: Value, allowzero: int = 0) -> Value:
     for axis, own in enumerate(() if allowzero else data.shape[: len(wanted)]):
         wanted[axis] = choose(is_equal(wanted[axis], 0), own, wanted[axis])
     free = list(map(is_negative, wanted))
-    node.shape([choose(is_free, 1, size) for is_free, size in zip(free, wanted)])
     if not sizes.are_static(*free):
         node.require(sum(free), 0, 1, "`shape` holds -1 ", sum(free), " times; expected it once")
         rest = data.size // -math.prod(wanted)
@@ -86,7 +85,7 @@ def constant(node: Node, **attributes: Any) -> Value:
 
 def constant_of_shape(node: Node, shape: Value, value: Any = None) -> Value:
     fill = np.float32(0) if value is None else value.reshape(())
-    full = node.shape(node.sizes("shape", shape, node.rank))
+    full = tuple(node.sizes("shape", shape, node.rank))
     return (
         np.full(full, fill)
         if values.is_shape(fill) and values.is_short(full)
@@ -105,8 +104,9 @@ def range_(node: Node, start: Value, limit: Value, delta: Value, stash_type: int
     dtype, given = dtype_of(start), {"start": start, "limit": limit, "delta": delta}
     if dtype.kind == "i":
         first, stop, step = (node.size(*each) for each in given.items())
+        span = sizes.most(first, stop) - sizes.least(first, stop)
+        node.require(span, 0, LARGEST, "`start` and `limit` are 2**63 or more apart")
         count = count_of_steps(node, first, stop, step)
-        node.shape([count])
         is_folded = sizes.are_static(first, step) and values.is_short([count])
         places = np.arange(count) if is_folded else creation.positions(count)
         return (first + places * step).astype(dtype)

@@ -17,6 +17,7 @@ from mlirops.frontends.onnx.sizes import Size, are_static, clamp, most, same
 from mlirops.frontends.onnx.values import Value
 
 _ENDLESS = LARGEST // 2
+_WIDEST = LARGEST // 4  # so that a padded length does not wrap round
 
 
 def _cut(node: Node, x: Value, axis: int, start: Size, stop: Size, step: Size = 1) -> Value:
@@ -96,6 +97,18 @@ _SOURCES = {
 }
 
 
+def _cropped(
+    node: Node, x: Value, axis: int, before: Size, after: Size
+) -> tuple[Value, Size, Size]:
+    """What is left to pad, and by how much. A crop may reach into the other end's padding."""
+    length = x.shape[axis]
+    total = before + length + after
+    node.require(total, 0, LARGEST, f"`pads` leaves dim {axis} a size of ", total)
+    first = clamp(-before, 0, length)
+    kept = _cut(node, x, axis, first, clamp(length + after, first, length))
+    return kept, clamp(before, 0, total), clamp(after, 0, total)
+
+
 def pad(
     node: Node, x: Value, pads: Any, value: Any = None, axes: Any = None, mode: str = "constant"
 ) -> Value:
@@ -106,19 +119,18 @@ def pad(
     widths = _for_each_dim(node, "pads", pads, ends, 2 * rank, 0)
     fill = values.traced(value).reshape(()) if hasattr(value, "dtype") else value or 0
     for axis, (before, after) in enumerate(zip(widths, widths[rank:])):
+        for width in (before, after):
+            node.require(width, -_WIDEST, _WIDEST, "`pads` holds ", width, "; expected less")
         if not (sizes.is_natural(before) and sizes.is_natural(after)):
-            first, end = most(-before, 0), x.shape[axis] - most(-after, 0)
-            node.require(first, 0, end, f"`pads` crops more than all of dim {axis}")
-            x, before, after = _cut(node, x, axis, first, end), most(before, 0), most(after, 0)
+            x, before, after = _cropped(node, x, axis, before, after)
         if same(before, 0) and same(after, 0):
             continue
-        margins = [node.shape((*x.shape[:axis], n, *x.shape[axis + 1 :])) for n in (before, after)]
         if mode == "constant":
-            left, right = (mo.full(shape, fill, x.dtype) for shape in margins)
-            x = np.concatenate(
-                [part for part in (left, x, right) if not same(part.shape[axis], 0) or part is x],
-                axis,
+            left, right = (
+                mo.full((*x.shape[:axis], width, *x.shape[axis + 1 :]), fill, x.dtype)
+                for width in (before, after)
             )
+            x = np.concatenate([left, x, right], axis)
         else:
             places = creation.positions(before + x.shape[axis] + after) - before
             x = mo.take(x, _SOURCES[mode](places, x.shape[axis]), axis)
