@@ -1,6 +1,7 @@
 """Nodes against onnxruntime, on the edges that ONNX's own cases leave out."""
 
 import itertools
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -11,6 +12,7 @@ from support import INTEGERS, assert_same, exhaustive_but, raises
 
 import mlirops as mo
 from mlirops.frontends.onnx import Backend, load
+from mlirops.frontends.onnx.support import CONVERTERS
 
 exhaustive = pytest.mark.exhaustive
 LEAST, MOST = -(2**63), 2**63 - 1
@@ -422,3 +424,27 @@ def test_local_functions_are_inlined():
             axis = Constant<value_int = 0>()
             y = CumSum<reverse: int = @back>(x, axis)}""")
     assert_as_onnxruntime(model, [ramp(5)])
+
+
+@exhaustive
+def test_the_differences_in_the_manual():
+    def run(text, *inputs):
+        return Backend.run_model(parse(text), inputs)[0]
+
+    cast = "(float[n] x) => (int8[n] y) {y = Cast<to = 3>(x)}"
+    assert_same(run(cast, np.float32([300, np.nan, 1e30])), np.int8([44, 0, 0]))
+    back = "(float[n] x, int64[1] s, int64[1] e) => (float[?] y) {y = Slice(x, s, e, , s)}"
+    assert run(back, ramp(3), ints(-1), ints(MOST)).shape == (0,)
+    assert run("(float x) => (int64[?,?] y) {y = NonZero(x)}", np.float32(2)).shape == (0, 1)
+    unique = "(float[n] x) => (float[?] y) {y = Unique(x)}"
+    assert_same(run(unique, np.float32([np.nan, 1, np.nan])), np.float32([1, np.nan]))
+    with raises(IndexError, "compress"):
+        run("(float[n] x, bool[k] c) => (float[?] y) {y = Compress(x, c)}", ramp(1), [True, True])
+
+
+def test_the_manual_lists_every_node():
+    page = (Path(__file__).parents[1] / "docs" / "onnx.md").read_text("utf-8")
+    rows = page.partition("| Kind | Nodes |")[2].partition("\n\n")[0].splitlines()[2:]
+    assert {op for row in rows for op in row.split("|")[2].replace(",", "").split()} == set(
+        CONVERTERS
+    )

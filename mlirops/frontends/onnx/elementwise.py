@@ -11,6 +11,7 @@ import numpy as np
 
 from mlirops.api import options
 from mlirops.api.glue.arithmetic import each_element
+from mlirops.api.glue.arranging import least, most
 from mlirops.dtypes import DType
 from mlirops.frontends.onnx import broadcasting, reading, sizes, values
 from mlirops.frontends.onnx.node import Converter, Node
@@ -156,9 +157,9 @@ CONVERTERS: dict[str, Converter] = {
     "Mul": _arithmetic(np.multiply, operator.mul),
     "Div": _arithmetic(_divide, _on_naturals(operator.floordiv)),
     "Neg": _arithmetic(np.negative, operator.neg),
-    "Abs": _arithmetic(np.abs, lambda size: sizes.most(size, -size)),
-    "Max": _arithmetic(_chained(np.maximum), _chained(sizes.most)),
-    "Min": _arithmetic(_chained(np.minimum), _chained(sizes.least)),
+    "Abs": _arithmetic(np.abs, lambda size: most(size, -size)),
+    "Max": _arithmetic(_chained(np.maximum), _chained(most)),
+    "Min": _arithmetic(_chained(np.minimum), _chained(least)),
     "Relu": _arithmetic(lambda x: np.maximum(x, 0)),
     "Sigmoid": _arithmetic(_sigmoid),
     "Softplus": _arithmetic(lambda x: np.logaddexp(x, 0)),

@@ -10,7 +10,7 @@ import numpy as np
 import mlirops as mo
 from mlirops import dtypes
 from mlirops.api.glue import creation
-from mlirops.api.glue.arranging import LARGEST
+from mlirops.api.glue.arranging import LARGEST, least, most
 from mlirops.api.recording import INDEX
 from mlirops.api.symbolic import Traced
 from mlirops.frontends.onnx import sizes, values
@@ -97,14 +97,14 @@ def count_of_steps(node: Node, start: Size, stop: Size, step: Size) -> Size:
     node.require(is_equal(step, 0), 0, 0, "a step is 0; expected any other")
     if same(start, 0) and same(step, 1) and sizes.is_natural(stop):
         return stop
-    return sizes.most(-((start - stop) // step), 0)
+    return most(-((start - stop) // step), 0)
 
 
 def range_(node: Node, start: Value, limit: Value, delta: Value, stash_type: int = 1) -> Value:
     dtype, given = dtype_of(start), {"start": start, "limit": limit, "delta": delta}
     if dtype.kind == "i":
         first, stop, step = (node.size(*each) for each in given.items())
-        span = sizes.most(first, stop) - sizes.least(first, stop)
+        span = most(first, stop) - least(first, stop)
         node.require(span, 0, LARGEST, "`start` and `limit` are 2**63 or more apart")
         count = count_of_steps(node, first, stop, step)
         is_folded = sizes.are_static(first, step) and values.is_short([count])

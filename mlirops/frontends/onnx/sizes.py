@@ -9,9 +9,8 @@ import math
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
-import numpy as np
-
 from mlirops.api import graph
+from mlirops.api.glue.arranging import least, most
 from mlirops.api.symbolic import Dim
 
 Size: TypeAlias = Any
@@ -36,14 +35,6 @@ def is_natural(size: Size) -> bool:
         if name not in ("value", "subtract") and (any if name == "maximum" else all)(signs):
             natural.add(graph.Size(number))
     return size.size in natural
-
-
-def least(a: Size, b: Size) -> Size:
-    return min(a, b) if are_static(a, b) else np.minimum(a, b)
-
-
-def most(a: Size, b: Size) -> Size:
-    return max(a, b) if are_static(a, b) else np.maximum(a, b)
 
 
 def clamp(size: Size, lowest: Size, highest: Size) -> Size:

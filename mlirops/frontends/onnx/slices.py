@@ -10,10 +10,10 @@ import numpy as np
 import mlirops as mo
 from mlirops.api import options
 from mlirops.api.glue import creation
-from mlirops.api.glue.arranging import LARGEST
+from mlirops.api.glue.arranging import LARGEST, most
 from mlirops.frontends.onnx import shapes, sizes, values
 from mlirops.frontends.onnx.node import Converter, Node
-from mlirops.frontends.onnx.sizes import Size, are_static, clamp, most, same
+from mlirops.frontends.onnx.sizes import Size, are_static, clamp, same
 from mlirops.frontends.onnx.values import Value
 
 _ENDLESS = LARGEST // 2
