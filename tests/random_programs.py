@@ -26,7 +26,9 @@ GLUE = listed("""
     $a[$p: $a.shape[$x] // 2]; np.diff($a, axis=$x); np.roll($a, k, $x); np.append($a, $c)
     np.concatenate([$a, $a[$p::-1] * 2], $x); np.stack([$a, $a + $b], $x); np.stack([$a, $a], -1)
     np.broadcast_to($b, $a.shape); $a[..., None] + mo.arange(k); np.full_like($a, k)
-    np.diff($a, axis=$x, prepend=0); mo.arange($a.size).reshape($a.shape)""")
+    np.diff($a, axis=$x, prepend=0); mo.arange($a.size).reshape($a.shape)
+    $a[..., None] * np.array([1, 0, -2], "i1"); mo.take(np.arange(9) ** 2, $a.astype(int) % 9)
+    $a[$p:k]; $a[1:, ..., ::2]; np.concatenate([$a[$p:k], $a[$p-2:]], $x); $a.astype("c8").real""")
 OPS = listed("""
     np.cumsum($s, $x); np.cumsum($s); np.maximum.accumulate($a, $x); np.sign($a).cumprod($x)
     mo.scan("add", $s, $x, exclusive=$q, reverse=$q); mo.scan("min", $a, $x, reverse=$q)

@@ -3,6 +3,8 @@
 `--seeds 100:400` runs other programs than the usual ones.
 """
 
+import random
+
 import numpy as np
 import pytest
 from gpu.routing import ROUTED
@@ -26,8 +28,12 @@ def program(request):
     return Program(request.param)
 
 
-def check(program, cases, compile, **options):
-    declared = [mo.Tensor([None] * x.ndim, x.dtype) for x in cases[0].arguments]
+def check(program, cases, compile, static=(), **options):
+    """The dims whose sizes in the first case are among `static` are compiled in."""
+    declared = [
+        mo.Tensor([n if n in static else None for n in x.shape], x.dtype)
+        for x in cases[0].arguments
+    ]
     print(program.source, declared)  # pytest shows it if the test fails
     compiled = compile(mo.build(program.function(mo), *declared), **options)
     for case in cases:
@@ -43,6 +49,12 @@ def test_unscheduled(program):
 
 def test_tuned(program):
     check(program, program.cases, mo.compile)
+
+
+def test_with_static_dims(program):
+    rng = random.Random(program.source)
+    case = rng.choice(program.cases)
+    check(program, [case], mo.compile, rng.sample(case.sizes, rng.randint(1, 3)))
 
 
 @pytest.mark.cuda
