@@ -23,7 +23,7 @@ TABLES = {
         x[1:]; x[:-1, 2:]; x[::-1]; x[::2, ::-3]; x[-3:99, 5:1:-2]; x[k:, :-k]; x[n // 2 :]; x[:0]
         x[..., None]; x[None, -2:, ...]; x[-1:]; x[:, 1:2]; np.flip(x); np.diff(x, 2, 0)
         np.diff(v, prepend=0); np.roll(x, k, 1); x[:, :-1]; x[::2]; x[:-1]; (x + 1)[:, :k]
-        x[:, :-1].cumsum(0); np.sort(x[::2])""",
+        x[:, :-1].cumsum(0); np.sort(x[::2]); np.stack([x, y], -1)[..., ::-1] * 3""",
     "arranging": """
         x.T; x.ravel(); x.T.reshape(m, n); x.reshape(1, -1); x[:, None].squeeze(1); x.flatten()
         np.broadcast_to(v, (k, n, m)); np.concatenate([x, y[1:], v[None]]); np.hstack([v, 7])
