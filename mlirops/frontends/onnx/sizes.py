@@ -8,12 +8,17 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from typing import Any, TypeAlias
+from weakref import WeakKeyDictionary
 
 from mlirops.api import graph
 from mlirops.api.glue.arranging import least, most
+from mlirops.api.recording import Trace
 from mlirops.api.symbolic import Dim
 
 Size: TypeAlias = Any
+
+# For each size of a trace, by its number: whether it is known not to be negative.
+_NATURALS: WeakKeyDictionary[Trace, list[bool]] = WeakKeyDictionary()
 
 
 def are_static(*sizes: Size) -> bool:
@@ -25,16 +30,25 @@ def same(a: Size, b: Size) -> bool:
     return a is b or (are_static(a, b) and bool(a == b))
 
 
+def _naturals_up_to(size: Dim) -> list[bool]:
+    known = _NATURALS.setdefault(size.trace, [])
+    for name, *operands in size.trace.rules[len(known) : size.size.number + 1]:
+        signs = [known[n.number] if isinstance(n, graph.Size) else n >= 0 for n in operands]
+        keeps_sign = name not in ("value", "subtract")
+        known.append(keeps_sign and (any if name == "maximum" else all)(signs))
+    return known
+
+
 def is_natural(size: Size) -> bool:
     """Whether it is known not to be negative."""
-    if not isinstance(size, Dim):
-        return bool(size >= 0)
-    natural: set[graph.Size] = set()
-    for number, (name, *operands) in enumerate(size.trace.rules[: size.size.number + 1]):
-        signs = [n in natural if isinstance(n, graph.Size) else n >= 0 for n in operands]
-        if name not in ("value", "subtract") and (any if name == "maximum" else all)(signs):
-            natural.add(graph.Size(number))
-    return size.size in natural
+    return _naturals_up_to(size)[size.size.number] if isinstance(size, Dim) else bool(size >= 0)
+
+
+def note_shape(shape: Sequence[Size]) -> None:
+    """Once an array has them, sizes are not negative, however they were worked out."""
+    for size in shape:
+        if isinstance(size, Dim):
+            _naturals_up_to(size)[size.size.number] = True
 
 
 def clamp(size: Size, lowest: Size, highest: Size) -> Size:

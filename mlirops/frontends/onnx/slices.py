@@ -130,7 +130,7 @@ def pad(
                 mo.full((*x.shape[:axis], width, *x.shape[axis + 1 :]), fill, x.dtype)
                 for width in (before, after)
             )
-            x = np.concatenate([left, x, right], axis)
+            x = np.concatenate([left, x] if same(after, 0) else [left, x, right], axis)
         else:
             places = creation.positions(before + x.shape[axis] + after) - before
             x = mo.take(x, _SOURCES[mode](places, x.shape[axis]), axis)

@@ -15,7 +15,7 @@ from mlirops.api.glue import arranging
 from mlirops.api.recording import INDEX
 from mlirops.api.symbolic import Traced
 from mlirops.dtypes import Array, DType
-from mlirops.frontends.onnx.sizes import Size, are_static
+from mlirops.frontends.onnx.sizes import Size, are_static, note_shape
 
 Value: TypeAlias = Any
 
@@ -34,6 +34,7 @@ def listed(sizes: Iterable[Size], shape: Sequence[int] = (-1,)) -> Array:
 def settled(result: Any) -> Value:
     """NumPy gives a bare element for a 0-d result, and objects where no `Dim` is left."""
     if isinstance(result, Traced):
+        note_shape(result.shape)
         return result
     if not isinstance(result, np.ndarray | np.generic):
         return listed([result], ())
