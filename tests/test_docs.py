@@ -33,7 +33,8 @@ def test_python_sessions_print_what_they_show(page):
     skip_without_torch(text)
     session = doctest.DocTestParser().get_doctest(text, {}, page.name, str(page), 0)
     flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
-    failed, attempted = doctest.DocTestRunner(optionflags=flags).run(session)
+    # torch.compile keeps names among the globals, and removes them itself.
+    failed, attempted = doctest.DocTestRunner(optionflags=flags).run(session, clear_globs=False)
     assert attempted and not failed
 
 

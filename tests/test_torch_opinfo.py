@@ -1,7 +1,5 @@
 """PyTorch's own samples for the ops that the backend converts, forward and backward."""
 
-import itertools
-
 import pytest
 from torch_support import CENTRAL, assert_matches, compiled, torch
 
@@ -92,6 +90,5 @@ def test_every_sample(name, dynamic):
 def test_every_dtype(name, dtype):
     if (dtype := getattr(torch, dtype)) not in info_of(name).supported_dtypes("cpu"):
         pytest.skip("PyTorch lacks it")
-    samples = usable(name, dtype)
-    for sample in itertools.islice(samples, 0, None, 13 if len(samples) > 100 else 1):
+    for sample in usable(name, dtype):
         check(name, sample, dynamic=False)

@@ -145,7 +145,12 @@ class CuPy(_Library):
 class Torch(_Library):
     kind = Tensor = _Tensor
     strided = "strided"
-    autograd = SimpleNamespace(graph=SimpleNamespace(increment_version=lambda tensor: None))
+    autograd = SimpleNamespace(
+        graph=SimpleNamespace(increment_version=lambda tensor: None),
+        forward_ad=SimpleNamespace(unpack_dual=lambda tensor: SimpleNamespace(tangent=None)),
+    )
+    compiler = SimpleNamespace(is_compiling=lambda: False, is_dynamo_compiling=lambda: False)
+    _C = SimpleNamespace(_functorch=SimpleNamespace(is_functorch_wrapped_tensor=lambda _: False))
 
     def __init__(self):
         super().__init__()
