@@ -1,11 +1,13 @@
-"""No kernel touches memory outside its arrays. One that did would meet a guard page, and die."""
+"""No kernel strays outside its inputs, results and scratch. It would meet a guard page, and die."""
 
+import allocators
 import numpy as np
 import oracles
 import pytest
 from support import (
     assert_same,
     column_shapes,
+    exhaustive_but,
     guarded,
     indexing_sizes,
     linux_only,
@@ -19,8 +21,30 @@ from support import (
 )
 
 import mlirops as mo
+from benchmarks import workloads
+from benchmarks.problem import Problem
+from benchmarks.workloads import in_numpy
 
-pytestmark = [linux_only, pytest.mark.parametrize("at_end", [False, True])]
+pytestmark = linux_only
+
+
+@pytest.fixture(scope="module")
+def allocator():
+    with allocators.lent(allocators.Guarded()) as lent:
+        yield lent
+
+
+@pytest.fixture(params=[False, True])
+def at_end(request, allocator):
+    allocator.at_end, allocator.faults = request.param, []
+    yield request.param
+    assert not allocator.faults
+
+
+def test_results_and_scratch_are_guarded(allocator):
+    before = allocator.blocks
+    mo.argwhere([1.0])
+    assert allocator.blocks > before + 1
 
 
 @pytest.mark.parametrize(("dtype", "reverse"), [("float32", False), ("int8", True)])
@@ -30,6 +54,7 @@ def test_scans(dtype, reverse, at_end):
         x = guarded(sample(shape, dtype), at_end)
         got = mo.cumsum(x, 1, dtype, reverse=reverse, out=guarded(x, at_end))
         assert_same(got, np.cumsum(x[:, ::step], 1, dtype)[:, ::step])
+        assert_same(mo.cumsum(x, 1, dtype, reverse=reverse), got)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "uint8"])
@@ -42,6 +67,7 @@ def test_unsorted_tables(rows, dtype, at_end):
         for table in (shuffled, np.sort(shuffled)[..., ::-1]):
             mo.searchsorted(guarded(table, at_end), keys, out=out)
             assert ((out >= 0) & (out <= length)).all()
+        assert_same(mo.searchsorted(table, keys), out)
 
 
 def test_sorters_that_do_not_sort(at_end):
@@ -69,6 +95,7 @@ def test_gathers_and_scatters_with_wild_indices(at_end):
             assert_same(got, oracles.gather_nd(x, at, bounds=bounds))
         for bounds in ("clip", "drop"):
             expected = oracles.scatter_nd(x, at, updates, "add", bounds=bounds)
+            assert_same(mo.scatter_nd(x, at, updates, "add", bounds=bounds), expected)
             assert_same(mo.scatter_nd(x, at, updates, "add", bounds=bounds, out=x), expected)
 
 
@@ -84,6 +111,7 @@ def test_selections(at_end):
         mask = guarded(sample(length, "bool"), at_end)
         x = guarded(sample((1, length, 2), "float32"), at_end)
         assert_same(mo.nonzero(mask), np.nonzero(mask))
+        assert_same(mo.argwhere(x), np.argwhere(x))
         assert_same(mo.compress(mask, x, 1), x[:, mask])
         assert_same(mo.get_valid_counts(x), oracles.get_valid_counts(x))
 
@@ -92,3 +120,30 @@ def test_sorts(at_end):
     for shape in sort_shapes():
         x = guarded(sample(shape, "int32"), at_end)
         assert_same(mo.argsort(x), oracles.argsort(x))
+
+
+@pytest.mark.exhaustive
+def test_unique(at_end):
+    for length in selection_lengths():
+        x = guarded(sample(length, "int8"), at_end)
+        assert_same(mo.unique(x, True, True, True), np.unique(x, True, True, True))
+
+
+def test_work_fused_into_a_scan(at_end):
+    def function(x, scale):
+        return np.cumsum((x * scale).astype(np.int16), 1, np.int32)[:, ::-1] + x
+
+    fused = mo.jit(function)
+    for shape in [each for each in row_shapes("int32") if 1 not in each]:
+        x, scale = (guarded(sample(each, "float64"), at_end) for each in (shape, shape[1]))
+        assert_same(fused(x, scale), function(x, scale))
+
+
+@pytest.mark.parametrize("name", exhaustive_but(workloads.NAMES, "gae", "moe_dispatch"))
+def test_workloads(name, at_end):
+    fused = mo.jit(workloads.ours(name).__wrapped__)
+    for scale in (0.01, 0.013, 0.1, 0.37):
+        given = workloads.arguments(name, scale)
+        given |= {key: guarded(x, at_end) for key, x in given.items() if np.ndim(x)}
+        got, expected = (Problem.joined(f(**given)) for f in (fused, getattr(in_numpy, name)))
+        np.testing.assert_allclose(got, expected, 0, workloads.TOLERANCES.get(name, 0))

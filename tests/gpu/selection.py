@@ -11,6 +11,9 @@ FILES = """bounds collapse_sum combiners composition errors floats gather operan
 
 # These run no program, or are about the host's memory.
 CPU_ONLY = {
+    "bounds.results_and_scratch_are_guarded",
+    "bounds.work_fused_into_a_scan",
+    "bounds.workloads",
     "combiners.every_ufunc_is_tested",
     "composition.named_dims_carry_through_the_builder",
     "errors.a_copy_that_does_not_fit_in_memory",
