@@ -28,6 +28,17 @@ def test_selections_and_sums_beyond_two_to_the_31(long):
     assert mo.collapse_sum(long, ()) == 12
 
 
+@pytest.mark.exhaustive
+def test_a_jitted_program_beyond_two_to_the_31(long):
+    @mo.jit
+    def program(x):
+        sums = mo.cumsum(x * 2, dtype="int8")
+        return sums[-2:], mo.searchsorted(sums, sums[-1]), x.shape[0] - 1
+
+    ends, found, last = program(long)
+    assert (ends.tolist(), found, last) == ([10, 24], LENGTH - 1, LENGTH - 1)
+
+
 def test_no_elements_take_no_time():
     code = """
         import signal

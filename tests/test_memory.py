@@ -5,7 +5,7 @@ import sys
 
 import numpy as np
 import pytest
-from support import assert_same, compiled, linux_only, measure
+from support import assert_same, compiled, linux_only, measure, run_python
 
 import mlirops as mo
 
@@ -150,3 +150,75 @@ def test_running_out_of_memory_is_an_exception():
             print(mo.cumsum(x[: 2**23])[-1])
     """
     assert measure(code) == [2**23]
+
+
+@linux_only
+def test_a_million_calls():
+    code = """
+        x, program = np.arange(9), mo.jit(lambda x: (mo.cumsum(x), x))
+        def calls(count):
+            for _ in range(count // 4):
+                mo.cumsum(x), mo.cumsum(x), mo.searchsorted(x, x), program(x)
+            return mib()
+        print(calls(10**4), calls(10**6))
+    """
+    before, after = measure(code)
+    assert after - before < 1
+
+
+@linux_only
+def test_each_allocation_of_a_program_may_fail():
+    code = """
+        import sys
+        sys.path.append("tests")
+        import allocators
+        @mo.jit
+        def program(x):
+            table = mo.cumsum(mo.compress(x > 0, x))
+            return table, mo.searchsorted(table, x)
+        x = np.arange(2**18) % 3
+        table = np.cumsum(x[x > 0])
+        def fail_each():
+            for allocator.refused in range(count):
+                try:
+                    program(x)
+                except MemoryError as error:
+                    assert isinstance(error, mo.Error)
+                else:
+                    raise AssertionError
+            allocator.refused = None
+            assert all(map(np.array_equal, program(x), (table, np.searchsorted(table, x))))
+            return mib()
+        with allocators.lent(allocators.Failing()) as allocator:
+            program(x)
+            count = allocator.requests
+            levels = [fail_each() for _ in range(20)]
+        print(count, levels[-1] - levels[2])
+    """
+    allocations, growth = measure(code, MLIROPS_SPARE_MIB="0")
+    assert allocations >= 4
+    assert growth < 2
+
+
+def test_each_allocation_of_python_in_a_call_may_fail():
+    pytest.importorskip("_testcapi")
+    code = """
+        import _testcapi
+        from mlirops.api.program import native_function
+        module = mo.build(lambda x: (x[x], x), mo.Tensor([None], "int64"))
+        program = native_function(mo.compile(module, schedule=""))
+        outcomes = set()
+        for x in np.array([[1, 0], [1, 2]]):
+            for refused in [*range(12), 10**6]:
+                singles = [(n,) for n in range(3000)]  # these use up Python's spare tuples
+                _testcapi.set_nomemory(refused, refused + 1)
+                try:
+                    outcome = program(x)
+                except Exception as error:
+                    outcome = error
+                _testcapi.remove_mem_hooks()
+                outcomes.add(type(outcome).__name__)
+                del singles
+        print(*outcomes)
+    """
+    assert set(run_python(code).split()) >= {"MemoryError", "BoundsError", "tuple"}

@@ -185,10 +185,12 @@ class _Crossing:
     def raise_failure(self, status: Scalar) -> list[Scalar]:
         self.call.status.set(status)
         given, address = call_c("PyTuple_New", 1), call_c("PyLong_FromVoidPtr", self.call.address)
-        call_c("PyTuple_SetItem", given, 0, address, returns=32)
-        raised = call_c("PyObject_CallObject", self.program.fail.get(), given)
+        with control.when(given.ne(0) & address.ne(0)):  # or Python has raised MemoryError
+            call_c("PyTuple_SetItem", given, 0, *_new_reference(address), returns=32)
+            call_c("PyObject_CallObject", self.program.fail.get(), given)
         call_c("Py_DecRef", given)
-        return [raised]
+        call_c("Py_DecRef", address)
+        return [word(0)]
 
 
 def emit() -> None:
