@@ -6,7 +6,7 @@ Arrays are numbered: the arguments, then the results of each step. So are sizes.
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -57,17 +57,34 @@ class Graph(NamedTuple):
     returned: tuple[int, ...]
 
 
+def needed_for(size: Size, rules: Sequence[SizeRule], known: Container[Size] = ()) -> list[Size]:
+    """`size` and the sizes behind it that are not `known`, in order. A loop makes long chains."""
+    needed, waiting = set(), [size]
+    while waiting:
+        if (each := waiting.pop()) not in needed and each not in known:
+            needed.add(each)
+            waiting += [operand for operand in rules[each.number][1:] if isinstance(operand, Size)]
+    return sorted(needed)
+
+
 def formula(size: Any, rules: Sequence[SizeRule], arguments: Sequence[Any]) -> Formula | None:
     """The size as a function of arrays like `arguments`; None if only the program can tell it."""
     if not isinstance(size, Size):
         return lambda _: int(size)
-    name, left, right = rules[size.number]
-    if combine := ARITHMETIC.get(name):
-        a, b = (formula(each, rules, arguments) for each in (left, right))
-        return None if a is None or b is None else lambda given: combine(a(given), b(given))
-    assert isinstance(left, int)
-    if left >= len(arguments):
-        return None
-    if name == "dim":
-        return lambda given: int(given[left].shape[right])
-    return (lambda given: int(given[left])) if type(arguments[left]) is np.ndarray else None
+    steps: list[Any] = [(each, *rules[each.number]) for each in needed_for(size, rules)]
+    for _, name, array, _ in steps:
+        if name not in ARITHMETIC and array >= len(arguments):
+            return None
+        if name == "value" and type(arguments[array]) is not np.ndarray:
+            return None
+
+    def evaluate(given: Sequence[Any]) -> int:
+        values: dict[Any, int] = {}
+        for each, name, left, right in steps:
+            if name in ARITHMETIC:
+                values[each] = ARITHMETIC[name](values.get(left, left), values.get(right, right))
+            else:
+                values[each] = int(given[left].shape[right] if name == "dim" else given[left])
+        return values[size]
+
+    return evaluate

@@ -10,7 +10,7 @@ from mlir import ir
 from mlir.dialects import arith
 
 from mlirops import dialect
-from mlirops.api.graph import Graph, Size, Step
+from mlirops.api.graph import Graph, Size, Step, needed_for
 from mlirops.api.tracing.shapes import Emitted
 from mlirops.dialect import signature
 from mlirops.emit import control, rewrite, tensors, types
@@ -41,8 +41,8 @@ class _Replay:
         self._sizes: dict[Size, Scalar] = {}
 
     def _size(self, size: Size) -> Scalar:
-        if size not in self._sizes:
-            name, *operands = self._graph.sizes[size.number]
+        for each in needed_for(size, self._graph.sizes, self._sizes):
+            name, *operands = self._graph.sizes[each.number]
             left, right = self._resolved(tuple(operands))
             if name == "dim":
                 found = tensors.dim(self._arrays[left].value, right)
@@ -51,7 +51,7 @@ class _Replay:
                 found = tensors.load(number.value).as_unsigned(number.dtype.kind == "u")
             else:
                 found = _ARITHMETIC[name](index(left), index(right))
-            self._sizes[size] = index(found)
+            self._sizes[each] = index(found)
         return self._sizes[size]
 
     def _resolved(self, option: Any) -> Any:
