@@ -103,6 +103,21 @@ def test_fork_before_during_and_after_work():
     assert run_python(code) == "done"
 
 
+@linux_only
+def test_fork_while_another_thread_imports_mlir():
+    code = """
+        import os, signal, sys, threading, time
+        threading.Thread(target=mo.cumsum, args=[[1]]).start()
+        while "mlir" not in sys.modules:
+            time.sleep(0.001)
+        if (child := os.fork()) == 0:
+            signal.alarm(120)
+            os._exit(mo.build(mo.cumsum, mo.Tensor([None])) is None)
+        print(os.waitpid(child, 0)[1])
+    """
+    assert run_python(code, MLIROPS_CACHE_MIB="0") == "0"
+
+
 def test_calls_from_many_threads():
     def work(seed):
         mo.set_num_threads(1 + seed % 5)
@@ -135,3 +150,51 @@ def test_a_thread_with_a_small_stack():
         threading.Thread(target=lambda: print(mo.cumsum(x)[-1])).start()
     """
     assert run_python(code) == "1048576.0"
+
+
+def test_a_compilation_on_a_thread_with_a_small_stack():
+    code = """
+        import threading
+        def work():
+            program = mo.compile(mo.build(mo.cumsum, mo.Tensor([None], "int64")), schedule="")
+            print(program([1, 2]), program.result_shapes([7]), "llvm" in program.stages)
+            try:
+                mo.compile("func.func @f() {" + "scf.execute_region {" * 250)
+            except mo.CompileError:
+                print("refused")
+        threading.stack_size(64 << 10)
+        (thread := threading.Thread(target=work)).start()
+        thread.join()
+        print(threading.stack_size() >> 10)
+    """
+    assert run_python(code, MLIROPS_CACHE_MIB="0") == "[1 3] (7,) True\nrefused\n64"
+
+
+def test_the_largest_scratch_fits_in_the_stack_that_the_manual_asks_for():
+    code = """
+        import threading
+        x = np.arange(2**20)
+        def work():
+            print(mo.argsort(-x)[0], mo.cumsum(x)[3], mo.cumsum(x.reshape(-1, 4), 0)[1, 0])
+        threading.stack_size(256 << 10)
+        threading.Thread(target=work).start()
+    """
+    assert run_python(code) == "1048575 6 4"
+
+
+@linux_only
+def test_many_more_threads_than_cores():
+    code = """
+        import os
+        from concurrent.futures import ThreadPoolExecutor
+        os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
+        mo.set_num_threads(1024)
+        x = np.arange(2**24)
+        expected = np.cumsum(x)
+        assert (mo.cumsum(x) == expected).all()
+        assert len(os.listdir("/proc/self/task")) > 100
+        def work(n):
+            return (mo.cumsum(x[:n]) == expected[:n]).all()
+        print(all(ThreadPoolExecutor(64).map(work, range(2**19, 2**20, 2**13))))
+    """
+    assert run_python(code) == "True"

@@ -10,6 +10,8 @@ from mlirops.api.recording import Trace
 from mlirops.api.symbolic import Tensor
 from mlirops.errors import ArgumentTypeError
 from mlirops.runtime import libraries
+from mlirops.runtime.locks import compiling
+from mlirops.runtime.stacks import on_a_large_stack
 
 if TYPE_CHECKING:
     from mlir import ir
@@ -26,7 +28,9 @@ def build(function: Callable[..., Any], *arguments: Tensor) -> ir.Module:
     return module_of(Trace(libraries.NUMPY).run(function, arguments))
 
 
+@on_a_large_stack
 def module_of(graph: Graph) -> ir.Module:
-    from mlirops.api.tracing import function
+    with compiling:
+        from mlirops.api.tracing import function
 
-    return function.emit(graph)
+        return function.emit(graph)

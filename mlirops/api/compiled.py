@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 from mlirops import abi, dtypes
 from mlirops.runtime import cache, calling, keys, resident
 from mlirops.runtime.loader import Code
+from mlirops.runtime.locks import compiling
+from mlirops.runtime.stacks import on_a_large_stack
 
 
 class Source(NamedTuple):
@@ -54,14 +56,14 @@ def _from_notes(code: Code, notes: Any) -> Compiled:
     return Compiled(Source(*source), signature, kernels, code)
 
 
+@on_a_large_stack
 def find_or_compile(key: Any, make_source: Callable[[], Source]) -> Compiled:
     digest = keys.digest(key)
     if found := cache.load(digest):
         return _from_notes(*found)
-    from mlirops.api import compiler
-    from mlirops.runtime import engine
+    with compiling:
+        from mlirops.api import compiler
 
-    with engine.compiling:
         if found := cache.load(digest):  # another thread has compiled it meanwhile
             return _from_notes(*found)
         compiled = compiler.compile_source(make_source())

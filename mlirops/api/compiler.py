@@ -15,6 +15,8 @@ from mlirops.emit.context import error_at, parse
 from mlirops.passes import pipeline, schedule, shapes, to_llvm
 from mlirops.passes.cuda import kernels
 from mlirops.runtime import engine, llvm
+from mlirops.runtime.locks import compiling
+from mlirops.runtime.stacks import on_a_large_stack
 
 
 def _load(source: Source) -> tuple[ir.Module, abi.Signature]:
@@ -41,16 +43,17 @@ def lower(source: Source) -> tuple[ir.Module, abi.Signature]:
 
 
 def compile_source(source: Source) -> Compiled:
-    with engine.compiling, dialect.context():
+    with compiling, dialect.context():
         module, described = lower(source)
         ptx = kernels.take_ptx(module) if source.target == "cuda" else None
         return Compiled(source, described, ptx, engine.Engine(module, described.name))
 
 
+@on_a_large_stack
 def stages(compiled: Compiled) -> dict[str, str]:
     """Lowers the program again, since printing would slow down every compilation."""
     texts = {}
-    with engine.compiling, dialect.context():
+    with compiling, dialect.context():
         module, _ = _load(compiled.source)
         for name, passes in pipeline.STAGES[compiled.source.target].items():
             pipeline.run(module, passes)
@@ -63,14 +66,16 @@ def stages(compiled: Compiled) -> dict[str, str]:
     return texts | {"assembly": assembly.decode(errors="replace")}
 
 
+@on_a_large_stack
 def shape_function(source: Source) -> Callable[[Sequence[shapes.Shape]], list[shapes.Shape]]:
     """From the shapes of the arguments to those of the results."""
-    with engine.compiling, dialect.context():
+    with compiling, dialect.context():
         module, _ = _load(source._replace(schedule=None))
         pipeline.run(module, pipeline.CPU_STAGES["linalg"])
 
+    @on_a_large_stack
     def result_shapes(arguments: Sequence[shapes.Shape]) -> list[shapes.Shape]:
-        with engine.compiling, module.context:
+        with compiling, module.context:
             [main] = signature.public_functions(module)
             return shapes.result_shapes(main, arguments)
 

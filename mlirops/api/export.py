@@ -13,6 +13,8 @@ from mlirops import dialect
 from mlirops.api import compiler, header
 from mlirops.api.compiled import Source
 from mlirops.runtime import engine, llvm, standalone
+from mlirops.runtime.locks import compiling
+from mlirops.runtime.stacks import on_a_large_stack
 
 
 def _llvm_ir(module: ir.Module) -> bytes:
@@ -31,9 +33,10 @@ def _object_file(program: bytes, caller: bytes, symbol: str) -> bytes:
     return llvm.run_tool("llc", *cpu, "-O2", "-filetype=obj", given=optimized)
 
 
+@on_a_large_stack
 def export(source: Source, stem: str, name: str) -> tuple[Path, Path]:
     symbol = header.symbol_for(name)
-    with engine.compiling, dialect.context():
+    with compiling, dialect.context():
         module, signature = compiler.lower(source)
         caller = engine.lower_emitted(functools.partial(standalone.emit, signature, symbol))
         texts = _llvm_ir(module), _llvm_ir(caller)

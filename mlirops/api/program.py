@@ -18,6 +18,8 @@ from mlirops.dtypes import Array
 from mlirops.errors import ArgumentError, ArgumentTypeError
 from mlirops.runtime import arrays, libraries
 from mlirops.runtime.cuda.arrays import DeviceArray
+from mlirops.runtime.locks import compiling
+from mlirops.runtime.stacks import on_a_large_stack
 
 if TYPE_CHECKING:
     from mlir import ir
@@ -36,13 +38,15 @@ class Program:
     @functools.cached_property
     def stages(self) -> Mapping[str, str]:
         """The program's text after each stage of the pipeline. The last is assembly or PTX."""
-        from mlirops.api import compiler
+        with compiling:
+            from mlirops.api import compiler
 
         return compiler.stages(self._compiled)
 
     @functools.cached_property
     def _shape_function(self) -> Callable[..., Sequence[Any]]:
-        from mlirops.api import compiler
+        with compiling:
+            from mlirops.api import compiler
 
         return compiler.shape_function(self._compiled.source)
 
@@ -71,7 +75,8 @@ class Program:
             raise ArgumentTypeError(f"export: `name` is {name!r}; expected a str")
         if (source := self._compiled.source).target != "cpu":
             raise ArgumentError(f"export: the program is for {source.target!r}; expected 'cpu'")
-        from mlirops.api import export
+        with compiling:
+            from mlirops.api import export
 
         return export.export(source, stem, name or self._signature.name)
 
@@ -174,6 +179,7 @@ def native_function(program: Program) -> Callable[..., Any]:
     return program._native
 
 
+@on_a_large_stack
 def _text(name: str, source: Any) -> str:
     if isinstance(source, str):
         return str.__str__(source)  # a subclass is no key
@@ -196,7 +202,15 @@ def compile(
     target = TARGETS[TARGETS.index(options.choice("compile", "target", target, TARGETS))]
     text = _text("module", module)
     source = Source(text, target, None if schedule is None else _text("schedule", schedule))
-    return Program(find_or_compile(source, lambda: source))
+
+    def make_source() -> Source:
+        if isinstance(module, str) or source.schedule:
+            from mlirops.api import rehearsal
+
+            rehearsal.rehearse(source)
+        return source
+
+    return Program(find_or_compile(source, make_source))
 
 
 def cached(key: Any, make_module: Callable[[], ir.Module], target: str) -> Program:

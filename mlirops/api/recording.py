@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from mlirops import abi, dtypes
+from mlirops import abi, dtypes, limits
 from mlirops.api import graph
 from mlirops.api.graph import Graph, Size, SizeRule, Step
 from mlirops.api.symbolic import Dim, Tensor, Traced, check_extent
 from mlirops.dtypes import DType
-from mlirops.errors import ArgumentTypeError
+from mlirops.errors import ArgumentError, ArgumentTypeError
 from mlirops.runtime import arrays, libraries
 
 INDEX = np.dtype(np.int64)
@@ -44,8 +44,16 @@ class Trace:
                 "a traced array is used outside the function that it was given to"
             )
 
-    def _dim(self, rule: SizeRule) -> Dim:
+    def _check_room(self) -> None:
         self._check_open()
+        if max(len(self.steps), len(self.rules)) >= limits.MAX_TRACED_STEPS:
+            raise ArgumentError(
+                f"the function takes more than {limits.MAX_TRACED_STEPS} steps on traced values. "
+                "A Python loop is unrolled: compile its body, and loop outside"
+            )
+
+    def _dim(self, rule: SizeRule) -> Dim:
+        self._check_room()
         if rule not in self._dims:
             self._dims[rule] = Dim(self, Size(len(self.rules)))
             self.rules.append(rule)
@@ -108,7 +116,7 @@ class Trace:
         *results: tuple[DType, Sequence[int | Dim]],
     ) -> list[Traced]:
         """Adds a step at the place of the user's call. `inputs` must be traced already."""
-        self._check_open()
+        self._check_room()
         for _, shape in results:
             check_extent("a result's shape", tuple(shape))
         frame = sys._getframe()

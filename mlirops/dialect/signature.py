@@ -13,6 +13,7 @@ from typing import Any
 from mlir import ir
 
 from mlirops import abi, dtypes
+from mlirops.dialect import size as program_size
 from mlirops.dialect.op import is_readable
 from mlirops.dialect.require import require
 from mlirops.emit import rewrite, tensors, types
@@ -127,26 +128,30 @@ def verify(module: ir.Module) -> None:
             raise error_at(op, "is outside a function; expected functions and a schedule module")
     for function in public_functions(module):
         read(function)
-    verify_calls(module)
+    callees_first = verify_calls(module)
     for function in functions(module):
         if "\0" in rewrite.attribute(function, "sym_name"):
             raise error_at(function, "has a null byte in its name")
         for op in rewrite.walk(function):
             _verify_runnable(op)
+    program_size.verify(callees_first)
 
 
-def verify_calls(module: ir.Module) -> None:
-    """Refuses calls that could not all be inlined."""
+def verify_calls(module: ir.Module) -> list[ir.Operation]:
+    """Refuses calls that could not all be inlined. Lists each function after its callees."""
     calls: dict[str, list[str]] = {}
     for function in functions(module):
         if not len(function.regions[0].blocks):
             raise error_at(function, "has no body; a program cannot call outside itself")
         called = [rewrite.attribute(call, "callee") for call in rewrite.find(function, "func.call")]
         calls[rewrite.attribute(function, "sym_name")] = called
+    symbols = ir.SymbolTable(module.operation)
     try:
-        graphlib.TopologicalSorter(calls).prepare()
+        return [
+            symbols[name].operation for name in graphlib.TopologicalSorter(calls).static_order()
+        ]
     except graphlib.CycleError as cycle:
-        raise error_at(ir.SymbolTable(module.operation)[cycle.args[1][0]], "is recursive") from None
+        raise error_at(symbols[cycle.args[1][0]], "is recursive") from None
 
 
 def _verify_runnable(op: ir.Operation) -> None:

@@ -11,6 +11,7 @@ from typing import Any
 from mlir import ir
 from mlir.passmanager import PassManager
 
+from mlirops import limits
 from mlirops.emit import rewrite
 from mlirops.errors import CompileError, Diagnostic
 
@@ -19,7 +20,10 @@ _DIALECTS = "affine arith bufferization cf complex func linalg llvm math memref 
 _DIALECTS += ["gpu", "nvvm", "transform", "ub", "vector"]
 
 _TEXT = "-"
-_COMMENT_OR_STRING = re.compile(r'//.*|"(?:[^"\\\n]|\\.)*"')
+_COMMENT_OR_STRING = re.compile(r'//.*|"[^"\\\n]*(?:\\.[^"\\\n]*)*"')
+_BRACKET = re.compile(
+    rf"{_COMMENT_OR_STRING.pattern}|->|[<>]=|(?P<opens>[(\[{{<])|(?P<closes>[)\]}}>])"
+)
 _ESCAPE = re.compile(rb"\\\\|\\([0-9a-fA-F]{2})")
 
 
@@ -83,15 +87,29 @@ def _check_strings(text: str) -> None:
         spelled = token[0].encode(errors="replace")
         raw = _ESCAPE.sub(lambda found: bytes([int(found[1] or b"5c", 16)]), spelled)
         if raw.startswith(b'"') and raw.decode(errors="ignore").encode() != raw:
-            lines = text[: token.start() + 1].split("\n")
-            problem = Diagnostic("-", len(lines), len(lines[-1]), "the string is not UTF-8")
-            raise CompileError([problem])
+            raise _error_in_text(token, "the string is not UTF-8")
+
+
+def _check_nesting(text: str) -> None:
+    """The parser would overflow the stack."""
+    depth = 0
+    for token in _BRACKET.finditer(text):
+        depth += (token.lastgroup == "opens") - (token.lastgroup == "closes")
+        if depth > limits.MAX_NESTING:
+            problem = f"brackets are nested {depth} deep; at most {limits.MAX_NESTING} is supported"
+            raise _error_in_text(token, problem)
+
+
+def _error_in_text(token: re.Match[str], problem: str) -> CompileError:
+    lines = token.string[: token.start() + 1].split("\n")
+    return CompileError([Diagnostic("-", len(lines), len(lines[-1]), problem)])
 
 
 def parse(text: str, name: str = _TEXT) -> ir.Module:
     """`name` is the file that locations in `text` get."""
     try:
         _check_strings(text)
+        _check_nesting(text)
         with upstream_errors():  # as bytes, since a lone surrogate cannot cross into C++
             raw = text.removeprefix("\ufeff").encode(errors="replace")
             module: ir.Module = ir.Module.parse(raw)

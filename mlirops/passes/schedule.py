@@ -100,6 +100,7 @@ def apply(module: ir.Module) -> None:
     _interpret(schedule, module)
     if str(module) == before and schedule_checks.has_steps(schedule):
         raise error_at(schedule, "is a schedule that does not apply: it changes nothing")
+    schedule_checks.verify_widths(module)
     schedule_checks.verify_carries(module)
 
 

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import math
+
 from mlir import ir
 
+from mlirops import limits
 from mlirops.emit import rewrite, structured, tensors, types
 from mlirops.emit.context import error_at
 from mlirops.emit.types import Value
@@ -51,6 +54,20 @@ def _verify_names(schedule: ir.Operation, program: ir.Module) -> None:
 
 def has_steps(schedule: ir.Operation) -> bool:
     return any(op.name not in _ASKS_NOTHING for op in rewrite.walk(schedule))
+
+
+def verify_widths(program: ir.Module) -> None:
+    """Covers the vectors that there are, and those that the schedule asks our passes for."""
+    for op in rewrite.walk(program):
+        widths = [math.prod(r.type.shape) for r in op.results if isinstance(r.type, ir.VectorType)]
+        if "mlirops.shuffle" in op.attributes:
+            arrays = (each for each in op.operands if isinstance(each.type, ir.RankedTensorType))
+            widths += [size for array in arrays for size in tensors.static_shape(array)]
+        if isinstance(lanes := rewrite.attribute(op, "mlirops.lanes"), int):
+            widths.append(lanes)
+        if (widest := max(widths, default=0)) > limits.MAX_LANES:
+            supported = f"at most {limits.MAX_LANES} are supported"
+            raise error_at(op, f"is scheduled on vectors of {widest} lanes; {supported}")
 
 
 def verify_carries(program: ir.Module) -> None:

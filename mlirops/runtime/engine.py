@@ -6,7 +6,6 @@ import functools
 import os
 import resource
 import tempfile
-import threading
 from collections.abc import Callable
 from typing import IO
 
@@ -16,14 +15,7 @@ from mlir.execution_engine import ExecutionEngine
 from mlirops.emit import rewrite
 from mlirops.emit.context import error_at, new_context, run_upstream
 from mlirops.runtime import llvm
-
-# A fork waits for a compilation to end, so that the child finds LLVM's own locks free.
-compiling = threading.RLock()
-os.register_at_fork(
-    before=compiling.acquire,
-    after_in_parent=compiling.release,
-    after_in_child=compiling._at_fork_reinit,  # type: ignore[attr-defined]
-)
+from mlirops.runtime.locks import compiling
 
 
 def _scratch_file() -> IO[bytes]:

@@ -8,17 +8,21 @@ import importlib
 
 from mlirops.runtime import cache, keys
 from mlirops.runtime.loader import Code
+from mlirops.runtime.locks import compiling
+from mlirops.runtime.stacks import on_a_large_stack
 
 
+@on_a_large_stack
 def _load_for_good(emitter: str, name: str) -> Code:
     """`emitter` is the module whose `emit` defines the function `name`, among others."""
     digest = keys.digest(("runtime", emitter))
     if found := cache.load(digest):
         code, _ = found
     else:
-        from mlirops.runtime import engine
+        with compiling:
+            from mlirops.runtime import engine
 
-        code = engine.compile_emitted(importlib.import_module(emitter).emit, name)
+            code = engine.compile_emitted(importlib.import_module(emitter).emit, name)
         cache.store(digest, code, name)
     # Workers and arrays' destructors run this code until the process ends.
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(code))

@@ -1,0 +1,17 @@
+"""How large a program may be. Beyond these, compiling would take many minutes or overflow."""
+
+# Of the IR, where a function counts once for each call of it.
+MAX_OPS = 50_000
+MAX_DIALECT_OPS = 256
+MAX_COMBINER_OPS = 4096
+MAX_SCAN_ARRAYS = 32
+MAX_CONSTANT_BYTES = 256 << 20
+
+# MLIR's parser and printer recurse once for each open bracket.
+MAX_NESTING = 256
+
+# A traced loop stops here, and not after it has filled the memory.
+MAX_TRACED_STEPS = 20_000
+
+# LLVM splits a vector into the machine's, and unrolls what works on it.
+MAX_LANES = 1024

@@ -1,0 +1,70 @@
+"""MLIR and LLVM recurse deeply, and a thread's stack may be as small as 32 KiB."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import os
+import threading
+from collections.abc import Callable
+from typing import ParamSpec, TypeVar
+
+_ENOUGH, _GIVEN = 2 << 20, 16 << 20
+_ATTRIBUTES_BYTES = 256  # more than any pthread_attr_t
+
+_P = ParamSpec("_P")
+_R = TypeVar("_R")
+
+# The size for new threads is one setting for the whole process.
+_starting = threading.Lock()
+os.register_at_fork(
+    before=_starting.acquire, after_in_parent=_starting.release, after_in_child=_starting.release
+)
+
+
+def _is_enough() -> bool:
+    if threading.current_thread() is threading.main_thread():
+        return True
+    libc = ctypes.CDLL(None)
+    attributes, size = ctypes.create_string_buffer(_ATTRIBUTES_BYTES), ctypes.c_size_t()
+    thread = ctypes.c_void_p(threading.get_ident())
+    if not hasattr(libc, "pthread_getattr_np") or libc.pthread_getattr_np(thread, attributes):
+        return True
+    libc.pthread_attr_getstacksize(attributes, ctypes.byref(size))
+    libc.pthread_attr_destroy(attributes)
+    return size.value >= _ENOUGH
+
+
+def on_a_large_stack(function: Callable[_P, _R]) -> Callable[_P, _R]:
+    """A caller whose stack is small waits for another thread. It must not hold a lock of ours."""
+
+    @functools.wraps(function)
+    def call(*arguments: _P.args, **keywords: _P.kwargs) -> _R:
+        if _is_enough():
+            return function(*arguments, **keywords)
+        return _in_new_thread(lambda: function(*arguments, **keywords))
+
+    return call
+
+
+def _in_new_thread(work: Callable[[], _R]) -> _R:
+    results: list[_R] = []
+    errors: list[BaseException] = []
+
+    def run() -> None:
+        try:
+            results.append(work())
+        except BaseException as error:
+            errors.append(error)
+
+    thread = threading.Thread(target=run, name="mlirops-compiler")
+    with _starting:
+        usual = threading.stack_size(_GIVEN)
+        try:
+            thread.start()
+        finally:
+            threading.stack_size(usual)
+    thread.join()
+    if errors:
+        raise errors.pop()
+    return results[0]
