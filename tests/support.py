@@ -220,7 +220,7 @@ def indexing_sizes():
     """(rows, width, tuples) for narrow and wide rows, and for ordered and partitioned scatters."""
     t = TUNING
     few = around(1, t.max_lanes, t.rows_ahead, t.rows_per_tile)
-    widths = around(1, t.max_lanes, 2 * t.max_lanes, t.elements_ahead, t.elements_per_task)
+    widths = around(1, t.max_lanes, 2 * t.max_lanes, t.row_bytes_ahead // 4, t.elements_per_task)
     long, wide = t.partition_from_bytes // 4, t.partition_from_row_bytes // 4
     many = 8 * t.updates_per_chunk
     return [

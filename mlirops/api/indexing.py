@@ -8,7 +8,16 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from mlirops import abi
-from mlirops.api import combiners, eager, element, index_tuples, operands, options, spreading
+from mlirops.api import (
+    combiners,
+    eager,
+    element,
+    index_tuples,
+    operands,
+    options,
+    shortcuts,
+    spreading,
+)
 from mlirops.api.handover import to_frontends
 from mlirops.api.operands import Operand
 from mlirops.api.symbolic import Dim, Traced, check_extent
@@ -148,6 +157,20 @@ def gather_nd(
     The index tuple lies along `index_axis`, 0 or -1. `index_rank` is its length, needed only where
     that dim is dynamic. An index outside its dim raises, or `bounds` is "clip" or "fill".
     """
+    return _gather(data, indices, batch_dims, index_rank, index_axis, bounds, fill_value, out)
+
+
+@shortcuts.after_arrays(2)
+def _gather(
+    data: Any,
+    indices: Any,
+    batch_dims: Any,
+    index_rank: Any,
+    index_axis: Any,
+    bounds: Any,
+    fill_value: Any,
+    out: Any,
+) -> Any:
     op = "gather_nd"
     bounds = options.choice(op, "bounds", bounds, ("raise", "clip", "fill"))
     table: Any = operands.read(data, f"{op}: `data`")
@@ -166,8 +189,8 @@ def gather_nd(
     inputs[:2] = indexing.flattened(table, tuples)
     shape = indexing.addressed(table, tuples)
     if out is None:
-        result = eager.run(GatherPlan(indexing), inputs)
-        return operands.library_among([data, indices]).wrap(result.reshape(shape))
+        library = operands.library_among([data, indices])
+        return shortcuts.Reshaped(GatherPlan(indexing), inputs, shape, library)
     target = operands.out_of_dtype(op, out, inputs[0].dtype)
     plan = GatherPlan(indexing._replace(check_first=bounds == "raise"))
     eager.run_into(op, plan, inputs, target, shape, indexing.addressed(*inputs[:2]))
@@ -202,6 +225,20 @@ def scatter_nd(
     `mode` is "update", "add", "mul", "min" or "max". The index tuple lies along `index_axis`, 0 or
     -1. An index outside its dim raises and changes nothing, or `bounds` is "clip" or "drop".
     """
+    return _scatter(data, indices, updates, mode, index_axis, bounds, ordered, out)
+
+
+@shortcuts.after_arrays(3)
+def _scatter(
+    data: Any,
+    indices: Any,
+    updates: Any,
+    mode: Any,
+    index_axis: Any,
+    bounds: Any,
+    ordered: Any,
+    out: Any,
+) -> Any:
     op = "scatter_nd"
     mode = options.choice(op, "mode", mode, tuple(_MODES))
     bounds = options.choice(op, "bounds", bounds, ("raise", "clip", "drop"))
@@ -228,8 +265,8 @@ def scatter_nd(
     inputs[:2] = indexing.flattened(table, tuples)
     inputs[2] = _flat_updates(changes, shape, indexing.addressed(*inputs[:2]))
     if out is None:
-        result = eager.run(plan, inputs).reshape(table.shape)
-        return operands.library_among([data, indices, updates]).wrap(result)
+        library = operands.library_among([data, indices, updates])
+        return shortcuts.Reshaped(plan, inputs, table.shape, library)
     target = operands.out_of_dtype(op, out, inputs[0].dtype)
     eager.run_into(op, plan, inputs, target, table.shape, inputs[0].shape, may_be_first=True)
     return arrays.written(out)

@@ -8,9 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
-from mlirops.api import eager, operands, options
+from mlirops.api import eager, operands, options, shortcuts
 from mlirops.api.combiners import Combiner
 from mlirops.api.symbolic import Traced
 from mlirops.dtypes import Array
@@ -45,6 +43,13 @@ class ScanPlan:
             results = self._run_in_memory_order(inputs, axis)
         return [library.wrap(result) for result in results]
 
+    def apply_to_one(self, x: Any, axis: Any, library: libraries.Library) -> Any:
+        """`apply`, for a scan with one result, and a caller that takes shortcuts."""
+        if isinstance(x, Traced) or not x.flags.c_contiguous:
+            return self.apply([x], axis, library)[0]
+        flat, shape, _ = self._shapes(x.shape, options.axis_or_none(self.op, axis, x.ndim))
+        return shortcuts.Reshaped(self.scan, [arrays.contiguous(x).reshape(flat)], shape, library)
+
     def run_into(self, x: Any, axis: Any, out: Array) -> None:
         axis = options.axis_or_none(self.op, axis, x.ndim)
         if axis is not None and out.shape == self._shapes(x.shape, axis)[1]:
@@ -77,7 +82,7 @@ class ScanPlan:
         order = arrays.memory_order(inputs)
         results = self._run([x.transpose(order) for x in inputs], order.index(axis))
         kept = [each for each in order if each != axis]
-        back = [np.argsort(axes) for axes in (order, kept)]
+        back = [arrays.inverse(axes) for axes in (order, kept)]
         return [result.transpose(back[n >= len(inputs)]) for n, result in enumerate(results)]
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from mlirops import dtypes
-from mlirops.api import combiners, eager, operands, options
+from mlirops.api import combiners, eager, operands, options, shortcuts
 from mlirops.api.combiners import Column
 from mlirops.api.handover import to_frontends
 from mlirops.api.operands import Operand
@@ -44,6 +44,12 @@ def _cumulative(op: str, combine: str, summary: str) -> Callable[..., Any]:
             result = plain_program(x.dtype)(x[None])
             if result is not NotImplemented:
                 return result[0]
+        return checked(x, axis, dtype, exclusive, reverse, include_initial, out)
+
+    @shortcuts.after_arrays(1)
+    def checked(
+        x: Any, axis: Any, dtype: Any, exclusive: Any, reverse: Any, include_initial: Any, out: Any
+    ) -> Any:
         array = operands.read(x, what_x)
         target = None if out is None or isinstance(x, Traced) else arrays.writable(out, what_out)
         plan = _cumulative_plan(
@@ -60,7 +66,7 @@ def _cumulative(op: str, combine: str, summary: str) -> Callable[..., Any]:
         if operands.trace_among(op, [array], out) is None and target is not None:
             plan.run_into(array, axis, target)
             return arrays.written(out)
-        return plan.apply([array], axis, operands.library_among([x]))[0]
+        return plan.apply_to_one(array, axis, operands.library_among([x]))
 
     @functools.cache
     def plain_program(dtype: DType) -> Callable[..., Any]:

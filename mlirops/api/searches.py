@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from mlirops import dtypes
-from mlirops.api import eager, operands, options, times
+from mlirops.api import eager, operands, options, shortcuts, times
 from mlirops.api.handover import to_frontends
 from mlirops.api.operands import Operand
 from mlirops.api.options import flag
@@ -60,7 +60,7 @@ def searchsorted(
         result = _plain_program(side, seq.dtype, values.dtype)(seq, values)
         if result is not NotImplemented:
             return result
-    return _search(op, seq, values, side, dtype, sorter, out)
+    return _search(seq, values, op, side, dtype, sorter, out)
 
 
 @functools.lru_cache(eager.CACHED_PROGRAMS)
@@ -78,14 +78,14 @@ def _plain_program(side: str, table: DType, keys: DType) -> Callable[..., Any]:
 def bucketize(values: Any, boundaries: Any, *, right: bool = False, dtype: Any = "int64") -> Any:
     """The bucket of each value, as in PyTorch: `right` puts a value on a boundary to its right."""
     side = "right" if flag("bucketize", "right", right) else "left"
-    return _search("bucketize", boundaries, values, side, dtype)
+    return _search(boundaries, values, "bucketize", side, dtype)
 
 
 @to_frontends
 def digitize(x: Any, bins: Any, right: bool = False) -> Any:
     """The bin of each value, as in NumPy: `right` closes a bin's right edge. Bins may decrease."""
     side = "left" if flag("digitize", "right", right) else "right"
-    return _search("digitize", bins, x, side, "int64")
+    return _search(bins, x, "digitize", side, "int64")
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,8 +136,9 @@ def _positions(op: str, what: str, spelling: Any) -> DType:
     return dtype
 
 
+@shortcuts.after_arrays(2)
 def _search(
-    op: str, seq: Any, values: Any, side: str, dtype: Any, sorter: Any = None, out: Any = None
+    seq: Any, values: Any, op: str, side: str, dtype: Any, sorter: Any = None, out: Any = None
 ) -> Any:
     what_table, what_keys = _NAMES[op]
     table, keys = operands.read(seq, what_table), operands.read(values, what_keys)
@@ -161,6 +162,6 @@ def _search(
     else:
         inputs = [array.reshape(math.prod(shape[:-1]), array.shape[-1]) for array in inputs]
     if target is None:
-        return library.wrap(eager.run(plan.search, inputs).reshape(shape))
+        return shortcuts.Reshaped(plan.search, inputs, shape, library)
     eager.run_into(op, plan.search, inputs, target, shape, inputs[1].shape)
     return arrays.written(out)

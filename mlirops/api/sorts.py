@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from mlirops.api import eager, operands, options
+from mlirops.api import eager, operands, options, shortcuts
 from mlirops.api.handover import to_frontends
 from mlirops.api.options import flag
 from mlirops.api.recording import INDEX
@@ -56,7 +56,8 @@ def _orderable(op: str, x: Any) -> Any:
     return array
 
 
-def _sort(op: str, x: Any, axis: Any, descending: Any) -> Any:
+@shortcuts.after_arrays(1)
+def _sort(x: Any, op: str, axis: Any, descending: Any) -> Any:
     array = _orderable(op, x)
     axis = options.axis_or_none(op, axis, array.ndim)
     how = flag(op, "descending", descending), op == "argsort"
@@ -64,19 +65,19 @@ def _sort(op: str, x: Any, axis: Any, descending: Any) -> Any:
         return SortPlan(axis, *how)(array)
     shape = (array.size,) if axis is None else array.shape
     flat = arrays.contiguous(array).reshape(eager.around_axis(shape, axis or 0))
-    return libraries.library_of(x).wrap(eager.run(SortPlan(1, *how), [flat]).reshape(shape))
+    return shortcuts.Reshaped(SortPlan(1, *how), [flat], shape, libraries.library_of(x))
 
 
 @to_frontends
 def sort(x: Any, axis: int | None = -1, *, descending: bool = False) -> Any:
     """A stable sort along `axis`, or of all elements if that is None. NaN is the largest."""
-    return _sort("sort", x, axis, descending)
+    return _sort(x, "sort", axis, descending)
 
 
 @to_frontends
 def argsort(x: Any, axis: int | None = -1, *, descending: bool = False) -> Any:
     """Where each element of `sort(x)` came from. Equal elements keep their order."""
-    return _sort("argsort", x, axis, descending)
+    return _sort(x, "argsort", axis, descending)
 
 
 @to_frontends

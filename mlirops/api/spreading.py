@@ -26,10 +26,10 @@ class _Broadcast:
 
 def broadcast(array: Any, shape: tuple[int, ...]) -> Any:
     """The result is contiguous."""
+    if array.size == math.prod(shape):
+        return arrays.contiguous(array).reshape(shape)
     if not arrays.is_on_gpu(array):
         return arrays.contiguous(np.broadcast_to(array, shape))
-    if array.size == math.prod(shape):
-        return array.reshape(shape)
     kept = tuple(axis for axis in range(-array.ndim, 0) if array.shape[axis] != 1)
     squeezed = array.reshape([array.shape[axis] for axis in kept])
     return eager.run(_Broadcast(kept), [squeezed, np.empty((0, *shape), bool)])

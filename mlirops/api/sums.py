@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from mlirops.api import eager, operands, options
+from mlirops.api import eager, operands, options, shortcuts
 from mlirops.api.handover import to_frontends
 from mlirops.api.symbolic import Dim, Traced, check_extent
 from mlirops.dtypes import Array, DType
@@ -68,6 +68,13 @@ def _target(op: str, shape: Any, full: tuple[int | Dim, ...]) -> tuple[int | Dim
 
 
 def _collapse(op: str, x: Any, shape: Any) -> Any:
+    return _sum_to(x, op, True, *shape) if type(shape) is tuple else _sum_to(x, op, False, shape)
+
+
+@shortcuts.after_arrays(1)
+def _sum_to(x: Any, op: str, is_unpacked: bool, *sizes: Any) -> Any:
+    """A tuple comes unpacked, since a shortcut takes only plain options."""
+    shape = sizes if is_unpacked else sizes[0]
     array: Any = operands.read(x, f"{op}: `x`")
     target = _target(op, shape, array.shape)
     trace = operands.trace_among(op, [array, *target])
@@ -79,15 +86,16 @@ def _collapse(op: str, x: Any, shape: Any) -> Any:
 
     padded: Any = (1,) * (array.ndim - len(target)) + target
     if array.flags.c_contiguous:
-        return library.wrap(_run(plan, array, padded).reshape(target))
+        return shortcuts.Reshaped(plan, _inputs(array, padded), target, library)
     order = arrays.memory_order([array])  # a transposed view is summed as it lies
-    sums = _run(plan, array.transpose(order), tuple(padded[axis] for axis in order))
-    return library.wrap(sums.transpose(np.argsort(order).tolist()).reshape(target))
+    padded = tuple(padded[axis] for axis in order)
+    sums = eager.run(plan, _inputs(array.transpose(order), padded)).reshape(padded)
+    return library.wrap(sums.transpose(arrays.inverse(order)).reshape(target))
 
 
-def _run(plan: SumPlan, x: Array, target: tuple[int, ...]) -> Any:
+def _inputs(x: Array, target: tuple[int, ...]) -> list[Array]:
     sizes, like = _merged(x.shape, target)
-    return eager.run(plan, [arrays.contiguous(x).reshape(sizes), like]).reshape(target)
+    return [arrays.contiguous(x).reshape(sizes), like]
 
 
 @functools.lru_cache(eager.CACHED_PROGRAMS)

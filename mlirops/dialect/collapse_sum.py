@@ -204,10 +204,10 @@ class _Sums(NamedTuple):
 
         def total() -> Any:
             start = structured.position(0) * self.length
-            step = lambda at, so_far: [_add(so_far, term(at))]  # noqa: E731
-            return control.fold(start + 1, start + self.length, [term(start)], step)
+            step = lambda at, so_far: [_add(so_far, term(start + at))]  # noqa: E731
+            return control.fold(1, self.length, [term(start)], step)
 
-        return structured.elementwise([], [self.target], total, variant="short_sums")
+        return structured.elementwise([], [self.target], total, short_sums=True)
 
     def rows(self, block: Scalar) -> Any:
         def sum_block(row: Scalar, number: Scalar, whole: Value) -> list[Any]:

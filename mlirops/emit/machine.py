@@ -45,10 +45,12 @@ def prefetch(address: Scalar) -> None:
 
 
 def prefetch_range(flat: Value, start: Scalar, size: Scalar) -> None:
-    """Asks for some elements of a 1-D buffer."""
-    first, end = (native.element_address(flat, [at.value]) for at in (start, start + size))
-    with control.loop(first & -CACHE_LINE, end, CACHE_LINE) as line:
-        prefetch(native.word(line))
+    """Asks for `size` bytes of a 1-D buffer, in a number of steps that `start` does not change."""
+    first = native.element_address(flat, [start.value])
+    with control.when(size > 0):
+        with control.loop(0, size, CACHE_LINE) as offset:
+            prefetch(first + native.word(offset))
+        prefetch(first + native.word(size - 1))
 
 
 def finish_streaming() -> None:

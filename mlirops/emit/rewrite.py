@@ -35,6 +35,10 @@ def marked(root: Any, mark: str) -> list[ir.Operation]:
     return [op for op in walk(root) if f"mlirops.{mark}" in op.attributes]
 
 
+def mark(op: ir.Operation, name: str, value: Any = True) -> None:
+    op.attributes[f"mlirops.{name}"] = to_attribute(value)
+
+
 def plain(value: Any) -> Any:
     """An attribute as a Python value: True for a unit, a list for an array."""
     if isinstance(value, ir.ArrayAttr):

@@ -111,6 +111,10 @@ def split_off_last(target: Handle) -> list[Handle]:
     return list(loop.LoopPeelOp(_any_op(), _any_op(), typed).results)
 
 
+def unroll(target: Handle, factor: int) -> None:
+    loop.LoopUnrollOp(target, factor=factor)
+
+
 def vectorize(target: Handle, lanes: int) -> None:
     structured.VectorizeOp(target, [lanes], vectorize_nd_extract=True)
 

@@ -47,9 +47,11 @@ class Tuning:
     # The time to reach one element or row at a random place, as bytes to copy.
     miss_cost: int = 32
 
-    # Rows at random places are asked for this many rows ahead, up to this many elements of each.
+    # Rows at random places are asked for this many rows ahead, up to this many bytes of each.
     rows_ahead: int = 24
-    elements_ahead: int = 128
+    row_bytes_ahead: int = 512
+    cached_bytes: int = 512 << 10
+    points_per_turn: int = 4
 
     # A scatter sorts its updates by the part of the result that they go to, a chunk at a time.
     parts: int = 64
@@ -63,6 +65,7 @@ class Tuning:
     copy_up_to_bytes: int = 8 << 20
 
     sum_vectors: int = 4
+    rows_at_once: int = 8
     sum_prefetch_bytes: int = 2 << 10
     rank_sort_up_to: int = 192
     # A long sort goes bucket by bucket if a sample of its keys spreads over enough buckets.

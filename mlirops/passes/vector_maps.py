@@ -51,9 +51,15 @@ def _vectorize(work: Map, lanes: int) -> None:
         ]
         with control.loop(0, whole, lanes) as place[inner]:
             _Step(work, place, inner, lanes, None).emit()
-        place[inner] = whole
-        with control.when(whole < length):
-            _Step(work, place, inner, lanes, length - whole).emit()
+        if "mlirops.halve_tail" not in work.op.attributes:
+            place[inner] = whole
+            with control.when(whole < length):
+                _Step(work, place, inner, lanes, length - whole).emit()
+            return
+        for part in (lanes >> level for level in range(1, lanes.bit_length())):
+            place[inner] = length & -2 * part
+            with control.when((length & part).ne(0)):
+                _Step(work, place, inner, part, None).emit()
 
 
 class _Step:

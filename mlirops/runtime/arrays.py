@@ -76,6 +76,11 @@ def memory_order(inputs: Sequence[Array]) -> list[int]:
     return order if all(x.transpose(order).flags.c_contiguous for x in inputs) else axes
 
 
+def inverse(order: Sequence[int]) -> list[int]:
+    """The axes that undo a transpose by `order`."""
+    return sorted(range(len(order)), key=order.__getitem__)
+
+
 def contiguous(array: Array) -> Array:
     """`array` as compiled code reads it. Only another layout costs a copy."""
     flags = array.flags

@@ -67,8 +67,7 @@ def _gather(op: ir.Operation, tuning: Tuning) -> None:
 
     def copy_part(number: Scalar, part: Scalar) -> None:
         row = tensors.load(tile_of_rows(expanded.rows, number, 1), 0)
-        column, size = tensors.tile_of(part, lanes, expanded.width)
-        expanded.part_of_row(number, row, column, size, on_miss=list)
+        expanded.part_of_row(number, row, tensors.tile_of(part, lanes, expanded.width), list)
 
     parts = expanded.width.ceil_div(lanes)
     tensors.forall([expanded.count, parts], [], copy_part, variant="with_rows")
@@ -97,6 +96,7 @@ _BY_MARK = {
     "scan": _scan,
     "search": _search,
     "gather": _gather,
+    "short_sums": lambda op, _: rewrite.mark(op, "variant", "short_sums"),
     "check": _check,
     "map": maps.merge_loops,
 }

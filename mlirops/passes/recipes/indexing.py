@@ -21,7 +21,8 @@ def _vectorize_rows(tile: Handle, rows: ir.Operation, tuning: Tuning) -> None:
 def _with_rows(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
     """Each task computes the rows of its own index tuples."""
     transforms.mark(target, "parallel")
-    transforms.mark(target, "prefetch", tuning.prefetch_bytes)
+    if rewrite.marked(op, "unrolled"):
+        transforms.unroll(transforms.match(target, "mlirops.unrolled"), tuning.points_per_turn)
     rows = transforms.producer(transforms.match(target, "mlirops.tile_of_rows"), 0)
     [tile] = rewrite.marked(op, "tile_of_rows")
     _vectorize_rows(transforms.fuse_into(rows, target), tile.operands[0].owner.operation, tuning)
@@ -47,9 +48,25 @@ def _row(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
             transforms.lower_masks(part)
 
 
+def _short_row(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
+    """One masked vector."""
+    if not common.has_complex(op):
+        branch = transforms.parent(target, "scf.if")
+        transforms.vectorize(target, tuning.lanes(common.elements(op)))
+        transforms.lower_masks(branch)
+
+
+def _updated_row(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
+    """The next update may be of the same row, and a load stalls behind a masked store."""
+    transforms.mark(target, "map_lanes", tuning.lanes(common.elements(op)))
+    transforms.mark(target, "halve_tail")
+
+
 RECIPES: dict[str, common.Recipe] = {
     "gather_points": _gather_points,
     "with_rows": _with_rows,
     "partition": _partition,
     "row": _row,
+    "short_row": _short_row,
+    "updated_row": _updated_row,
 }

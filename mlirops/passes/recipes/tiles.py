@@ -44,10 +44,6 @@ def _map(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
     transforms.mark(tile, "map_lanes", tuning.lanes(common.elements(op)))
 
 
-def _short_sums(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
-    transforms.parallelize(target, [tuning.rows_per_tile])
-
-
 def _row_sum(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
     """Upstream would add up a vector's lanes one by one, and start from +0.0."""
     if not common.has_complex(op):
@@ -70,7 +66,6 @@ RECIPES: dict[str, common.Recipe] = {
     "runs": _runs,
     "blocks": _blocks,
     "run_sum": common.vectorize_elementwise,
-    "short_sums": _short_sums,
     "row_sum": _row_sum,
     "flags": common.vectorize_elementwise,
     "partial_results": _left_to_llvm,

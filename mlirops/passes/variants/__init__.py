@@ -9,7 +9,7 @@ from mlir import ir
 
 from mlirops.emit import rewrite
 from mlirops.passes import schedule, tuning
-from mlirops.passes.variants import gather, maps, reduce, scan, scatter, search, sort
+from mlirops.passes.variants import gather, maps, reduce, scan, scatter, search, sort, sums
 
 _BY_MARK = {
     "sort": sort.specialize,  # first, since it emits scans and reductions
@@ -17,6 +17,7 @@ _BY_MARK = {
     "search": search.specialize,
     "gather": gather.specialize,
     "scatter": scatter.specialize,
+    "short_sums": sums.specialize,
     "reduce": reduce.specialize,
     "map": maps.specialize,
 }

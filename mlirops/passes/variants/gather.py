@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 from mlir import ir
 
 from mlirops.dialect.indexing import NO_ROW
-from mlirops.emit import control, rewrite, structured, tensors
+from mlirops.emit import control, machine, native, rewrite, structured, tensors
 from mlirops.emit.scalar import Index, Scalar, index
 from mlirops.emit.tensors import Window
 from mlirops.emit.types import Value
 from mlirops.passes.tuning import Tuning
-from mlirops.passes.variants.rows import LateCheck, prefetch_row, tile_of_rows
+from mlirops.passes.variants.rows import LateCheck, row_prefetcher, tile_of_rows
 
 
 class Gather:
@@ -35,14 +36,20 @@ class Gather:
         return rewrite.evaluate(self._block, yielded, {self._picked: element})
 
     def part_of_row(
-        self, number: Scalar, row: Scalar, column: Index, size: Scalar, on_miss: control.Body
+        self,
+        number: Scalar,
+        row: Scalar,
+        span: tuple[Index, Scalar],
+        on_miss: control.Body,
+        variant: str = "row",
     ) -> None:
         """Emits part of the result's row `number`."""
+        column, size = span
         target = Window([number * self.width + column], [size]).of(self._flat)
 
         def take() -> Any:
             taken = Window([row * self.width + column], [size]).of(self.table)
-            structured.elementwise([taken], [target], self._written, variant="row")
+            structured.elementwise([taken], [target], self._written, variant=variant)
 
         def pad() -> Any:
             structured.fill(self._written(tensors.load(*self._fill))[0], target)
@@ -58,6 +65,7 @@ class Gather:
             tensors.store(tensors.load(array, *at), picked, number)
 
         with control.loop(0, size) as number:
+            rewrite.mark(control.enclosing_op(), "unrolled")
             row = tensors.load(rows, number)
             pad = (lambda: put(*self._fill)) if self._fill else on_miss
             control.branch(row.ne(NO_ROW), lambda: put(self.table, row), pad)
@@ -73,18 +81,29 @@ def specialize(op: ir.Operation, tuning: Tuning) -> None:
     if not on_points:
         per_task = (tuning.elements_per_task // width.max(1)).max(1).min(per_task)
 
+    first_lines = row_prefetcher(gather.table, width, tuning)
+
+    def first_line(row: Scalar) -> None:
+        machine.prefetch(native.element_address(gather.table, [(row * width).value]))
+
     def gather_tile(task: Scalar) -> None:
         """A tile finds all its rows first, so that its loads follow each other closely."""
         start, size = tensors.tile_of(task, per_task, count)
         tile = tile_of_rows(gather.rows, start, size)
+
+        def rows(variant: str, prefetch: Callable[[Scalar], None]) -> Any:
+            with control.loop(0, size) as number:
+                prefetch(tensors.load(tile, (number + tuning.rows_ahead).min(size - 1)))
+                row = tensors.load(tile, number)
+                gather.part_of_row(start + number, row, (0, width), check.note_miss, variant)
+
         if on_points:
             gather.points(tile, start, size, check.note_miss)
-            return
-        with control.loop(0, size) as number:
-            ahead = tensors.load(tile, (number + tuning.rows_ahead).min(size - 1))
-            prefetch_row(gather.table, ahead, width, tuning)
-            row = tensors.load(tile, number)
-            gather.part_of_row(start + number, row, 0, width, check.note_miss)
+        else:
+            is_short = width <= tuning.lanes(map(tensors.element_type, (gather.table, op.result)))
+            control.branch(
+                is_short, lambda: rows("short_row", first_line), lambda: rows("row", first_lines)
+            )
 
     tasks = check.tasks(count.ceil_div(per_task), width)
     tensors.forall([tasks], [], gather_tile, variant="gather_points" if on_points else "with_rows")

@@ -9,7 +9,7 @@ from mlir import ir
 
 from mlirops.dialect.indexing import NO_ROW
 from mlirops.emit import control, machine, rewrite, tensors, types
-from mlirops.emit.scalar import Index, Scalar, constant, index
+from mlirops.emit.scalar import Index, Scalar, constant, index, select
 from mlirops.emit.tensors import Window
 from mlirops.emit.types import Value
 from mlirops.passes.tuning import Tuning
@@ -22,8 +22,11 @@ def tile_of_rows(rows: Value, start: Scalar, size: Index) -> Value:
     return tile
 
 
-def prefetch_row(flat: Value, row: Scalar, width: Scalar, tuning: Tuning) -> None:
-    machine.prefetch_range(flat, row * width, width.min(tuning.elements_ahead))
+def row_prefetcher(flat: Value, width: Scalar, tuning: Tuning) -> Callable[[Scalar], None]:
+    """What asks for the start of a row of `flat`, unless all of that stays in cache."""
+    size = (width * types.byte_size(tensors.element_type(flat))).min(tuning.row_bytes_ahead)
+    size = select(tensors.byte_count(flat) > tuning.cached_bytes, size, 0)
+    return lambda row: machine.prefetch_range(flat, row * width, size)
 
 
 class LateCheck:

@@ -54,16 +54,11 @@ class _Scatter:
             return
         updates = [Window([payload * self.width], [self.width]).of(x) for x in self._updates]
         target = Window([row * self.width], [self.width]).of(table)
-        replaces = rewrite.terminator(self.combine).operands[0] == self.combine.arguments[1]
-        if replaces and [self._call.operands[1]] == [load.result for load in self._loads]:
-            structured.copy(updates[0], target)
-            return
 
         def combine(*at: Scalar) -> list[Scalar]:
             return rewrite.inline(self.combine, [at[-1], self._update(at[:-1])])
 
-        ins = [(update, "s") for update in updates]
-        structured.generic("s", ins, [(target, "s")], combine, variant="row.update")
+        structured.elementwise([*updates, target], [target], combine, variant="updated_row")
 
     def apply_all(self, first: Scalar, count: Scalar, table: Value, tuning: Tuning) -> None:
         """Applies `count` updates in their order."""
@@ -71,6 +66,8 @@ class _Scatter:
             start, size = tensors.tile_of(tile, tuning.rows_per_tile, count)
             rows = tile_of_rows(self.rows, first + start, size)
             with control.loop(0, size) as number:
+                if self.on_points:
+                    rewrite.mark(control.enclosing_op(), "unrolled")
                 row = tensors.load(rows, number)
                 self.check.unless_missing(
                     row, lambda: self.apply(row, self.payload(first + start + number), table)

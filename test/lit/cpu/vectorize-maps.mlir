@@ -21,6 +21,26 @@ func.func @row(%x: memref<?xf32>, %y: memref<?xf32>) {
 
 // -----
 
+// A tail can also go in halves, so that no store has a mask.
+// CHECK-LABEL: func.func @halves
+// CHECK:       math.exp %{{.+}} : vector<4xf32>
+// CHECK:       math.exp %{{.+}} : vector<2xf32>
+// CHECK:       math.exp %{{.+}} : vector<1xf32>
+// CHECK-NOT:   mask
+#each = affine_map<(i) -> (i)>
+func.func @halves(%x: memref<?xf32>, %y: memref<?xf32>) {
+  linalg.generic {indexing_maps = [#each, #each], iterator_types = ["parallel"]}
+      ins(%x : memref<?xf32>) outs(%y : memref<?xf32>)
+      attrs = {mlirops.map_lanes = 4, mlirops.halve_tail} {
+  ^bb0(%e: f32, %old: f32):
+    %r = math.exp %e : f32
+    linalg.yield %r : f32
+  }
+  return
+}
+
+// -----
+
 // With a short last dim, vectors run down the one before, and shuffles pull the columns apart.
 // CHECK-LABEL: func.func @pairs
 // CHECK:       vector.shuffle {{.*}} [0, 2, 4, 6]

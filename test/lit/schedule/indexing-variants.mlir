@@ -34,6 +34,7 @@ func.func @checked_first(%data: tensor<?xf32>, %indices: tensor<1x?xi64>) -> ten
 // CHECK:       scf.forall
 // CHECK:         mlirops.tile_of_rows
 // CHECK:         prefetch
+// CHECK:         mlirops.variant = "short_row"
 // CHECK:         mlirops.variant = "row"
 // CHECK:         } else {
 // CHECK:         linalg.fill
@@ -49,7 +50,7 @@ func.func @rows(%data: tensor<?x?xf32>, %indices: tensor<1x?xi64>, %fill: tensor
 // The sizes choose between sorting the updates by part before applying them...
 // CHECK-LABEL: func.func @scatter
 // CHECK:       } {mlirops.variant = "partition"}
-// CHECK:         mlirops.variant = "row.update"
+// CHECK:         mlirops.variant = "updated_row"
 // CHECK:       } {mlirops.variant = "tiles"}
 // CHECK-NEXT:  } else {
 // ...and copying the data in tiles, for at most one task to apply them all.
@@ -57,30 +58,13 @@ func.func @rows(%data: tensor<?x?xf32>, %indices: tensor<1x?xi64>, %fill: tensor
 // CHECK:       %[[ONE:.+]] = arith.minsi %{{.+}}, %c1{{(_[0-9]+)?}} :
 // CHECK:       %[[TASKS:.+]] = arith.muli %[[ONE]],
 // CHECK:       scf.forall (%{{.+}}) in (%[[TASKS]])
-// CHECK:         mlirops.variant = "row.update"
+// CHECK:         mlirops.variant = "updated_row"
 // CHECK-NOT:   mlirops.scatter
 func.func @scatter(%data: tensor<?x?xf32>, %indices: tensor<1x?xi64>, %updates: tensor<?x?xf32>) -> tensor<?x?xf32> {
   %y = "mlirops.scatter_nd"(%data, %indices, %updates) ({
   ^bb0(%a: f32, %b: f32):
     %c = arith.addf %a, %b : f32
     vector.yield %c : f32
-  }) {index_rank = 1} : (tensor<?x?xf32>, tensor<1x?xi64>, tensor<?x?xf32>) -> tensor<?x?xf32>
-  return %y : tensor<?x?xf32>
-}
-
-// -----
-
-// A combiner that returns the update copies rows.
-// CHECK-LABEL: func.func @assign
-// CHECK-NOT:   "row.update"
-// CHECK:       mlirops.tile_of_rows
-// CHECK-NOT:   "row.update"
-// CHECK:       linalg.copy
-// CHECK-NOT:   "row.update"
-func.func @assign(%data: tensor<?x?xf32>, %indices: tensor<1x?xi64>, %updates: tensor<?x?xf32>) -> tensor<?x?xf32> {
-  %y = "mlirops.scatter_nd"(%data, %indices, %updates) ({
-  ^bb0(%a: f32, %b: f32):
-    vector.yield %b : f32
   }) {index_rank = 1} : (tensor<?x?xf32>, tensor<1x?xi64>, tensor<?x?xf32>) -> tensor<?x?xf32>
   return %y : tensor<?x?xf32>
 }

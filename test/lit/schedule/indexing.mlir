@@ -8,7 +8,7 @@
 // CHECK:       scf.forall (
 // CHECK:         vector.transfer_write {{.*}}xindex>
 // CHECK:         memref.store
-// CHECK:       } {mlirops.cost = {{.*}}mlirops.prefetch
+// CHECK:       } {mlirops.cost = {{.*}}mlirops.parallel
 func.func @points(%data: tensor<?xf32>, %indices: tensor<1x?xi64>) -> tensor<?xf32> {
   %y = "mlirops.gather_nd"(%data, %indices) {index_rank = 1, check_first} : (tensor<?xf32>, tensor<1x?xi64>) -> tensor<?xf32>
   return %y : tensor<?xf32>
@@ -44,12 +44,10 @@ func.func @rows(%data: tensor<?x?xf32>, %indices: tensor<1x?xi64>) -> tensor<?x?
 
 // -----
 
-// A row is updated in whole vectors, then in a masked one.
+// A row is updated in vectors, of which none has a mask.
 // CHECK-LABEL: func.func @scatter
 // CHECK:       } {mlirops.parallel, {{.*}}mlirops.variant = "partition"}
-// CHECK:         arith.addf {{.*}} : vector<[[LANES]]xf32>
-// CHECK:         vector.create_mask {{.*}} : vector<[[LANES]]xi1>
-// CHECK:         arith.addf {{.*}} : vector<[[LANES]]xf32>
+// CHECK:         linalg.generic {{.*}}mlirops.halve_tail, mlirops.map_lanes = [[LANES]]
 // CHECK:       } {mlirops.parallel, mlirops.variant = "tiles"}
 func.func @scatter(%data: tensor<?x?xf32>, %indices: tensor<1x?xi64>, %updates: tensor<?x?xf32>) -> tensor<?x?xf32> {
   %y = "mlirops.scatter_nd"(%data, %indices, %updates) ({

@@ -4,8 +4,9 @@
 // CHECK-LABEL: func.func @real
 // CHECK:       arith.addf {{.*}} : vector<[[LANES]]xf32>
 // CHECK:       } {mlirops.parallel, {{.*}}mlirops.variant = "blocks"}
+// Short rows are added eight at a time.
 // CHECK:       scf.forall (
-// CHECK:         mlirops.variant = "short_sums"
+// CHECK:         %{{.+}}:8 = scf.for
 // CHECK:       linalg.generic {{.*}}mlirops.lanes = {{.*}}"row_sum"
 // CHECK:       } {mlirops.parallel, {{.*}}mlirops.variant = "blocks"}
 func.func @real(%x: tensor<?x?xf32>) -> tensor<1x1xf32> {
