@@ -156,6 +156,12 @@ def test_empty_slices_of_a_static_dim():
     assert_same(mo.compile(mo.build(function, mo.Tensor((4,))))(x), function(x))
 
 
+def test_every_other_row_of_a_static_width():
+    x = sample((6, 3), "float32")
+    program = mo.compile(mo.build(lambda x: np.sort(x[::2]), mo.Tensor((None, 3))), schedule="")
+    assert_same(program(x), np.sort(x[::2]))
+
+
 def test_eager_calls():
     x = sample((4, 5, 6), "complex64").T
     assert_same(mo.take(x, [[-1], [2]], 1), x.take([[-1], [2]], 1))

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 from mlir import ir
 
 from mlirops.dialect import signature
@@ -34,7 +36,7 @@ def bufferize(module: ir.Module) -> None:
 
 
 def _hides_gaps(cast: ir.Operation) -> bool:
-    """For a call or a return, upstream takes any dynamic stride to be a contiguous array's."""
+    """At a call or a return, upstream lets any stride stand for a dynamic, contiguous one."""
     view = cast.operands[0]
     return _is_identity(cast.result) and not _is_identity(view) and not _is_whole_rows(view)
 
@@ -45,8 +47,9 @@ def _is_identity(array: Value) -> bool:
 
 def _is_whole_rows(view: Value) -> bool:
     strides, _ = ir.MemRefType(view.type).get_strides_and_offset()
-    if DYNAMIC not in strides:
-        return True  # upstream has compared them
+    inner = tensors.static_shape(view)[1:]
+    if DYNAMIC not in inner:
+        return list(strides) == [math.prod(inner[axis:]) for axis in range(len(strides))]
     part = rewrite.produced_by(view, "memref.subview")
     if part is None or not _is_identity(whole := part.operands[0]):
         return False
