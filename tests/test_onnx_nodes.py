@@ -448,3 +448,14 @@ def test_the_manual_lists_every_node():
     assert {op for row in rows for op in row.split("|")[2].replace(",", "").split()} == set(
         CONVERTERS
     )
+
+
+def test_a_long_chain_of_sizes_that_depend_on_each_other():
+    layers = (
+        f"""s{n} = Shape(x{n})  rows{n} = Slice(s{n}, zero, one)
+        t{n} = Concat<axis = 0>(rest, rows{n})  x{n + 1} = Reshape(x{n}, t{n})"""
+        for n in range(25)
+    )
+    stored = "<int64[1] zero = {0}, int64[1] one = {1}, int64[1] rest = {-1}>"
+    model = parse(f"(float[a,b] x0) => (float[?,?] x25) {stored} {{{' '.join(layers)}}}")
+    assert_as_onnxruntime(model, [ramp(2, 3)], [ramp(5, 1)])
