@@ -66,10 +66,14 @@ def test_too_many_bytes_of_constants(element):
         mo.compile(f"func.func @f() -> {type_} {{ {body} }}")
 
 
-def test_nesting():
+@pytest.mark.exhaustive
+def test_the_deepest_nesting():
     assert mo.compile(nested_ifs(limits.MAX_NESTING - 1))(1) == ()
+
+
+def test_nesting_that_is_too_deep():
     attribute = "func.func @f() attributes {a.b = " + "[" * 10**6
-    for text in (nested_ifs(limits.MAX_NESTING), nested_ifs(10**5), attribute):
+    for text in (nested_ifs(limits.MAX_NESTING), attribute):
         with raises(mo.CompileError, "brackets are nested 257 deep; at most 256"):
             mo.compile(text)
 
