@@ -36,7 +36,7 @@ def test_ctrl_c_during_a_call():
     assert run_python(_CTRL_C + code) == "done"
 
 
-@pytest.mark.parametrize("growth", exhaustive_but([2, 1.02], 2))
+@pytest.mark.parametrize("growth", exhaustive_but([2, 1.1], 2))
 def test_ctrl_c_during_a_compilation(growth):
     code = f"""
         import threading

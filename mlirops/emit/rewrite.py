@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import repeat
 from typing import Any
 
 from mlir import ir
@@ -16,14 +18,10 @@ from mlirops.emit.types import Value
 
 def walk(root: Any) -> list[ir.Operation]:
     """`root` and every op inside it, outer ops first."""
-    found: list[ir.Operation] = []
-
-    def note(op: ir.Operation) -> ir.WalkResult:
-        found.append(op)
-        return ir.WalkResult.ADVANCE
-
-    root.operation.walk(note, ir.WalkOrder.PRE_ORDER)
-    return found
+    # The callback runs no Python code, where the bindings would turn Ctrl-C into a RuntimeError.
+    found: dict[ir.Operation, Any] = defaultdict(repeat(ir.WalkResult.ADVANCE).__next__)
+    root.operation.walk(found.__getitem__, ir.WalkOrder.PRE_ORDER)
+    return list(found)
 
 
 def find(root: Any, *names: str) -> list[ir.Operation]:
