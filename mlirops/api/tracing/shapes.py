@@ -198,7 +198,8 @@ def concatenated(parts: Sequence[Emitted], axis: int, shape: Shape) -> list[Emit
     offsets: list[Index] = [0] * len(shape)
     for part in parts:
         sizes = [*shape[:axis], part.shape[axis], *shape[axis + 1 :]]
-        window = Window(offsets, sizes)
-        whole = window.put(part.matched("np.concatenate", sizes).copied_to(window.of(whole)), whole)
+        fitted, window = part.matched("np.concatenate", sizes), Window(offsets, sizes)
+        if 0 not in static(sizes):  # upstream refuses an empty window at the end of a dim
+            whole = window.put(fitted.copied_to(window.of(whole)), whole)
         offsets[axis] = offsets[axis] + part.shape[axis]
     return [Emitted(whole, parts[0].dtype, shape)]
