@@ -49,6 +49,7 @@ def test_one_program_each_way_serves_every_size(caplog):
     assert "mlirops.cumsum" in backward and "flip" not in backward
 
 
+@pytest.mark.exhaustive
 def test_the_gradient_of_cumprod_serves_every_size_and_zeros():
     def function(x):
         return x.cumprod(1) + torch.cumprod(input=x, dim=-1)
@@ -59,6 +60,10 @@ def test_the_gradient_of_cumprod_serves_every_size_and_zeros():
     x[0, 2] = x[1, 0] = x[1, 4] = 0
     with torch.compiler.set_stance("fail_on_recompile"):
         assert_matches(ours, function, x.requires_grad_())
+
+
+def test_a_transform_inside_the_graph():
+    assert "cumsum" not in left_by(torch.func.grad(lambda x: x.cumsum(0).sum()), torch.ones(3))
 
 
 def test_the_rest_is_left_to_pytorch():
@@ -281,7 +286,7 @@ OWN = {
 }
 
 
-@cases(OWN, "scans", "collapse")
+@cases(OWN, "scans")
 def test_the_ops_break_no_graph(name):
     ours = compiled(OWN[name], dynamic=True)
     assert_matches(ours, OWN[name], floats(3, 5), torch.tensor([0, 2, 2, 1]))

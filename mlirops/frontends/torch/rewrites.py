@@ -7,8 +7,10 @@ from typing import Any
 import torch
 from torch.fx import Graph, GraphModule, Node
 
+from mlirops.errors import ArgumentTypeError
 from mlirops.frontends.torch import fused, operators
 from mlirops.frontends.torch.rules.context import value_of
+from mlirops.runtime.libraries import TORCH
 
 _aten = torch.ops.aten
 _SCANS = {_aten.cumsum.default: "cumsum", _aten.logcumsumexp.default: "logcumsumexp"}
@@ -16,7 +18,11 @@ _SCANS = {_aten.cumsum.default: "cumsum", _aten.logcumsumexp.default: "logcumsum
 
 def _with_own_gradient(name: str, input: torch.Tensor, *given: Any, **named: Any) -> Any:
     result = getattr(torch, name)(input, *given, **named)
-    if not result.requires_grad or not input.ndim or input.device.type not in ("cpu", "cuda"):
+    if not result.requires_grad or not input.ndim:
+        return result
+    try:
+        TORCH.check(input, name, has_gradient=True)
+    except ArgumentTypeError:  # another device, or a derivative that only PyTorch's op has
         return result
     dim = given[0] if given else named.get("dim", named.get("axis"))
     return operators.OPERATORS[name](input, dim, result.dtype, False, False, False)
