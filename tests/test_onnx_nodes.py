@@ -459,3 +459,10 @@ def test_a_long_chain_of_sizes_that_depend_on_each_other():
     stored = "<int64[1] zero = {0}, int64[1] one = {1}, int64[1] rest = {-1}>"
     model = parse(f"(float[a,b] x0) => (float[?,?] x25) {stored} {{{' '.join(layers)}}}")
     assert_as_onnxruntime(model, [ramp(2, 3)], [ramp(5, 1)])
+
+
+def test_static_arrays_cut_at_run_time_or_joined_to_nothing():
+    model = parse("""(float[2,6] x, int64[2] sizes, float[2,0] none)
+        => (float[2,?] y, float[2,?] z, float[2,6] w)
+        {y, z = Split<axis = 1>(x, sizes) w = Concat<axis = 1>(x, none)}""")
+    assert_as_onnxruntime(model, [ramp(2, 6), ints(2, 4), ramp(2, 0)])
