@@ -11,7 +11,7 @@ from mlirops.dialect import tuples
 from mlirops.dialect.require import require_same_dims
 from mlirops.emit import maps, rewrite, tensors
 from mlirops.emit.maps import Map
-from mlirops.emit.scalar import Scalar
+from mlirops.emit.scalar import Scalar, lanes_among
 from mlirops.emit.types import Value
 
 Accepts = Callable[[Map], bool]
@@ -31,11 +31,9 @@ class Elementwise(NamedTuple):
 
 
 def on_real_numbers(work: Map) -> bool:
-    """For a loop that upstream vectorizes: no vector holds complex numbers."""
-    elements = map(tensors.element_type, work.op.operands)
-    return not any(isinstance(each, ir.ComplexType) for each in elements) and not any(
-        step.name.startswith("complex.") for step in work.steps
-    )
+    """For a loop that upstream vectorizes."""
+    computes_complex = any(step.name.startswith("complex.") for step in work.steps)
+    return not (computes_complex or tensors.any_complex(work.op.operands))
 
 
 def _fusable(op: ir.Operation | None, accepts: Accepts) -> Map | None:
@@ -53,7 +51,7 @@ def _whole_inputs(work: Map) -> list[Value]:
 def _compute(work: Map, known: dict[Value, Scalar]) -> list[Scalar]:
     elements = [known[array] if array in known else tensors.load(array) for array, _ in work.ins]
     results = work.compute(elements)
-    lanes = next((each.lanes for each in known.values() if each.lanes), None)
+    lanes = lanes_among(known.values())
     return [result.spread(lanes) for result in results]
 
 

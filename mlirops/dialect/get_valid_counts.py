@@ -28,10 +28,7 @@ class GetValidCounts(Op):
         (given, threshold), (counts, _, indices) = self.operation.operands, self.operation.results
         boxes = self.check_tensor("'boxes'", given.type)
         self.check_shape("'boxes'", boxes.shape, [types.DYNAMIC] * 3)
-        self.check(
-            not isinstance(boxes.element_type, ir.ComplexType),
-            "'boxes' is complex, which has no order",
-        )
+        self.check_orderable("'boxes'", boxes)
         self.check_array("the threshold", threshold.type, [], types.real(64))
         self.check_array("the counts", counts.type, boxes.shape[:1], types.integer(32))
         self.check_array("the indices", indices.type, boxes.shape[:2], types.integer(32))

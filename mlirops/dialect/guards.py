@@ -94,7 +94,7 @@ _GUARDS: dict[str, Callable[[ir.Operation], Conditions]] = {
 }
 
 
-def require_at(op: ir.Operation, condition: Scalar, problem: str) -> None:
+def _require_at(op: ir.Operation, condition: Scalar, problem: str) -> None:
     """Emits a check whose message gives the place of `op` in the source."""
     require(condition, str(diagnostic(op.location, problem)))
 
@@ -104,7 +104,7 @@ def guard_tensor_ops(module: ir.Module) -> None:
         in_terminator = op.name == "tensor.parallel_insert_slice"
         with rewrite.before(op.parent if in_terminator else op):
             for condition, problem in _GUARDS[op.name](op):
-                require_at(op, condition, problem)
+                _require_at(op, condition, problem)
 
 
 def guard_the_rest(function: ir.Operation) -> None:
@@ -117,12 +117,12 @@ def guard_the_rest(function: ir.Operation) -> None:
     for op, conditions in own.items():
         with rewrite.before(op):
             for condition, problem in conditions(op):
-                require_at(op, condition, problem)
+                _require_at(op, condition, problem)
             fences.add(rewrite.producer(index(0).value))
     run_upstream(function, "generate-runtime-verification{verbose-level=0}")
     for block in {op.block for op in own}:
         is_repeated = False
-        for op in reversed([each.operation for each in block.operations]):
+        for op in reversed(rewrite.ops_of(block)):
             if is_repeated and op not in fences:
                 op.erase()
             else:
@@ -132,7 +132,7 @@ def guard_the_rest(function: ir.Operation) -> None:
         lines = rewrite.attribute(assertion, "msg").splitlines() or [""]
         reason = next((line[2:] for line in lines if line.startswith("^ ")), lines[0])
         with rewrite.before(assertion):
-            require_at(assertion, Scalar(assertion.operands[0]), reason)
+            _require_at(assertion, Scalar(assertion.operands[0]), reason)
         assertion.erase()
     for check in rewrite.find(function, Require.name):
         truth = rewrite.produced_by(check.operands[0], "arith.constant")

@@ -15,7 +15,7 @@ from mlir import ir
 from mlirops.dialect import fusion
 from mlirops.dialect.op import Op
 from mlirops.dialect.require import require
-from mlirops.emit import control, structured, tensors, types
+from mlirops.emit import control, rewrite, structured, tensors, types
 from mlirops.emit.scalar import Scalar, boolean, index, select
 from mlirops.emit.tensors import Window
 from mlirops.emit.types import Value
@@ -140,7 +140,7 @@ class Tuples:
         if self._bounds == "raise" and self._sizes:
             with control.when(structured.any_of(self._columns, self._any_outside, reduce=True)):
                 if not self._op.get("check_first"):
-                    control.enclosing_op().attributes["mlirops.may_wait"] = ir.UnitAttr.get()
+                    rewrite.mark(control.enclosing_op(), "may_wait")
                 self._report_first_outside()
         elif self._bounds == "clip":
             for dim, size in zip(self._op.indexed_dims, self._sizes):

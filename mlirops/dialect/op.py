@@ -88,6 +88,9 @@ class Op(ABC):
         )
         self.check_shape(what, array.shape, shape)
 
+    def check_orderable(self, what: str, type_: ir.Type) -> None:
+        self.check(not types.is_complex(type_), f"{what} is complex, which has no order")
+
     def check_data_dependent(self, result: Value, axis: int) -> None:
         size = tensors.static_shape(result)[axis]
         self.check(
@@ -108,10 +111,10 @@ class Op(ABC):
         block = rewrite.body(self.operation)
         arguments = [argument.type for argument in block.arguments]
         self.check_elements("the combiner's argument list", arguments, state * 2)
-        *ops, last = (op.operation for op in block.operations)
+        *ops, last = rewrite.ops_of(block)
         self.check(last.name == "vector.yield", "the combiner must end in vector.yield")
         self.check_elements("the combiner's result", [value.type for value in last.operands], state)
-        on_complex = any(isinstance(element, ir.ComplexType) for element in state)
+        on_complex = any(map(types.is_complex, state))
         for op in ops:
             self.check(
                 maps.is_scalar_op(op) and (on_complex or not op.name.startswith("complex.")),

@@ -83,10 +83,7 @@ class Scan(Op):
         shape, axis = inputs[0].shape, self.checked_axis(inputs[0].rank)
         for number, array in enumerate(inputs):
             self.check_shape(f"input {number}", array.shape, shape)
-            self.check(
-                not isinstance(array.element_type, ir.ComplexType),
-                "takes a complex array as two real ones",
-            )
+            self.check(not types.is_complex(array), "takes a complex array as two real ones")
         self.check(
             not (self.get("exclusive") and self.get("include_initial")),
             "cannot have both 'exclusive' and 'include_initial'",
@@ -118,7 +115,7 @@ class Scan(Op):
 
     def regrouping(self) -> str:
         """Whether (ab)c may become a(bc). For a float product that can turn 0 into 0 * inf."""
-        names = [op.operation.name for op in self.combiner.operations][:-1]
+        names = [op.name for op in rewrite.ops_of(self.combiner)[:-1]]
         if names == ["arith.mulf"]:
             inferred = "never"
         else:
@@ -209,7 +206,7 @@ class Scan(Op):
             writer.apply if targets else lambda _: [],
             exclusive=self.get("exclusive", False),
             seeded=self.get("seeded", False),
-            regroup=rewrite.to_attribute(self.regrouping()),
+            regroup=self.regrouping(),
         )
         scanned = results[: len(targets)]
         if reverse or initial:
@@ -246,7 +243,7 @@ def scan_generic(
     write: Callable[[Sequence[Scalar]], Sequence[Scalar]],
     exclusive: bool,
     seeded: bool,
-    **marks: ir.Attribute,
+    **marks: Any,
 ) -> list[Value]:
     """The expanded form of a scan; `ScanLoop` reads it back."""
     loops = "oai"[: tensors.rank(sources[0])]
@@ -265,7 +262,7 @@ def scan_generic(
         [(target, loops) for target in targets] + [(c, loops.replace("a", "")) for c in carries],
         step,
         in_order="a",
-        scan=rewrite.to_attribute("exclusive" if exclusive else "inclusive"),
+        scan="exclusive" if exclusive else "inclusive",
         **marks,
     )
 

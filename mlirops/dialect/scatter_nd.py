@@ -133,8 +133,7 @@ class ScatterND(IndexedOp):
             "combine", [tensors.element_type(result)] * 2, lambda *pair: rewrite.inline(block, pair)
         )
         with control.loop(0, tensors.dim(rows, 0)) as number:
-            mark = "rows" if sizes[1:] else "points"
-            control.enclosing_op().attributes["mlirops.scatter"] = rewrite.to_attribute(mark)
+            rewrite.mark(control.enclosing_op(), "scatter", "rows" if sizes[1:] else "points")
             row = tensors.load(rows, number)
             with control.when(row.ne(NO_ROW)), control.loop(0, width) as column:
                 old = tensors.load(result, at := row * width + column)

@@ -45,8 +45,7 @@ class SearchSorted(Op):
         arrays = {name: self.check_tensor(f"'{name}'", value.type) for name, value in named}
         table, keys, result = arrays["table"], arrays["keys"], self.operation.result
         for name, array in arrays.items():
-            complex_ = isinstance(array.element_type, ir.ComplexType)
-            self.check(not complex_, f"'{name}' is complex, which has no order")
+            self.check_orderable(f"'{name}'", array)
         self.check(table.rank >= 1, "'table' has rank 0; expected at least 1")
         if table.rank > 1:
             self.check_shape("'keys'", keys.shape, [*table.shape[:-1], types.DYNAMIC])
@@ -146,10 +145,10 @@ class SearchSorted(Op):
             return writer.apply([found.to(result_type)])
 
         loops = "rk"[-len(sizes) :]
-        halves, unit = _halves(length), ir.UnitAttr.get()
+        halves = _halves(length)
         blank = tensors.empty(sizes, order.compared_as)
         [bounds] = structured.elementwise(
-            keys, [blank], lambda *at: [bound_of(at).value], bounds=unit
+            keys, [blank], lambda *at: [bound_of(at).value], bounds=True
         )
         [positions] = structured.generic(
             loops + "s",
@@ -157,9 +156,9 @@ class SearchSorted(Op):
             [(structured.fill(index(0), tensors.empty(sizes, types.index())), loops)],
             probe,
             in_order="s",
-            steps=unit,
+            steps=True,
         )
-        return structured.elementwise([*keys, positions], [result], finish, search=unit)
+        return structured.elementwise([*keys, positions], [result], finish, search=True)
 
     def _sorter_entry(self, entry: Scalar) -> Scalar:
         """Unsigned, so that a negative entry is too large."""

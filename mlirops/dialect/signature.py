@@ -32,7 +32,7 @@ _ATTRIBUTES = {"argument": "arg_attrs", "result": "res_attrs"}
 
 
 def functions(module: ir.Module) -> list[ir.Operation]:
-    return [op.operation for op in module.body.operations if op.operation.name == "func.func"]
+    return [op for op in rewrite.ops_of(module.body) if op.name == "func.func"]
 
 
 def public_functions(module: ir.Module) -> list[ir.Operation]:
@@ -123,7 +123,7 @@ def verify(module: ir.Module) -> None:
     for name in module.operation.attributes:
         if name.startswith("mlirops."):
             raise error_at(module.operation, f"has '{name}', which no program's module may have")
-    for op in (each.operation for each in module.body.operations):
+    for op in rewrite.ops_of(module.body):
         if op.name != "func.func" and IS_SCHEDULE not in op.attributes:
             raise error_at(op, "is outside a function; expected functions and a schedule module")
     for function in public_functions(module):

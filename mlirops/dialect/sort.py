@@ -24,10 +24,7 @@ class Sort(Op):
     def verify_types(self) -> None:
         source = self.check_tensor("the input", self.operation.operands[0].type)
         self.checked_axis(source.rank)
-        self.check(
-            not isinstance(source.element_type, ir.ComplexType),
-            "the input is complex, which has no order",
-        )
+        self.check_orderable("the input", source)
         self.check(
             not (self.get("unsigned") and types.is_float(source)), "'unsigned' needs integers"
         )
@@ -63,8 +60,7 @@ class Sort(Op):
         arguments: list[Any] = [flat, *map(index, tensors.shape(rows)), *results]
         call = control.function("radix_sort", [each.type for each in arguments], radix)
         with control.when(tensors.dim(flat, 0) > 0):
-            named = ir.FlatSymbolRefAttr.get(key.name.value)
-            control.enclosing_op().attributes["mlirops.sort"] = named
+            rewrite.mark(control.enclosing_op(), "sort", ir.FlatSymbolRefAttr.get(key.name.value))
             control.call(call, *arguments)
         return list(map(tensors.as_tensor, results))
 

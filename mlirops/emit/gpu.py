@@ -24,7 +24,7 @@ TEAMS = {"thread": 1, "warp": WARP, "block": BLOCK}
 
 def lanes_for(elements: Sequence[ir.Type]) -> int:
     """How many of the widest of `elements` one access can move. No vector holds complex ones."""
-    if any(isinstance(element, ir.ComplexType) for element in elements):
+    if any(map(types.is_complex, elements)):
         return 1
     return WIDEST_ACCESS // max(map(types.byte_size, elements))
 
@@ -45,7 +45,7 @@ def each(unit: str, name: str, *counts: Index) -> Iterator[list[Scalar]]:
     rank = len(counts)
     op = scf.ForallOp([0] * rank, control.unwrap(map(index, counts)), [1] * rank, [])
     op.attributes["mapping"] = mapping(unit, rank)
-    op.attributes["mlirops.name"] = rewrite.to_attribute(name)
+    rewrite.mark(op, "name", name)
     with ir.InsertionPoint(op.body):
         yield control.wrap(op.body.arguments)
         scf.InParallelOp()

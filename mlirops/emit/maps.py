@@ -8,7 +8,7 @@ from mlir import ir
 
 from mlirops.emit import rewrite, structured, tensors
 from mlirops.emit.control import Body
-from mlirops.emit.scalar import Scalar
+from mlirops.emit.scalar import Scalar, lanes_among
 from mlirops.emit.types import Value
 
 # For each dim of an array, the loop that indexes it.
@@ -54,7 +54,7 @@ class Map:
             (array, tuple(ir.AffineDimExpr(dim).position for dim in indexing.results))
             for array, indexing in zip(arrays, rewrite.attribute(op, "indexing_maps"))
         ]
-        *steps, _ = (each.operation for each in self._block.operations)
+        *steps, _ = rewrite.ops_of(self._block)
         self.steps = [step for step in steps if step.name != "linalg.index"]
         self._positions = {
             step.result: rewrite.attribute(step, "dim")
@@ -79,7 +79,7 @@ class Map:
             and not any(rewrite.users(old) for old in list(block.arguments)[len(ins) :])
             and all(
                 is_scalar_op(step) or step.name == "linalg.index"
-                for step in (each.operation for each in list(block.operations)[:-1])
+                for step in rewrite.ops_of(block)[:-1]
             )
         )
         return cls(op) if is_map else None
@@ -120,7 +120,7 @@ class Map:
         results = rewrite.evaluate(
             self._block, list(rewrite.terminator(self._block).operands), given
         )
-        lanes = next((each.lanes for each in given.values() if each.lanes), None)
+        lanes = lanes_among(given.values())
         return [result.spread(lanes) for result in results]
 
 

@@ -12,7 +12,7 @@ from mlir import ir
 
 from mlirops.emit import types
 from mlirops.emit.control import unwrap
-from mlirops.emit.scalar import Scalar
+from mlirops.emit.scalar import Scalar, lanes_among
 from mlirops.emit.types import Value
 
 
@@ -34,6 +34,7 @@ def marked(root: Any, mark: str) -> list[ir.Operation]:
 
 
 def mark(op: ir.Operation, name: str, value: Any = True) -> None:
+    """Sets the attribute mlirops.`name`, for a later pass to act on."""
     op.attributes[f"mlirops.{name}"] = to_attribute(value)
 
 
@@ -62,6 +63,10 @@ def to_attribute(value: Any) -> ir.Attribute:
 def body(op: Any) -> ir.Block:
     block: ir.Block = op.regions[0].blocks[0]
     return block
+
+
+def ops_of(block: ir.Block) -> list[ir.Operation]:
+    return [op.operation for op in block.operations]
 
 
 def terminator(block: ir.Block) -> ir.Operation:
@@ -152,7 +157,7 @@ def evaluate(
     An op with a vector among its new operands is emitted on vectors.
     """
     needed, chosen = set(wanted) - set(given), []
-    for op in reversed([op.operation for op in block.operations]):
+    for op in reversed(ops_of(block)):
         if needed.intersection(op.results):
             chosen.append(op)
             needed.update(value for value in op.operands if value not in given)
@@ -166,7 +171,7 @@ def evaluate(
 
     for op in reversed(chosen):
         operands = [look_up(value) for value in op.operands]
-        lanes = next((operand.lanes for operand in operands if operand.lanes), None)
+        lanes = lanes_among(operands)
         results = [ir.VectorType.get([lanes], r.type) if lanes else r.type for r in op.results]
         attributes = {name: op.attributes[name] for name in op.attributes}
         values = [operand.spread(lanes).value for operand in operands]
@@ -180,7 +185,7 @@ def inline(block: ir.Block, arguments: Sequence[Scalar]) -> list[Scalar]:
     results = evaluate(
         block, list(terminator(block).operands), dict(zip(block.arguments, arguments))
     )
-    lanes = next((argument.lanes for argument in arguments if argument.lanes), None)
+    lanes = lanes_among(arguments)
     return [result.spread(lanes) for result in results]
 
 

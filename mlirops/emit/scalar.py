@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias
 
 from mlir import ir
@@ -198,6 +198,11 @@ def index(number: Index) -> Scalar:
     if isinstance(number, Scalar):
         return number.to(types.index())
     return constant(number, types.index())
+
+
+def lanes_among(numbers: Iterable[Scalar]) -> int | None:
+    """None if no vector is among them."""
+    return next((each.lanes for each in numbers if each.lanes), None)
 
 
 def _unify(a: Operand, b: Operand) -> tuple[Scalar, Scalar]:

@@ -6,7 +6,7 @@ import functools
 import itertools
 import math
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from mlir import ir
@@ -28,6 +28,11 @@ def rank(array: Value) -> int:
 
 def element_type(array: Value) -> ir.Type:
     return types.element_of(array.type)
+
+
+def any_complex(arrays: Iterable[Value]) -> bool:
+    """No vector can hold a complex number."""
+    return any(types.is_complex(array.type) for array in arrays)
 
 
 def _dialect(array: Value) -> Any:
@@ -67,17 +72,28 @@ def byte_count(array: Value) -> Scalar:
     return product([*shape(array), types.byte_size(element_type(array))])
 
 
+def static_sizes(sizes: Sequence[Index | str | None]) -> list[int]:
+    """As a type holds them: the ints, with a gap for each of the others."""
+    return [DYNAMIC if isinstance(size, Scalar | str | None) else size for size in sizes]
+
+
 def split_static(sizes: Sequence[Index]) -> tuple[list[Value], list[int]]:
     """MLIR's form of a mixed list: the values, and the ints with a gap for each value."""
     values = [index(size).value for size in sizes if isinstance(size, Scalar)]
-    return values, [DYNAMIC if isinstance(size, Scalar) else size for size in sizes]
+    return values, static_sizes(sizes)
+
+
+def join_static(values: Iterable[Value], static: Iterable[int]) -> list[Index]:
+    """Undoes `split_static`."""
+    given = iter(values)
+    return [Scalar(next(given)) if size == DYNAMIC else size for size in static]
 
 
 def mixed_lists(op: ir.Operation, first_operand: int, *names: str) -> list[list[Scalar]]:
-    """Undoes `split_static`: each attribute's ints, with the next operand in each of its gaps."""
-    values = map(Scalar, list(op.operands)[first_operand:])
+    """Each attribute's ints, with the next operand in each of its gaps."""
+    values = iter(list(op.operands)[first_operand:])
     lists = (ir.DenseI64ArrayAttr(op.attributes[name]) for name in names)
-    return [[next(values) if n == DYNAMIC else index(n) for n in each] for each in lists]
+    return [list(map(index, join_static(values, each))) for each in lists]
 
 
 def empty(sizes: Sequence[Index], element: ir.Type) -> Value:
@@ -163,9 +179,9 @@ class Window:
         """A slice of a tensor, or of a 1-D buffer."""
         if _dialect(array) is memref:
             layout = ir.StridedLayoutAttr.get(DYNAMIC, [1])
-            view = ir.MemRefType.get(split_static(self.sizes)[1], element_type(array), layout)
+            view = ir.MemRefType.get(static_sizes(self.sizes), element_type(array), layout)
             return types.result(memref.SubViewOp(view, array, *self._operands))
-        sliced = types.tensor(split_static(self.sizes)[1], element_type(array))
+        sliced = types.tensor(static_sizes(self.sizes), element_type(array))
         return types.result(tensor.ExtractSliceOp(sliced, _sliceable(array), *self._operands))
 
     def put(self, part: Value, array: Value) -> Value:
@@ -192,7 +208,7 @@ def forall(counts: Sequence[Index], shared: Sequence[Value], body: Body, **marks
     rank = len(counts)
     op = scf.ForallOp([0] * rank, unwrap(map(index, counts)), [1] * rank, list(shared))
     for name, value in marks.items():
-        op.attributes[f"mlirops.{name}"] = rewrite.to_attribute(value)
+        rewrite.mark(op, name, value)
     with ir.InsertionPoint(op.body):
         parts = body(*wrap(op.body.arguments)) or []
         with ir.InsertionPoint(scf.InParallelOp().block):
@@ -278,7 +294,7 @@ def split_dims(array: Value, lengths: Sequence[int], sizes: Sequence[Index]) -> 
         padded.insert(axis, 1)
     array = cast(array, [DYNAMIC if length else 1 for length in lengths])
     array = expand(array, [max(length, 1) for length in lengths], padded)
-    return cast(collapse(array, attached), split_static(sizes)[1])
+    return cast(collapse(array, attached), static_sizes(sizes))
 
 
 def drop_unit_dims(array: Value, dropped: Sequence[bool]) -> Value:

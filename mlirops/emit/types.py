@@ -51,6 +51,10 @@ def is_float(type_: ir.Type) -> bool:
     return isinstance(element_of(type_), ir.FloatType)
 
 
+def is_complex(type_: ir.Type) -> bool:
+    return isinstance(element_of(type_), ir.ComplexType)
+
+
 def bits(type_: ir.Type) -> int:
     element = element_of(type_)
     if isinstance(element, ir.ComplexType):

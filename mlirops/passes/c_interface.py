@@ -14,7 +14,7 @@ from mlirops.dialect import signature
 from mlirops.dialect.require import require
 from mlirops.emit import control, native, rewrite, tensors, types
 from mlirops.emit.native import Record
-from mlirops.emit.scalar import Index, Scalar, index
+from mlirops.emit.scalar import Scalar, index
 from mlirops.emit.types import Value
 
 # Given the entry block and the address of the call's record, it lowers a target's own ops.
@@ -41,8 +41,7 @@ def _entry(function: ir.Operation, use_services: UseServices, *addresses: Scalar
     for number, argument in enumerate(block.arguments):
         argument.replace_all_uses_with(_read(arguments[number], argument.type, name, number))
     entry = ir.InsertionPoint.current.block
-    for moved in list(block.operations)[:-1]:
-        entry.append(moved)
+    rewrite.move_here(block)
     for number, result in enumerate(rewrite.terminator(block).operands):
         for axis, size in enumerate(tensors.shape(result)):
             results[number].shape[axis].set(size)
@@ -88,8 +87,8 @@ def _read(array: Record, type_: ir.Type, name: str, number: int) -> Value:
 
 
 def _allocate(alloc: ir.Operation, call: Record, results: Record) -> Value:
-    type_, dynamic = ir.MemRefType(alloc.result.type), map(Scalar, alloc.operands)
-    sizes: list[Index] = [next(dynamic) if n == types.DYNAMIC else n for n in type_.shape]
+    type_ = ir.MemRefType(alloc.result.type)
+    sizes = tensors.join_static(alloc.operands, type_.shape)
     size = native.byte_size(sizes, type_.element_type)
     require(size >= 0, "an array would have more bytes than 64 bits can count", error="memory")
 

@@ -34,6 +34,5 @@ def _is_contiguous(array: Value) -> bool:
     type_ = array.type
     if not isinstance(type_, ir.MemRefType):
         return False
-    return type_.affine_map == ir.AffineMap.get_identity(
-        type_.rank
-    ) or type_.get_strides_and_offset()[0] == [1]
+    is_identity = type_.affine_map == ir.AffineMap.get_identity(type_.rank)
+    return is_identity or type_.get_strides_and_offset()[0] == [1]

@@ -49,7 +49,7 @@ def expand(module: ir.Module, forms: Sequence[type[Op]] = ()) -> None:
         guards.guard_the_rest(function)
         for work in filter(None, map(Map.unclaimed, rewrite.find(function, "linalg.generic"))):
             if work.rank:
-                work.op.attributes["mlirops.map"] = ir.UnitAttr.get()
+                rewrite.mark(work.op, "map")
 
 
 def _guard_divisions(module: ir.Module) -> None:

@@ -46,7 +46,7 @@ def _inline_host_calls(function: ir.Operation) -> None:
         for call in calls:
             block = rewrite.body(rewrite.callee(call))
             mapping = dict(zip(block.arguments, call.operands))
-            *ops, exit_ = (op.operation for op in block.operations)
+            *ops, exit_ = rewrite.ops_of(block)
             with rewrite.before(call):
                 for op in ops:
                     rewrite.clone(op, mapping)
@@ -66,7 +66,7 @@ def _separate_results(function: ir.Operation) -> None:
                 own = tensors.buffer(tensors.shape(result), tensors.element_type(result))
                 exit_.operands[number] = structured.copy(result, own)
             alloc = own.owner.operation
-        alloc.attributes["mlirops.result"] = rewrite.to_attribute(number)
+        rewrite.mark(alloc, "result", number)
 
 
 def _last_use(alloc: ir.Operation) -> ir.Operation | None:
@@ -74,7 +74,7 @@ def _last_use(alloc: ir.Operation) -> ir.Operation | None:
 
     What leaves its block stays until the call ends, when the caller frees all that is left.
     """
-    in_block = {op.operation: number for number, op in enumerate(alloc.block.operations)}
+    in_block = {op: number for number, op in enumerate(rewrite.ops_of(alloc.block))}
     last, aliases = alloc, [alloc.result]
     seen: set[ir.Operation] = set()
     while aliases:

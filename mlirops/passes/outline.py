@@ -56,7 +56,7 @@ def _outline(loop: ir.Operation) -> None:
     host = next(op for op in rewrite.ancestors(loop) if op.name == "func.func")
     name = f"{rewrite.attribute(host, 'sym_name')}_kernel"
     kernel = control.function(name, [types.index()] * 2 + [v.type for v in captured], run_range)
-    kernel.attributes["mlirops.kernel"] = ir.UnitAttr.get()
+    rewrite.mark(kernel, "kernel")
     for name in _LAUNCH_MARKS:
         if name in loop.attributes:
             kernel.attributes[name] = loop.attributes[name]

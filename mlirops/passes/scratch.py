@@ -31,9 +31,8 @@ def upper_bound(size: Value) -> float:
 def most_bytes(alloc: ir.Operation) -> float:
     type_ = ir.MemRefType(alloc.result.type)
     static = [size for size in type_.shape if size != types.DYNAMIC]
-    return math.prod([*static, *map(upper_bound, alloc.operands)]) * types.byte_size(
-        type_.element_type
-    )
+    count = math.prod([*static, *map(upper_bound, alloc.operands)])
+    return count * types.byte_size(type_.element_type)
 
 
 def move_to_stack(alloc: ir.Operation, size: int, entry: ir.Block) -> None:

@@ -94,7 +94,7 @@ class _Interpreter:
 
     def run(self, block: ir.Block, arguments: Sequence[Any], is_sure: bool) -> list[Any]:
         self._known.update(zip(block.arguments, arguments))
-        *ops, last = (op.operation for op in block.operations)
+        *ops, last = rewrite.ops_of(block)
         for op in ops:
             given = [self._known[value] for value in op.operands]
             self._known.update(zip(op.results, self._results(op, given, is_sure)))

@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from mlir import ir
 
 from mlirops.emit import rewrite, tensors, vectors
 from mlirops.emit.context import error_at, run_upstream
 from mlirops.emit.lanes import LaneMoves
 from mlirops.emit.scalar import Scalar
-from mlirops.emit.types import Value
 from mlirops.passes.scan_loop import ScanLoop
 
 
@@ -75,20 +72,16 @@ def _sklansky(scan: ScanLoop, moves: LaneMoves, values: list[Scalar], lanes: int
     return values
 
 
-def _has_complex(arrays: Sequence[Value]) -> bool:
-    """No vector can hold a complex number, so those go in and out lane by lane."""
-    return any(isinstance(tensors.element_type(array), ir.ComplexType) for array in arrays)
-
-
 def _read(scan: ScanLoop, lanes: int) -> list[Scalar]:
-    if not _has_complex(scan.sources):
+    """Complex numbers go in, and out, lane by lane."""
+    if not tensors.any_complex(scan.sources):
         return scan.read([vectors.load(source, [0, 0], lanes) for source in scan.sources])
     each = [scan.read([tensors.load(s, 0, lane) for s in scan.sources]) for lane in range(lanes)]
     return [vectors.from_lanes(parts) for parts in zip(*each)]
 
 
 def _write(scan: ScanLoop, outputs: list[Scalar], lanes: int) -> None:
-    if not _has_complex(scan.targets):
+    if not tensors.any_complex(scan.targets):
         for value, target in zip(scan.write(outputs), scan.targets):
             vectors.store(value, target, [0, 0])
         return

@@ -53,7 +53,7 @@ def _return_unless(op: ir.Operation, status: int) -> None:
     function, head = op.parent, op.block
     if not (function and str(rewrite.attribute(function, "sym_name")).startswith(abi.ENTRY_PREFIX)):
         raise error_at(op, "must be in a host function that has the C interface")
-    ops = [each.operation for each in head.operations]
+    ops = rewrite.ops_of(head)
     rest, failed = head.create_after(), function.regions[0].blocks.append()
     for later in ops[ops.index(op) + 1 :]:
         rest.append(later)

@@ -22,6 +22,12 @@ _SPARE_FROM = 128 << 10
 _MOST_SPARES = 32
 
 
+def placement(size: Scalar) -> tuple[Scalar, Scalar]:
+    """Whether a block gets huge pages, which make its first touch cheaper, and its alignment."""
+    is_huge = size >= _HUGE_FROM
+    return is_huge, select(is_huge, machine.HUGE_PAGE, word(machine.CACHE_LINE))
+
+
 def _block_after(link: Scalar) -> Record:
     return Record(layouts.Block, Cell(link).get())
 
@@ -106,9 +112,7 @@ class Allocator:
             control.call(self.trim, spares.address, limit)
 
     def _fresh(self, spares: Record, size: Scalar) -> Scalar:
-        """Huge pages make a large result's first touch much cheaper."""
-        is_huge = size >= _HUGE_FROM
-        alignment = select(is_huge, machine.HUGE_PAGE, word(machine.CACHE_LINE))
+        is_huge, alignment = placement(size)
         header = ctypes.sizeof(layouts.Block)
 
         def without_spares() -> list[Scalar]:

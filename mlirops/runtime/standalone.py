@@ -55,14 +55,13 @@ def _pool() -> Record:
 
 def _allocate(address: Scalar, size: Scalar) -> Any:
     """The call lists its blocks, so that none outlives a failure."""
-    call, is_huge = Record(layouts.Call, address), size >= 2 * machine.HUGE_PAGE
-    alignment = select(is_huge, machine.HUGE_PAGE, word(machine.CACHE_LINE))
+    call = Record(layouts.Call, address)
+    is_huge, alignment = memory.placement(size)
     block = Record(layouts.Block, call_c("malloc", ctypes.sizeof(layouts.Block)))
 
     def fill() -> Scalar:
-        return call_c("posix_memalign", block.data.address, alignment, size.max(1), returns=32).eq(
-            0
-        )
+        status = call_c("posix_memalign", block.data.address, alignment, size.max(1), returns=32)
+        return status.eq(0)
 
     def link() -> list[Scalar]:
         block.next.set(call.blocks.get())

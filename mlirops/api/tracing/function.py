@@ -92,6 +92,6 @@ def emit(graph: Graph) -> ir.Module:
         signature.annotate(built, "argument", arguments)
         signature.annotate(built, "result", results)
         if nesting != signature.default_nesting(len(results)):
-            built.attributes["mlirops.returns"] = rewrite.to_attribute(nesting)
+            rewrite.mark(built, "returns", nesting)
         run_upstream(module.operation, "cse")  # also drops what nothing asked for
     return module

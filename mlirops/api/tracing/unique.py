@@ -92,11 +92,7 @@ def _first_of_its_kind(ordered: Emitted, equal_nan: bool) -> Emitted:
 def _run_lengths(is_first: Emitted) -> Emitted:
     """From each first element to the next, or to the end."""
     [starts] = selections.argwhere([is_first], split=True)
-    [count], [length], word = (
-        starts.shape,
-        is_first.shape,
-        types.storage(INDEX),
-    )
+    [count], [length], word = starts.shape, is_first.shape, types.storage(INDEX)
     some = index(count).min(1)
     ends = structured.fill(index(length).to(word), tensors.empty([count], word))
     ends = Window([0], [count - some]).put(Window([some], [count - some]).of(starts.value), ends)
