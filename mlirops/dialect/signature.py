@@ -6,26 +6,18 @@
 
 from __future__ import annotations
 
-import graphlib
 from collections.abc import Sequence
 from typing import Any
 
 from mlir import ir
 
 from mlirops import abi, dtypes
-from mlirops.dialect import size as program_size
 from mlirops.dialect.op import is_readable
 from mlirops.dialect.require import require
 from mlirops.emit import rewrite, tensors, types
 from mlirops.emit.context import error_at
 from mlirops.errors import ArgumentTypeError
 
-# The dialects whose ops have been made safe to run; see docs/dialect.md.
-_RUNNABLE = ("mlirops", "func", "arith", "math", "complex", "tensor", "linalg", "scf", "affine")
-_ALSO_RUNNABLE = ("cf.assert", "vector.yield", "builtin.unrealized_conversion_cast")
-# Ops of those dialects that have no run-time checks, or no lowering.
-_NOT_RUNNABLE = {"func.constant", "func.call_indirect", "tensor.reshape", "tensor.gather"}
-_NOT_RUNNABLE |= {"tensor.scatter", "linalg.pack", "linalg.unpack", "linalg.softmax"}
 _NOTES = "mlirops.dtype", "mlirops.dims"
 IS_SCHEDULE = "transform.with_named_sequence"
 _ATTRIBUTES = {"argument": "arg_attrs", "result": "res_attrs"}
@@ -118,74 +110,24 @@ def read(function: ir.Operation) -> abi.Signature:
     return abi.Signature(rewrite.attribute(function, "sym_name"), arguments, results, nesting)
 
 
-def verify(module: ir.Module) -> None:
-    """Refuses what could not be called, or could take the process down."""
-    for name in module.operation.attributes:
-        if name.startswith("mlirops."):
-            raise error_at(module.operation, f"has '{name}', which no program's module may have")
-    for op in rewrite.ops_of(module.body):
-        if op.name != "func.func" and IS_SCHEDULE not in op.attributes:
-            raise error_at(op, "is outside a function; expected functions and a schedule module")
-    for function in public_functions(module):
-        read(function)
-    callees_first = verify_calls(module)
-    for function in functions(module):
-        if "\0" in rewrite.attribute(function, "sym_name"):
-            raise error_at(function, "has a null byte in its name")
-        for op in rewrite.walk(function):
-            _verify_runnable(op)
-    program_size.verify(callees_first)
-
-
-def verify_calls(module: ir.Module) -> list[ir.Operation]:
-    """Refuses calls that could not all be inlined. Lists each function after its callees."""
-    calls: dict[str, list[str]] = {}
-    for function in functions(module):
-        if not len(function.regions[0].blocks):
-            raise error_at(function, "has no body; a program cannot call outside itself")
-        called = [rewrite.attribute(call, "callee") for call in rewrite.find(function, "func.call")]
-        calls[rewrite.attribute(function, "sym_name")] = called
-    symbols = ir.SymbolTable(module.operation)
-    try:
-        return [
-            symbols[name].operation for name in graphlib.TopologicalSorter(calls).static_order()
-        ]
-    except graphlib.CycleError as cycle:
-        raise error_at(symbols[cycle.args[1][0]], "is recursive") from None
-
-
-def _verify_runnable(op: ir.Operation) -> None:
-    if op.name in _NOT_RUNNABLE:
-        raise error_at(op, "is not supported in a program")
-    if op.name.partition(".")[0] not in _RUNNABLE and op.name not in _ALSO_RUNNABLE:
-        raise error_at(op, f"is not allowed in a program; expected ops of {', '.join(_RUNNABLE)}")
-    for type_ in (value.type for value in [*op.operands, *op.results]):
-        if not isinstance(type_, ir.ShapedType):
-            continue
-        element = types.element_of(type_)
-        storable = element == types.index() or types.default_dtype(element) is not None
-        if not (isinstance(type_, ir.RankedTensorType) and storable):
-            raise error_at(op, f"uses {type_}; expected ranked tensors, with bools as i8")
-        if op.name.startswith(("arith.", "math.")) and op.name != "arith.constant":
-            raise error_at(op, "works on whole tensors; expected it inside a linalg.generic")
-
-
 def require_named_dims(function: ir.Operation) -> None:
     """Emits checks that dims with one name have one size."""
     signature, block = read(function), rewrite.body(function)
+    dims = [
+        (name, number, axis)
+        for number, array in enumerate(signature.arguments)
+        for axis, name in enumerate(array.shape)
+        if isinstance(name, str)
+    ]
     first: dict[str, tuple[int, int]] = {}
     with rewrite.before(block.operations[0]):
-        for number, array in enumerate(signature.arguments):
-            for axis, name in enumerate(array.shape):
-                if isinstance(name, str) and first.setdefault(name, (number, axis)) != (
-                    number,
-                    axis,
-                ):
-                    other, other_axis = first[name]
-                    size = tensors.dim(block.arguments[number], axis)
-                    expected = tensors.dim(block.arguments[other], other_axis)
-                    require(
-                        size.eq(expected),
-                        *(f"{signature.name}: dim {axis} of argument {number} is ", size),
-                        *("; expected ", expected, f", the size of {name!r} in argument {other}"),
-                    )
+        for name, number, axis in dims:
+            other, other_axis = first.setdefault(name, (number, axis))
+            if (other, other_axis) != (number, axis):
+                size = tensors.dim(block.arguments[number], axis)
+                expected = tensors.dim(block.arguments[other], other_axis)
+                require(
+                    size.eq(expected),
+                    *(f"{signature.name}: dim {axis} of argument {number} is ", size),
+                    *("; expected ", expected, f", the size of {name!r} in argument {other}"),
+                )

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from mlir import ir
 
 from mlirops import dialect
-from mlirops.dialect import guards, signature
+from mlirops.dialect import guards, runnable, signature
 from mlirops.dialect.op import Op
 from mlirops.dialect.require import Require
 from mlirops.emit import rewrite
@@ -24,7 +24,7 @@ def verify(module: ir.Module) -> None:
     """Checks the ranks, shapes, attributes and regions of mlirops ops."""
     for op in dialect.ops_in(module):
         op.verify()
-    signature.verify(module)
+    runnable.verify(module)
 
 
 def expand(module: ir.Module, forms: Sequence[type[Op]] = ()) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from mlir import ir
 
 from mlirops import abi
-from mlirops.dialect import signature
+from mlirops.dialect import runnable
 from mlirops.emit import rewrite
 from mlirops.emit.context import error_at, run_upstream, upstream_errors
 from mlirops.errors import CompileError, Diagnostic, Error
@@ -215,7 +215,7 @@ def until_scheduled(passes: list[str]) -> list[str]:
 def _check_order(module: ir.Module, name: str) -> None:
     if name not in _ON_BUFFERS:
         return
-    signature.verify_calls(module)
+    runnable.verify_calls(module)
     for op in rewrite.walk(module):
         if any(isinstance(v.type, ir.RankedTensorType) for v in [*op.operands, *op.results]):
             raise error_at(op, f"works on tensors; run mlirops-bufferize before {name}")

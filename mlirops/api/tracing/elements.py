@@ -13,7 +13,7 @@ from mlir.dialects import complex as complex_
 from mlirops import dtypes
 from mlirops.api import element
 from mlirops.api.tape import Step, Tape
-from mlirops.api.tracing.shapes import Emitted
+from mlirops.api.tracing.emitted import Emitted
 from mlirops.dtypes import DType
 from mlirops.emit import scalar, structured, tensors, types
 from mlirops.emit.scalar import Index, Scalar, call_math, select

@@ -11,9 +11,9 @@ from mlir.dialects import arith
 
 from mlirops import dialect
 from mlirops.api.graph import Graph, Size, Step, needed_for
-from mlirops.api.tracing.shapes import Emitted
+from mlirops.api.tracing.emitted import Emitted, tensor_type
 from mlirops.dialect import signature
-from mlirops.emit import control, rewrite, tensors, types
+from mlirops.emit import control, rewrite, tensors
 from mlirops.emit.context import run_upstream
 from mlirops.emit.scalar import Scalar, index, select
 from mlirops.emit.types import Value
@@ -83,10 +83,7 @@ class _Replay:
 def emit(graph: Graph) -> ir.Module:
     name, arguments, results, nesting, _ = graph.signature
     with dialect.context():
-        module, taken = ir.Module.create(), []
-        for dtype, shape in arguments:
-            static = [size if isinstance(size, int) else types.DYNAMIC for size in shape]
-            taken.append(types.tensor(static, types.storage(dtype)))
+        module, taken = ir.Module.create(), [tensor_type(*each) for each in arguments]
         with ir.InsertionPoint(module.body):
             built = control.function(name, taken, _Replay(graph), public=True)
         signature.annotate(built, "argument", arguments)

@@ -8,10 +8,9 @@ from typing import Any
 from mlirops.api import operands
 from mlirops.api.indexing import Indexing, ScatterPlan, scatter_tapes
 from mlirops.api.tracing import elements, shapes
-from mlirops.api.tracing.shapes import Emitted
+from mlirops.api.tracing.emitted import Emitted, tensor_type
 from mlirops.dialect.gather_nd import GatherND
 from mlirops.dialect.scatter_nd import ScatterND
-from mlirops.emit import types
 from mlirops.emit.scalar import Index
 
 
@@ -24,9 +23,8 @@ def gather(inputs: Sequence[Emitted], indexing: Indexing) -> list[Emitted]:
     data, indices, *fill = inputs
     shape = indexing.addressed(data, indices)
     fill = [elements.converted(value, data.dtype) for value in fill]
-    result = types.tensor(shapes.static(shape), types.storage(data.dtype))
     values = [array.value for array in (data, indices, *fill)]
-    op = GatherND.create([result], values, **_attributes(indexing, indices))
+    op = GatherND.create([tensor_type(data.dtype, shape)], values, **_attributes(indexing, indices))
     return [Emitted(op.result, data.dtype, shape)]
 
 

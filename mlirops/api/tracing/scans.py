@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from mlirops.api.scan_plan import ScanPlan
 from mlirops.api.tracing import elements, shapes
-from mlirops.api.tracing.shapes import Emitted
+from mlirops.api.tracing.emitted import Emitted
 from mlirops.dialect.scan import Scan
 from mlirops.emit import scalar, types
 

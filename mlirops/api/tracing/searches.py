@@ -8,7 +8,7 @@ from mlirops import dtypes
 from mlirops.api import times
 from mlirops.api.searches import SearchPlan
 from mlirops.api.tracing import elements
-from mlirops.api.tracing.shapes import Emitted
+from mlirops.api.tracing.emitted import Emitted
 from mlirops.dialect.searchsorted import OPERANDS, SearchSorted
 from mlirops.emit import types
 

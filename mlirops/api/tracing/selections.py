@@ -9,11 +9,11 @@ import numpy as np
 from mlirops import dtypes
 from mlirops.api.recording import INDEX
 from mlirops.api.tracing import elements, shapes
-from mlirops.api.tracing.shapes import Emitted
+from mlirops.api.tracing.emitted import Emitted, tensor_type
 from mlirops.dialect.argwhere import ArgWhere
 from mlirops.dialect.compress import Compress
 from mlirops.dialect.get_valid_counts import GetValidCounts
-from mlirops.emit import tensors, types
+from mlirops.emit import tensors
 
 
 def argwhere(inputs: Sequence[Emitted], split: bool) -> list[Emitted]:
@@ -25,13 +25,10 @@ def compress(inputs: Sequence[Emitted], axis: int | None) -> list[Emitted]:
     mask, x = inputs
     if axis is None:
         x, axis = shapes.flattened(x), 0
-    static = shapes.static(x.shape)
-    static[axis] = types.DYNAMIC
-    result = types.tensor(static, types.storage(x.dtype))
+    before, after = x.shape[:axis], x.shape[axis + 1 :]
+    result = tensor_type(x.dtype, [*before, None, *after])
     kept = Compress.create([result], [mask.value, x.value], axis=axis).result
-    return [
-        Emitted(kept, x.dtype, [*x.shape[:axis], tensors.dim(kept, axis), *x.shape[axis + 1 :]])
-    ]
+    return [Emitted(kept, x.dtype, [*before, tensors.dim(kept, axis), *after])]
 
 
 def get_valid_counts(inputs: Sequence[Emitted], id_index: int, score_index: int) -> list[Emitted]:
@@ -41,7 +38,7 @@ def get_valid_counts(inputs: Sequence[Emitted], id_index: int, score_index: int)
     if dtypes.is_float(boxes.dtype):  # so that a score of 0.1 does not pass a threshold of 0.1
         threshold = elements.converted(threshold, boxes.dtype)
     op = GetValidCounts.create(
-        [types.tensor(shapes.static(shape), types.storage(dtype)) for dtype, shape in described],
+        [tensor_type(*each) for each in described],
         [boxes.value, elements.converted(threshold, np.dtype(np.float64)).value],
         id_index=id_index,
         score_index=score_index,

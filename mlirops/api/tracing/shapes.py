@@ -1,8 +1,7 @@
-"""Arrays of a function that is being emitted, and the same in other shapes."""
+"""The steps that make an array of a shape: constants, views, reshapes, slices and joins."""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,88 +11,12 @@ from mlir.dialects import arith
 
 from mlirops.api.operands import is_one
 from mlirops.api.recording import INDEX
+from mlirops.api.tracing.emitted import Emitted, Shape, reshape
 from mlirops.dialect.require import require
 from mlirops.dtypes import DType
 from mlirops.emit import maps, scalar, structured, tensors, types
 from mlirops.emit.scalar import Index, Scalar, index
 from mlirops.emit.tensors import Window
-from mlirops.emit.types import Value
-
-Shape = Sequence[Index]
-
-
-def static(shape: Shape) -> list[int]:
-    return [size if isinstance(size, int) else types.DYNAMIC for size in shape]
-
-
-class Emitted:
-    """An array whose dims `axes` are those of `base`, and that repeats along any others.
-
-    So a transpose or a broadcast is only an indexing map to the elementwise op that reads it.
-    """
-
-    def __init__(
-        self, base: Value, dtype: DType, shape: Shape, axes: Sequence[int] | None = None
-    ) -> None:
-        self._base, self.dtype, self.shape = base, dtype, tuple(shape)
-        self._axes = list(range(len(shape)) if axes is None else axes)
-
-    @property
-    def ndim(self) -> int:
-        return len(self.shape)
-
-    def take_shape(self, shape: Shape) -> None:
-        """The same sizes, as other steps know them."""
-        self.shape = tuple(shape)
-        self._base = tensors.cast(self._base, static([shape[axis] for axis in self._axes]))
-
-    def viewed(self, op: str, axes: Sequence[int], shape: Shape) -> Emitted:
-        """This array's dims become `axes` of `shape`. A static 1 repeats; others must be equal."""
-        repeated = [
-            n for n, at in enumerate(axes) if is_one(self.shape[n]) and not is_one(shape[at])
-        ]
-        for own, (size, axis) in enumerate(zip(self.shape, axes)):
-            if own not in repeated:
-                require_equal(size, shape[axis], f"{op}: dim {own} of an array is ")
-        kept = [own for own in self._axes if own not in repeated]
-        sizes, base = [shape[axes[own]] for own in kept], self._base
-        if len(kept) < len(self._axes):
-            base = tensors.drop_unit_dims(base, [own in repeated for own in self._axes])
-        return Emitted(
-            tensors.cast(base, static(sizes)), self.dtype, shape, [axes[n] for n in kept]
-        )
-
-    def matched(self, op: str, shape: Shape, name: str = "an array") -> Emitted:
-        """With `shape`, which must be its own. Not even a 1 repeats."""
-        for axis, (size, expected) in enumerate(zip(self.shape, shape)):
-            require_equal(size, expected, f"{op}: dim {axis} of {name} is ")
-        same = Emitted(self._base, self.dtype, self.shape, self._axes)
-        same.take_shape(shape)
-        return same
-
-    def access(self) -> structured.Access:
-        return self._base, [f"d{axis}" for axis in self._axes]
-
-    def copied_to(self, blank: Value) -> Value:
-        loops = structured.loops_of(blank)
-        return structured.generic(loops, [self.access()], [(blank, loops)], lambda x, _: [x])[0]
-
-    @property
-    def value(self) -> Value:
-        """The array itself, as an op needs it."""
-        if self._axes == list(range(self.ndim)):
-            return self._base
-        added = (size for axis, size in enumerate(self.shape) if axis not in self._axes)
-        if self._axes == sorted(self._axes) and all(map(is_one, added)):
-            return _reshape(self._base, self.shape)
-        return self.copied_to(tensors.empty(self.shape, types.storage(self.dtype)))
-
-
-def require_equal(size: Index, expected: Index, what: str) -> None:
-    # Two ints have been compared already.
-    values = {each.value if isinstance(each, Scalar) else None for each in (size, expected)}
-    if len(values) > 1:
-        require(index(size).eq(index(expected)), what, size, "; expected ", expected)
 
 
 def require_between(
@@ -144,17 +67,6 @@ def moved(array: Emitted, source: int, destination: int) -> Emitted:
     )
 
 
-def product(shape: Shape) -> Index:
-    known = [size for size in shape if isinstance(size, int)]
-    return math.prod(known) if len(known) == len(shape) else tensors.product(shape)
-
-
-def _reshape(value: Value, shape: Shape) -> Value:
-    if len(shape) == tensors.rank(value) <= 1:
-        return tensors.cast(value, static(shape))
-    return tensors.cast(tensors.unflatten(tensors.flatten(value), shape), static(shape))
-
-
 def reshaped(inputs: Sequence[Emitted], shape: Shape) -> list[Emitted]:
     """Dims of 1 come and go without touching the others, so a slice needs no copy."""
     [array] = inputs
@@ -163,11 +75,11 @@ def reshaped(inputs: Sequence[Emitted], shape: Shape) -> list[Emitted]:
     if len(old) == len(new) and all(size is shape[axis] for size, axis in zip(old, new)):
         base = tensors.drop_unit_dims(array.value, list(map(is_one, array.shape)))
         return [Emitted(base, array.dtype, shape, new)]
-    return [Emitted(_reshape(array.value, shape), array.dtype, shape)]
+    return [Emitted(reshape(array.value, shape), array.dtype, shape)]
 
 
 def flattened(array: Emitted) -> Emitted:
-    return array if array.ndim == 1 else reshaped([array], [product(array.shape)])[0]
+    return array if array.ndim == 1 else reshaped([array], [tensors.static_product(array.shape)])[0]
 
 
 def sliced(inputs: Sequence[Emitted], windows: Sequence[Sequence[Index]]) -> list[Emitted]:
@@ -199,7 +111,9 @@ def concatenated(parts: Sequence[Emitted], axis: int, shape: Shape) -> list[Emit
     for part in parts:
         sizes = [*shape[:axis], part.shape[axis], *shape[axis + 1 :]]
         fitted, window = part.matched("np.concatenate", sizes), Window(offsets, sizes)
-        if 0 not in static(sizes):  # upstream refuses an empty window at the end of a dim
+        if 0 not in tensors.static_sizes(
+            sizes
+        ):  # upstream refuses an empty window at the end of a dim
             whole = window.put(fitted.copied_to(window.of(whole)), whole)
         offsets[axis] = offsets[axis] + part.shape[axis]
     return [Emitted(whole, parts[0].dtype, shape)]

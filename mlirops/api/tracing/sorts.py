@@ -6,9 +6,8 @@ from collections.abc import Sequence
 
 from mlirops.api.recording import INDEX
 from mlirops.api.tracing import shapes
-from mlirops.api.tracing.shapes import Emitted
+from mlirops.api.tracing.emitted import Emitted, tensor_type
 from mlirops.dialect.sort import Sort
-from mlirops.emit import types
 
 
 def sort(
@@ -19,7 +18,7 @@ def sort(
     if axis is None:
         x, axis = shapes.flattened(x), 0
     held = [x.dtype, INDEX][: 1 + with_order]
-    results = [types.tensor(shapes.static(x.shape), types.storage(dtype)) for dtype in held]
+    results = [tensor_type(dtype, x.shape) for dtype in held]
     op = Sort.create(
         results, [x.value], axis=axis, descending=descending, unsigned=x.dtype.kind in "bu"
     )

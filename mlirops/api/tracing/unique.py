@@ -13,7 +13,7 @@ from mlirops.api.recording import INDEX
 from mlirops.api.sorts import UniquePlan
 from mlirops.api.tape import Tape
 from mlirops.api.tracing import elements, indexing, selections, shapes, sorts
-from mlirops.api.tracing.shapes import Emitted
+from mlirops.api.tracing.emitted import Emitted
 from mlirops.dialect.scan import Scan
 from mlirops.emit import control, structured, tensors, types
 from mlirops.emit.scalar import Index, Scalar, constant, index, select
@@ -123,7 +123,7 @@ def emit(inputs: Sequence[Emitted], plan: UniquePlan) -> list[Emitted]:
         ordered, *order = sorts.sort([x], None, with_order=needs_first or plan.inverse)
     else:
         slices = shapes.moved(x, plan.axis, 0)
-        rows = _reshaped(slices, slices.shape[0], shapes.product(slices.shape[1:]))
+        rows = _reshaped(slices, slices.shape[0], tensors.static_product(slices.shape[1:]))
         rows = Emitted(rows.value, rows.dtype, rows.shape)  # once, and outside the loop
         order = [_lexical_order(rows)]
         ordered = _take(rows, *order)
