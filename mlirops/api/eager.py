@@ -11,11 +11,11 @@ import numpy as np
 
 from mlirops.api import operands
 from mlirops.api.building import build
-from mlirops.api.program import cached, compile, native_function, target_for
+from mlirops.api.program import cached, native_function, target_for
 from mlirops.api.symbolic import Tensor
 from mlirops.dtypes import Array, DType
 from mlirops.errors import ArgumentError, ArgumentTypeError
-from mlirops.runtime import arrays, keys
+from mlirops.runtime import arrays
 from mlirops.runtime.cuda.arrays import DeviceArray
 
 CACHED_PROGRAMS = 512
@@ -25,11 +25,7 @@ CACHED_PROGRAMS = 512
 def program(emit: Callable[..., Any], target: str, *types: tuple[DType, int]) -> Callable[..., Any]:
     """The native function for arrays of these dtypes and ranks."""
     arguments = [Tensor([None] * rank, dtype) for dtype, rank in types]
-    try:
-        found = cached((emit, arguments), lambda: build(emit, *arguments), target)
-    except keys.NotAKeyError:  # an option is of a subclass of str, such as an enum
-        found = compile(build(emit, *arguments), target)
-    return native_function(found)
+    return native_function(cached((emit, arguments), lambda: build(emit, *arguments), target))
 
 
 def run(emit: Callable[..., Any], inputs: Sequence[Array], *offers: Array | None) -> Any:

@@ -92,37 +92,45 @@ def scatter_tapes(mode: str, data: DType, updates: DType) -> tuple[Tape, Tape]:
     return Tape.between([given], [converted]), Tape.between([old, new], [combined])
 
 
+def _gather_depth(given: int | Dim, axis: int, index_rank: int | None) -> int:
+    """The length of a tuple. `given` is dim `axis` of the indices."""
+    if index_rank is None:
+        if isinstance(given := _pinned(given), Dim):
+            raise ArgumentError(
+                f"gather_nd: dim {axis} of `indices` is dynamic; expected `index_rank` to give it"
+            )
+        return given
+    if not isinstance(given, Dim) and given != index_rank:
+        raise ArgumentError(
+            f"gather_nd: `index_rank` is {index_rank}; expected {given}, dim {axis} of `indices`"
+        )
+    return index_rank
+
+
+def _scatter_depth(data: Operand, indices: Operand, axis: int, updates: Operand) -> int:
+    """The length of a tuple."""
+    if not isinstance(given := _pinned(indices.shape[axis]), Dim):
+        return given
+    if not 0 <= (implied := data.ndim + indices.ndim - 1 - updates.ndim) <= data.ndim:
+        raise ArgumentError(
+            f"scatter_nd: dim {axis} of `indices` is dynamic; expected `updates` to have all of "
+            "its dims, so that the tuple's length follows from the ranks"
+        )
+    return implied
+
+
+def _pinned(size: int | Dim) -> int | Dim:
+    """`jit` can compile a dim of an argument in."""
+    return size.pin() if isinstance(size, Dim) and size.pin is not None else size
+
+
 def _indexing(
-    op: str,
-    data: Operand,
-    indices: Operand,
-    axis: int,
-    bounds: str,
-    length: int | None,
-    batch: int = 0,
+    op: str, data: Operand, indices: Operand, axis: int, bounds: str, depth: int, batch: int = 0
 ) -> Indexing:
-    """`length` is that of a tuple, if the caller knows it."""
-    given = indices.shape[axis]
-    if isinstance(given, Dim) and (length is None or op == "scatter_nd") and given.pin is not None:
-        given = given.pin()
-    if isinstance(given, Dim) and length is None:
-        raise ArgumentError(
-            f"{op}: dim {axis} of `indices` is dynamic; expected `index_rank` to give it"
-        )
-    if not isinstance(given, Dim) and length is not None and op == "gather_nd" and given != length:
-        raise ArgumentError(
-            f"{op}: `index_rank` is {length}; expected {given}, dim {axis} of `indices`"
-        )
-    if isinstance(given, Dim) and op == "scatter_nd" and length not in range(data.ndim + 1):
-        raise ArgumentError(
-            f"{op}: dim {axis} of `indices` is dynamic; expected `updates` to have all of its "
-            "dims, so that the tuple's length follows from the ranks"
-        )
-    depth = length if isinstance(given, Dim) else given
     most = min(data.ndim, indices.ndim - 1)
     if not 0 <= batch <= most:
         raise ArgumentError(f"{op}: `batch_dims` is {batch}; expected 0 to {most}")
-    if depth is None or not 0 <= depth <= data.ndim - batch:
+    if not 0 <= depth <= data.ndim - batch:
         raise ArgumentError(
             f"{op}: an index tuple has length {depth} (`indices` has shape {indices.shape}); "
             f"expected at most {data.ndim - batch}, as `data` has shape {data.shape}"
@@ -176,9 +184,9 @@ def _gather(
     table: Any = operands.read(data, f"{op}: `data`")
     tuples, axis = index_tuples.read(op, indices, index_axis)
     length = None if index_rank is None else options.integer(op, "index_rank", index_rank)
-    indexing = _indexing(
-        op, table, tuples, axis, bounds, length, options.integer(op, "batch_dims", batch_dims)
-    )
+    batch = options.integer(op, "batch_dims", batch_dims)
+    depth = _gather_depth(tuples.shape[axis], axis, length)
+    indexing = _indexing(op, table, tuples, axis, bounds, depth, batch)
     fill = (
         [options.number_as(op, "fill_value", fill_value, table.dtype)] if bounds == "fill" else []
     )
@@ -253,8 +261,8 @@ def _scatter(
         )
     else:
         operands.refuse_overflow(op, "updates", updates, changes, table.dtype)
-    implied = table.ndim + tuples.ndim - 1 - changes.ndim
-    indexing = _indexing(op, table, tuples, axis, bounds, implied)
+    depth = _scatter_depth(table, tuples, axis, changes)
+    indexing = _indexing(op, table, tuples, axis, bounds, depth)
     _check_broadcast(changes, shape := indexing.addressed(table, tuples))
     indexing = indexing._replace(check_first=bounds == "raise" and out is not None)
     plan = ScatterPlan(indexing, mode, options.flag(op, "ordered", ordered))

@@ -70,6 +70,11 @@ def number_dtype(op: str, what: str, spelling: Any) -> DType:
     return dtype
 
 
+def require_order(what: str, dtype: DType) -> None:
+    if dtype.kind == "c":
+        raise ArgumentTypeError(f"{what} is {dtype}, which has no order; expected real numbers")
+
+
 def number_as(op: str, name: str, value: Any, dtype: DType) -> Array:
     """An option as a 0-d array of `dtype`. Only a float may be rounded."""
     if isinstance(value, Traced) and value.pin is None:

@@ -16,9 +16,9 @@ from mlirops.api.compiled import Compiled, Source, find_or_compile
 from mlirops.api.symbolic import Tensor
 from mlirops.dtypes import Array
 from mlirops.errors import ArgumentError, ArgumentTypeError
-from mlirops.runtime import arrays, libraries
+from mlirops.runtime import arrays, keys, libraries
 from mlirops.runtime.cuda.arrays import DeviceArray
-from mlirops.runtime.locks import compiling
+from mlirops.runtime.locks import import_late
 from mlirops.runtime.stacks import on_a_large_stack
 
 if TYPE_CHECKING:
@@ -38,17 +38,12 @@ class Program:
     @functools.cached_property
     def stages(self) -> Mapping[str, str]:
         """The program's text after each stage of the pipeline. The last is assembly or PTX."""
-        with compiling:
-            from mlirops.api import compiler
-
-        return compiler.stages(self._compiled)
+        texts: Mapping[str, str] = import_late("mlirops.api.compiler").stages(self._compiled)
+        return texts
 
     @functools.cached_property
-    def _shape_function(self) -> Callable[..., Sequence[Any]]:
-        with compiling:
-            from mlirops.api import compiler
-
-        return compiler.shape_function(self._compiled.source)
+    def _shape_function(self) -> Any:
+        return import_late("mlirops.api.compiler").shape_function(self._compiled.source)
 
     def result_shapes(self, *input_shapes: Sequence[int | None]) -> Any:
         """The shape of each result, nested as a call returns them, without running anything.
@@ -75,10 +70,9 @@ class Program:
             raise ArgumentTypeError(f"export: `name` is {name!r}; expected a str")
         if (source := self._compiled.source).target != "cpu":
             raise ArgumentError(f"export: the program is for {source.target!r}; expected 'cpu'")
-        with compiling:
-            from mlirops.api import export
-
-        return export.export(source, stem, name or self._signature.name)
+        export = import_late("mlirops.api.export").export
+        paths: tuple[Path, Path] = export(source, stem, name or self._signature.name)
+        return paths
 
     def _filled_by_name(self, shapes: list[tuple[int | None, ...]]) -> list[tuple[int | None, ...]]:
         """A named dim that is given as None takes the size that its name has elsewhere."""
@@ -217,13 +211,16 @@ def cached(key: Any, make_module: Callable[[], ir.Module], target: str) -> Progr
     """The program that `key` describes. `make_module` runs only if the disk cache lacks it.
 
     `key` must decide all of the module, with any locations that matter: a hit has those of the
-    module that was stored. A key that cannot be digested raises `keys.NotAKeyError`.
+    module that was stored.
     """
 
     def make_source() -> Source:
         return Source(_text("module", make_module()), target, None)
 
-    return Program(find_or_compile((key, target), make_source))
+    try:
+        return Program(find_or_compile((key, target), make_source))
+    except keys.NotAKeyError:  # an option is of a subclass of str, such as an enum
+        return compile(make_module(), target)
 
 
 def unpickle(version: int, *fields: Any) -> Program:

@@ -102,8 +102,7 @@ class SearchPlan:
 @functools.lru_cache(eager.CACHED_PROGRAMS)
 def _plan_for(op: str, side: str, dtype: DType, table: DType, keys: DType) -> SearchPlan:
     for what, given in zip(_NAMES[op], (table, keys)):
-        if given.kind == "c":
-            raise ArgumentTypeError(f"{what} is {given}, which has no order; expected real numbers")
+        options.require_order(what, given)
     if dtypes.is_time(table) or dtypes.is_time(keys):
         with operands.blamed_on(op):
             times.scales(*times.comparable(table, keys))

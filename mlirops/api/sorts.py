@@ -11,7 +11,6 @@ from mlirops.api.options import flag
 from mlirops.api.recording import INDEX
 from mlirops.api.symbolic import Traced
 from mlirops.dtypes import Array
-from mlirops.errors import ArgumentTypeError
 from mlirops.runtime import arrays, libraries
 
 
@@ -49,10 +48,7 @@ class UniquePlan:
 
 def _orderable(op: str, x: Any) -> Any:
     array = operands.read_numbers(op, "x", x)
-    if array.dtype.kind == "c":
-        raise ArgumentTypeError(
-            f"{op}: `x` is {array.dtype}, which has no order; expected real numbers"
-        )
+    options.require_order(f"{op}: `x`", array.dtype)
     return array
 
 

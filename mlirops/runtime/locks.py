@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import atexit
+import importlib
 import os
 import threading
+from types import ModuleType
 
 compiling = threading.RLock()
 
@@ -16,3 +18,9 @@ os.register_at_fork(
 )
 # So does the exit. Python ends a daemon thread by unwinding it, which aborts in the bindings.
 atexit.register(compiling.acquire)
+
+
+def import_late(name: str) -> ModuleType:
+    """For a module that imports MLIR."""
+    with compiling:
+        return importlib.import_module(name)
