@@ -23,6 +23,10 @@ class ArgumentTypeError(Error, TypeError):
 class AxisError(Error, exceptions.AxisError):
     """An axis that the array does not have."""
 
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        """Without it, Dask would pickle this without NumPy's slots."""
+        return type(self), self.args
+
 
 class BoundsError(Error, IndexError):
     """An index outside its dim."""

@@ -8,6 +8,7 @@ from support import REALS, affine, assert_same, awkward, compiled, raises, sampl
 
 import mlirops as mo
 from mlirops.api import element
+from mlirops.limits import MAX_SCAN_ARRAYS
 
 COMMON = """add multiply absolute maximum minimum fmax fmin less less_equal greater greater_equal
     equal not_equal isnan isinf isfinite logical_and logical_or logical_xor logical_not floor ceil
@@ -31,6 +32,9 @@ def evaluate(functions, a, b):
 
     Each column of a scan has two rows, so its second result is one call of the combiner.
     """
+    if len(functions) > (most := MAX_SCAN_ARRAYS - 2):
+        parts = list(functions.items())[:most], list(functions.items())[most:]
+        return [outcome for part in parts for outcome in evaluate(dict(part), a, b)]
     with np.errstate(all="ignore"):
         expected = [function(a, b) for function in functions.values()]
 

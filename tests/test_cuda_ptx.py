@@ -68,7 +68,7 @@ def test_sizes_and_their_products_have_64_bits(name):
 
 @linux_only
 def test_only_a_kernel_with_many_arrays_needs_a_newer_driver(tmp_path):
-    arguments = [(3, "int32")] * 40
+    arguments = [(3, "int32")] * 32
     scan = compiled(lambda *x: mo.scan("add", x, 1), *arguments, target="cuda", schedule="")
     text = scan._compiled.kernels.ptx
     assert (".version 7.0" in ptx("sum"), ".version 8.1" in text) == (True, True)

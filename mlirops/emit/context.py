@@ -59,7 +59,11 @@ def upstream_errors() -> Iterator[None]:
     except ir.MLIRError as error:  # type: ignore[attr-defined]
         reports: list[Any] = error.error_diagnostics
         found = [diagnostic(report.location, report.message) for report in reports]
-        raise CompileError(found or [Diagnostic("-", 0, 0, str(error))]) from None
+        failure = CompileError(found or [Diagnostic("-", 0, 0, str(error))])
+        try:
+            raise failure from None
+        finally:  # Dask pickles an error with its context, and MLIR's cannot be pickled
+            failure.__context__ = None
 
 
 @contextmanager
