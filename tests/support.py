@@ -68,13 +68,13 @@ def raises(builtin, message):
     assert isinstance(caught.value, mo.Error)
 
 
-def run_python(code, **environment):
+def run_python(code, folder=None, **environment):
     """What `code` prints in a new process that has `np` and `mo`. None unsets a variable."""
     variables = os.environ | environment
     done = subprocess.run(
         [sys.executable, "-c", "import numpy as np, mlirops as mo\n" + textwrap.dedent(code)],
         env={name: value for name, value in variables.items() if value is not None},
-        cwd=Path(mo.__file__).parents[1],
+        cwd=folder or Path(mo.__file__).parents[1],
         capture_output=True,
         text=True,
         timeout=300,
