@@ -5,12 +5,14 @@ import numpy as np
 import oracles
 import pytest
 from support import (
+    TUNING,
     assert_same,
     column_shapes,
     exhaustive_but,
     guarded,
     indexing_sizes,
     linux_only,
+    raises,
     row_shapes,
     sample,
     search_sizes,
@@ -57,6 +59,19 @@ def test_scans(dtype, reverse, at_end):
         assert_same(mo.cumsum(x, 1, dtype, reverse=reverse), got)
 
 
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("dtype", ["float16", "int64", "complex64"])
+@pytest.mark.parametrize("option", ["exclusive", "include_initial"])
+def test_shifted_scans(option, dtype, at_end):
+    state = "float32" if dtype == "complex64" else dtype
+    for shape in row_shapes(state) + column_shapes(state):
+        x = guarded(sample(shape, dtype), at_end)
+        sums = np.cumsum(np.insert(x, 0, 0, 1), 1, "float32" if dtype == "float16" else dtype)
+        expected = sums.astype(dtype)[:, : -1 if option == "exclusive" else None]
+        got = mo.cumsum(x, 1, **{option: True}, out=guarded(np.ones_like(expected), at_end))
+        np.testing.assert_array_equal(got, expected)
+
+
 @pytest.mark.parametrize("dtype", ["float32", "uint8"])
 @pytest.mark.parametrize("rows", [(), (2,)])
 def test_unsorted_tables(rows, dtype, at_end):
@@ -97,6 +112,29 @@ def test_gathers_and_scatters_with_wild_indices(at_end):
             expected = oracles.scatter_nd(x, at, updates, "add", bounds=bounds)
             assert_same(mo.scatter_nd(x, at, updates, "add", bounds=bounds), expected)
             assert_same(mo.scatter_nd(x, at, updates, "add", bounds=bounds, out=x), expected)
+
+
+def test_kernels_that_run_before_a_bad_index_is_reported(at_end):
+    for rows, width, count in indexing_sizes():
+        at = tuples_into([rows], [count + 1])
+        given = sample((rows, width), "float32"), at, sample((count + 1, width), "float32", 1)
+        x, at, updates = (guarded(each, at_end) for each in given)
+        for bad in (rows, -rows - 1, 2**40):
+            at[0, -1] = bad
+            with raises(IndexError, f"holds {bad} "):
+                mo.gather_nd(x, at)
+            with raises(IndexError, f"holds {bad} "):
+                mo.scatter_nd(x, at, updates, "add")
+
+
+@pytest.mark.parametrize("width", exhaustive_but([1, 3], 1))
+def test_scatters_into_private_copies(width, at_end):
+    for rows in (1, 7, TUNING.elements_per_task + 1):
+        count = 4 * max(TUNING.updates_per_copy, TUNING.updates_per_copied_row * rows) + 5
+        at = tuples_into([rows], [count], beyond=2)
+        given = sample((rows, width), "int8"), at, sample((count, width), "int8", 1)
+        got = mo.scatter_nd(*(guarded(each, at_end) for each in given), "add", bounds="drop")
+        assert_same(got, oracles.scatter_nd(*given, "add", bounds="drop"))
 
 
 @pytest.mark.parametrize("dtype", ["float32", "int8"])

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support import run_python
+from support import raises, run_python
 
 import mlirops as mo
 
@@ -26,6 +26,11 @@ def test_selections_and_sums_beyond_two_to_the_31(long):
     assert mo.nonzero(long)[0].tolist() == [3, LENGTH - 1]
     assert mo.compress(long, long).tolist() == [5, 7]
     assert mo.collapse_sum(long, ()) == 12
+
+
+def test_more_boxes_than_int32_can_count(long):
+    with raises(ValueError, f"{LENGTH} boxes; int32 cannot count them"):
+        mo.get_valid_counts(long.reshape(1, -1, 1), 0, -1, 0)
 
 
 @pytest.mark.exhaustive

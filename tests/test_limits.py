@@ -1,4 +1,4 @@
-"""A program at a limit compiles, and one beyond it is refused before any time is spent on it."""
+"""A program beyond a limit is refused before any time is spent on it."""
 
 import functools
 import re

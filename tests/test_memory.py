@@ -81,29 +81,36 @@ def test_no_leak_over_many_calls_that_succeed_or_fail():
     assert after - before < 1
 
 
+def scratch_mib(code):
+    """The peak memory of each call that `code` passes to `beyond_results`, less its results."""
+    prelude = """
+        def beyond_results(call, in_place=False):
+            call()
+            open("/proc/self/clear_refs", "w").write("5")
+            start, results = mib(), call()
+            results = [] if in_place else results if type(results) is tuple else [results]
+            print(mib("VmHWM") - start - sum(each.nbytes for each in results) / 2**20)
+    """
+    return measure(prelude + code, MLIROPS_SPARE_MIB="0", MLIROPS_NUM_THREADS="2")
+
+
 @linux_only
 def test_scratch_is_small():
     code = """
-        def beyond_result(call):
-            call()
-            open("/proc/self/clear_refs", "w").write("5")
-            start, result = mib(), call()
-            print(mib("VmHWM") - start - result.nbytes / 2**20)
-
         x = np.arange(2**24, dtype="float32")
         half = np.ones(2**24, "float16")
-        beyond_result(lambda: mo.cumsum(x))
-        beyond_result(lambda: mo.cumsum(x.reshape(-1, 2), 1))
-        beyond_result(lambda: mo.cumsum(x.reshape(2, -1), 0))
-        beyond_result(lambda: mo.cumsum(x.reshape(-1, 64), 0))
-        beyond_result(lambda: mo.cumsum(x.reshape(4096, -1).T, 0))
-        beyond_result(lambda: mo.cumsum(half, reverse=True, include_initial=True))
-        beyond_result(lambda: mo.logcumsumexp(x))
-        beyond_result(lambda: mo.searchsorted(x[:100], x))
-        beyond_result(lambda: mo.digitize(half, x[:5000]))
-        beyond_result(lambda: mo.searchsorted(x, x[: 2**20]))
+        beyond_results(lambda: mo.cumsum(x))
+        beyond_results(lambda: mo.cumsum(x.reshape(-1, 2), 1))
+        beyond_results(lambda: mo.cumsum(x.reshape(2, -1), 0))
+        beyond_results(lambda: mo.cumsum(x.reshape(-1, 64), 0))
+        beyond_results(lambda: mo.cumsum(x.reshape(4096, -1).T, 0))
+        beyond_results(lambda: mo.cumsum(half, reverse=True, include_initial=True))
+        beyond_results(lambda: mo.logcumsumexp(x))
+        beyond_results(lambda: mo.searchsorted(x[:100], x))
+        beyond_results(lambda: mo.digitize(half, x[:5000]))
+        beyond_results(lambda: mo.searchsorted(x, x[: 2**20]))
     """
-    *others, indexed = measure(code, MLIROPS_SPARE_MIB="0", MLIROPS_NUM_THREADS="2")
+    *others, indexed = scratch_mib(code)
     assert max(others) < 4
     assert indexed < 64 / 8
 
@@ -111,13 +118,6 @@ def test_scratch_is_small():
 @linux_only
 def test_selections_sums_and_scatters_in_place_need_little_scratch():
     code = """
-        def beyond_results(call, in_place=False):
-            call()
-            open("/proc/self/clear_refs", "w").write("5")
-            start, results = mib(), call()
-            results = [] if in_place else results if type(results) is tuple else [results]
-            print(mib("VmHWM") - start - sum(each.nbytes for each in results) / 2**20)
-
         x, at = np.ones(2**24, "float32"), np.arange(2**16)[None]
         x[::2] = 0
         mask, half, table = x > 0, x.astype("float16"), x.reshape(-1, 16)
@@ -132,7 +132,7 @@ def test_selections_sums_and_scatters_in_place_need_little_scratch():
         beyond_results(lambda: mo.scatter_nd(x, at, x[: 2**16].copy(), "add", out=x), True)
         beyond_results(lambda: mo.scatter_nd(table, at[:, :9], 1, out=table), True)
     """
-    scratch = measure(code, MLIROPS_SPARE_MIB="0", MLIROPS_NUM_THREADS="2")
+    scratch = scratch_mib(code)
     assert max(scratch) < 4, scratch
 
 
