@@ -7,7 +7,7 @@ MAX_COMBINER_OPS = 4096
 MAX_SCAN_ARRAYS = 32
 MAX_CONSTANT_BYTES = 256 << 20
 
-# MLIR's parser and printer recurse once for each open bracket.
+# MLIR's parser and printer recurse once for each open bracket, and mlirops for each tuple.
 MAX_NESTING = 256
 
 # A traced loop stops here, and not after it has filled the memory.

@@ -78,6 +78,31 @@ def test_nesting_that_is_too_deep():
             mo.compile(text)
 
 
+def holds_itself():
+    items = []
+    items.extend([items, items])
+    return items
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: repeated(lambda x: (x,), 10**4)(X),
+        lambda: repeated(lambda x: [x], 10**4)(X),
+        holds_itself,
+    ],
+    ids=["tuples", "lists", "itself"],
+)
+def test_python_values_that_nest_too_deeply(make):
+    deep = make()
+    calls = [
+        lambda: compiled(lambda x: x, (1, "int32"))(deep),
+    ]
+    for call in calls:
+        with raises(ValueError, f"is nested more than {limits.MAX_NESTING} deep"):
+            call()
+
+
 @pytest.mark.parametrize("step", [lambda n: n + 1, lambda n: (n + n) // 2], ids=["long", "shared"])
 def test_a_long_chain_of_sizes(step):
     def function(x):

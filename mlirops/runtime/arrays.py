@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from mlirops import dtypes
+from mlirops import dtypes, limits
 from mlirops.dtypes import Array
 from mlirops.errors import AllocationError, ArgumentError, ArgumentTypeError, Error
 from mlirops.runtime.cuda.arrays import DeviceArray
@@ -24,6 +24,8 @@ def as_array(value: Any, what: str) -> Array:
         except (TypeError, ValueError, RuntimeError, BufferError, MemoryError) as error:
             if isinstance(error, Error):
                 raise
+            if isinstance(error, RecursionError):
+                refuse_deep(value, what)
             # PyTorch's is a RuntimeError.
             if isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError":
                 raise AllocationError(f"{what} needs a copy that does not fit: {error}") from None
@@ -35,6 +37,18 @@ def as_array(value: Any, what: str) -> Array:
     dtypes.of(value, what)
     result: Array = value
     return result
+
+
+def refuse_deep(value: Any, what: str) -> None:
+    """Refuses tuples, lists and dicts that nest too deeply to recurse over, or hold themselves."""
+    level = [value]
+    for _ in range(limits.MAX_NESTING + 1):
+        nests = {id(each): each for each in level if isinstance(each, tuple | list | dict)}
+        if not nests:
+            return
+        groups = (each.values() if isinstance(each, dict) else each for each in nests.values())
+        level = [item for group in groups for item in group]
+    raise ArgumentError(f"{what} is nested more than {limits.MAX_NESTING} deep") from None
 
 
 def _refuse_masked_or_lazy(value: Any, what: str) -> None:
