@@ -45,6 +45,13 @@ def test_each_call_reads_its_own_arrays(name):
             assert_same(ours(layout(x), layout(y)), expected(x, y))
 
 
+def test_a_result_without_dims_stays_a_scalar():
+    x = np.arange(4)
+    for _ in range(4):
+        results = mo.collapse_sum(x, ()), mo.gather_nd(x, x[1:2]), mo.bucketize(np.array(2), x)
+        assert [(type(each), each) for each in results] == [(np.int64, n) for n in (6, 1, 2)]
+
+
 def test_options_that_are_only_equal_are_not_mistaken():
     x, at = np.ones((2, 2)), np.array([[5]])
     for _ in range(3):

@@ -45,11 +45,11 @@ def _shortcut(arrays: Sequence[Any], call: Reshaped) -> Callable[..., Any] | Non
             return None
     native = eager.program(call.emit, "cpu", *[(x.dtype, x.ndim) for x in call.inputs])
     shapes, shape = [x.shape for x in call.inputs[: len(arrays)]], call.shape
-    constants = call.inputs[len(arrays) :]
+    constants, wrap = call.inputs[len(arrays) :], call.library.wrap
 
     def run(arrays: Sequence[Any]) -> Any:
         result = native(*map(np.ndarray.reshape, arrays, shapes), *constants)
-        return None if result is NotImplemented else result.reshape(shape)
+        return None if result is NotImplemented else wrap(result.reshape(shape))
 
     return run
 
