@@ -255,6 +255,12 @@ def test_an_inner_function_may_close_over_a_traced_array():
     assert jitted([1, 2]).tolist() == [2, 3]
 
 
+def test_an_inner_function_is_traced_even_if_it_has_run_before():
+    table = mo.jit(lambda n: mo.arange(n) * 2)
+    assert table(3).tolist() == [0, 2, 4]
+    assert mo.jit(lambda at: table(3)[at])([2, 1]).tolist() == [4, 2]
+
+
 def test_a_slice_of_one_element_may_be_empty():
     jitted = mo.jit(lambda x: x[:, 2:3] * 2)
     for n in (3, 2, 9, 0):

@@ -197,13 +197,14 @@ def _jit(function: Callable[..., Any], name: str) -> Callable[..., Any]:
     def compiled(*positional: Any, **keywords: Any) -> Any:
         if handover.is_traced_by_torch():
             return handover.between_graphs(compiled, positional, keywords)
-        if plain := _plain((*positional, *keywords.values())):
+        outer = current.get()  # a function that is being traced takes this one in
+        if plain := outer is None and _plain((*positional, *keywords.values())):
             for each in by_plain_key.get((plain[0], *keywords), ()):
                 if each.serves(plain[1], plain[2]):
                     return each(plain[1], plain[2])
         arguments = _Arguments(name, positional, keywords)
         values = arguments.values
-        if (trace := operands.trace_among(name, values) or current.get()) is not None:
+        if (trace := operands.trace_among(name, values) or outer) is not None:
             as_traced = (trace.lift(x) if getattr(x, "ndim", 0) else x for x in values)
             return arguments.passed_to(function, as_traced)
         inputs = [arrays.as_array(value, what) for value in values]
