@@ -1,5 +1,7 @@
 """Plain NumPy code under mo.jit gives NumPy's values. Each table is one program for all sizes."""
 
+import copy
+
 import numpy as np
 import pytest
 from expressions import assert_close, check, jitted, listed
@@ -123,10 +125,18 @@ def test_common_powers_are_exact():
     check(expressions, jitted(expressions)(**arguments), arguments)
 
 
+def test_shifts_and_steps_at_their_limits():
+    arguments = {"x": np.arange(7), "low": -(2**63), "high": np.uint64(2**64 - 1), "f": np.inf}
+    expressions = listed(
+        "np.roll(x, low); np.roll(x, high); mo.arange(2, 5, f); mo.arange(5, 2, f)"
+    )
+    check(expressions, jitted(expressions)(**arguments), arguments)
+
+
 def test_changes_in_place_reach_every_name_of_an_array():
     def function(x):
         cdf = alias = np.cumsum(x, 1)
-        kept, total = cdf.copy(), x.sum()
+        kept, total, copies = cdf.copy(), x.sum(), (copy.copy(cdf), copy.deepcopy(cdf))
         before = total
         cdf /= cdf[:, -1:]
         np.subtract(cdf, np.float64(1), out=cdf)
@@ -135,7 +145,7 @@ def test_changes_in_place_reach_every_name_of_an_array():
         flat *= 2
         unclipped = np.clip(kept, None, None)
         unclipped += 1
-        return alias, kept, before, total, flat
+        return alias, kept, before, total, flat, copies
 
     x = np.ones((3, 4), "float32")
     assert_same(mo.jit(function)(x), function(x))

@@ -66,6 +66,12 @@ def use_a_stale_view(x):
     return row
 
 
+def change_the_best_row(x):
+    y = x + 1
+    add_in_place(y[y[:, 0].argmax()], 1)
+    return y
+
+
 def assign(x):
     x.copy()[0] = 1
 
@@ -106,6 +112,8 @@ def set_shape(x):
         (lambda x: add_in_place(np.zeros((2, 3)), x), TypeError, r"write x = x \+ y"),
         (lambda x: add_in_place(x > 0, 0.5), TypeError, "cannot hold"),
         (lambda x: use_a_stale_view(x) + 1, TypeError, "changed in place"),
+        (lambda x: change_the_best_row(x) + 1, TypeError, "changed in place"),
+        (lambda x: add_in_place(x[x.argmax()], 1), TypeError, r"write x = x \+ y"),
         (lambda x: x.astype("uint8") + 256, ValueError, "256 does not fit in uint8"),
         (lambda x: x.astype(int) ** -1, ValueError, "exponent is -1"),
         (lambda x: x.sum(2), np.exceptions.AxisError, "np.sum: axis 2"),
@@ -142,6 +150,7 @@ def test_refused_at_the_users_line(function, builtin, advice):
         ("mo.zeros(k)", 0, -1, ValueError, "a size is -1"),
         ("x * (k * 2**61)", 3, 4, ValueError, "does not fit in int64"),
         ("x * k**3", -(2**20), 2**22, ValueError, "does not fit in int64"),
+        ("x * ((a := mo.ones(k).size) * (1 - a * a))", 2**21, 2**22, ValueError, "not fit in"),
         ("x * 2**k", 62, 64, ValueError, "does not fit in int64"),
         ("x * (1 << k)", 62, 64, ValueError, "does not fit in int64"),
         ("x[:0].reshape(k, k)", 0, 2**32, ValueError, r"more than 2\*\*62 elements"),

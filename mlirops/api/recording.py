@@ -36,6 +36,7 @@ class Trace:
         # Sizes that were, or were not, above 0 for the examples, on which the steps depend.
         self.assumed_positive: list[tuple[graph.Formula, bool]] = []
         self._dims: dict[SizeRule | str, Dim] = {}
+        self._exact: set[Size] = set()
         self._arrays = 0
 
     def _check_open(self) -> None:
@@ -128,6 +129,18 @@ class Trace:
         self.steps.append(Step(emitter, numbers, *described, file, frame.f_lineno))
         return [self._new_array(*result) for result in results]
 
+    def _require_exact(self, size: Size) -> None:
+        """Python's ints grow where a product of dims would wrap, as n * n * n does from 2**21."""
+        unchecked = graph.needed_for(size, self.rules, self._exact)
+        self._exact.update(unchecked)
+        problem = ("np.multiply: the result for dims does not fit in int64; make one a float",)
+        for name, *factors in [self.rules[each.number] for each in unchecked]:
+            if name == "multiply":
+                a, b = (Dim(self, n) if isinstance(n, Size) else n for n in factors)
+                magnitude = self.calculate("maximum", b, -b)
+                most = np.iinfo(INDEX).max // self.calculate("maximum", magnitude, 1)
+                self.record("shapes.require_between", [], [a, -most, most, problem, "value"])
+
     def lift(self, value: Any) -> Traced:
         """A dim becomes a number of the program, and a concrete array a constant."""
         self._check_open()
@@ -135,6 +148,7 @@ class Trace:
             value.trace._check_open()
             return value
         if isinstance(value, Dim):
+            self._require_exact(self._encoded(value))
             [number] = self.record("shapes.number", [], [value], (INDEX, ()))
             number.weak = value.weak
             return number

@@ -176,6 +176,11 @@ class Traced(_Symbol):
         self._number = values.number
         self.memory.changes = self._changes_seen = self.memory.changes + 1
 
+    def __copy__(self, memo: Any = None) -> Any:
+        return self if self.pin or self.weak else self.copy()
+
+    __deepcopy__ = __copy__
+
     @property
     def ndim(self) -> int:
         return len(self.shape)

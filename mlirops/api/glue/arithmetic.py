@@ -125,7 +125,7 @@ def on_python_numbers(ufunc: np.ufunc, given: Sequence[Any]) -> Any:
 
 
 def _require_no_overflow(ufunc: np.ufunc, a: Any, b: Any) -> None:
-    """Python's ints grow where a program's would wrap. No array has dims that come near that."""
+    """Python's ints grow where a program's would wrap. Dims are checked once they are values."""
     are_small = (isinstance(x, Dim) or (type(x) is int and abs(x) < 1 << 16) for x in (a, b))
     if ufunc is np.multiply and all(are_small):
         return

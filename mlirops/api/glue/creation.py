@@ -44,7 +44,8 @@ def arange(start: Any, stop: Any = None, step: Any = 1, dtype: Any = None) -> An
     else:
         start, stop, step = (arithmetic.astype(arranging.lifted(n), np.float64) for n in limits)
         quotient = np.ceil((stop - start) / step)
-        steps = options.size("arange", "stop", np.clip(quotient, 0, 2.0**62).astype(INDEX))
+        has_start = np.where(step > 0, start < stop, start > stop)  # the quotient may underflow
+        steps = options.size("arange", "stop", np.clip(quotient, has_start, 2.0**62).astype(INDEX))
         is_moving = options.size("arange", "step", np.isfinite(quotient).astype(INDEX))
     problem = "arange: `step` is 0, or a limit is not finite"
     arranging.require_between(most(is_moving, -is_moving), 1, LARGEST, problem)
@@ -56,7 +57,8 @@ def arange(start: Any, stop: Any = None, step: Any = 1, dtype: Any = None) -> An
     # As in NumPy, the first two values are made in `dtype`, and the others follow from them.
     first, second = (arithmetic.astype(arranging.lifted(n), target) for n in (start, start + step))
     first, second = (n.astype(dtypes.accumulator(target)) for n in (first, second))
-    return (first + count.astype(first.dtype) * (second - first)).astype(target)
+    values = first + count.astype(first.dtype) * (second - first)
+    return np.where(count == 0, first, values).astype(target)  # `second` may be infinite
 
 
 def full(shape: Any, fill_value: Any, dtype: Any = None) -> Any:

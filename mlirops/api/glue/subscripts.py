@@ -109,11 +109,13 @@ def subscript(x: Traced, key: Any) -> Any:
     sliced, indices = _basic(x, items, has_arrays)
     if not indices:
         return sliced if sliced.ndim else copy(sliced)
-    axes = list(indices)
-    if are_together:
-        return _gather_along(sliced, list(indices.values()), axes[0])
-    others = [axis for axis in range(sliced.ndim) if axis not in axes]
-    return _gather_along(arranging.transpose(sliced, axes + others), list(indices.values()), 0)
+    axes, places = list(indices), list(indices.values())
+    if not are_together:
+        others = [axis for axis in range(sliced.ndim) if axis not in axes]
+        sliced = arranging.transpose(sliced, axes + others)
+    picked = _gather_along(sliced, places, axes[0] if are_together else 0)
+    is_view = picked.ndim and not any(each.ndim for each in places)  # as `x[x[:, 0].argmax()]` is
+    return picked.as_view_of(x) if is_view else picked
 
 
 def _basic(x: Traced, items: Sequence[Any], has_arrays: bool) -> tuple[Traced, dict[int, Any]]:
@@ -230,7 +232,10 @@ def roll(a: Any, shift: Any, axis: int | None = None) -> Any:
         return arranging.reshaped(roll(arranging.ravel(a), shift, 0), a.shape)
     axis = options.axis_of("np.roll", axis, a.ndim)
     length, before = a.shape[axis], (slice(None),) * axis
-    cut = -options.size("np.roll", "shift", shift) % most(length, 1)
+    period = most(length, 1)
+    if isinstance(shift, Traced) and shift.dtype == np.uint64:
+        shift = shift % period  # as a size, it would be capped
+    cut = -(options.size("np.roll", "shift", shift) % period) % period
     rolled = arranging.concatenate([a[(*before, slice(cut, None))], a[(*before, slice(cut))]], axis)
     return copy(arranging.spread(rolled, a.shape, "np.roll"))
 
