@@ -71,6 +71,13 @@ def test_tails_of_maps_stay_inside_their_arrays(name):
             assert_same(jitted(x), function(x))
 
 
+def test_a_scan_of_columns_may_read_complex_numbers_and_write_real_ones():
+    jitted = mo.jit(lambda z: z.imag.cumsum(0))
+    for shape in [(5, 3), (5, 70), (200_000, 3)]:
+        z = sample(shape, "complex64")
+        assert_same(jitted(z), z.imag.cumsum(0))
+
+
 @pytest.mark.parametrize("width", [2, 3, 4])
 def test_short_static_rows_are_read_interleaved(width):
     def function(x, scale):

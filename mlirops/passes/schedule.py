@@ -13,7 +13,7 @@ from mlirops.dialect.signature import IS_SCHEDULE
 from mlirops.emit import rewrite, transforms
 from mlirops.emit.context import error_at, run_upstream, upstream_errors, warnings_as_errors
 from mlirops.passes import schedule_checks, tuning
-from mlirops.passes.recipes import RECIPES
+from mlirops.passes.recipes import RECIPES, common
 
 WANTS_VARIANTS = "mlirops.variants"
 
@@ -70,6 +70,8 @@ def _schedule_function(
 ) -> str | None:
     """Emits a sequence of the function's own name, if it has variants."""
     marked = rewrite.marked(function, "variant")
+    # One op stands for all of its name. If any cannot be vectorized, it must be that one.
+    marked += filter(common.has_complex, list(marked))
     variants = {str(rewrite.attribute(op, "mlirops.variant")): op for op in marked}
     # What follows a dot tells apart ops that share a recipe but differ in their operands.
     recipes = {name: recipe for name in variants if (recipe := table.get(name.partition(".")[0]))}
