@@ -160,7 +160,7 @@ def test_a_built_function_takes_numbers_as_arrays():
 
 def test_empty_slices_of_a_static_dim():
     def function(x):
-        return x[4:], x[3:3:-1], x[3:9:-3], np.concatenate([x, x[4:]])
+        return x[4:], x[3:3:-1], x[3:9:-3], np.concatenate([x, x[4:]]), x[4 : np.count_nonzero(x)]
 
     x = np.ones(4, "float32")
     assert_same(mo.compile(mo.build(function, mo.Tensor((4,))))(x), function(x))

@@ -44,7 +44,8 @@ def _sliced(part: slice, length: Any) -> tuple[Any, Any, int]:
         for each, default in zip(limits, (lowest, highest)[:: 1 if step > 0 else -1])
     )
     count = most(-((start - stop) // step), 0)
-    if isinstance(count, int) and not count:
+    starts_at_end = isinstance(start, int) and isinstance(length, int) and start >= length
+    if starts_at_end or (isinstance(count, int) and not count):
         return 0, 0, 1
     if isinstance(count, Dim) and _takes_at_most_one(limits[0], limits[1], step):
         # So that it broadcasts, as `x[:, -1:]` is meant to.
