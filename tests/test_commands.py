@@ -233,9 +233,10 @@ def test_a_failed_check_gives_its_line(
         (SAMPLE, [MATRIX, MATRIX[:2]], "dim 0 of `values` is 2; expected 3"),
         (CUMSUM.replace("axis = 1", "axis = 2"), [MATRIX], "f.mlir:2:8: error: 'mlirops.scan'"),
         (CUMSUM.encode("utf-16"), [MATRIX], "f.mlir:1:1: error: the file is not UTF-8"),
+        (b"\x08\x0a\x3a\x86", [MATRIX], "or a model whose name ends in .onnx"),
         ("", [], "has the public functions []"),
     ],
-    ids=["count", "dtype", "rank", "pickle", "sizes", "verifier", "encoding", "empty"],
+    ids=["count", "dtype", "rank", "pickle", "sizes", "verifier", "encoding", "model", "empty"],
 )
 def test_wrong_input(
     source: str | bytes, arrays: list[Any], message: str, capsys: pytest.CaptureFixture[str]
@@ -254,6 +255,15 @@ def test_a_mark_on_the_wrong_op(mark: str, capsys: pytest.CaptureFixture[str]) -
       linalg.yield %r : f32
     }} -> !row"""
     assert error_of(save(program(body), ROW), capsys).startswith("f.mlir:")
+
+
+@pytest.mark.parametrize("command", [opt, run], ids=["opt", "run"])
+def test_an_error_in_a_schedule_names_its_file(
+    command: Any, capsys: pytest.CaptureFixture[str]
+) -> None:
+    Path("tiles.mlir").write_text("\nnonsense")
+    assert command.main([*save(CUMSUM), "--schedule", "tiles.mlir"]) == 1
+    assert capsys.readouterr().err.startswith("tiles.mlir:2:1: error: ")
 
 
 def test_wrong_files_and_options(capsys: pytest.CaptureFixture[str]) -> None:

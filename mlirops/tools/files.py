@@ -10,14 +10,14 @@ from pathlib import Path
 from mlirops.errors import ArgumentError, CompileError, Diagnostic, Error
 
 
-def read_text(path: str) -> str:
+def read_text(path: str, expected: str = "MLIR text, saved as UTF-8") -> str:
     """The text of a file, or of standard input for "-"."""
     raw = sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()
     try:
         return raw.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         line = raw.count(b"\n", 0, error.start) + 1
-        problem = Diagnostic(path, line, 1, "the file is not UTF-8 text; save it as UTF-8")
+        problem = Diagnostic(path, line, 1, f"the file is not UTF-8 text; expected {expected}")
         raise CompileError([problem]) from None
 
 
@@ -33,7 +33,7 @@ def is_model(path: str) -> bool:
 def read_program(path: str) -> str:
     """The IR in a file, or that of an ONNX model."""
     if not is_model(path):
-        return read_text(path)
+        return read_text(path, "MLIR text, saved as UTF-8, or a model whose name ends in .onnx")
     from mlirops.frontends.onnx import load
 
     return str(load(path).operation.get_asm(enable_debug_info=True))
@@ -43,12 +43,18 @@ def _name(path: str) -> str:
     return "<stdin>" if path == "-" else path
 
 
-def exit_status(command: str, path: str, job: Callable[[], int]) -> int:
+def exit_status(
+    command: str, path: str, job: Callable[[], int], schedule: str | None = None
+) -> int:
+    """`schedule` is the file whose text went to `compile`, which calls it "schedule"."""
     try:
         return job()
     except CompileError as error:
         for diagnostic in error.diagnostics:
-            print(diagnostic.in_file(_name(path)), file=sys.stderr)
+            if schedule and diagnostic.file == "schedule":
+                print(diagnostic._replace(file=_name(schedule)), file=sys.stderr)
+            else:
+                print(diagnostic.in_file(_name(path)), file=sys.stderr)
     except (Error, OSError) as error:
         message = str(error)
         if message.startswith("-:"):  # a run-time check that knows its line

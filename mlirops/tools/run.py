@@ -53,7 +53,7 @@ def _results(options: argparse.Namespace) -> list[Any]:
 
         model = Prepared(options.file, options.target, schedule)
         return list(model.run(list(map(_load, options.arguments))))
-    program = compile(files.read_text(options.file), options.target, schedule=schedule)
+    program = compile(files.read_program(options.file), options.target, schedule=schedule)
     return _leaves(program(*map(_load, options.arguments)))
 
 
@@ -76,7 +76,7 @@ def _run(options: argparse.Namespace) -> int:
 
 def main(words: Sequence[str] | None = None) -> int:
     options = _parser().parse_intermixed_args(words)
-    return files.exit_status("mlirops-run", options.file, lambda: _run(options))
+    return files.exit_status("mlirops-run", options.file, lambda: _run(options), options.schedule)
 
 
 if __name__ == "__main__":
