@@ -67,6 +67,28 @@ def test_an_array_four_times_the_memory_of_all_the_workers(client, reverse):
     assert processes(client) == before  # none was restarted for passing its limit
 
 
+def test_flattening_rechunks_by_tasks_unless_told_otherwise(client):
+    def shuffles():
+        with client.as_current():
+            return any("p2p" in name for name in mo.cumsum(x).dask.layers)
+
+    x = da.ones((64, 64), chunks=8)
+    assert not shuffles()
+    with dask.config.set({"array.rechunk.method": "p2p"}):
+        assert shuffles()
+
+
+@pytest.mark.exhaustive
+def test_flattening_an_array_larger_than_a_worker(client):
+    before, tile = processes(client), (1024, 2048)
+    # The tiles of da.ones take no memory.
+    tiles = da.ones(np.multiply(tile, 8), chunks=tile, dtype="int64").map_blocks(np.copy)
+    with client.as_current():
+        largest = mo.cumsum(tiles).max()
+    assert computed(client, largest) == (2**27,)
+    assert processes(client) == before
+
+
 def test_every_op_runs_in_worker_processes(client):
     def steps(x, table, keys):
         def affine(a, b):

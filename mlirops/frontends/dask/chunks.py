@@ -7,6 +7,7 @@ import math
 from collections.abc import Sequence
 from typing import Any, NoReturn, cast
 
+import dask
 import dask.array as da
 
 from mlirops.errors import ArgumentError
@@ -37,7 +38,10 @@ def recut(op: str, x: da.Array, wanted: dict[int, Cuts]) -> da.Array:
     if changes and not all(x.shape):  # `rechunk` leaves an empty array as it is
         chunks = tuple(changes.get(axis, cuts) for axis, cuts in enumerate(x.chunks))
         return cast(da.Array, da.empty(x.shape, dtype=x.dtype, chunks=chunks))
-    return x.rechunk(changes) if changes else x
+    # On a cluster Dask would choose "p2p", whose buffers are not spilled and kill small workers.
+    method = dask.config.get("array.rechunk.method", None) or "tasks"
+    # With the least limit, no chunk on the way is larger than those at the two ends.
+    return x.rechunk(changes, block_size_limit=1, method=method) if changes else x
 
 
 def common(*given: Cuts) -> Cuts:
