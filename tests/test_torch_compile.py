@@ -14,6 +14,7 @@ from torch_support import CENTRAL, assert_matches, compiled, torch, watching
 import mlirops as mo
 
 F = torch.nn.functional
+make_fx = pytest.importorskip("torch.fx.experimental.proxy_tensor").make_fx
 
 
 def floats(*shape, seed=0):
@@ -226,7 +227,7 @@ ELEMENTWISE = {
     "logical": lambda a, b: [a.logical_and(b), a.logical_not(), ~(a > 0) ^ (b > 1), a.isnan()],
     "signs": lambda a, b: [a.abs(), a.sign(), a.relu(), a.floor(), a.ceil(), a.trunc()],
     "functions": lambda a, b: [a.exp(), a.log(), a.sqrt(), a.rsqrt(), a.sigmoid(), a.tanh()],
-    "powers": lambda a, b: [a**2, a**3, a**0, a.abs() ** 0.5, a**-1.0, a**1.7, 2.0**a],
+    "powers": lambda a, b: [a**2, a**3, a**0, a**0.5, a**-1.0, a**1.7, 2.0**a],
     "casts": lambda a, b: [a.bool(), a.half(), a.double(), b.int(), b.to(torch.uint8)],
 }
 PAIRS = ["float32 int64", "uint8 int8", "int32 float16", "bfloat16 float32", "float16 float64"]
@@ -242,6 +243,19 @@ def test_elementwise_work_follows_pytorchs_promotion(name, dtypes):
     at = torch.arange(8)
     left = left_by(lambda a, b, at: ELEMENTWISE[name](a[at], b[at]), a, b, at)
     assert not left or (name, dtypes) == ("compare", "uint8 int8")  # 300 does not fit
+
+
+@pytest.mark.parametrize("dtype", exhaustive_but(["float16", "bfloat16", "float32"], "float16"))
+def test_powers_and_remainders_of_special_values(dtype):
+    def function(x, at):
+        x = x[at]
+        return torch.stack([x**0.5, x**-0.5, x**2049, x**1.7, 1.7**x, x % 3, x % -3])
+
+    x = torch.tensor([0, -0.0, math.inf, -math.inf, -1, 3, -3, 100], dtype=getattr(torch, dtype))
+    ours, at = compiled(function), torch.arange(8)
+    assert not assert_matches(ours, function, x, at)
+    got, expected = ours(x, at), function(x, at)
+    assert torch.equal(got[expected == 0].signbit(), expected[expected == 0].signbit())
 
 
 # Errors
@@ -292,6 +306,20 @@ def test_the_ops_break_no_graph(name):
     assert_matches(ours, OWN[name], floats(3, 5), torch.tensor([0, 2, 2, 1]))
     with torch.compiler.set_stance("fail_on_recompile"):
         assert_matches(ours, OWN[name], floats(6, 7), torch.tensor([0, 2, 2, 1, 1]))
+
+
+TRACERS = {
+    "torch.jit.trace": lambda function, x: torch.jit.trace(function, x),
+    "make_fx": lambda function, x: make_fx(function)(x),
+    "make_fx without data": lambda function, x: make_fx(function, tracing_mode="fake")(x),
+}
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "error::torch.jit.TracerWarning")
+@pytest.mark.parametrize("name", TRACERS)
+def test_a_tracer_records_the_op_and_not_its_result(name):
+    traced = TRACERS[name](lambda x: mo.cumsum(x, 0) * 2, torch.ones(3))
+    assert traced(torch.tensor([5.0, 6, 7])).tolist() == [10, 22, 36]
 
 
 @torch.compiler.disable

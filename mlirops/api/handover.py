@@ -51,11 +51,16 @@ def between_graphs(function: Callable[..., Any], given: Any, named: dict[str, An
 
 
 def _is_watched_by_torch(value: Any) -> bool:
-    """Whether autograd or a compiler has to see what is done with `value`."""
+    """Whether autograd, a compiler or a tracer has to see what is done with `value`."""
     torch = sys.modules.get("torch")
     if torch is None or libraries.library_of(value) is not libraries.TORCH:
         return False
-    return bool(torch.compiler.is_compiling() or (value.requires_grad and torch.is_grad_enabled()))
+    return bool(
+        (value.requires_grad and torch.is_grad_enabled())
+        or torch.compiler.is_compiling()
+        or torch._C._is_tracing()  # torch.jit.trace
+        or torch._C._len_torch_dispatch_stack()  # make_fx, or any other mode
+    )
 
 
 def to_frontends(op: Op) -> Op:

@@ -88,7 +88,7 @@ _ON_FLOATS: dict[str, Formula] = {
     "silu": lambda x: x * _sigmoid(x),
     "sigmoid_backward": lambda gradient, y: gradient * (1 - y) * y,
     "tanh_backward": lambda gradient, y: gradient * (1 - y * y),
-    "pow.Tensor_Tensor pow.Scalar": np.power,
+    "pow.Tensor_Tensor": np.power,
 }
 _ON_BITS: dict[str, Formula] = {
     "bitwise_not": np.invert,
@@ -145,7 +145,12 @@ def _by_a_constant(context: Context, formula: Formula, x: Any, divisor: Any) -> 
 
 @rule(Role.AROUND, _both("remainder"))
 def _remainder(context: Context, x: Any, other: Any) -> Any:
-    return _by_a_constant(context, np.remainder, x, other)
+    def formula(a: Any, b: Any) -> Any:
+        """A zero keeps the sign of `a`, where NumPy's takes that of `b`."""
+        rest = np.fmod(a, b)
+        return np.where((rest != 0) & ((rest < 0) != (b < 0)), rest + b, rest)
+
+    return _by_a_constant(context, formula, x, other)
 
 
 @rule(Role.AROUND, "floor_divide div.Tensor_mode div.Scalar_mode")
@@ -158,8 +163,19 @@ def _floor_divide(context: Context, x: Any, other: Any, rounding_mode: Any = "fl
 def _power(context: Context, x: Any, exponent: Any) -> Any:
     decline_if(type(exponent) not in (int, float) or context.dtype.kind in "bc")
     decline_if(context.dtype.kind in "iu" and not 0 <= exponent <= np.iinfo(context.dtype).max)
-    exact: dict[float, Formula] = {3: lambda x: x * x * x, -0.5: _ON_FLOATS["rsqrt"]}
+    # PyTorch takes roots, except of float16 on a CPU. They differ from powers at -0.0 and -inf.
+    has_roots = context.dtype != np.float16 or not context.example(0).is_cpu
+    exact: dict[float, Formula] = {2: np.square, 3: lambda x: x * x * x}
+    exact |= {0.5: np.sqrt, -0.5: _ON_FLOATS["rsqrt"]} if has_roots else {}
+    if exponent not in exact and dtypes.accumulator(context.dtype) != context.dtype:
+        return _each(context, np.power, context.dtype, x, cast(exponent, context.dtype))
     return _each(context, exact.get(exponent, lambda x: x**exponent), context.dtype, x)
+
+
+@rule(Role.AROUND, "pow.Scalar")
+def _power_of_a_number(context: Context, base: Any, x: Any) -> Any:
+    decline_if(not dtypes.is_float(context.dtype))
+    return _each(context, np.power, context.dtype, cast(base, context.dtype), x)
 
 
 @rule(Role.AROUND, "clamp clamp.Tensor")
