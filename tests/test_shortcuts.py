@@ -1,5 +1,6 @@
 """A call that is repeated with the same shapes skips its checks, and gives the same answers."""
 
+import itertools
 import weakref
 
 import numpy as np
@@ -30,6 +31,12 @@ CALLS = {
         lambda x, y: oracles.scatter_nd(x, y[:1] % 2, y[0], "add"),
     ),
     "sum": (lambda x, _: mo.collapse_sum(x, (2, 1)), lambda x, _: x.sum(1, keepdims=True)),
+    "sum to a lower rank": (lambda x, _: mo.collapse_sum(x, (5,)), lambda x, _: x.sum(0)),
+    "argwhere": (lambda x, _: mo.argwhere(x % 3), lambda x, _: np.argwhere(x % 3)),
+    "compress": (
+        lambda x, y: mo.compress(y[0] % 3, x, 1),
+        lambda x, y: np.compress(y[0] % 3, x, 1),
+    ),
     "sort": (lambda x, _: mo.sort(x, 0), lambda x, _: np.sort(x, 0)),
 }
 LAYOUTS = [np.copy, lambda x: offset_by(x, 1), np.asfortranarray, lambda x: x.astype(">i8")]
@@ -50,6 +57,14 @@ def test_a_result_without_dims_stays_a_scalar():
     for _ in range(4):
         results = mo.collapse_sum(x, ()), mo.gather_nd(x, x[1:2]), mo.bucketize(np.array(2), x)
         assert [(type(each), each) for each in results] == [(np.int64, n) for n in (6, 1, 2)]
+
+
+@pytest.mark.parametrize("order", list(itertools.permutations(range(3))))
+def test_any_order_of_axes(order):
+    for seed in range(4):
+        x = sample((3, 4, 5), "int64", seed).transpose(order)
+        assert_same(mo.cumsum(x, 1), np.cumsum(x, 1))
+        assert_same(mo.collapse_sum(x, (x.shape[1], 1)), x.sum((0, 2))[:, None])
 
 
 def test_options_that_are_only_equal_are_not_mistaken():

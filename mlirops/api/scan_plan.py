@@ -45,10 +45,15 @@ class ScanPlan:
 
     def apply_to_one(self, x: Any, axis: Any, library: libraries.Library) -> Any:
         """`apply`, for a scan with one result, and a caller that takes shortcuts."""
-        if isinstance(x, Traced) or not x.flags.c_contiguous:
+        if isinstance(x, Traced):
             return self.apply([x], axis, library)[0]
-        flat, shape, _ = self._shapes(x.shape, options.axis_or_none(self.op, axis, x.ndim))
-        return shortcuts.Reshaped(self.scan, [arrays.contiguous(x).reshape(flat)], shape, library)
+        axis, order = options.axis_or_none(self.op, axis, x.ndim), None
+        flat, shape, _ = self._shapes(x.shape, axis)
+        if axis is not None and not x.flags.c_contiguous:
+            x = x.transpose(order := arrays.memory_order([x]))
+            flat = eager.around_axis(x.shape, order.index(axis))
+        inputs = [arrays.contiguous(x).reshape(flat)]
+        return shortcuts.Reshaped(self.scan, inputs, shape, library, order)
 
     def run_into(self, x: Any, axis: Any, out: Array) -> None:
         axis = options.axis_or_none(self.op, axis, x.ndim)

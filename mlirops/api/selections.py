@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from mlirops import dtypes
-from mlirops.api import eager, operands, options
+from mlirops.api import eager, operands, options, shortcuts
 from mlirops.api.handover import to_frontends
 from mlirops.api.recording import INDEX
 from mlirops.api.symbolic import Dim, Traced
 from mlirops.errors import ArgumentError, ArgumentTypeError, BoundsError
 from mlirops.runtime import arrays
+from mlirops.runtime.libraries import NUMPY
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,15 @@ class _ValidCounts:
 @to_frontends
 def argwhere(x: Any) -> Any:
     """The coordinates of the elements that are not zero, one row for each."""
-    return eager.apply(_ArgWhere(False), [operands.read_numbers("argwhere", "x", x)], [x])[0]
+    return _argwhere(x)
+
+
+@shortcuts.after_arrays(1)
+def _argwhere(x: Any) -> Any:
+    array: Any = operands.read_numbers("argwhere", "x", x)
+    if type(x) is not np.ndarray or not x.ndim:
+        return eager.apply(_ArgWhere(False), [array], [x])[0]
+    return shortcuts.Reshaped(_ArgWhere(False), [arrays.contiguous(array)], (-1, x.ndim), NUMPY)
 
 
 @to_frontends
@@ -69,6 +78,11 @@ def nonzero(x: Any) -> Any:
 @to_frontends
 def compress(mask: Any, x: Any, axis: int | None = None) -> Any:
     """The slices of `x` along `axis` where the 1-D `mask` is true. `axis=None` flattens `x`."""
+    return _compress(mask, x, axis)
+
+
+@shortcuts.after_arrays(2)
+def _compress(mask: Any, x: Any, axis: Any) -> Any:
     op = "compress"
     keep, array = operands.read_numbers(op, "mask", mask), operands.read(x, f"{op}: `x`")
     if keep.ndim != 1:
@@ -80,7 +94,10 @@ def compress(mask: Any, x: Any, axis: int | None = None) -> Any:
     source: Any = arrays.contiguous(array)  # type: ignore[arg-type]
     shape, at = (source.shape, axis) if axis is not None else ((source.size,), 0)
     flat = source.reshape(eager.around_axis(shape, at))
-    kept = eager.run(_Compress(1), [arrays.contiguous(keep), flat])
+    inputs = [arrays.contiguous(keep), flat]
+    if type(x) is type(mask) is np.ndarray and x.size:  # or -1 could stand for any count
+        return shortcuts.Reshaped(_Compress(1), inputs, (*shape[:at], -1, *shape[at + 1 :]), NUMPY)
+    kept = eager.run(_Compress(1), inputs)
     result = kept.reshape(*shape[:at], kept.shape[1], *shape[at + 1 :])
     return operands.library_among([x, mask]).wrap(result)
 

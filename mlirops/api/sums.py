@@ -88,9 +88,8 @@ def _sum_to(x: Any, op: str, is_unpacked: bool, *sizes: Any) -> Any:
     if array.flags.c_contiguous:
         return shortcuts.Reshaped(plan, _inputs(array, padded), target, library)
     order = arrays.memory_order([array])  # a transposed view is summed as it lies
-    padded = tuple(padded[axis] for axis in order)
-    sums = eager.run(plan, _inputs(array.transpose(order), padded)).reshape(padded)
-    return library.wrap(sums.transpose(arrays.inverse(order)).reshape(target))
+    inputs = _inputs(array.transpose(order), tuple(padded[axis] for axis in order))
+    return shortcuts.Reshaped(plan, inputs, target, library, order)
 
 
 def _inputs(x: Array, target: tuple[int, ...]) -> list[Array]:
