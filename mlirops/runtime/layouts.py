@@ -7,6 +7,7 @@ from ctypes import Structure, c_char, c_int32, c_int64, c_uint8, c_void_p
 from mlirops import abi
 
 MAX_THREADS = 1024
+MAX_SHARES = 16
 CPU_MASK_BYTES = 128
 
 _CACHE_LINE = c_char * 64
@@ -21,6 +22,7 @@ class Pool(Structure):
         ("busy", c_int64),
         ("job", c_void_p),
         ("workers", c_int64),
+        ("numbered", c_int64),  # workers that have taken a number
         ("caller_cpu", c_int64),  # plus 1
         ("_apart", _CACHE_LINE),
         ("open_seats", c_int64),
@@ -33,13 +35,19 @@ class Pool(Structure):
     )
 
 
+class Share(Structure):
+    """The iterations of a job that one thread starts on."""
+
+    _fields_ = (("_apart", _CACHE_LINE), ("next", c_int64), ("end", c_int64))
+
+
 class Job(Structure):
     _fields_ = (
         ("task", c_void_p),
         ("closure", c_void_p),
-        ("count", c_int64),
         ("grain", c_int64),
-        ("ticket", c_int64),
+        ("share_count", c_int64),
+        ("shares", Share * MAX_SHARES),
     )
 
 

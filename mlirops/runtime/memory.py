@@ -18,6 +18,7 @@ from mlirops.runtime import layouts
 TRIM = "trim"
 
 _HUGE_FROM = 2 * machine.HUGE_PAGE
+_TOUCH_FROM = 16 * machine.HUGE_PAGE
 _SPARE_FROM = 128 << 10
 _MOST_SPARES = 32
 
@@ -44,6 +45,24 @@ def unlink_first(first: Cell, wanted: Callable[[Record], Scalar]) -> Scalar:
     with control.when(block.address.ne(0)):
         Cell(link).set(block.next.get())
     return block.address
+
+
+def list_new_block(first: Cell, fill: Callable[[Cell], Scalar]) -> Scalar:
+    """Lists a block whose data `fill` allocates, as C does, with a status. Gives the data, or 0."""
+    block = Record(layouts.Block, call_c("malloc", ctypes.sizeof(layouts.Block)))
+
+    def link() -> list[Scalar]:
+        block.next.set(first.get())
+        first.set(block.address)
+        return [block.data.get()]
+
+    def give_up() -> list[Scalar]:
+        call_c("free", block.address)
+        return [word(0)]
+
+    has_memory = control.both(block.address.ne(0), lambda: fill(block.data).eq(0))
+    data: Scalar = control.branch(has_memory, link, give_up)[0]
+    return data
 
 
 def _drain(first: Cell, dispose: Callable[[Scalar], Any]) -> None:
@@ -74,6 +93,13 @@ class Allocator:
     def __init__(self) -> None:
         self.trim = native.define(abi.ENTRY_PREFIX + TRIM, 2, self._trim, exported=True)
         self._recycle = native.define("recycle", 1, self._keep_or_free)
+        self._touch = native.define("touch", 3, self._touch_pages)
+
+    @staticmethod
+    def _touch_pages(data: Scalar, begin: Scalar, end: Scalar) -> Any:
+        with control.loop(begin, end) as page:
+            Cell(data + word(page) * machine.HUGE_PAGE, size=1).set(0)
+        return [word(0)]
 
     @staticmethod
     def _trim(address: Scalar, limit: Scalar) -> Any:
@@ -111,7 +137,9 @@ class Allocator:
         with control.when(unwanted.eq(0)):
             control.call(self.trim, spares.address, limit)
 
-    def _fresh(self, spares: Record, size: Scalar) -> Scalar:
+    def _fresh(self, call: Record, size: Scalar) -> Scalar:
+        """Touches a large block's pages, since a scan's threads would all wait for the same one."""
+        spares = Record(layouts.Spares, call.spares.get())
         is_huge, alignment = placement(size)
         header = ctypes.sizeof(layouts.Block)
 
@@ -128,6 +156,10 @@ class Allocator:
             block.spares.set(spares.address)
             with control.when(is_huge):
                 machine.advise_huge_pages(data & -alignment, size)
+            with control.when(size >= _TOUCH_FROM):
+                task, pages = native.function_address(self._touch), size // machine.HUGE_PAGE
+                job = call.address, task, data & -alignment, pages, size, 0
+                native.call_address(call.launch.get(), *job, returns=False)
         return address
 
     def allocate(self, call: Record, size: Scalar) -> Scalar:
@@ -140,7 +172,7 @@ class Allocator:
         spare = _if_unlocked(
             spares, size >= _SPARE_FROM, lambda: unlink_first(spares.first, fits), 0
         )
-        [found] = control.branch(spare.ne(0), lambda: [spare], lambda: [self._fresh(spares, size)])
+        [found] = control.branch(spare.ne(0), lambda: [spare], lambda: [self._fresh(call, size)])
 
         def link() -> list[Scalar]:
             block = Record(layouts.Block, found)

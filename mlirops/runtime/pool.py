@@ -16,8 +16,8 @@ from mlirops.emit.scalar import Scalar, boolean, select
 from mlirops.runtime import layouts
 
 # Work is counted in bytes moved. Waking a worker takes far longer than using one that spins.
-_SHARE_FROM = 768 << 10
-_WORK_PER_TICKET = 256 << 10
+_SHARE_FROM = 320 << 10
+_WORK_PER_TICKET = 128 << 10
 _TICKETS_PER_THREAD = 16  # enough to even out the load; each starts with cold prefetchers
 _SPINS_BEFORE_SLEEP = 10_000
 _SPINS_BEFORE_YIELD = 2_000
@@ -27,15 +27,36 @@ def _pthread(name: str, *arguments: Scalar | int) -> Scalar:
     return call_c(f"pthread_{name}", *arguments, returns=32)
 
 
-def _work(job: Record) -> None:
-    """Takes ranges of iterations until none is left."""
-    task, closure, count, grain = (c.get() for c in (job.task, job.closure, job.count, job.grain))
+def _share(job: Record, number: Scalar) -> Record:
+    return Record(layouts.Share, job.shares.address)[number]
 
-    def run(begin: Scalar) -> list[Scalar]:
-        native.call_address(task, closure, begin, (begin + grain).min(count), returns=False)
-        return [job.ticket.update("add", grain)]
 
-    control.repeat([job.ticket.update("add", grain)], lambda begin: begin < count, run)
+def _work(job: Record, thread: Scalar) -> None:
+    """A thread starts on the same share in each job, and so finds its part of an array in cache."""
+    task, closure, grain, shares = (
+        cell.get() for cell in (job.task, job.closure, job.grain, job.share_count)
+    )
+    with control.loop(0, shares) as turn:
+        share = _share(job, (thread + word(turn)) % shares)
+        end = share.end.get()
+
+        def run(begin: Scalar) -> list[Scalar]:
+            native.call_address(task, closure, begin, (begin + grain).min(end), returns=False)
+            return [share.next.update("add", grain)]
+
+        control.repeat([share.next.update("add", grain)], lambda begin: begin < end, run)
+
+
+def _divide(job: Record, count: Scalar, work: Scalar, threads: Scalar, in_order: Scalar) -> None:
+    """Iterations that must begin in their order make one share, and are taken one by one."""
+    shares = select(in_order, 1, threads.min(layouts.MAX_SHARES))
+    size = count.ceil_div(shares)
+    tickets = (work // _WORK_PER_TICKET).min(threads * _TICKETS_PER_THREAD).ceil_div(shares)
+    job.grain.set(select(in_order, 1, size.ceil_div(tickets)))
+    job.share_count.set(shares)
+    with control.loop(0, shares) as number:
+        _share(job, number).next.set(first := word(number) * size)
+        _share(job, number).end.set((first + size).min(count))
 
 
 def _sleep(pool: Record) -> None:
@@ -49,13 +70,14 @@ def _sleep(pool: Record) -> None:
 
 def _worker(address: Scalar) -> list[Scalar]:
     pool = Record(layouts.Pool, address)
+    number = pool.numbered.update("add", 1) + 1
 
     def turn(spins: Scalar) -> Any:
         seats = pool.open_seats.get(atomic=True)
 
         def join() -> list[Scalar]:
             with control.when(pool.open_seats.replace(seats, seats - 1)):
-                _work(Record(layouts.Job, pool.job.get()))
+                _work(Record(layouts.Job, pool.job.get()), number)
                 pool.finished.update("add", 1)
             return [word(0)]
 
@@ -133,17 +155,13 @@ def emit_launch() -> func.FuncOp:
         helpers = (pool.threads.get().min(count) - 1).min(work // _SHARE_FROM)
 
         def share() -> Any:
-            tickets = (work // _WORK_PER_TICKET).min((helpers + 1) * _TICKETS_PER_THREAD)
-            grain = select(one_by_one.ne(0), 1, (count // tickets).max(1))
-            for cell, value in zip(
-                (job.task, job.closure, job.count, job.grain, job.ticket),
-                (task, closure, count, grain, word(0)),
-            ):
-                cell.set(value)
+            job.task.set(task)
+            job.closure.set(closure)
+            _divide(job, count, work, helpers + 1, one_by_one.ne(0))
             _hire(pool, helpers, worker)
             _keep_workers_away(pool, mask)
             _open(pool, job, helpers)
-            _work(job)
+            _work(job, word(0))
             _close(pool, helpers)
             pool.busy.update("xchg", 0)
 

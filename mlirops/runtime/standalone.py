@@ -57,24 +57,14 @@ def _allocate(address: Scalar, size: Scalar) -> Any:
     """The call lists its blocks, so that none outlives a failure."""
     call = Record(layouts.Call, address)
     is_huge, alignment = memory.placement(size)
-    block = Record(layouts.Block, call_c("malloc", ctypes.sizeof(layouts.Block)))
 
-    def fill() -> Scalar:
-        status = call_c("posix_memalign", block.data.address, alignment, size.max(1), returns=32)
-        return status.eq(0)
+    def fill(place: native.Cell) -> Scalar:
+        return call_c("posix_memalign", place.address, alignment, size.max(1), returns=32)
 
-    def link() -> list[Scalar]:
-        block.next.set(call.blocks.get())
-        call.blocks.set(block.address)
-        with control.when(is_huge):
-            machine.advise_huge_pages(block.data.get(), size)
-        return [block.data.get()]
-
-    def give_up() -> list[Scalar]:
-        call_c("free", block.address)
-        return [word(0)]
-
-    return control.branch(control.both(block.address.ne(0), fill), link, give_up)
+    data = memory.list_new_block(call.blocks, fill)
+    with control.when(is_huge & data.ne(0)):
+        machine.advise_huge_pages(data, size)
+    return [data]
 
 
 def _unlist(call: Record, data: Scalar) -> None:

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import ctypes
 from typing import Any
 
 from mlirops import abi
 from mlirops.emit import control, native
-from mlirops.emit.native import Cell, Record, call_c, word
+from mlirops.emit.native import Cell, Record, call_c
 from mlirops.emit.scalar import Index, Scalar
 from mlirops.runtime import layouts, memory
 from mlirops.runtime.layouts import DRIVER_FUNCTIONS
@@ -25,25 +24,12 @@ def _drive(call: Record, name: str, *arguments: Index) -> Scalar:
 
 def _allocate(call: Record, size: Scalar) -> Scalar:
     """The call lists its blocks, so that none outlives a failure."""
-    block = Record(layouts.Block, call_c("malloc", ctypes.sizeof(layouts.Block)))
 
-    def fill() -> Scalar:
+    def fill(place: native.Cell) -> Scalar:
         where = call.pool.get(), call.stream.get()
-        status = _drive(call, "cuMemAllocFromPoolAsync", block.data.address, size.max(1), *where)
-        return status.eq(0)
+        return _drive(call, "cuMemAllocFromPoolAsync", place.address, size.max(1), *where)
 
-    def link() -> list[Scalar]:
-        block.next.set(call.blocks.get())
-        call.blocks.set(block.address)
-        return [block.data.get()]
-
-    def give_up() -> list[Scalar]:
-        call_c("free", block.address)
-        return [word(0)]
-
-    has_memory = control.both(block.address.ne(0), fill)
-    data: Scalar = control.branch(has_memory, link, give_up)[0]
-    return data
+    return memory.list_new_block(call.blocks, fill)
 
 
 def _release(call: Record, data: Scalar) -> Scalar:
