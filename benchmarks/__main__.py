@@ -11,13 +11,14 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 from benchmarks import report, sweep, timing, workloads
-from benchmarks.cases import GOALS, NEARBY
+from benchmarks.cases import GOALS, MATH, NEARBY
 from benchmarks.contestants import CONTESTANTS, OURS, PEERS, Contestant
 from benchmarks.problem import Case
 
 # Each is given the seed.
 _SETS: dict[str, tuple[Callable[[int], list[Case]], str]] = {
     "--nearby": (lambda _: NEARBY, "run the cases around those that have a goal"),
+    "--math": (lambda _: MATH, "run exp, log, sin and cos beside NumPy's"),
     "--workloads": (lambda _: list(map(workloads.case, workloads.NAMES)), "run whole programs"),
     "--sweep": (sweep.cases, f"run {sweep.COUNT} random cases, and list the worst"),
 }
@@ -81,7 +82,7 @@ def _run_cases(cases: list[Case], contestants: list[Contestant], rounds: int) ->
         print("\n" + report.times(results, started))
         if peers := [contestant for contestant in started if contestant in PEERS]:
             print("", report.means(results, peers), "", report.spellings(results, peers), sep="\n")
-            print("", report.shortfalls(results), sep="\n")
+            print("", report.by_family(results), "", report.shortfalls(results), sep="\n")
         if problems := report.problems(results):
             print("", *problems, sep="\n")
     return results

@@ -6,6 +6,7 @@ from benchmarks.families import (
     collapse,
     compress,
     gather,
+    math,
     scan,
     scatter_add,
     search,
@@ -36,6 +37,8 @@ GOALS = [
     argsort(2**22, "int32", goal=2),
     unique(2**22, 2**31, goal=2),
 ]
+
+MATH = [math(f, dtype) for dtype in ("float32", "float64") for f in ("exp", "log", "sin", "cos")]
 
 # Cases around the goals, where a strategy tuned for those could fall off a cliff.
 NEARBY = [

@@ -250,3 +250,14 @@ def unique(length: int, below: int, *, goal: float | None = None) -> Case:
     return Case(
         f"unique with inverse {_size(length)} int32 below {_size(below)}", "unique", make, goal=goal
     )
+
+
+def math(function: str, dtype: str, length: int = 2**14) -> Case:
+    """By default short enough to stay in cache, and on one thread."""
+
+    def make(rng: np.random.Generator) -> Problem:
+        x = rng.uniform(0.1, 10, length).astype(dtype)
+        exact = getattr(np, function)(x.astype(np.longdouble))
+        return Problem({"x": x}, exact, dtype, 4 * np.abs(np.spacing(exact.astype(dtype))))
+
+    return Case(f"{function} {_size(length)} {dtype}", "math", make, {"function": function}, 1)

@@ -120,14 +120,35 @@ def means(results: Results, peers: list[Contestant]) -> str:
     return "\n".join(lines)
 
 
-def shortfalls(results: Results) -> str:
-    """The worst ratios first."""
-    speeds = {
-        case.name: found
+def _long_speeds(results: Results) -> list[tuple[Case, float]]:
+    """Of the cases that take longer than a call's overhead, the worst first."""
+    found = (
+        (case, ratio)
         for case, outcomes in results
-        if (found := speed(outcomes)) and (outcomes[OURS.name].seconds or 0) > _FROM_SECONDS
-    }
-    short = sorted((name for name in speeds if speeds[name] < _LEAST_SPEED), key=speeds.__getitem__)
+        if (ratio := speed(outcomes)) and (outcomes[OURS.name].seconds or 0) > _FROM_SECONDS
+    )
+    return sorted(found, key=lambda pair: pair[1])
+
+
+def by_family(results: Results) -> str:
+    speeds: dict[str, list[float]] = {}
+    for case, ratio in _long_speeds(results):
+        speeds.setdefault(case.family, []).append(ratio)
+    rows = (
+        [
+            family.replace("_", "-"),
+            str(len(found)),
+            *(str(sum(ratio >= least for ratio in found)) for least in (_LEAST_SPEED, 1)),
+            *(f"{_digits(x)}x" for x in (statistics.geometric_mean(found), found[0], found[-1])),
+        ]
+        for family, found in sorted(speeds.items())
+    )
+    counts = [f"Cases over {duration(_FROM_SECONDS)}", f"At least {_LEAST_SPEED}x", "At least 1x"]
+    return table(["Op", *counts, "Geometric mean", "Worst", "Best"], rows)
+
+
+def shortfalls(results: Results) -> str:
+    speeds = _long_speeds(results)
+    lines = [f"- {case.name}: {_digits(ratio)}x" for case, ratio in speeds if ratio < _LEAST_SPEED]
     counted = f"Of {len(speeds)} cases that take us over {duration(_FROM_SECONDS)}"
-    lines = [f"- {name}: {_digits(speeds[name])}x" for name in short]
-    return "\n".join([f"{counted}, {len(short)} fall short of {_LEAST_SPEED}x.", *lines])
+    return "\n".join([f"{counted}, {len(lines)} fall short of {_LEAST_SPEED}x.", *lines])

@@ -2,6 +2,8 @@
 
 from functools import partial
 
+import numpy as np
+
 import mlirops as mo
 from benchmarks import workloads
 from benchmarks.contestants import Spellings
@@ -51,6 +53,10 @@ def argsort(x: Array) -> Spellings:
 
 def unique(x: Array) -> Spellings:
     return {"unique": lambda: mo.unique(x, return_inverse=True)}
+
+
+def math(x: Array, function: str) -> Spellings:
+    return {"jit": partial(mo.jit(lambda x: getattr(np, function)(x)), x)}
 
 
 def workload(name: str, **saved: Array) -> Spellings:

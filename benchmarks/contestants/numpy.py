@@ -100,5 +100,9 @@ def unique(x: Array) -> Spellings:
     return {"unique": lambda: np.unique(x, return_inverse=True)}
 
 
+def math(x: Array, function: str) -> Spellings:
+    return {function: partial(getattr(np, function), x)}
+
+
 def workload(name: str, **saved: Array) -> Spellings:
     return {"numpy": partial(getattr(in_numpy, name), **workloads.with_numbers(saved))}
