@@ -228,7 +228,8 @@ def indexing_sizes():
         *((3, width, n) for width in widths for n in (0, 1, 5)),
         *((rows, 1, many) for rows in around(long)),
         *((long + 5, 1, n) for n in around(t.partition_from_bytes // (4 + t.miss_cost), many)),
-        *((rows, width, many // 2 + 1) for rows in around(2, t.parts) for width in around(wide)),
+        *((rows, width, long // wide + 1) for rows in around(2, t.parts) for width in around(wide)),
+        *((long // width + 1, width, many + 1) for width in (3, t.max_lanes + 1)),
     ]
 
 
@@ -237,10 +238,10 @@ def sum_shapes():
     block, row = collapse_sum._BLOCK, collapse_sum._ROW_BLOCK
     runs, task = collapse_sum._RUNS_AT_ONCE, collapse_sum._COLUMNS_PER_TASK
     lengths = around(1, block, TUNING.sum_vectors * TUNING.max_lanes, row, 2 * row, block * row)
-    tall = around(1, runs, 2 * runs, runs * block, (runs * block) ** 2)
+    tall, few = around(1, runs, 2 * runs, runs * block, (runs * block) ** 2), TUNING.few_terms
     return [
         *((rows, n, 1) for rows in (0, 1, 3) for n in lengths),
-        *((rows, 3, 1) for rows in around(TUNING.rows_per_tile)),
+        *((rows, n, 1) for rows in around(TUNING.rows_per_tile) for n in range(2, few + 2)),
         *((1, n, 1) for n in around(row**2)),
         *((2, n, width) for n in tall for width in (0, 2, *around(TUNING.max_lanes))),
         *((1, n, width) for n in (2, runs + 1, runs * block + 3) for width in around(task)),

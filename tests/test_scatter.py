@@ -55,7 +55,7 @@ def test_every_tile_edge(has_rows, mode, bounds):
 
 
 @pytest.mark.parametrize("mode", MODES)
-@pytest.mark.parametrize("shape", [(LONG,), (300, 17)])
+@pytest.mark.parametrize("shape", [(LONG,), (LONG // 16, 17)])
 def test_skewed_indices_on_any_number_of_threads(shape, mode):
     x, updates = rounding(shape), rounding((MANY, *shape[1:]), seed=1)
     updates[-5:] = np.nan

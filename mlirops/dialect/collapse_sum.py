@@ -11,14 +11,13 @@ import operator
 from collections.abc import Sequence
 from typing import Any, ClassVar, NamedTuple
 
-from mlir import ir
 from mlir.dialects import complex as complex_
 
 from mlirops.dialect import fusion
 from mlirops.dialect.op import AttributeRule, Op
 from mlirops.dialect.require import require
 from mlirops.emit import closures, control, rewrite, structured, tensors, types
-from mlirops.emit.scalar import Index, Scalar, boolean, constant, index, select
+from mlirops.emit.scalar import Scalar, boolean, constant, index, select
 from mlirops.emit.tensors import Window
 from mlirops.emit.types import Value
 
@@ -100,9 +99,7 @@ class CollapseSum(Op):
 
     def expand(self) -> None:
         given, *dynamic = self.operation.operands
-        supplied = map(Scalar, dynamic)
-        static = tensors.static_shape(self.operation.result)
-        target: list[Index] = [next(supplied) if n == types.DYNAMIC else n for n in static]
+        target = tensors.join_static(dynamic, tensors.static_shape(self.operation.result))
         reader = fusion.producers(self.operation, [given])
         sizes = list(map(index, tensors.shape(reader.arrays[0])))
         dropped = len(sizes) - len(target)
@@ -116,9 +113,7 @@ class CollapseSum(Op):
         element = tensors.element_type(given)
         sources = [tensors.flatten(array) for array in reader.arrays]
         blank = tensors.flatten(tensors.allocate(target, element))
-        collapse = _Collapse(
-            sizes, summed, _BLOCK if isinstance(element, ir.ComplexType) else _ROW_BLOCK
-        )
+        collapse = _Collapse(sizes, summed, _BLOCK if types.is_complex(element) else _ROW_BLOCK)
         [flat] = control.branch(
             tensors.product(sizes).eq(0),
             lambda: [structured.fill(constant(0, element), blank)],
@@ -163,7 +158,7 @@ def _all_passes(
 
 
 def _add(a: Scalar, b: Scalar) -> Scalar:
-    return Scalar(complex_.add(a.value, b.value)) if isinstance(a.type, ir.ComplexType) else a + b
+    return Scalar(complex_.add(a.value, b.value)) if types.is_complex(a.type) else a + b
 
 
 def _pass_function(

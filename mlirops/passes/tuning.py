@@ -56,8 +56,9 @@ class Tuning:
     # A scatter sorts its updates by the part of the result that they go to, a chunk at a time.
     parts: int = 64
     updates_per_chunk: int = 8 << 10
+    updates_ahead: int = 4
     partition_from_bytes: int = 2 << 20
-    partition_from_row_bytes: int = 64
+    partition_from_row_bytes: int = 2 << 10
     # Where order cannot matter, tasks fill copies of a table that has many updates for each row.
     updates_per_copied_row: int = 3
     updates_per_copy: int = 32 << 10
@@ -65,8 +66,8 @@ class Tuning:
     copy_up_to_bytes: int = 8 << 20
 
     sum_vectors: int = 4
+    few_terms: int = 4
     rows_at_once: int = 8
-    sum_prefetch_bytes: int = 2 << 10
     rank_sort_up_to: int = 192
     # A long sort goes bucket by bucket if a sample of its keys spreads over enough buckets.
     sort_samples: int = 256

@@ -28,8 +28,7 @@ def last_dim(op: ir.Operation, size: int) -> list[int]:
 
 
 def has_complex(op: ir.Operation) -> bool:
-    """No vector can hold a complex number."""
-    return any(isinstance(element, ir.ComplexType) for element in elements(op))
+    return tensors.any_complex(op.operands)
 
 
 def vectorize_body(loop: Handle, lanes: int) -> None:

@@ -21,11 +21,6 @@ def _runs(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
     transforms.mark(target, "prefetch_stores")
 
 
-def _blocks(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
-    transforms.mark(target, "parallel")
-    transforms.mark(target, "prefetch", tuning.sum_prefetch_bytes)
-
-
 def _left_to_llvm(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
     """For loops of any strides and static sizes, which LLVM's vectorizer is better at."""
     transforms.mark(target, "parallel")
@@ -64,11 +59,12 @@ def _ranks(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
 RECIPES: dict[str, common.Recipe] = {
     "tiles": _parallel,
     "runs": _runs,
-    "blocks": _blocks,
+    "blocks": _parallel,
     "run_sum": common.vectorize_elementwise,
     "row_sum": _row_sum,
     "flags": common.vectorize_elementwise,
     "partial_results": _left_to_llvm,
+    "few_terms": _left_to_llvm,
     "map": _map,
     "short_rows": _parallel,
     "ranks": _ranks,

@@ -64,4 +64,4 @@ def specialize(op: ir.Operation, tuning: Any) -> None:
         work = Map(merged)
         shape = "x".join("n" if axis in work.long_loops else "1" for axis in range(work.rank))
         shape = shape[:-1] + "k" if work.unrolled > 1 else shape
-        merged.attributes["mlirops.variant"] = rewrite.to_attribute(f"map.{shape}.{widest}")
+        rewrite.mark(merged, "variant", f"map.{shape}.{widest}")

@@ -18,7 +18,7 @@ from mlirops.passes.tuning import Tuning
 def tile_of_rows(rows: Value, start: Scalar, size: Index) -> Value:
     """Marked, so that the schedule can compute just these rows, in place of all."""
     tile = Window([start], [size]).of(rows)
-    tile.owner.attributes["mlirops.tile_of_rows"] = ir.UnitAttr.get()
+    rewrite.mark(tile.owner.operation, "tile_of_rows")
     return tile
 
 

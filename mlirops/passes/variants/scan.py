@@ -37,7 +37,7 @@ class ExpandedScan(ScanLoop):
         for fill in self.fills:
             rewrite.clone(fill, mapping)
         twin = rewrite.clone(self.op, mapping)
-        twin.attributes["mlirops.variant"] = rewrite.to_attribute(variant)
+        rewrite.mark(twin, "variant", variant)
         if not keeps_call:
             rewrite.inline_calls(twin)
         return [twin.results[number] for number in self.used]

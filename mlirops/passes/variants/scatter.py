@@ -13,7 +13,7 @@ from mlirops.emit.scalar import Scalar, constant, index
 from mlirops.emit.tensors import Window
 from mlirops.emit.types import Value
 from mlirops.passes.tuning import Tuning
-from mlirops.passes.variants.rows import LateCheck, tile_of_rows
+from mlirops.passes.variants.rows import LateCheck, row_prefetcher, tile_of_rows
 
 
 class _Scatter:
@@ -36,7 +36,7 @@ class _Scatter:
         window = Window([start], [size])
         part = rewrite.clone(self.copy, {each: window.of(each) for each in self.copy.operands})
         if part.name == "linalg.generic":
-            part.attributes["mlirops.variant"] = rewrite.to_attribute("row.start")
+            rewrite.mark(part, "variant", "row.start")
 
     def _update(self, loaded: Sequence[Scalar]) -> Scalar:
         """The work that is fused into the reading of an update."""
@@ -59,6 +59,10 @@ class _Scatter:
             return rewrite.inline(self.combine, [at[-1], self._update(at[:-1])])
 
         structured.elementwise([*updates, target], [target], combine, variant="updated_row")
+
+    def prefetch_update(self, number: Scalar, tuning: Tuning) -> None:
+        for updates in self._updates:
+            row_prefetcher(updates, self.width, tuning)(number)
 
     def apply_all(self, first: Scalar, count: Scalar, table: Value, tuning: Tuning) -> None:
         """Applies `count` updates in their order."""
@@ -155,10 +159,13 @@ def _partitioned(scatter: _Scatter, table_rows: Scalar, tuning: Tuning) -> Any:
         first, size = tensors.tile_of(part, 1 << shift, table_rows)
         scatter.copy_data(first * scatter.width, size * scatter.width)
         with control.loop(0, chunks) as chunk:
-            span = (
+            begin, end = (
                 chunk * per_chunk + index(tensors.load(starts, chunk, part + n)) for n in (0, 1)
             )
-            with control.loop(*span) as slot:
+            with control.loop(begin, end) as slot:
+                if payloads is not None and not scatter.on_points:
+                    ahead = (slot + tuning.updates_ahead).min(end - 1)
+                    scatter.prefetch_update(tensors.load(payloads, ahead), tuning)
                 row = first + index(tensors.load(rows_in_part, slot))
                 stored = scatter.payload(slot) if payloads is None else tensors.load(payloads, slot)
                 scatter.apply(row, stored, scatter.result)

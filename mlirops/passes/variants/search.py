@@ -67,7 +67,7 @@ class Search:
 
     def finish_as(self, variant: str, mapping: dict[Value, Value]) -> list[Value]:
         twin = rewrite.clone(self.finish, mapping)
-        twin.attributes["mlirops.variant"] = rewrite.to_attribute(variant)
+        rewrite.mark(twin, "variant", variant)
         return list(twin.results)
 
     def binary(self, variant: str) -> list[Value]:

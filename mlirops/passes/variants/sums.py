@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 from mlir import ir
 
 from mlirops.emit import control, rewrite, structured, tensors
-from mlirops.emit.scalar import Scalar
+from mlirops.emit.scalar import Index, Scalar, index
 from mlirops.emit.tensors import Window
 from mlirops.emit.types import Value
 from mlirops.passes.tuning import Tuning
@@ -20,10 +21,14 @@ def specialize(op: ir.Operation, tuning: Tuning) -> None:
     one, length, _, first_term = fold.operands
     count = tensors.dim(target, 0)
 
-    def totals(rows: list[Scalar]) -> Any:
+    def totals(rows: list[Scalar], terms: Scalar) -> Any:
         outside = [v for v in rewrite.outer_values(fold) if v not in (one, length)]
         known = [
-            dict(zip(outside, rewrite.evaluate(block, outside, {position.result: row})))
+            dict(
+                zip(
+                    outside, rewrite.evaluate(block, outside, {position.result: row, length: terms})
+                )
+            )
             for row in rows
         ]
 
@@ -32,22 +37,44 @@ def specialize(op: ir.Operation, tuning: Tuning) -> None:
             added = list(rewrite.terminator(turn).operands)
             return [rewrite.evaluate(turn, added, each)[0] for each in given]
 
-        return control.fold(1, Scalar(length), [own[first_term] for own in known], step)
+        return control.fold(1, terms, [own[first_term] for own in known], step)
 
-    def sum_tile(task: Scalar, whole: Value) -> list[Any]:
-        start, size = tensors.tile_of(task, tuning.rows_per_tile, count)
+    def in_groups(
+        group: int, terms: Scalar, start: Scalar, span: tuple[Index, Index], part: Value
+    ) -> Any:
+        def sum_group(row: Scalar, part: Value) -> list[Value]:
+            for n, total in enumerate(totals([start + row + n for n in range(group)], terms)):
+                part = tensors.store(total, part, row + n)
+            return [part]
 
-        def in_groups(group: int, begin: Scalar | int, end: Scalar, part: Value) -> Any:
-            def sum_group(row: Scalar, part: Value) -> list[Value]:
-                for n, total in enumerate(totals([start + row + n for n in range(group)])):
-                    part = tensors.store(total, part, row + n)
-                return [part]
+        return control.fold(*span, [part], sum_group, step=group)
 
-            return control.fold(begin, end, [part], sum_group, step=group)[0]
+    def of_any_length(start: Scalar, size: Scalar, part: Value) -> Any:
+        grouped = size & -tuning.rows_at_once
+        [part] = in_groups(tuning.rows_at_once, Scalar(length), start, (0, grouped), part)
+        return in_groups(1, Scalar(length), start, (grouped, size), part)
 
-        window, grouped = Window([start], [size]), size & -tuning.rows_at_once
-        part = in_groups(tuning.rows_at_once, 0, grouped, window.of(whole))
-        return [(in_groups(1, grouped, size, part), window)]
+    def of_few_terms(start: Scalar, size: Scalar, part: Value) -> Any:
+        """With a constant length, LLVM takes a vector of rows apart by shuffles."""
+        loops = {
+            n: functools.partial(in_groups, 1, index(n), start, (0, size), part)
+            for n in range(1, tuning.few_terms + 1)
+        }
+        longest = loops.pop(tuning.few_terms)
+        return control.first_of([(Scalar(length).eq(n), loops[n]) for n in loops], longest)
 
-    tasks = [count.ceil_div(tuning.rows_per_tile)]
-    rewrite.replace(op, tensors.forall(tasks, [target], sum_tile, variant="blocks"))
+    def in_tiles(sum_rows: control.Body, variant: str) -> Any:
+        def sum_tile(task: Scalar, whole: Value) -> list[Any]:
+            start, size = tensors.tile_of(task, tuning.rows_per_tile, count)
+            window = Window([start], [size])
+            return [(*sum_rows(start, size, window.of(whole)), window)]
+
+        tasks = [count.ceil_div(tuning.rows_per_tile)]
+        return tensors.forall(tasks, [target], sum_tile, variant=variant)
+
+    sums = control.branch(
+        Scalar(length) <= tuning.few_terms,
+        lambda: in_tiles(of_few_terms, "few_terms"),
+        lambda: in_tiles(of_any_length, "blocks"),
+    )
+    rewrite.replace(op, sums)

@@ -4,7 +4,9 @@
 // CHECK-LABEL: func.func @real
 // CHECK:       arith.addf {{.*}} : vector<[[LANES]]xf32>
 // CHECK:       } {mlirops.parallel, {{.*}}mlirops.variant = "blocks"}
-// Short rows are added eight at a time.
+// Rows of a few terms get a loop for each length, which LLVM vectorizes.
+// CHECK:       } {mlirops.autovectorize, mlirops.parallel, {{.*}}mlirops.variant = "few_terms"}
+// Other short rows are added eight at a time.
 // CHECK:       scf.forall (
 // CHECK:         %{{.+}}:8 = scf.for
 // CHECK:       linalg.generic {{.*}}mlirops.lanes = {{.*}}"row_sum"
