@@ -97,6 +97,13 @@ def test_python_values_that_nest_too_deeply(make):
     deep = make()
     calls = [
         lambda: compiled(lambda x: x, (1, "int32"))(deep),
+        lambda: mo.cumsum(deep),
+        lambda: mo.scan("add", deep),
+        lambda: mo.gather_nd(X, deep),
+        lambda: mo.zeros(deep),
+        lambda: mo.jit(lambda x: x)(deep),
+        lambda: mo.jit(lambda x: deep)(X),
+        lambda: mo.build(lambda: deep),
     ]
     for call in calls:
         with raises(ValueError, f"is nested more than {limits.MAX_NESTING} deep"):

@@ -10,7 +10,7 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from mlirops.runtime import libraries
+from mlirops.runtime import arrays, libraries
 
 Op = TypeVar("Op", bound=Callable[..., Any])
 
@@ -68,13 +68,18 @@ def to_frontends(op: Op) -> Op:
 
     @functools.wraps(op)
     def either(*given: Any, **named: Any) -> Any:
-        frontend = _frontend_among((*given, *named.values()) if named else given)
-        if frontend is None:
-            return op(*given, **named)
-        if frontend == "torch":
-            from mlirops.frontends.torch import call  # torch.compile follows only this spelling
+        try:
+            frontend = _frontend_among((*given, *named.values()) if named else given)
+            if frontend is None:
+                return op(*given, **named)
+            if frontend == "torch":
+                from mlirops.frontends.torch import call  # torch.compile follows only this spelling
 
-            return call(op, given, named)
-        return importlib.import_module(f"mlirops.frontends.{frontend}").call(op, given, named)
+                return call(op, given, named)
+            return importlib.import_module(f"mlirops.frontends.{frontend}").call(op, given, named)
+        except RecursionError:
+            for value in (*given, *named.values()):
+                arrays.refuse_deep(value, f"{op.__name__}: an argument")
+            raise
 
     return cast(Op, either)

@@ -11,12 +11,12 @@ import numpy as np
 from mlirops import dtypes
 from mlirops.api import handover, operands
 from mlirops.api.building import module_of
-from mlirops.api.program import cached, compile, run_as, target_for
+from mlirops.api.program import cached, run_as, target_for
 from mlirops.api.recording import Trace, current
 from mlirops.api.symbolic import Dim, Tensor, Traced
 from mlirops.dtypes import Array
 from mlirops.errors import ArgumentTypeError
-from mlirops.runtime import arrays, keys
+from mlirops.runtime import arrays
 
 _NUMBERS = int, float, complex
 _INT64 = range(-(1 << 63), 1 << 63)
@@ -66,7 +66,11 @@ class _Arguments:
     def __init__(self, name: str, positional: tuple[Any, ...], keywords: dict[str, Any]) -> None:
         self._name = name
         self.values: list[Any] = []
-        self.outline = _split((positional, keywords), _is_nest, self._take)
+        try:
+            self.outline = _split((positional, keywords), _is_nest, self._take)
+        except RecursionError:
+            arrays.refuse_deep((positional, keywords), f"{name}: an argument")
+            raise
 
     def _take(self, value: Any) -> bool:
         if _is_array(value) or type(value) is list or _is_run_time_number(value):
@@ -121,12 +125,10 @@ class _Variant:
         trace, target = Trace(self._library, inputs), target_for(inputs)
         recorded = trace.run(call, types)
         self._assumed = trace.assumed_positive
-        try:
-            self._program = cached(recorded, lambda: module_of(recorded), target)
-        except keys.NotAKeyError:  # an option is of a subclass of str, such as an enum
-            self._program = compile(module_of(recorded), target)
+        self._program = cached(recorded, lambda: module_of(recorded), target)
 
     def _flattened(self, returned: Any) -> list[Any]:
+        arrays.refuse_deep(returned, "what the function returns")
         results = []
 
         def take(value: Any) -> bool:

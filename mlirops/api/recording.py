@@ -175,7 +175,9 @@ class Trace:
         results: list[Traced] = []
         outer = current.set(self)
         try:
-            nesting = self._flatten(function(*map(self.argument, arguments)), results)
+            value = function(*map(self.argument, arguments))
+            arrays.refuse_deep(value, "what the function returns")
+            nesting = self._flatten(value, results)
         finally:
             current.reset(outer)
         taken = tuple(abi.ArrayType(each.dtype, each.shape) for each in arguments)
