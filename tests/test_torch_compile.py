@@ -320,6 +320,9 @@ TRACERS = {
 def test_a_tracer_records_the_op_and_not_its_result(name):
     traced = TRACERS[name](lambda x: mo.cumsum(x, 0) * 2, torch.ones(3))
     assert traced(torch.tensor([5.0, 6, 7])).tolist() == [10, 22, 36]
+    for unseen in (lambda x: DOUBLED(x)), OUTSIDE["a combiner"], OUTSIDE["out"]:
+        with raises(TypeError, "traced by PyTorch"):
+            TRACERS[name](unseen, torch.ones(3))
 
 
 @torch.compiler.disable

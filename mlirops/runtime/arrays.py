@@ -55,7 +55,7 @@ def _refuse_masked_or_lazy(value: Any, what: str) -> None:
     masked = getattr(sys.modules.get("numpy.ma"), "MaskedArray", ())
     if isinstance(value, masked):
         raise ArgumentTypeError(f"{what} is a masked array; expected a plain one")
-    if hasattr(value, "__dask_graph__"):
+    if hasattr(type(value), "__dask_graph__"):
         raise ArgumentTypeError(
             f"{what} is or holds a Dask collection, and this call has no Dask form; "
             "expected an array in memory"

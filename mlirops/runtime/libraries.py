@@ -98,6 +98,9 @@ class _Torch(Library):
     def view(self, array: Any, what: str) -> Any:
         torch = sys.modules["torch"]
         self.check(array, what)
+        proxy = torch._C._TorchDispatchModeKey.PROXY
+        if torch._C._is_tracing() or torch._C._get_dispatch_mode(proxy) is not None:
+            raise ArgumentTypeError(f"{what} is traced by PyTorch, which cannot record this call")
         dtype = dtypes.resolve(array.dtype, f"{what}'s dtype")
         if array.is_cuda:
             its_device, plain = torch.cuda.device(array.device), array.detach()
