@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from gpu.memory import counted
-from support import assert_same, raises, sample
+from support import assert_same, exhaustive_but, raises, sample
 from test_commands import CUMSUM, HAND_WRITTEN, MATRIX, ROW, program, save
 
 import mlirops as mo
@@ -68,7 +68,10 @@ LOOPS = {
 }
 
 
-@pytest.mark.parametrize("name", HAND_WRITTEN | LOOPS)
+NAMES = [*HAND_WRITTEN, *LOOPS]
+
+
+@pytest.mark.parametrize("name", exhaustive_but(NAMES, *NAMES[::3]))
 def test_hand_written_programs(name):
     body, expected = (HAND_WRITTEN | LOOPS)[name]
     assert_same(mo.compile(program(body), "cuda")(ROW), expected)
