@@ -150,7 +150,13 @@ class Torch(_Library):
         forward_ad=SimpleNamespace(unpack_dual=lambda tensor: SimpleNamespace(tangent=None)),
     )
     compiler = SimpleNamespace(is_compiling=lambda: False, is_dynamo_compiling=lambda: False)
-    _C = SimpleNamespace(_functorch=SimpleNamespace(is_functorch_wrapped_tensor=lambda _: False))
+    _C = SimpleNamespace(
+        _functorch=SimpleNamespace(is_functorch_wrapped_tensor=lambda _: False),
+        _is_tracing=lambda: False,
+        _len_torch_dispatch_stack=lambda: 0,
+        _get_dispatch_mode=lambda key: None,
+        _TorchDispatchModeKey=SimpleNamespace(PROXY="proxy"),
+    )
 
     def __init__(self):
         super().__init__()
