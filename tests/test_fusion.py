@@ -2,7 +2,16 @@
 
 import numpy as np
 import pytest
-from support import TUNING, around, assert_same, guarded, linux_only, measure, sample
+from support import (
+    TUNING,
+    around,
+    assert_same,
+    exhaustive_but,
+    guarded,
+    linux_only,
+    measure,
+    sample,
+)
 
 import mlirops as mo
 
@@ -76,6 +85,20 @@ def test_a_scan_of_columns_may_read_complex_numbers_and_write_real_ones():
     for shape in [(5, 3), (5, 70), (200_000, 3)]:
         z = sample(shape, "complex64")
         assert_same(jitted(z), z.imag.cumsum(0))
+
+
+THROUGH_COMPLEX = {
+    "minima": lambda x, c: (x * c).imag.min(0),
+    "sums": lambda x, c: (x + c).real.sum(0),
+    "selection": lambda x, c: np.argwhere((x + c).real),
+    "after a scan": lambda x, c: (x.cumsum(0) * c).imag,
+}
+
+
+@pytest.mark.parametrize("name", exhaustive_but(THROUGH_COMPLEX, "sums", "after a scan"))
+def test_work_on_real_arrays_may_pass_through_complex_numbers(name):
+    x, function = sample((4, 35), "int8").astype(float), THROUGH_COMPLEX[name]
+    assert_same(mo.jit(function)(x, 1 + 2j), function(x, 1 + 2j))
 
 
 @pytest.mark.parametrize("width", [2, 3, 4])

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from mlir import ir
 
-from mlirops.emit import tensors, transforms
+from mlirops.emit import rewrite, tensors, transforms
 from mlirops.emit.transforms import Handle
 from mlirops.passes.tuning import Tuning
 
@@ -28,7 +28,8 @@ def last_dim(op: ir.Operation, size: int) -> list[int]:
 
 
 def has_complex(op: ir.Operation) -> bool:
-    return tensors.any_complex(op.operands)
+    steps = rewrite.walk(op) if op.name == "linalg.generic" else []
+    return tensors.any_complex(op.operands) or any(s.name.startswith("complex.") for s in steps)
 
 
 def vectorize_body(loop: Handle, lanes: int) -> None:
