@@ -67,6 +67,13 @@ def test_skewed_indices_on_any_number_of_threads(shape, mode):
         assert_same(mo.scatter_nd(x, at, updates, mode), expected)
 
 
+@pytest.mark.parametrize("step", [1, -1])
+def test_sorted_indices_of_a_large_table(step):
+    x, updates = rounding(LONG), rounding(MANY, seed=1)
+    at = np.arange(MANY)[None, ::step] // 3
+    assert_same(mo.scatter_nd(x, at, updates, "add"), oracles.scatter_nd(x, at, updates, "add"))
+
+
 @pytest.mark.parametrize(
     ("length", "index_axis", "bounds"), [(0, 0, "raise"), (2, -1, "drop"), (3, 0, "clip")]
 )

@@ -56,6 +56,7 @@ class Tuning:
     # A scatter sorts its updates by the part of the result that they go to, a chunk at a time.
     parts: int = 64
     updates_per_chunk: int = 8 << 10
+    scatter_samples: int = 32
     updates_ahead: int = 4
     partition_from_bytes: int = 2 << 20
     partition_from_row_bytes: int = 2 << 10

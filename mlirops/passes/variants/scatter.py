@@ -9,6 +9,7 @@ from mlir import ir
 
 from mlirops.dialect.scatter_nd import EXACT_IN_ANY_ORDER, only_step
 from mlirops.emit import control, machine, rewrite, structured, tensors, types
+from mlirops.emit.maps import Map
 from mlirops.emit.scalar import Scalar, constant, index
 from mlirops.emit.tensors import Window
 from mlirops.emit.types import Value
@@ -174,6 +175,21 @@ def _partitioned(scatter: _Scatter, table_rows: Scalar, tuning: Tuning) -> Any:
     tensors.forall([table_rows.ceil_div(1 << shift)], [], update_part, variant="tiles")
 
 
+def _jumps_about(scatter: _Scatter, row_bytes: Scalar, tuning: Tuning) -> Scalar:
+    """By a sample of neighbouring updates. Sorted ones find their place in cache as it is."""
+    rows, gap = Map(scatter.rows.owner.operation), (scatter.count - 1) // tuning.scatter_samples
+
+    def row_at(at: Scalar) -> Scalar:
+        return rows.compute([tensors.load(column, at) for column, _ in rows.ins], [at])[0]
+
+    def sample(number: Scalar, jumps: Scalar) -> list[Scalar]:
+        step = row_at(number * gap + 1) - row_at(number * gap)
+        return [jumps + index(step.max(-step) * row_bytes > machine.CACHE_LINE)]
+
+    jumps: Scalar = control.fold(0, tuning.scatter_samples, [0], sample)[0]
+    return jumps > tuning.scatter_samples // 4
+
+
 def specialize(loop: ir.Operation, tuning: Tuning) -> None:
     scatter = _Scatter(loop)
     table_rows = scatter.size // scatter.width.max(1)
@@ -185,6 +201,8 @@ def specialize(loop: ir.Operation, tuning: Tuning) -> None:
         & (table_rows > 1)
         & (table_rows < tuning.parts << 31)
     )
+    if scatter.on_points:
+        pays = control.both(pays, lambda: _jumps_about(scatter, row_bytes, tuning))
     cases = [(pays, lambda: _partitioned(scatter, table_rows, tuning))]
     if identity_for := EXACT_IN_ANY_ORDER.get(only_step(scatter.combine)):
         identity = identity_for(types.bits(tensors.element_type(scatter.result)))
