@@ -80,6 +80,7 @@ def sort(x, axis=-1, *, descending=False):
 
 def unique(x, index=False, inverse=False, counts=False, axis=None, *, equal_nan=True, sorted=True):
     _, first, kinds, sizes = np.unique(_comparable(x), True, True, True, axis, equal_nan=equal_nan)
+    kinds = kinds if axis is None else kinds.ravel()  # only NumPy 2.0.0 gives it more dims
     if not sorted:
         seen = np.argsort(first)
         first, kinds, sizes = first[seen], np.argsort(seen)[kinds], sizes[seen]

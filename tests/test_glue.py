@@ -10,6 +10,8 @@ from support import assert_same, compiled, sample
 
 import mlirops as mo
 
+IS_OLD_NUMPY = np.lib.NumpyVersion(np.__version__) < "2.2.0"
+
 # `x` and `y` are (n, m) arrays, `v` has m elements, `at` holds places in dim 0, and `k` is an int.
 TABLES = {
     "arithmetic": """
@@ -125,6 +127,7 @@ def test_common_powers_are_exact():
     check(expressions, jitted(expressions)(**arguments), arguments)
 
 
+@pytest.mark.skipif(IS_OLD_NUMPY, reason="NumPy's own roll overflows")
 def test_shifts_and_steps_at_their_limits():
     arguments = {"x": np.arange(7), "low": -(2**63), "high": np.uint64(2**64 - 1), "f": np.inf}
     expressions = listed(
@@ -143,7 +146,7 @@ def test_changes_in_place_reach_every_name_of_an_array():
         total += 1
         flat = (x + 1).ravel()
         flat *= 2
-        unclipped = np.clip(kept, None, None)
+        unclipped = np.clip(kept, 0 if IS_OLD_NUMPY else None, None)
         unclipped += 1
         return alias, kept, before, total, flat, copies
 

@@ -48,6 +48,8 @@ def test_dtypes_are_numpys(dtype):
     for other in ("bool", "uint8", "int32", "uint64", "float16", "float32"):
         arguments = {"x": np.ones((2, 3), dtype), "y": np.ones((2, 3), other), "k": 2, "f": 1.5}
         for expression in listed(ON_NUMBERS + ON_REALS * (dtype in REALS)):
+            if (expression, dtype) == ("np.round(x)", "bfloat16"):
+                continue  # NumPy's answer depends on its version
             expected = None
             with contextlib.suppress(TypeError):
                 expected = evaluate(expression, PLAIN, arguments).dtype

@@ -72,4 +72,4 @@ def test_slices_along_any_axis(is_sorted, shape, seed):
 
 def test_many_slices():
     x = sample((5000, 3), "float32")
-    assert_same(mo.unique(x, *ALL, 0), np.unique(x, *ALL, 0))
+    assert_same(mo.unique(x, *ALL, 0), oracles.unique(x, *ALL, 0))

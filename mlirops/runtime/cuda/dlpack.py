@@ -67,13 +67,13 @@ def write(array: Description, device: int, owner: object) -> Any:
     is_bfloat = array.dtype.name == "bfloat16"
     interface = {
         "version": 3,
-        "data": (array.address, False),
+        "data": (array.address or 1 << 8, False),  # NumPy 2.0 takes 0 for no array at all
         "shape": array.shape,
         "typestr": np.dtype(np.uint16 if is_bfloat else array.dtype).str,
     }
     capsule = np.asarray(SimpleNamespace(__array_interface__=interface, owner=owner)).__dlpack__()
     tensor = _Tensor.from_address(_open_capsule(capsule, b"dltensor"))
-    tensor.device_type, tensor.device = CUDA, device
+    tensor.data, tensor.device_type, tensor.device = array.address, CUDA, device
     if is_bfloat:
         tensor.kind = _BFLOAT
     return capsule
