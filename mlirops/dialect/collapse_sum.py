@@ -17,13 +17,14 @@ from mlirops.dialect import fusion
 from mlirops.dialect.op import AttributeRule, Op
 from mlirops.dialect.require import require
 from mlirops.emit import closures, control, rewrite, structured, tensors, types
-from mlirops.emit.scalar import Scalar, boolean, constant, index, select
+from mlirops.emit.scalar import Index, Scalar, boolean, constant, index, select
 from mlirops.emit.tensors import Window
 from mlirops.emit.types import Value
 
 _BLOCK = 16  # terms that are added one after another
 _ROW_BLOCK = 64 * _BLOCK  # a row is summed in up to 64 lanes
 _COLUMNS_PER_TASK = 4096
+_FEWEST_COLUMNS, _FEWEST_TASKS = 512, 4
 _RUNS_AT_ONCE = 8
 
 
@@ -216,9 +217,13 @@ class _Sums(NamedTuple):
 
         return tensors.forall([self.outer, self.blocks], [self.target], sum_block, variant="blocks")
 
-    def columns(self, inner: Scalar, per_task: int) -> Any:
+    def columns(self, inner: Scalar, most_per_task: int) -> Any:
         """A block's rows lie `blocks` apart, so the pass adds long runs however narrow a row is."""
         run, slab = self.blocks * inner, self.length * inner
+        per_task: Index = most_per_task
+        if most_per_task > _FEWEST_COLUMNS:
+            even_share = (self.outer * run).ceil_div(_FEWEST_TASKS * _FEWEST_COLUMNS)
+            per_task = (even_share * _FEWEST_COLUMNS).min(most_per_task)
 
         def sum_tile(row: Scalar, tile: Scalar, whole: Value) -> list[Any]:
             column, width = tensors.tile_of(tile, per_task, run)

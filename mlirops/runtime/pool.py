@@ -16,7 +16,7 @@ from mlirops.emit.scalar import Scalar, boolean, select
 from mlirops.runtime import layouts
 
 # Work is counted in bytes moved. Waking a worker takes far longer than using one that spins.
-_SHARE_FROM = 320 << 10
+_SHARE_FROM = 448 << 10
 _WORK_PER_TICKET = 128 << 10
 _TICKETS_PER_THREAD = 16  # enough to even out the load; each starts with cold prefetchers
 _SPINS_BEFORE_SLEEP = 10_000
