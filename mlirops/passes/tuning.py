@@ -58,7 +58,7 @@ class Tuning:
     updates_per_chunk: int = 8 << 10
     scatter_samples: int = 32
     updates_ahead: int = 4
-    partition_from_bytes: int = 2 << 20
+    partition_from_bytes: int = 4 << 20
     partition_from_row_bytes: int = 2 << 10
     # Where order cannot matter, tasks fill copies of a table that has many updates for each row.
     updates_per_copied_row: int = 3

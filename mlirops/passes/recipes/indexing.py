@@ -28,9 +28,15 @@ def _with_rows(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
     _vectorize_rows(transforms.fuse_into(rows, target), tile.operands[0].owner.operation, tuning)
 
 
+def _in_order(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
+    """The next tile's tuples arrive while this one's are used. No table may be read in vectors."""
+    transforms.mark(target, "prefetch", tuning.prefetch_bytes)
+    _with_rows(target, op, tuning)
+
+
 def _gather_points(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
     transforms.mark(target, "cost", tuning.miss_cost * tuning.rows_per_tile)
-    _with_rows(target, op, tuning)
+    _in_order(target, op, tuning)
 
 
 def _partition(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
@@ -65,6 +71,7 @@ def _updated_row(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
 RECIPES: dict[str, common.Recipe] = {
     "gather_points": _gather_points,
     "with_rows": _with_rows,
+    "in_order": _in_order,
     "partition": _partition,
     "row": _row,
     "short_row": _short_row,

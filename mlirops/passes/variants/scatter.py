@@ -90,7 +90,7 @@ def _in_order(scatter: _Scatter, tuning: Tuning) -> Any:
 
     tensors.forall([scatter.size.ceil_div(tuning.elements_per_task)], [], copy, variant="tiles")
     tasks = scatter.check.tasks(scatter.count.min(1), scatter.size)
-    tensors.forall([tasks], [], apply_all, variant="with_rows")
+    tensors.forall([tasks], [], apply_all, variant="in_order")
 
 
 def _in_copies(scatter: _Scatter, copies: Scalar, identity: int, tuning: Tuning) -> Any:
@@ -114,7 +114,7 @@ def _in_copies(scatter: _Scatter, copies: Scalar, identity: int, tuning: Tuning)
             combine = lambda *pair: rewrite.inline(scatter.combine, pair)  # noqa: E731
             structured.generic("s", ins, outs, combine, variant="row.merge")
 
-    tensors.forall([copies], [], gather_share, variant="with_rows.copies")
+    tensors.forall([copies], [], gather_share, variant="in_order.copies")
     tensors.forall([size.ceil_div(tuning.elements_per_task)], [], merge, variant="tiles")
 
 
