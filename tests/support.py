@@ -193,10 +193,11 @@ def column_shapes(*state):
     lanes, chunk = scan_tiles(*state)
     block = TUNING.column_block_bytes // max(np.dtype(each).itemsize for each in state)
     long = TUNING.chain_from_chunks * chunk
-    chained = [2, 3, *around(lanes, TUNING.chain_up_to_columns)]
+    longer, most = TUNING.wide_chain_from_chunks * chunk, TUNING.chain_up_to_columns
     return [
         *((2, n, width) for n in (0, 1, 2, 9) for width in around(1, lanes, 2 * lanes, block)),
-        *((1, long // width + 1, width) for width in chained),
+        *((1, long // width + 1, width) for width in (2, 3, lanes - 1, lanes)),
+        *((1, longer // width + 1, width) for width in (lanes + 1, most, most + 1)),
         *((2, n, 5) for n in around(long // 5, chunk // 5 * (TUNING.chain_from_chunks + 1))),
     ]
 

@@ -11,7 +11,7 @@ import numpy as np
 from mlirops import dtypes
 from mlirops.api import combiners, eager, operands, options, shortcuts
 from mlirops.api.combiners import Column
-from mlirops.api.handover import to_frontends
+from mlirops.api.handover import is_traced_by_torch, to_frontends
 from mlirops.api.operands import Operand
 from mlirops.api.options import flag
 from mlirops.api.scan_plan import ScanPlan, plan_for
@@ -34,16 +34,6 @@ def _cumulative(op: str, combine: str, summary: str) -> Callable[..., Any]:
         include_initial: bool = False,
         out: Any = None,
     ) -> Any:
-        if (
-            type(x) is np.ndarray
-            and dtype is out is None
-            and exclusive is reverse is include_initial is False
-            and x.ndim == 1
-            and (axis is None or (type(axis) is int and -1 <= axis <= 0))
-        ):
-            result = plain_program(x.dtype)(x[None])
-            if result is not NotImplemented:
-                return result[0]
         return checked(x, axis, dtype, exclusive, reverse, include_initial, out)
 
     @shortcuts.after_arrays(1)
@@ -83,7 +73,21 @@ def _cumulative(op: str, combine: str, summary: str) -> Callable[..., Any]:
     `x` is converted to `dtype` first. `exclusive` leaves each element out of its own result,
     `reverse` starts from the end, and `include_initial` adds the identity as one more result.
     """
-    return to_frontends(function)
+    in_general = to_frontends(function)
+
+    @functools.wraps(function)
+    def either(x: Any, axis: Any = None, *given: Any, **named: Any) -> Any:
+        if (
+            type(x) is np.ndarray
+            and not (given or named or is_traced_by_torch())
+            and x.ndim == 1
+            and (axis is None or (type(axis) is int and -1 <= axis <= 0))
+            and (result := plain_program(x.dtype)(x[None])) is not NotImplemented
+        ):
+            return result[0]
+        return in_general(x, axis, *given, **named)
+
+    return either
 
 
 cumsum = _cumulative("cumsum", "add", "Running sums")

@@ -22,6 +22,7 @@ class Tuning:
     # A long scan is cut into chunks whose local sums stay in cache.
     chunk_bytes: int = 64 << 10
     chain_from_chunks: int = 8
+    wide_chain_from_chunks: int = 64
     chain_below_rows: int = 32
     chain_up_to_columns: int = 256
     column_block_bytes: int = 4 << 10

@@ -9,7 +9,7 @@ from typing import Any
 from mlir import ir
 
 from mlirops.emit import control, rewrite, structured, tensors, types
-from mlirops.emit.scalar import Scalar, boolean
+from mlirops.emit.scalar import Scalar, boolean, index, select
 from mlirops.emit.types import Value
 from mlirops.passes.scan_loop import ScanLoop
 from mlirops.passes.tuning import Tuning
@@ -79,8 +79,11 @@ def specialize(op: ir.Operation, tuning: Tuning) -> None:
 
     width, cases = tensors.product(inner), [scan.if_empty()]
     if scan.regroup != "never":
+        # Wide columns are scanned at full speed in order, until memory holds one thread back.
+        is_wide = width >= tuning.lanes(scan.state)
+        chunks = select(is_wide, tuning.wide_chain_from_chunks, index(tuning.chain_from_chunks))
         is_long = (
-            (length * width > tuning.chain_from_chunks * chunk_elements(scan, tuning))
+            (length * width > chunks * chunk_elements(scan, tuning))
             & (outer < tuning.chain_below_rows)
             & (width <= tuning.chain_up_to_columns)
         )
@@ -90,9 +93,9 @@ def specialize(op: ir.Operation, tuning: Tuning) -> None:
         cases.append((fills_vector, lambda: scan.copy("rows", keeps_call=True)))
     results = control.first_of(cases, lambda: in_order(scan.targets))
     if scan.regroup == "if_finite":
-        regrouped = results
+        regrouped, was_regrouped = results, functools.reduce(operator.or_, (c for c, _ in cases))
         results = control.branch(
-            _any_not_finite(regrouped),
+            control.both(was_regrouped, lambda: _any_not_finite(regrouped)),
             lambda: in_order(regrouped[: len(scan.targets)]),
             lambda: regrouped,
         )
