@@ -252,8 +252,8 @@ def unique(length: int, below: int, *, goal: float | None = None) -> Case:
     )
 
 
-def math(function: str, dtype: str, length: int = 2**14) -> Case:
-    """By default short enough to stay in cache, and on one thread."""
+def math(function: str, dtype: str, length: int = 2**16) -> Case:
+    """By default short enough to stay in cache, and long enough to hide the call."""
 
     def make(rng: np.random.Generator) -> Problem:
         x = rng.uniform(0.1, 10, length).astype(dtype)

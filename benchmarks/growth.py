@@ -1,5 +1,6 @@
 """Prints the time and the peak memory that each op needs per element. It runs only on Linux."""
 
+import ctypes
 import re
 import timeit
 from collections.abc import Callable
@@ -36,6 +37,7 @@ def _resident_bytes(field: str) -> int:
 def _per_element(call: Callable[[], Any], count: int) -> str:
     seconds = min(timeit.repeat(call, number=1, repeat=5))
     mo.release_memory()
+    ctypes.CDLL(None).malloc_trim(0)
     Path("/proc/self/clear_refs").write_text("5")  # resets the peak
     before = _resident_bytes("VmRSS")
     call()
