@@ -31,6 +31,7 @@ def test_work_around_an_op_needs_no_temporary():
         at = np.zeros(2**23, "int32")
         beyond_result(lambda x: np.cumsum(np.exp(x)) * 2, x)
         beyond_result(lambda x: np.cumsum(np.exp(x), 0) * 2, x.reshape(2048, -1))
+        beyond_result(lambda x: mo.scan(lambda a, b: a + b + a * b, x, reverse=True), x)
         beyond_result(lambda table, x: np.searchsorted(table, x * 2).clip(1, 9), table, x)
         beyond_result(lambda table, at: np.exp(table[at + 1]), table, at)
         beyond_result(lambda t, at, x: mo.scatter_nd(t, at[None] + 1, x * x, "add"), table, at, x)

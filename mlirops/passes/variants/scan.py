@@ -29,11 +29,9 @@ class ExpandedScan(ScanLoop):
     def sizes(self) -> list[Scalar]:
         return [tensors.dim(self.sources[0], n) for n in range(tensors.rank(self.sources[0]))]
 
-    def copy(
-        self, variant: str, targets: list[Value] | None = None, keeps_call: bool = False
-    ) -> list[Value]:
+    def copy(self, variant: str, keeps_call: bool = False) -> list[Value]:
         """The call shows a later pass where the combiner is, but upstream cannot vectorize it."""
-        mapping = dict(zip(self.targets, targets or []))
+        mapping = dict(zip(structured.operands(self.op)[1], self.targets))
         for fill in self.fills:
             rewrite.clone(fill, mapping)
         twin = rewrite.clone(self.op, mapping)
@@ -57,10 +55,8 @@ class ExpandedScan(ScanLoop):
         rewrite.erase_unused([self.op, *self.fills])
 
 
-def specialize(op: ir.Operation, tuning: Tuning) -> None:
-    scan = ExpandedScan(op)
-    if not scan.has_variants:
-        return
+def _by_shape(scan: ExpandedScan, may_regroup: Scalar, tuning: Tuning) -> list[Any]:
+    """Whether the variant that the shape picks has regrouped, and its results."""
     outer, length, *inner = scan.sizes()
 
     def chain() -> list[Value]:
@@ -68,16 +64,16 @@ def specialize(op: ir.Operation, tuning: Tuning) -> None:
         results = Chain(scan, seeds, tuning).emit(totals=len(scan.used) > len(scan.targets))
         return [results[number] for number in scan.used]
 
-    def in_order(targets: list[Value]) -> Any:
+    def in_order() -> Any:
         if not inner:
-            return scan.copy("serial_rows", targets)
+            return scan.copy("serial_rows")
         return control.branch(
             inner[0] < tuning.lanes(scan.state),
-            lambda: scan.copy("narrow_columns", targets),
-            lambda: scan.copy("columns", targets),
+            lambda: scan.copy("narrow_columns"),
+            lambda: scan.copy("columns"),
         )
 
-    width, cases = tensors.product(inner), [scan.if_empty()]
+    width, cases = tensors.product(inner), []
     if scan.regroup != "never":
         # Wide columns are scanned at full speed in order, until memory holds one thread back.
         is_wide = width >= tuning.lanes(scan.state)
@@ -87,19 +83,33 @@ def specialize(op: ir.Operation, tuning: Tuning) -> None:
             & (outer < tuning.chain_below_rows)
             & (width <= tuning.chain_up_to_columns)
         )
-        cases.append((is_long, chain))
+        cases.append((may_regroup & is_long, chain))
     if scan.regroup != "never" and not inner:
         fills_vector = length >= tuning.lanes(scan.state)
-        cases.append((fills_vector, lambda: scan.copy("rows", keeps_call=True)))
-    results = control.first_of(cases, lambda: in_order(scan.targets))
-    if scan.regroup == "if_finite":
-        regrouped, was_regrouped = results, functools.reduce(operator.or_, (c for c, _ in cases))
-        results = control.branch(
-            control.both(was_regrouped, lambda: _any_not_finite(regrouped)),
-            lambda: in_order(regrouped[: len(scan.targets)]),
-            lambda: regrouped,
-        )
-    scan.replace(results)
+        cases.append((may_regroup & fills_vector, lambda: scan.copy("rows", keeps_call=True)))
+    regroups = functools.reduce(operator.or_, (holds for holds, _ in cases), boolean(False))
+    return [regroups, *control.first_of([scan.if_empty(), *cases], in_order)]
+
+
+def specialize(op: ir.Operation, tuning: Tuning) -> None:
+    scan = ExpandedScan(op)
+    if not scan.has_variants:
+        return
+    if scan.regroup != "if_finite":
+        scan.replace(_by_shape(scan, boolean(True), tuning)[1:])
+        return
+
+    def attempt(turn: Scalar, is_due: Scalar, *earlier: Value) -> Any:
+        """A second turn is in order. As a branch after the first, it would cost a copy."""
+
+        def run() -> list[Any]:
+            scan.targets = list(earlier[: len(scan.targets)])
+            regrouped, *results = _by_shape(scan, turn.eq(0), tuning)
+            return [control.both(regrouped, lambda: _any_not_finite(results)), *results]
+
+        return control.branch(is_due, run, lambda: [is_due, *earlier])
+
+    scan.replace(control.fold(0, 2, [boolean(True), *scan.if_empty()[1]()], attempt)[1:])
 
 
 def _any_not_finite(arrays: list[Value]) -> Scalar:
