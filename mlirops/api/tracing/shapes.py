@@ -34,7 +34,7 @@ def constant(_: Any, raw: bytes, dtype: DType, shape: tuple[int, ...]) -> list[E
             _zero_dimensional(scalar.constant(np.frombuffer(raw, dtype).item(), element), dtype)
         ]
     type_ = types.tensor(shape, element)
-    attribute = ir.DenseElementsAttr.get(np.frombuffer(raw, np.uint8), type=type_)  # type: ignore[call-overload]
+    attribute = ir.DenseElementsAttr.get(np.frombuffer(raw, np.uint8), type=type_)  # type: ignore[call-overload, unused-ignore]
     return [Emitted(arith.ConstantOp(type_, attribute).result, dtype, shape)]
 
 
