@@ -67,7 +67,8 @@ class Failure(NamedTuple):
 
     def exception(self, details: Iterable[int | None]) -> Error:
         first, *texts = self.message
-        shown = ("?" if n is None else n % (1 << 64) if self.unsigned else n for n in details)
+        # No generator: CPython 3.12 and 3.13 corrupt their heap if they cannot allocate one.
+        shown = ["?" if n is None else n % (1 << 64) if self.unsigned else n for n in details]
         return RUN_TIME_ERRORS[self.error](first + "".join(map("{}{}".format, shown, texts)))
 
 
