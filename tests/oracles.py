@@ -79,6 +79,7 @@ def sort(x, axis=-1, *, descending=False):
 
 
 def unique(x, index=False, inverse=False, counts=False, axis=None, *, equal_nan=True, sorted=True):
+    axis = None if np.ndim(x) == 1 else axis  # with an axis, older NumPy ignores `equal_nan`
     _, first, kinds, sizes = np.unique(_comparable(x), True, True, True, axis, equal_nan=equal_nan)
     kinds = kinds if axis is None else kinds.ravel()  # only NumPy 2.0.0 gives it more dims
     if not sorted:

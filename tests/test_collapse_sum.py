@@ -7,7 +7,7 @@ import oracles
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import COMPLEX, REALS, SEEDS, assert_same, compiled, raises, sample, sum_shapes
+from support import COMPLEX, REALS, SEEDS, TUNING, assert_same, compiled, raises, sample, sum_shapes
 
 import mlirops as mo
 
@@ -99,7 +99,8 @@ def test_long_sums_are_accurate_and_the_same_on_any_number_of_threads(full, shap
         terms = np.moveaxis(x, 1, 0).reshape(full[1], -1) if shape else [x]
         got = mo.collapse_sum(x, shape)
         exact = [math.fsum(row.tolist()) for row in terms]
-        np.testing.assert_allclose(got.ravel(), exact, rtol=4 * np.finfo("float32").eps)
+        ulps = 256 // TUNING.vector_bytes  # with fewer lanes, each adds more terms in a row
+        np.testing.assert_allclose(got.ravel(), exact, rtol=ulps * np.finfo("float32").eps)
         for threads in (1, 2, 7):
             mo.set_num_threads(threads)
             assert_same(mo.collapse_sum(x, shape), got)
