@@ -60,7 +60,7 @@ def _search(op: ir.Operation, tuning: Tuning) -> None:
 def _gather(op: ir.Operation, tuning: Tuning) -> None:
     """A thread takes an element, or as much of a row as one access moves."""
     if tensors.rank(op.result) == 1:
-        op.attributes["mlirops.variant"] = rewrite.to_attribute("gather_points")
+        rewrite.mark(op, "variant", "gather_points")
         return
     expanded = gather.Gather(op)
     lanes = gpu.lanes_for([tensors.element_type(op.result)])

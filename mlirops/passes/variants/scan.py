@@ -40,14 +40,14 @@ class ExpandedScan(ScanLoop):
             rewrite.inline_calls(twin)
         return [twin.results[number] for number in self.used]
 
+    def untouched(self) -> list[Value]:
+        """The results before any step."""
+        results = [*self.targets, *(rewrite.clone(fill, {}).result for fill in self.fills)]
+        return [results[number] for number in self.used]
+
     def if_empty(self) -> tuple[Scalar, control.Body]:
         """Loops over the other dims of an empty array could take for ever."""
-
-        def untouched() -> list[Value]:
-            results = [*self.targets, *(rewrite.clone(fill, {}).result for fill in self.fills)]
-            return [results[number] for number in self.used]
-
-        return tensors.product(self.sizes()).eq(0), untouched
+        return tensors.product(self.sizes()).eq(0), self.untouched
 
     def replace(self, results: list[Value]) -> None:
         for number, result in zip(self.used, results):
@@ -109,7 +109,7 @@ def specialize(op: ir.Operation, tuning: Tuning) -> None:
 
         return control.branch(is_due, run, lambda: [is_due, *earlier])
 
-    scan.replace(control.fold(0, 2, [boolean(True), *scan.if_empty()[1]()], attempt)[1:])
+    scan.replace(control.fold(0, 2, [boolean(True), *scan.untouched()], attempt)[1:])
 
 
 def _any_not_finite(arrays: list[Value]) -> Scalar:

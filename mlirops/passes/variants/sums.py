@@ -23,14 +23,8 @@ def specialize(op: ir.Operation, tuning: Tuning) -> None:
 
     def totals(rows: list[Scalar], terms: Scalar) -> Any:
         outside = [v for v in rewrite.outer_values(fold) if v not in (one, length)]
-        known = [
-            dict(
-                zip(
-                    outside, rewrite.evaluate(block, outside, {position.result: row, length: terms})
-                )
-            )
-            for row in rows
-        ]
+        places = ({position.result: row, length: terms} for row in rows)
+        known = [dict(zip(outside, rewrite.evaluate(block, outside, each))) for each in places]
 
         def step(column: Scalar, *sums: Scalar) -> list[Scalar]:
             given = (own | dict(zip(turn.arguments, (column, s))) for own, s in zip(known, sums))

@@ -6,8 +6,6 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from mlir import ir
-
 from mlirops.dialect.fusion import Elementwise
 from mlirops.dialect.indexing import NO_ROW
 from mlirops.dialect.scatter_nd import EXACT_IN_ANY_ORDER, ScatterND, only_step
@@ -30,7 +28,7 @@ class Scatter(ScatterND):
         sizes: list[Index],
     ) -> None:
         element, step = tensors.element_type(result), only_step(rewrite.body(self.operation))
-        has_atomics = types.bits(element) >= 32 and not isinstance(element, ir.ComplexType)
+        has_atomics = types.bits(element) >= 32 and not types.is_complex(element)
         block = rewrite.body(self.operation)
         # Rows that replace each other in any order, element by element, would end up mixed.
         replaces_rows = len(sizes) > 1 and not rewrite.users(block.arguments[0])
