@@ -1,21 +1,29 @@
 """Seeded programs of several ops, as source text, with inputs and NumPy's answers.
 
 A line is drawn and tried in NumPy at every size. It stays only if it has exactly one right answer.
+The exceptions are `logcumsumexp`, which no later line reads, and the signs of some zeros.
 """
 
+import functools
 import math
 import random
 import re
 from types import SimpleNamespace
 
+import ml_dtypes
 import numpy as np
+import oracles
 from expressions import PLAIN, listed
 from support import affine, expected_scan, expected_search, sample
 
-DTYPES = "bool int8 uint8 int16 int32 uint32 int64 int64 float16 float32 float32 float64".split()
+from mlirops.dtypes import accumulator, is_float
+
+DTYPES = """bool int8 uint8 int16 int32 uint32 int64 int64
+    float16 bfloat16 float32 float32 float64 complex64 complex128""".split()
 
 # $a is an array, $b another that broadcasts to it, $c any other, and $x an axis of $a.
-# $s is $a where no grouping rounds its sums. $i holds places along $x, and $f in $a flattened.
+# $s is $a where no grouping rounds its sums, and $w where none does in their accumulator.
+# $i holds places along $x, $o places that may lie outside it, and $f places in $a flattened.
 GLUE = listed("""
     $a + $b; $a - $b; $a * $b; $a * $n + $b; $a // 2; $a % 5; $a / 2; -$a; abs($a); $a ** 2; $a + k
     $a > $b; $a == $n; ($a > 0) & ($b < 2); $a ^ $b; $a >> 1; np.maximum($a, $b); np.sign($a)
@@ -28,11 +36,12 @@ GLUE = listed("""
     np.broadcast_to($b, $a.shape); $a[..., None] + mo.arange(k); np.full_like($a, k)
     np.diff($a, axis=$x, prepend=0); mo.arange($a.size).reshape($a.shape)
     $a[..., None] * np.array([1, 0, -2], "i1"); mo.take(np.arange(9) ** 2, $a.astype(int) % 9)
-    $a[$p:k]; $a[1:, ..., ::2]; np.concatenate([$a[$p:k], $a[$p-2:]], $x); $a.astype("c8").real""")
+    $a[$p:k]; $a[1:, ..., ::2]; np.concatenate([$a[$p:k], $a[$p-2:]], $x); $a.astype("c8").real
+    $a + $b * 1j; $a.imag; np.conjugate($a); np.where($a == 0, -$a, $a)""")
 OPS = listed("""
     np.cumsum($s, $x); np.cumsum($s); np.maximum.accumulate($a, $x); np.sign($a).cumprod($x)
-    mo.scan("add", $s, $x, exclusive=$q, reverse=$q); mo.scan("min", $a, $x, reverse=$q)
-    mo.scan("add", $s, $x, return_reduction=True)[1]; mo.scan("xor", $a, $x, exclusive=$q)
+    mo.scan("add", $w, $x, exclusive=$q, reverse=$q); mo.scan("min", $a, $x, reverse=$q)
+    mo.scan("add", $w, $x, return_reduction=True)[1]; mo.scan("xor", $a, $x, exclusive=$q)
     mo.scan(affine, ($a.astype(int) | 1, $a.astype(int)), $x, reverse=$q)[1]
     $s.sum($x, keepdims=$q); $s.sum(); $s.sum((0, -1)); $a - $s.sum($x, keepdims=True)
     $a.max($x); $a.min(); $a - $a.max($x, keepdims=True); $a.argmax($x); $a.argmin(); $a.any($x)
@@ -48,7 +57,27 @@ OPS = listed("""
     $a[$a > $n]; np.argwhere($a); np.flatnonzero($a > $b); np.nonzero($a)[$x]
     np.compress(mo.arange($a.shape[$x]) % k > 0, $a, $x); np.count_nonzero($a, $x)
     np.sort($a, $x, kind="stable"); np.argsort($a, $x, kind="stable"); np.unique($a)
-    np.unique($a, return_counts=True)[1]""")
+    np.unique($a, return_counts=True)[1]; mo.collapse_sum($w, $w.shape[1:])
+    mo.cummax($a, $x, reverse=$q); mo.cummin($a, $x, reverse=$q); mo.cummin($a * 0, $x)
+    mo.cummax(np.where($a > 0, -0.0, $a), $x, reverse=$q); mo.logcumsumexp($a, $x, reverse=$q)
+    mo.logcumsumexp(np.where($a > $n, -np.inf, $a), $x, exclusive=$q)
+    np.searchsorted($a.ravel(), $c, $d, sorter=np.argsort($a, None, kind="stable"))
+    mo.searchsorted($a, $a[..., ::-2], $d, sorter=np.argsort($a, kind="stable"))
+    mo.gather_nd($a, ($a.astype(int) % $a.shape[-1],), $a.ndim - 1)
+    mo.gather_nd($a, ($a.astype(int) % 9 * 5 - 20,), $a.ndim - 1, bounds=$g, fill_value=$n)
+    mo.gather_nd($a, (mo.arange($a.shape[0])[:, None] + mo.arange(k),), 1, bounds=$g)
+    mo.gather_nd(np.swapaxes($a, 0, $x), ($o,), bounds=$g, fill_value=$n)
+    mo.gather_nd($a, np.stack([$o, $a.shape[1] - $o], -1), index_axis=-1, bounds=$g)
+    mo.scatter_nd(np.swapaxes($a, 0, $x), ($o,), np.swapaxes($a, 0, $x)[$i], $m, bounds=$e)
+    mo.scatter_nd(mo.zeros(k, $a.dtype), ($a.astype(int) % 13 - 6,), $a, $m, bounds=$e)
+    mo.scatter_nd($a, ($o, $a.shape[1] - $o), $n, $m, bounds=$e)
+    mo.get_valid_counts(np.stack([$a, $a[$p::-1], -$a], -1), $n, $l, 1)[$r]
+    mo.get_valid_counts(np.stack([$a.ravel(), $a.T.ravel()], -1)[None], k - 3, $l, 0)[$r]""")
+
+# NumPy orders complex numbers, which mlirops refuses. The others round, or drop a part.
+_NEEDS_REALS = re.compile(r"[<>]|max|min|sort|unique|clip\(|sign|abs|\*\*|log|any|valid|astype")
+# Which zero these give depends on NumPy's loop, and for `sign` on the dtype.
+_GIVES_EITHER_ZERO = re.compile(r"sum|unique|sign|clip\(|\b(max|min|add)(imum)?\b")
 
 # (n, m, length) of the arguments `x[n, m]`, `y[n, m]`, `v[m]` and `w[length]`.
 SMALL = [(2, 3, 5), (7, 16, 33), (17, 5, 64), (33, 31, 2), (4, 130, 300)]
@@ -58,39 +87,98 @@ DEGENERATE = [(0, 3, 4), (3, 0, 0), (1, 1, 1), (1, 40, 0), (40, 1, 3)]
 _MOST_ELEMENTS = 3_000_000
 
 
+_LAYOUTS = [
+    np.ascontiguousarray,
+    np.asfortranarray,
+    lambda x: np.flip(np.flip(x).copy()),
+    lambda x: np.repeat(x, 3, -1)[..., 1::3],
+    lambda x: np.repeat(x, 2, 0)[::2],
+]
+_UFUNCS = {"add": np.add, "min": np.minimum, "max": np.maximum, "xor": np.bitwise_xor}
+
+
+def _accumulate(ufunc, x, axis, exclusive=False, reverse=False):
+    """16-bit floats are carried in float32, and of equal zeros an extreme keeps the first."""
+    step, carried = -1 if reverse else 1, accumulator(x.dtype)
+    ordered = np.moveaxis(x, axis, 0)[::step].astype(carried)
+    if exclusive:
+        start = np.full_like(ordered[:1], ufunc.identity)
+        ordered = np.concatenate([start, ordered[:-1]])
+    with np.errstate(invalid="ignore"):
+        scanned = ufunc.accumulate(ordered, 0, carried)
+    if ufunc in (np.maximum, np.minimum) and x.size:
+        first_zeros = np.take_along_axis(ordered, (ordered == 0).argmax(0)[None], 0)
+        scanned = np.where(scanned == 0, first_zeros, scanned)
+    return np.moveaxis(scanned[::step], 0, axis).astype(x.dtype)
+
+
 def _scan(combine, x, axis, exclusive=False, reverse=False, return_reduction=False):
     if callable(combine):
         return expected_scan(combine, x, axis, reverse=reverse)
-    ufunc = {"add": np.add, "min": np.minimum, "xor": np.bitwise_xor}[combine]
     x = x.astype(int) if combine == "add" and x.dtype == bool else x
-    ordered = np.moveaxis(x, axis, 0)[:: -1 if reverse else 1]
-    if exclusive:
-        ordered = np.concatenate([np.zeros_like(ordered[:1]), ordered[:-1]])
-    scanned = ufunc.accumulate(ordered, 0, x.dtype)[:: -1 if reverse else 1]
-    scanned = np.moveaxis(scanned, 0, axis)
-    return (scanned, ufunc.reduce(x, axis, x.dtype)) if return_reduction else scanned
+    scanned = _accumulate(_UFUNCS[combine], x, axis, exclusive, reverse)
+    if not return_reduction:
+        return scanned
+    return scanned, _UFUNCS[combine].reduce(x, axis, accumulator(x.dtype)).astype(x.dtype)
 
 
-def _scatter(data, indices, updates, mode):
-    result = data.copy()
-    if mode == "update":
-        result[indices[0].ravel()] = updates.reshape(indices[0].size, *data.shape[1:])
-    else:
-        {"add": np.add, "max": np.maximum}[mode].at(result, indices, updates)
-    return result
+def _logcumsumexp(x, axis, **options):
+    scanned = _accumulate(np.logaddexp, x.astype(float), axis, **options)
+    return scanned.astype(x.dtype if is_float(x.dtype) else float)
+
+
+def _search(table, keys, side="left", sorter=None):
+    ordered = table if sorter is None else np.take_along_axis(table, sorter, -1)
+    return expected_search(ordered, keys, side)
+
+
+def _get_valid_counts(boxes, *options):
+    if boxes.ndim != 3 or boxes.dtype.kind in "bu":
+        raise TypeError
+    return oracles.get_valid_counts(boxes, *options)
 
 
 REFERENCE = SimpleNamespace(
-    **vars(PLAIN), scan=_scan, scatter_nd=_scatter, searchsorted=expected_search
+    **vars(PLAIN),
+    scan=_scan,
+    cummax=functools.partial(_accumulate, np.maximum),
+    cummin=functools.partial(_accumulate, np.minimum),
+    logcumsumexp=_logcumsumexp,
+    searchsorted=_search,
+    gather_nd=oracles.gather_nd,
+    scatter_nd=oracles.scatter_nd,
+    collapse_sum=oracles.collapse_sum,
+    get_valid_counts=_get_valid_counts,
 )
 
 
-def _sums_exactly(array):
-    if array.dtype.kind != "f":
+def _sums_exactly(array, dtype):
+    if dtype.kind == "c":
+        return all(_sums_exactly(part, part.dtype) for part in (array.real, array.imag))
+    if not is_float(dtype):
         return True
-    quarters = 4 * abs(array[~np.isnan(array)].astype(float))
-    unit = 1 if (quarters % 4).any() else 4
-    return not (quarters % 1).any() and quarters.sum() / unit < 2 ** np.finfo(array.dtype).nmant
+    sizes = abs(array[~np.isnan(array)].astype(float))
+    if (total := sizes.sum()) >= 2 ** ml_dtypes.finfo(dtype).nmant:
+        return False
+    unit = 0.25 if (sizes % 1).any() else 1
+    return not (sizes % unit).any() and total / unit < 2 ** ml_dtypes.finfo(dtype).nmant
+
+
+def _multiplies_exactly(array):
+    """NumPy may fuse a complex product's multiplications and additions."""
+    parts = np.stack([array.real, array.imag]).astype(float)
+    return (abs(parts) < 256).all() and not (parts % 0.25).any()
+
+
+def _argument(shape, dtype, seed):
+    """Floats hold zeros of both signs, and sometimes a NaN. The seed alone picks the layout."""
+    x, rng = sample(shape, dtype, seed), np.random.default_rng([*seed, 1])
+    layout, has_nan = rng.choice(_LAYOUTS), rng.random() < 0.3
+    if is_float(x.dtype) and x.size:
+        x[(x == 0) & (rng.random(shape) < 0.5)] = -0.0
+        if has_nan:
+            x.flat[rng.integers(x.size)] = np.nan
+    return layout(x)
 
 
 class Case(dict):
@@ -100,7 +188,7 @@ class Case(dict):
         n, m, length = self.sizes = sizes
         shapes = {"x": (n, m), "y": (n, m), "v": m, "w": length}
         for number, (name, shape) in enumerate(shapes.items()):
-            self[name] = sample(shape, dtypes[name], [seed, number])
+            self[name] = _argument(shape, dtypes[name], [seed, number])
         self["k"] = np.int64(2 + seed % 3)
         self.arguments = list(self.values())
 
@@ -121,6 +209,8 @@ class Program:
         sizes = [*rng.sample(SMALL, 2), rng.choice(MEDIUM), rng.choice(LARGE)]
         self.cases = [Case(each, dtypes, seed) for each in sizes + rng.sample(DEGENERATE, 2)]
         self._lines = {}
+        self.has_either_zero = {name for name in dtypes if "complex" in dtypes[name]}
+        self.rounded_axes = {}  # the axis of each logcumsumexp
         kinds = [OPS] * rng.randint(2, 3) + [GLUE] * rng.randint(3, 7)
         for templates in rng.sample(kinds, len(kinds)):
             while not self._add(rng.choice(templates)):
@@ -142,6 +232,7 @@ class Program:
     def _pick(self, fits=lambda name: True):
         """Mostly a late value, so that lines form chains."""
         names = [name for name in ["v", "w", "y", "x", *self._lines] if fits(name)]
+        names = [name for name in names if name not in self.rounded_axes]
         return self._random.choices(names, [2**n for n in range(len(names))])[0]
 
     def _broadcasts(self, name, to):
@@ -154,54 +245,82 @@ class Program:
         if not rank and rng.random() < 0.9:
             a, rank = "x", 2
         axis = rng.randrange(max(rank, 1))
+        b, size = self._pick(lambda name: self._broadcasts(name, a)), f"{a}.shape[{axis}]"
         fixed = {
-            **{"a": a, "s": a, "b": self._pick(lambda name: self._broadcasts(name, a)), "c": c},
-            **{"x": str(axis), "p": ":, " * axis, "f": f"({c}.astype(int) * 7919 % {a}.size)"},
-            "i": f"({c}.astype(int) * 31 % {a}.shape[{axis}])",
+            **{"a": a, "s": a, "w": a, "b": b, "c": c, "x": str(axis), "p": ":, " * axis},
+            "f": f"({c}.astype(int) * 7919 % {a}.size)",
+            "i": f"({c}.astype(int) * 31 % {size})",
+            "o": f"({c}.astype(int) * 31 % (3 * {size} + 2) - 3 * {size} // 2 - 1)",
         }
+        is_whole = self.cases[0][a].dtype.kind in "biu"
         drawn = {
-            "n": [0, 1, 2],
-            "t": DTYPES if self.cases[0][a].dtype.kind != "f" else ["bool", "i8", "f4", "f8"],
+            "n": [0, 1] if self.cases[0][a].dtype == bool else [0, 1, 2],
+            "t": DTYPES if is_whole else ["bool", "i8", "bfloat16", "f4", "f8", "c16"],
             "q": [False, True],
             "d": ["left", "right"],
             "m": ["update", "add", "max"],
+            "g": ["fill", "clip"],
+            "e": ["drop", "clip"],
+            "l": [-1, 0],
+            "r": [0, 1, 2],
         }
         line = re.sub(
             r"\$(.)",
             lambda m: fixed[m[1]] if m[1] in fixed else repr(rng.choice(drawn[m[1]])),
             template,
         )
-        return self._is_well_defined(template, a, c, axis) and self._try(line)
+        read = {name for name in re.findall(r"\w+", line) if name in self.cases[0]}
+        is_sound = self._suits_complex(line, read) and self._is_well_defined(template, a, c, axis)
+        if not (is_sound and (name := self._try(line))):
+            return False
+        kind = self.cases[0][name].dtype.kind
+        if kind not in "biu" and (
+            kind == "c" or read & self.has_either_zero or _GIVES_EITHER_ZERO.search(line)
+        ):
+            self.has_either_zero.add(name)
+        if "logcumsumexp" in line:
+            self.rounded_axes[name] = axis
+        return True
+
+    def _suits_complex(self, line, read):
+        if not any(self.cases[0][name].dtype.kind == "c" for name in read):
+            return True
+        factors = (case[name] for name in read for case in self.cases if " * " in line)
+        return not _NEEDS_REALS.search(line) and all(map(_multiplies_exactly, factors))
 
     def _is_well_defined(self, template, a, c, axis):
         """Also keeps the arrays small, and to what NumPy and mlirops promise alike."""
         arrays = [(case[a], case[c]) for case in self.cases]
         own, other = arrays[0]
-        if not own.ndim or ("$s" in template and not all(_sums_exactly(x) for x, _ in arrays)):
+        if not own.ndim:
             return False
+        if "$s" in template or "$w" in template:
+            carried = own.dtype if "$s" in template else accumulator(own.dtype)
+            if not all(_sums_exactly(x, carried) for x, _ in arrays):
+                return False
         if "unique" in template and own.dtype == "float16":
             return False  # with AVX-512, NumPy's unstable sort misplaces some
-        if "$c.astype($a" in template and other.dtype.kind == "f" and own.dtype.kind != "f":
+        if "$c.astype($a" in template and is_float(other.dtype) and own.dtype.kind in "biu":
             return False
-        if "searchsorted" in template and {own.dtype.kind, other.dtype.kind} & {"f"}:
+        if "searchsorted" in template and (is_float(own.dtype) or is_float(other.dtype)):
             # NumPy would round a large integer to compare it with a float.
             return not any(x.dtype.itemsize == 8 and x.dtype.kind in "iu" for x in (own, other))
-        if "$i" in template:
+        if "$i" in template or "$o" in template:
             rows = [max(math.prod(x.shape[1:]), x.size // max(x.shape[axis], 1)) for x, _ in arrays]
             return all(n * at.size < _MOST_ELEMENTS for n, (_, at) in zip(rows, arrays))
         return "$c, mode" not in template or other.dtype.kind in "iu"
 
     def _try(self, line):
-        """A degenerate size is given up where a line needs elements."""
+        """The line's name, if it stays. A degenerate size is given up where it needs elements."""
         values = []
         for case in self.cases:
             values.append(value := case.evaluate(line))
             if value is None and case.sizes not in DEGENERATE:
-                return False
+                return None
             if value is not None and (value.size > _MOST_ELEMENTS or value.ndim > 4):
-                return False
+                return None
         self._lines[name := f"t{len(self._lines)}"] = line
         for case, value in zip(self.cases, values):
             case[name] = value
         self.cases = [case for case in self.cases if case[name] is not None]
-        return True
+        return name

@@ -5,6 +5,7 @@
 
 import random
 
+import ml_dtypes
 import numpy as np
 import pytest
 from gpu.routing import ROUTED
@@ -12,6 +13,7 @@ from random_programs import LARGE, Program
 from support import assert_same
 
 import mlirops as mo
+from mlirops.dtypes import accumulator
 
 QUICK, EXHAUSTIVE = range(2), range(2, 60)
 
@@ -28,6 +30,14 @@ def program(request):
     return Program(request.param)
 
 
+def assert_logs_agree(got, expected, steps):
+    """Each step may round in the accumulator, and each side rounds once more to the dtype."""
+    assert (got.dtype, got.shape) == (expected.dtype, expected.shape)
+    step, last = (float(ml_dtypes.finfo(each).eps) for each in (accumulator(got.dtype), got.dtype))
+    tolerance = steps * step + last
+    np.testing.assert_allclose(got.astype(float), expected.astype(float), tolerance, tolerance)
+
+
 def check(program, cases, compile, static=(), **options):
     """The dims whose sizes in the first case are among `static` are compiled in."""
     declared = [
@@ -39,8 +49,13 @@ def check(program, cases, compile, static=(), **options):
     for case in cases:
         for name, got in zip(program.results, compiled(*case.arguments), strict=True):
             print(name, "at", case.sizes)
-            # Which zero a sum or a maximum gives depends on NumPy's loop.
-            assert_same(*(np.where(x == 0, np.zeros_like(x), x) for x in (got, case[name])))
+            pair = got, case[name]
+            if name in program.rounded_axes:
+                assert_logs_agree(*pair, got.shape[program.rounded_axes[name]])
+            elif name in program.has_either_zero:
+                assert_same(*(np.where(x == 0, np.zeros_like(x), x) for x in pair))
+            else:
+                assert_same(*pair)
 
 
 def test_unscheduled(program):
