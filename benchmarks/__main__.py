@@ -10,7 +10,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-from benchmarks import report, sweep, timing, workloads
+from benchmarks import filters, report, sweep, timing, workloads
 from benchmarks.cases import GOALS, MATH, NEARBY
 from benchmarks.contestants import CONTESTANTS, OURS, PEERS, Contestant
 from benchmarks.problem import Case
@@ -33,12 +33,7 @@ def _contestants(text: str) -> list[Contestant]:
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument(
-        "filters",
-        nargs="*",
-        metavar="FILTER",
-        help="run the cases whose name contains any of these, such as 'axis 0'",
-    )
+    filters.add_to(parser)
     parser.set_defaults(cases=lambda _: GOALS)
     for flag, (cases, meaning) in _SETS.items():
         parser.add_argument(flag, dest="cases", action="store_const", const=cases, help=meaning)
@@ -95,9 +90,7 @@ def main() -> int:
         if (given := getattr(options, name)) < least:
             parser.error(f"argument --{name}: got {given}; expected at least {least}")
 
-    cases = options.cases(options.seed)
-    if options.filters:
-        cases = [case for case in cases if any(text in case.name for text in options.filters)]
+    cases = [case for case in options.cases(options.seed) if filters.admit(options, case.name)]
     if not cases:
         parser.error(f"no case matches {options.filters}; --list names them")
     if options.list:

@@ -1,6 +1,7 @@
 """Each family of cases: its random inputs and its NumPy reference."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -142,13 +143,9 @@ def _unless_usual(word: str) -> str:
     return "" if word in ("float32", "uniform") else f" {word}"
 
 
-def _indexed(verb: str, table: Shape, depth: int, count: int, dtype: str, spread: str) -> str:
-    kind = "points" if depth == len(table) else "rows" if depth == 1 else "rows by pairs"
-    tuples = f"{_size(count)}{_unless_usual(spread)} {kind}"
-    return f"{verb} {tuples} of {_label(table)}{_unless_usual(dtype)}"
-
-
-def gather(
+def _indexing(
+    family: str,
+    problem: Callable[[np.random.Generator, Array, Array], Problem],
     table: Shape,
     depth: int,
     count: int,
@@ -157,13 +154,19 @@ def gather(
     spread: str = "uniform",
     goal: float | None = None,
 ) -> Case:
-    """`count` tuples index the first `depth` dims."""
+    """`count` tuples index the first `depth` dims. `problem` is given the data and the tuples."""
 
     def make(rng: np.random.Generator) -> Problem:
-        data, indices = _random(rng, table, dtype), _indices(rng, table[:depth], count, spread)
-        return Problem({"data": data, "indices": indices}, data[tuple(indices)], dtype)
+        return problem(rng, _random(rng, table, dtype), _indices(rng, table[:depth], count, spread))
 
-    return Case(_indexed("gather", table, depth, count, dtype, spread), "gather", make, goal=goal)
+    kind = "points" if depth == len(table) else "rows" if depth == 1 else "rows by pairs"
+    tuples = f"{_size(count)}{_unless_usual(spread)} {kind}"
+    name = f"{family.replace('_', '-')} {tuples} of {_label(table)}{_unless_usual(dtype)}"
+    return Case(name, family, make, goal=goal)
+
+
+def _gather_problem(_: np.random.Generator, data: Array, indices: Array) -> Problem:
+    return Problem({"data": data, "indices": indices}, data[tuple(indices)], data.dtype.name)
 
 
 def _sum_problem(inputs: dict[str, Array], add_up: Callable[..., Array], dtype: str) -> Problem:
@@ -174,27 +177,19 @@ def _sum_problem(inputs: dict[str, Array], add_up: Callable[..., Array], dtype: 
     return Problem(inputs, exact, dtype, 10 * np.finfo(dtype).eps * magnitude)
 
 
-def scatter_add(
-    table: Shape,
-    depth: int,
-    count: int,
-    dtype: str = "float32",
-    *,
-    spread: str = "uniform",
-    goal: float | None = None,
-) -> Case:
-    def make(rng: np.random.Generator) -> Problem:
-        data, indices = _random(rng, table, dtype), _indices(rng, table[:depth], count, spread)
-        updates = _random(rng, (count, *table[depth:]), dtype)
+def _scatter_add_problem(rng: np.random.Generator, data: Array, indices: Array) -> Problem:
+    (depth, count), dtype = indices.shape, data.dtype.name
+    updates = _random(rng, (count, *data.shape[depth:]), dtype)
 
-        def add_up(prepare: Callable[[Array], Array]) -> Array:
-            np.add.at(total := prepare(data), tuple(indices), prepare(updates))
-            return total
+    def add_up(prepare: Callable[[Array], Array]) -> Array:
+        np.add.at(total := prepare(data), tuple(indices), prepare(updates))
+        return total
 
-        return _sum_problem({"data": data, "indices": indices, "updates": updates}, add_up, dtype)
+    return _sum_problem({"data": data, "indices": indices, "updates": updates}, add_up, dtype)
 
-    name = _indexed("scatter-add", table, depth, count, dtype, spread)
-    return Case(name, "scatter_add", make, goal=goal)
+
+gather = partial(_indexing, "gather", _gather_problem)
+scatter_add = partial(_indexing, "scatter_add", _scatter_add_problem)
 
 
 def collapse(

@@ -7,6 +7,8 @@ import argparse
 import importlib.util
 import sys
 
+from benchmarks import filters
+
 
 def _obstacle() -> str | None:
     if importlib.util.find_spec("torch") is None:
@@ -20,20 +22,15 @@ def _obstacle() -> str | None:
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.gpu", description=__doc__)
-    parser.add_argument(
-        "filters",
-        nargs="*",
-        metavar="FILTER",
-        help="run the cases whose name contains any of these, such as 'axis 0' or 'scatter'",
-    )
-    filters = parser.parse_args().filters or [""]
+    filters.add_to(parser)
+    options = parser.parse_args()
     if obstacle := _obstacle():
         print(f"Skipped the GPU benchmark: {obstacle}.")
         return 0
     from benchmarks.gpu import race
     from benchmarks.gpu.cases import CASES
 
-    cases = [case for case in CASES if any(text in case.name for text in filters)]
+    cases = [case for case in CASES if filters.admit(options, case.name)]
     if not cases:
         parser.error(f"no case matches; the cases are {'; '.join(case.name for case in CASES)}")
     return 0 if race.run(cases) else 1
