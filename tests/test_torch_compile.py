@@ -36,6 +36,13 @@ def test_the_watch_sees_what_pytorch_runs():
     assert assert_matches(ours, function, floats(3)) >= {"cumsum", "exp", "flip", "mul"}
 
 
+@pytest.mark.parametrize("setting", [{"mode": "max-autotune"}, {"options": {"max_autotune": True}}])
+def test_settings_for_inductor_are_ignored_with_a_warning(setting, caplog):
+    ours = compiled(lambda x: x.cumsum(0), **setting)
+    assert ours(torch.ones(3)).tolist() == [1, 2, 3]
+    assert f"ignores {setting}" in caplog.text
+
+
 def test_one_program_each_way_serves_every_size(caplog):
     def function(x, bias, at):
         return ((x + bias).sigmoid().cumsum(1) * 2)[at]

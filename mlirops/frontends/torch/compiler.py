@@ -21,8 +21,12 @@ from mlirops.frontends.torch.rules.context import value_of
 _log = logging.getLogger(__package__)
 
 
-def backend(module: GraphModule, example_inputs: Sequence[Any]) -> Callable[..., Any]:
+def backend(
+    module: GraphModule, example_inputs: Sequence[Any], **settings: Any
+) -> Callable[..., Any]:
     """Compiles the scans, searches, indexing and sums of a graph, and the work around them."""
+    if settings:  # `mode` or `options`, which tune Inductor
+        _log.warning("the mlirops backend has no modes or options, and ignores %s", settings)
     rewrites.use_own_gradients(module)
     return aot_autograd(fw_compiler=_compile)(module, example_inputs)
 
