@@ -175,6 +175,11 @@ def test_every_other_row_of_a_static_width():
     assert_same(program(x), np.sort(x[::2]))
 
 
+def test_arange_has_numpys_dtype_for_every_kind_of_limit():
+    for limits in [np.uint64(5)], [1, 6, np.uint64(2)], [np.uint32(5)], [True], [np.True_, 3]:
+        assert_same(mo.arange(*limits), np.arange(*limits))
+
+
 def test_eager_calls():
     x = sample((4, 5, 6), "complex64").T
     assert_same(mo.take(x, [[-1], [2]], 1), x.take([[-1], [2]], 1))

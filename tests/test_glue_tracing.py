@@ -160,6 +160,7 @@ def test_refused_at_the_users_line(function, builtin, advice):
         ("(mo.ones((k, 1)) + mo.ones(k)).size", 2, 2**32, ValueError, r"more than 2\*\*62"),
         ("np.hstack([mo.ones(k)] * 4).size", 2, 2**62, ValueError, r"more than 2\*\*62"),
         ("mo.arange(-k, k)", 2, 2**62, ValueError, "or more apart"),
+        ("mo.arange(k, k + 2)", np.uint64(2), np.uint64(2**63), ValueError, r"2\*\*63 or more"),
         ("mo.arange(0, 5, k)", 2, 0, ValueError, "`step` is 0"),
     ],
 )

@@ -23,11 +23,15 @@ def positions(length: Any) -> Traced:
 
 def _real_number(name: str, value: Any) -> Any:
     if isinstance(value, Dim | int | float):
-        return value
+        return int(value) if isinstance(value, bool) else value
     number = arranging.lifted(value)
-    if number.ndim or not (number.dtype.kind in "iu" or dtypes.is_float(number.dtype)):
+    if number.ndim or not (number.dtype.kind in "biu" or dtypes.is_float(number.dtype)):
         raise ArgumentTypeError(f"arange: `{name}` is {value!r}; expected a real number")
-    return number
+    return arithmetic.astype(number, INDEX) if number.dtype.kind == "b" else number
+
+
+def _is_uint64(number: Any) -> bool:
+    return isinstance(number, Traced) and number.dtype == np.uint64
 
 
 @also_eager("arange")
@@ -37,6 +41,9 @@ def arange(start: Any, stop: Any = None, step: Any = 1, dtype: Any = None) -> An
     limits = tuple(map(_real_number, ("start", "stop", "step"), limits))
     is_whole = all(isinstance(n, Dim) or np.dtype(element.kind_of(n)).kind in "iu" for n in limits)
     if is_whole:
+        for limit in filter(_is_uint64, limits[:2]):  # as a size, it would be capped
+            top_bit = options.size("arange", "stop", limit >> 63)
+            arranging.require_between(top_bit, 0, 0, "arange: a limit is 2**63 or more")
         start, stop, step = (options.size("arange", "step", each) for each in limits)
         span = most(start, stop) - arranging.least(start, stop)
         arranging.require_between(span, 0, LARGEST, "arange: the limits are 2**63 or more apart")
@@ -50,7 +57,7 @@ def arange(start: Any, stop: Any = None, step: Any = 1, dtype: Any = None) -> An
     problem = "arange: `step` is 0, or a limit is not finite"
     arranging.require_between(most(is_moving, -is_moving), 1, LARGEST, problem)
     count = positions(most(steps, 0))
-    usual = "int64" if is_whole else "float64"
+    usual = "int64" if is_whole and not any(map(_is_uint64, limits)) else "float64"
     target = options.number_dtype("arange", "`dtype`", usual if dtype is None else dtype)
     if is_whole and target.kind in "iu":
         return arithmetic.astype(count * step + start, target)
