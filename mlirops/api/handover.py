@@ -58,8 +58,8 @@ def _is_watched_by_torch(value: Any) -> bool:
     return bool(
         (value.requires_grad and torch.is_grad_enabled())
         or torch.compiler.is_compiling()
-        or torch._C._is_tracing()  # torch.jit.trace
-        or torch._C._len_torch_dispatch_stack()  # make_fx, or any other mode
+        or libraries.TORCH.is_recording()
+        or torch._C._len_torch_dispatch_stack()  # any other mode
     )
 
 

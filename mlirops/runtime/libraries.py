@@ -95,11 +95,16 @@ class _Torch(Library):
         if torch.autograd.forward_ad.unpack_dual(array).tangent is not None:
             raise ArgumentTypeError(f"{what} has a tangent, which would be lost; use reverse mode")
 
+    def is_recording(self) -> bool:
+        """Whether torch.jit.trace or make_fx is at work."""
+        core = sys.modules["torch"]._C
+        proxy = core._TorchDispatchModeKey.PROXY
+        return core._is_tracing() or core._get_dispatch_mode(proxy) is not None
+
     def view(self, array: Any, what: str) -> Any:
         torch = sys.modules["torch"]
         self.check(array, what)
-        proxy = torch._C._TorchDispatchModeKey.PROXY
-        if torch._C._is_tracing() or torch._C._get_dispatch_mode(proxy) is not None:
+        if self.is_recording():
             raise ArgumentTypeError(f"{what} is traced by PyTorch, which cannot record this call")
         dtype = dtypes.resolve(array.dtype, f"{what}'s dtype")
         if array.is_cuda:
