@@ -1,6 +1,7 @@
 """The ops on Dask arrays give what they give in memory, lazily."""
 
 import itertools
+from collections import UserList, deque
 
 import dask
 import dask.array as da
@@ -404,7 +405,16 @@ def test_a_bad_argument_raises_at_once_as_it_does_in_memory(call):
         (lambda: mo.cumsum(da.ma.masked_less(X, 0)), "chunks of type MaskedArray"),
         (lambda: mo.cumsum(np.ones(3), INDICES[0, 0]), "`axis` is a Dask collection"),
         (lambda: mo.collapse_sum(X, [INDICES[0, 0]]), "`shape` is a Dask collection"),
+        (lambda: mo.collapse_sum(np.ones(3), [INDICES[0, 0]]), "expected a tuple of sizes"),
+        (lambda: mo.Tensor([INDICES[0, 0]]), "expected a size"),
+        (lambda: mo.Tensor(INDICES[0, 0]), "expected a tuple of dims"),
+        (lambda: mo.set_num_threads(INDICES[0, 0]), "expected an integer"),
+        (lambda: mo.sort(np.ones(3), INDICES[0, 0]), "Dask"),
+        (lambda: mo.jit(lambda x: x.reshape(INDICES[0, 0]))(np.ones(6)), "holds a Dask collection"),
+        (lambda: mo.jit(lambda x: x[INDICES[0, 0] :])(np.ones(6)), "holds a Dask collection"),
         (lambda: mo.cumsum([X, X]), NOT_IN_MEMORY),
+        (lambda: mo.cumsum(deque([X, X])), NOT_IN_MEMORY),
+        (lambda: mo.cumsum([UserList([X])]), NOT_IN_MEMORY),
         (lambda: mo.searchsorted(X[0], [X[0, 0]]), NOT_IN_MEMORY),
         (lambda: mo.jit(lambda x: x + 1)(X), NOT_IN_MEMORY),
         (lambda: mo.jit(lambda x: x + X)(np.ones(6)), NOT_IN_MEMORY),

@@ -104,7 +104,21 @@ def test_python_values_that_nest_too_deeply(make):
         lambda: mo.jit(lambda x: x)(deep),
         lambda: mo.jit(lambda x: deep)(X),
         lambda: mo.build(lambda: deep),
+        lambda: mo.jit(lambda x: x[deep])(X),
+        lambda: mo.jit(lambda x: x[deep:])(X),
+        lambda: mo.jit(lambda x: x + deep)(X),
+        lambda: mo.jit(lambda x: np.add(x, deep))(X),
+        lambda: mo.jit(lambda x: np.where(x, x, deep))(X),
+        lambda: mo.jit(lambda x: mo.take(x, deep))(X),
     ]
+    if make is not holds_itself:  # which has a repr, so that the usual message can show it
+        calls += [
+            lambda: mo.Tensor(deep),
+            lambda: mo.set_num_threads(deep),
+            lambda: mo.compile("", deep),
+            lambda: mo.scan(lambda a, b: deep, X),
+            lambda: mo.jit(lambda x: x.astype(deep))(X),
+        ]
     for call in calls:
         with raises(ValueError, f"is nested more than {limits.MAX_NESTING} deep"):
             call()

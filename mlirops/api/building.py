@@ -9,7 +9,7 @@ from mlirops.api.graph import Graph
 from mlirops.api.recording import Trace
 from mlirops.api.symbolic import Tensor
 from mlirops.errors import ArgumentTypeError
-from mlirops.runtime import libraries
+from mlirops.runtime import arrays, libraries
 from mlirops.runtime.locks import compiling
 from mlirops.runtime.stacks import on_a_large_stack
 
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from mlir import ir
 
 
+@arrays.refuses_deep("build: an argument")
 def build(function: Callable[..., Any], *arguments: Tensor) -> ir.Module:
     """Calls `function` on stand-ins for `arguments`, and returns its ops as an MLIR module."""
     if not callable(function):

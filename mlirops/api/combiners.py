@@ -14,6 +14,7 @@ from mlirops.api.element import Element, where
 from mlirops.api.tape import Tape
 from mlirops.dtypes import DType
 from mlirops.errors import ArgumentError, ArgumentTypeError
+from mlirops.runtime import arrays
 
 UFUNCS: dict[str, np.ufunc] = {
     "add": np.add,
@@ -140,6 +141,7 @@ def traced(
             return [_returned(function(*so_far, *following), columns[0])]
         results = function(tuple(so_far), tuple(following))
         if not isinstance(results, tuple | list) or len(results) != len(columns):
+            arrays.refuse_deep(results, "what the combiner returns")
             raise ArgumentError(
                 f"the combiner returns {results!r}; expected a tuple of {len(columns)}, like `x`"
             )
@@ -148,6 +150,7 @@ def traced(
     return _assemble(combine, columns, identity)
 
 
+@arrays.refuses_deep("what the combiner returns")
 def _returned(value: Any, column: Column) -> Element:
     if value is None or isinstance(value, tuple | list):
         raise ArgumentTypeError(f"the combiner returns {value!r}; expected one element")

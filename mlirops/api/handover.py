@@ -25,7 +25,7 @@ def _frontend_among(values: Iterable[Any]) -> str | None:
             continue
         if type(value) is tuple:
             found = _frontend_among(value) or found
-        elif hasattr(type(value), "__dask_graph__"):
+        elif arrays.is_lazy(value):
             found = "dask"
         elif _is_watched_by_torch(value):
             found = "torch"

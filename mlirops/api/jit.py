@@ -179,6 +179,7 @@ def _plain(given: Iterable[Any]) -> tuple[Any, list[Any], list[Array]] | None:
     return tuple(key), values, inputs
 
 
+@arrays.refuses_deep("jit: `function`")
 def jit(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compiles `function` at its first call, and again only for new dtypes, ranks or options.
 
@@ -231,10 +232,11 @@ def also_eager(name: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
 
     def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
         compiled = _jit(function, name)
+        traced = arrays.refuses_deep(f"{name}: an argument")(function)
 
         @functools.wraps(function)
         def either(*positional: Any, **keywords: Any) -> Any:
-            return (compiled if current.get() is None else function)(*positional, **keywords)
+            return (compiled if current.get() is None else traced)(*positional, **keywords)
 
         return either
 

@@ -25,11 +25,16 @@ def flag(op: str, name: str, value: Any) -> bool:
 
 
 def integer(op: str, name: str, value: Any) -> int:
+    if arrays.is_lazy(value):
+        raise ArgumentTypeError(
+            f"{op}: `{name}` is or holds a Dask collection; expected a value that is computed"
+        )
     try:
         if isinstance(value, bool):
             raise TypeError
         return operator.index(value)
     except TypeError:
+        arrays.refuse_deep(value, f"{op}: `{name}`")
         is_list = isinstance(value, Traced) and value.ndim == 1
         advice = ". A list given to jit is an array, so pass a tuple" * is_list
         problem = f"{op}: `{name}` is {value!r}; expected an integer{advice}"

@@ -56,6 +56,7 @@ class Program:
         results = self._shape_function(self._filled_by_name(shapes))
         return _nest(self._signature.nesting, results, tuple)
 
+    @arrays.refuses_deep("export: an argument")
     def export(self, path: str | os.PathLike[str], *, name: str | None = None) -> tuple[Path, Path]:
         """Writes the object file `path.o` and the C header `path.h`, and returns their paths.
 
@@ -185,6 +186,7 @@ def _text(name: str, source: Any) -> str:
     return str(source.operation.get_asm(enable_debug_info=True, print_generic_op_form=True))
 
 
+@arrays.refuses_deep("compile: an argument")
 def compile(
     module: ir.Module | str, target: str = "cpu", *, schedule: ir.Module | str | None = None
 ) -> Program:

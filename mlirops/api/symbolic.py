@@ -16,12 +16,15 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from mlirops import abi, dtypes
 from mlirops.dtypes import Array, DType
 from mlirops.errors import ArgumentError, ArgumentTypeError
+from mlirops.runtime.arrays import is_lazy, refuses_deep
 
 if TYPE_CHECKING:
     from mlirops.api.graph import Size
     from mlirops.api.recording import Trace
 
 MOST_ELEMENTS = 1 << 62
+
+_refuses_deep_operands = refuses_deep("an argument beside a traced array")
 
 
 @dataclass(frozen=True, init=False)
@@ -31,8 +34,9 @@ class Tensor:
     shape: tuple[int | str | None, ...]
     dtype: DType
 
+    @refuses_deep("Tensor: an argument")
     def __init__(self, shape: Iterable[int | str | None], dtype: Any = "float32") -> None:
-        if isinstance(shape, str) or not isinstance(shape, Iterable):
+        if isinstance(shape, str) or is_lazy(shape) or not isinstance(shape, Iterable):
             raise ArgumentTypeError(f"Tensor: `shape` is {shape!r}; expected a tuple of dims")
         object.__setattr__(self, "shape", tuple(map(_declared_dim, shape)))
         object.__setattr__(self, "dtype", dtypes.resolve(dtype, "Tensor: `dtype`"))
@@ -53,7 +57,8 @@ def _declared_dim(dim: Any) -> int | str | None:
         if dim is not None and not (dim and dim.isprintable()):
             raise ArgumentError(problem)
         return dim
-    if isinstance(dim, bool) or not hasattr(dim, "__index__") or getattr(dim, "shape", None):
+    is_integer = hasattr(dim, "__index__") and not isinstance(dim, bool)
+    if is_lazy(dim) or not is_integer or getattr(dim, "shape", None):
         raise ArgumentTypeError(problem)
     if operator.index(dim) < 0:
         raise ArgumentError(problem)
@@ -66,11 +71,13 @@ class _Symbol(NDArrayOperatorsMixin):
     # The type of the Python number that it stands for, whose dtype is that of an array beside it.
     weak: type | None = None
 
+    @_refuses_deep_operands
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *given: Any, **options: Any) -> Any:
         from mlirops.api import dispatch
 
         return dispatch.ufunc(ufunc, method, given, options)
 
+    @_refuses_deep_operands
     def __array_function__(self, function: Any, kinds: Any, given: Any, options: Any) -> Any:
         from mlirops.api import dispatch
 
@@ -80,6 +87,7 @@ class _Symbol(NDArrayOperatorsMixin):
 def _operator(ufunc: np.ufunc, prefix: str = "") -> Callable[..., Any]:
     """An operator is not quite its ufunc: on Python's numbers it gives another such."""
 
+    @_refuses_deep_operands
     def method(*given: Any) -> Any:
         from mlirops.api import dispatch
 
@@ -247,6 +255,7 @@ class Traced(_Symbol):
             raise ArgumentTypeError(f"{self} cannot be looped over; write x[0], or use mo.scan")
         return map(self.__getitem__, range(self.shape[0]))
 
+    @refuses_deep("an index")
     def __getitem__(self, key: Any) -> Any:
         from mlirops.api.glue import subscripts
 
@@ -269,4 +278,5 @@ class Traced(_Symbol):
             raise AttributeError(f"a traced array has no attribute {name!r}")
         from mlirops.api import dispatch
 
-        return dispatch.attribute(self, name)
+        found = dispatch.attribute(self, name)
+        return _refuses_deep_operands(found) if callable(found) else found

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import sys
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -13,6 +14,10 @@ from mlirops.dtypes import Array
 from mlirops.errors import AllocationError, ArgumentError, ArgumentTypeError, Error
 from mlirops.runtime.cuda.arrays import DeviceArray
 from mlirops.runtime.libraries import TORCH, is_mutable, library_of, strides_on_gpu
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+_ARRAY_PROTOCOLS = "__array__", "__array_interface__", "__array_struct__", "__dlpack__"
 
 
 def as_array(value: Any, what: str) -> Array:
@@ -31,7 +36,7 @@ def as_array(value: Any, what: str) -> Array:
                 raise AllocationError(f"{what} needs a copy that does not fit: {error}") from None
             kind = ArgumentError if isinstance(error, ValueError) else ArgumentTypeError
             raise kind(f"{what} cannot be read as an array: {error}") from None
-        if isinstance(value, list | tuple) and array.dtype == np.float64:
+        if array.dtype == np.float64 and _is_sequence(value):
             _refuse_rounded_integers(value, array, what)
         value = array
     dtypes.of(value, what)
@@ -51,16 +56,54 @@ def refuse_deep(value: Any, what: str) -> None:
     raise ArgumentError(f"{what} is nested more than {limits.MAX_NESTING} deep") from None
 
 
+def refuses_deep(what: str) -> Callable[[_Function], _Function]:
+    """Blames a function's RecursionError on an argument that nests too deeply, if one does."""
+
+    def decorate(function: _Function) -> _Function:
+        @functools.wraps(function)
+        def guarded(*given: Any, **named: Any) -> Any:
+            try:
+                return function(*given, **named)
+            except RecursionError:
+                refuse_deep((*given, *named.values()), what)
+                raise
+
+        return cast(_Function, guarded)
+
+    return decorate
+
+
+def is_lazy(value: Any) -> bool:
+    """Whether it is a Dask collection, which any look at its values would compute."""
+    return hasattr(type(value), "__dask_graph__")
+
+
+def _is_sequence(value: Any) -> bool:
+    """Whether NumPy reads it item by item."""
+    if isinstance(value, list | tuple):
+        return True
+    has_items = hasattr(type(value), "__getitem__") and hasattr(type(value), "__len__")
+    if not has_items or isinstance(value, str | dict | range):
+        return False
+    if any(hasattr(value, name) for name in _ARRAY_PROTOCOLS):
+        return False
+    try:
+        memoryview(value)
+    except TypeError:
+        return True
+    return False
+
+
 def _refuse_masked_or_lazy(value: Any, what: str) -> None:
     masked = getattr(sys.modules.get("numpy.ma"), "MaskedArray", ())
     if isinstance(value, masked):
         raise ArgumentTypeError(f"{what} is a masked array; expected a plain one")
-    if hasattr(type(value), "__dask_graph__"):
+    if is_lazy(value):
         raise ArgumentTypeError(
             f"{what} is or holds a Dask collection, and this call has no Dask form; "
             "expected an array in memory"
         )
-    if isinstance(value, list | tuple) and not set(map(type, value)) <= {bool, int, float}:
+    if _is_sequence(value) and not set(map(type, value)) <= {bool, int, float}:
         for item in value:
             _refuse_masked_or_lazy(item, what)
 

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from mlirops.errors import ArgumentError, ArgumentTypeError
-from mlirops.runtime import layouts
+from mlirops.runtime import arrays, layouts
 
 _pool = layouts.Pool()
 ctypes.pythonapi.Py_IncRef(ctypes.py_object(_pool))  # workers read it until the process ends
@@ -66,9 +66,12 @@ def get_num_threads() -> int:
     return _Setting.threads
 
 
+@arrays.refuses_deep("set_num_threads: `n`")
 def set_num_threads(n: int) -> None:
     """Sets how many threads may work on one call. Results do not depend on it."""
     try:
+        if arrays.is_lazy(n):
+            raise TypeError
         count = operator.index(n)
     except TypeError:
         raise ArgumentTypeError(f"set_num_threads: `n` is {n!r}; expected an integer") from None

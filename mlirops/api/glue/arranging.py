@@ -17,6 +17,7 @@ from mlirops.api.operands import is_one
 from mlirops.api.recording import Trace
 from mlirops.api.symbolic import MOST_ELEMENTS, Dim, Traced
 from mlirops.errors import ArgumentError, ArgumentTypeError, BoundsError
+from mlirops.runtime.arrays import is_lazy
 
 Shape = tuple[Any, ...]
 
@@ -64,7 +65,7 @@ def require_between(
 
 
 def read_shape(op: str, shape: Any) -> Shape:
-    is_size = isinstance(shape, Traced | Dim | str) or not np.iterable(shape)
+    is_size = isinstance(shape, Traced | Dim | str) or is_lazy(shape) or not np.iterable(shape)
     return tuple(options.size(op, "shape", size) for size in ([shape] if is_size else shape))
 
 

@@ -22,7 +22,7 @@ from mlirops.runtime import arrays, libraries
 def _is_lazy(value: Any) -> bool:
     if isinstance(value, list | tuple):
         return any(map(_is_lazy, value))
-    return hasattr(type(value), "__dask_graph__")
+    return arrays.is_lazy(value)
 
 
 def _lazy(value: Any, what: str) -> da.Array:
@@ -31,7 +31,7 @@ def _lazy(value: Any, what: str) -> da.Array:
         raise ArgumentTypeError(
             f"{what} is traced, beside a Dask array; a compiled function has no Dask form"
         )
-    if not hasattr(type(value), "__dask_graph__"):
+    if not arrays.is_lazy(value):
         value = da.from_array(arrays.on_host(arrays.as_array(value, what)), chunks=-1)
     if not isinstance(value, da.Array):
         got = f"{type(value).__module__}.{type(value).__name__}"
