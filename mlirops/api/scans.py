@@ -60,7 +60,7 @@ def _cumulative(op: str, combine: str, summary: str) -> Callable[..., Any]:
 
     @functools.cache
     def plain_program(dtype: DType) -> Callable[..., Any]:
-        """For the commonest call, whose checks would take longer than a short scan."""
+        """For the commonest call. Unlike a shortcut, it serves a length that comes only once."""
         plan = _cumulative_plan(
             op, combine, libraries.NUMPY, dtype, None, None, False, False, False
         )
@@ -77,15 +77,16 @@ def _cumulative(op: str, combine: str, summary: str) -> Callable[..., Any]:
 
     @functools.wraps(function)
     def either(x: Any, axis: Any = None, *given: Any, **named: Any) -> Any:
+        is_plain = type(x) is np.ndarray and (axis is None or type(axis) is int)
+        if given or named or not is_plain or is_traced_by_torch():
+            return in_general(x, axis, *given, **named)
         if (
-            type(x) is np.ndarray
-            and not (given or named or is_traced_by_torch())
-            and x.ndim == 1
-            and (axis is None or (type(axis) is int and -1 <= axis <= 0))
+            x.ndim == 1
+            and axis in (None, 0, -1)
             and (result := plain_program(x.dtype)(x[None])) is not NotImplemented
         ):
             return result[0]
-        return in_general(x, axis, *given, **named)
+        return checked(x, axis, None, False, False, False, None)
 
     return either
 

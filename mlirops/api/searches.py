@@ -65,7 +65,7 @@ def searchsorted(
 
 @functools.lru_cache(eager.CACHED_PROGRAMS)
 def _plain_program(side: str, table: DType, keys: DType) -> Callable[..., Any]:
-    """For the commonest call, whose checks would take longer than a short search."""
+    """For the commonest call. Unlike a shortcut, it serves a length that comes only once."""
     names = _NAMES["searchsorted"]
     table, keys = (
         dtypes.resolve(dtype, f"{what}'s dtype") for dtype, what in zip((table, keys), names)

@@ -13,7 +13,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mlirops.api import eager
-from mlirops.runtime import libraries
+from mlirops.api.program import target_for
+from mlirops.runtime import calling, libraries, resident
 from mlirops.runtime.arrays import inverse
 
 _MOST_KNOWN = 1024
@@ -43,35 +44,26 @@ class Reshaped(NamedTuple):
         return lambda result: result.reshape(laid_out).transpose(back).reshape(shape)
 
 
-def _key(arrays: Sequence[Any], options: Sequence[Any]) -> tuple[Any, ...] | None:
-    key: list[Any] = [options, kinds := tuple(map(type, options))]
-    for x in arrays:
-        if type(x) is not np.ndarray:
-            return None
-        key += x.shape, x.strides, x.dtype
-    return tuple(key) if _EXACT.issuperset(kinds) else None
-
-
-def _shortcut(arrays: Sequence[Any], call: Reshaped) -> Callable[..., Any] | None:
-    order = call.order
+def _shortcut(arrays: Sequence[Any], call: Reshaped, answer: Any) -> Callable[..., Any] | None:
+    """None unless the program read each array's own memory."""
     for x, flat in zip(arrays, call.inputs):
-        lies_so = (x if order is None else x.transpose(order)).flags.c_contiguous
-        if not lies_so or (x.size, x.dtype) != (flat.size, flat.dtype):
+        lies_so = (x if call.order is None else x.transpose(call.order)).flags.c_contiguous
+        if not (lies_so and x.flags.aligned and (x.size, x.dtype) == (flat.size, flat.dtype)):
             return None
     native = eager.program(call.emit, "cpu", *[(x.dtype, x.ndim) for x in call.inputs])
-    shapes, finish = [x.shape for x in call.inputs[: len(arrays)]], call.finisher()
-    constants, wrap = call.inputs[len(arrays) :], call.library.wrap
-    keep_their_shapes = order is None and shapes == [x.shape for x in arrays]
+    shapes, constants = [x.shape for x in call.inputs[: len(arrays)]], call.inputs[len(arrays) :]
+    is_fixed = bool(call.shape) and -1 not in call.shape
+    run = calling.with_views(native, shapes, answer if is_fixed else None)
+    if is_fixed:
+        return (lambda *arrays: run(*arrays, *constants)) if constants else run
+    finish, wrap = call.finisher(), call.library.wrap
+    return lambda *arrays: wrap(finish(run(*arrays, *constants)))
 
-    def run(arrays: Any) -> Any:
-        if order is not None:
-            arrays = [arrays[0].transpose(order)]
-        if not keep_their_shapes:
-            arrays = map(np.ndarray.reshape, arrays, shapes)
-        result = native(*arrays, *constants)
-        return None if result is NotImplemented else wrap(finish(result))
 
-    return run
+@functools.cache
+def _fingerprint(count: int) -> Callable[..., Any]:
+    address = resident.bridge().address_of("fingerprint")
+    return calling.built_in(address, (count, np.ndarray, _EXACT, None))
 
 
 def after_arrays(count: int) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
@@ -79,20 +71,24 @@ def after_arrays(count: int) -> Callable[[Callable[..., Any]], Callable[..., Any
 
     def decorate(checked: Callable[..., Any]) -> Callable[..., Any]:
         known: dict[Any, Callable[..., Any] | None] = {}
+        fingerprint: Callable[..., Any] = lambda *_: None  # noqa: E731
 
         @functools.wraps(checked)
         def function(*given: Any) -> Any:
-            key = _key(arrays := given[:count], given[count:])
-            if (run := known.get(key)) is not None and (result := run(arrays)) is not None:
-                return result
+            nonlocal fingerprint
+            if (run := known.get(key := fingerprint(*given))) is not None:
+                return run(*given[:count])
             call = checked(*given)
             if type(call) is not Reshaped:
                 return call
+            answer = call.library.wrap(call.finisher()(eager.run(call.emit, call.inputs)))
             if len(known) > _MOST_KNOWN:
                 known.clear()
             if key is not None:  # most shapes that come once never come again
-                known[key] = _shortcut(arrays, call) if key in known else None
-            return call.library.wrap(call.finisher()(eager.run(call.emit, call.inputs)))
+                known[key] = _shortcut(given[:count], call, answer) if key in known else None
+            elif target_for(call.inputs) == "cpu":  # only now is the runtime sure to be loaded
+                fingerprint = _fingerprint(count)
+            return answer
 
         return function
 

@@ -111,6 +111,11 @@ def call_c(name: str, *arguments: Index, returns: int = 64) -> Scalar:
     return word(control.call(declared, *map(word, arguments))[0])
 
 
+def new_reference(python_object: Scalar) -> Scalar:
+    call_c("Py_IncRef", python_object)
+    return python_object
+
+
 def call_address(address: Scalar, *arguments: Index, returns: bool = True) -> Scalar:
     """Calls a function pointer on words. The result is 0 if it `returns` nothing."""
     operands = [to_pointer(address), *control.unwrap(map(word, arguments))]

@@ -12,9 +12,9 @@ from typing import Any
 
 from mlirops import abi
 from mlirops.emit import control, machine, native
-from mlirops.emit.native import Cell, Record, call_c, word
+from mlirops.emit.native import Cell, Record, call_c, new_reference, word
 from mlirops.emit.scalar import Scalar, select
-from mlirops.runtime import layouts, memory, pool
+from mlirops.runtime import fingerprint, layouts, memory, pool
 
 NAME = "bridge"
 
@@ -55,11 +55,6 @@ class _Services:
         self.drop = native.define("drop_capsule", 1, drop)
 
 
-def _new_reference(python_object: Scalar) -> list[Scalar]:
-    call_c("Py_IncRef", python_object)
-    return [python_object]
-
-
 class _Crossing:
     """One call from Python. Arguments and results are numbered together, arguments first."""
 
@@ -79,11 +74,13 @@ class _Crossing:
     def _read(self, number: Scalar) -> Any:
         """Copies one object's place and shape if it fits its slot. Gives its bytes, or -1."""
         source, slot = Record(layouts.NumPyArray, self.objects[number].get()), self.slots[number]
-        target = self.arrays[number]
+        target, is_viewed = self.arrays[number], slot.shape.get().ne(0)
 
         def copy() -> Any:
+            shape = Cell(select(is_viewed, slot.shape.get(), source.shape.get()))
+
             def copy_dim(axis: Scalar, size: Scalar) -> list[Scalar]:
-                target.shape[axis].set(dim := Cell(source.shape.get())[axis].get())
+                target.shape[axis].set(dim := shape[axis].get())
                 return [size * dim]
 
             [size] = control.fold(0, slot.rank.get(), [slot.itemsize.get()], copy_dim)
@@ -98,7 +95,7 @@ class _Crossing:
             return same_dtype.ne(0) & same_rank & (source.flags.get() & flags).eq(flags)
 
         is_ndarray = source.type.get().eq(self.program.ndarray.get())
-        accepted = control.both(is_ndarray, fits)
+        accepted = is_viewed | control.both(is_ndarray & ~is_viewed, fits)
         return control.branch(accepted, copy, lambda: [word(-1)])[0]
 
     def read_all(self) -> Any:
@@ -135,8 +132,9 @@ class _Crossing:
     def _wrap(self, number: Scalar) -> Any:
         """A new ndarray whose base frees the result's block. 0 if Python raised."""
         slot, result = self.slots[number], self.arrays[number]
-        [dtype] = _new_reference(slot.dtype.get())
-        layout = slot.rank.get(), result.shape.address, 0, result.data.get(), _WRITEABLE
+        dtype = new_reference(slot.dtype.get())
+        shape = select(slot.shape.get().ne(0), slot.shape.get(), result.shape.address)
+        layout = slot.rank.get(), shape, slot.strides.get(), result.data.get(), _WRITEABLE
         array = self._numpy(_NEW_FROM_DESCR, self.program.ndarray.get(), dtype, *layout, 0)
 
         def give_block() -> Any:
@@ -161,7 +159,7 @@ class _Crossing:
         in_offer = control.both(number < self.given, took_offer)
         return control.branch(
             in_offer,
-            lambda: _new_reference(self.objects[number].get()),
+            lambda: [new_reference(self.objects[number].get())],
             lambda: self._wrap(number),
         )[0]
 
@@ -186,7 +184,7 @@ class _Crossing:
         self.call.status.set(status)
         given, address = call_c("PyTuple_New", 1), call_c("PyLong_FromVoidPtr", self.call.address)
         with control.when(given.ne(0) & address.ne(0)):  # or Python has raised MemoryError
-            call_c("PyTuple_SetItem", given, 0, *_new_reference(address), returns=32)
+            call_c("PyTuple_SetItem", given, 0, new_reference(address), returns=32)
             call_c("PyObject_CallObject", self.program.fail.get(), given)
         call_c("Py_DecRef", given)
         call_c("Py_DecRef", address)
@@ -196,6 +194,7 @@ class _Crossing:
 def emit() -> None:
     """Emits the whole runtime into the current module."""
     services = _Services()
+    fingerprint.emit()
 
     def bridge(owner: Scalar, objects: Scalar, given: Scalar) -> Any:
         crossing = _Crossing(services, owner, objects, given)
@@ -210,7 +209,7 @@ def emit() -> None:
             return outcome
 
         return control.branch(
-            fit, run, lambda: _new_reference(crossing.program.not_implemented.get())
+            fit, run, lambda: [new_reference(crossing.program.not_implemented.get())]
         )
 
     native.define(abi.ENTRY_PREFIX + NAME, 3, bridge, exported=True)

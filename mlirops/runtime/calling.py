@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import ctypes
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
 import numpy as np
 from numpy._core import _multiarray_umath
 
 from mlirops import abi
+from mlirops.dtypes import Array
 from mlirops.runtime import layouts, spares, threads
 
 _METH_FASTCALL = 0x80
@@ -38,10 +39,16 @@ _open_capsule = _python_api(
 
 
 @functools.cache
-def _definition(bridge: int) -> _MethodDefinition:
-    definition = _MethodDefinition(b"mlirops_program", bridge, _METH_FASTCALL, None)
+def _definition(address: int) -> _MethodDefinition:
+    definition = _MethodDefinition(b"mlirops_program", address, _METH_FASTCALL, None)
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(definition))  # functions read it as they die
     return definition
+
+
+def built_in(address: int, owner: tuple[Any, ...]) -> Callable[..., Any]:
+    """The native function at `address`, which gets `owner`, the arguments, and their number."""
+    function: Callable[..., Any] = _new_function(ctypes.addressof(_definition(address)), owner, None)
+    return function
 
 
 def bind(signature: abi.Signature, entry: int, bridge: int, code: object) -> Callable[..., Any]:
@@ -67,6 +74,27 @@ def bind(signature: abi.Signature, entry: int, bridge: int, code: object) -> Cal
         ndarray=id(np.ndarray),
         numpy_api=_open_capsule(_multiarray_umath._ARRAY_API, None),
     )
-    owner = ctypes.addressof(program), program, slots, fail, code
-    function: Callable[..., Any] = _new_function(ctypes.addressof(_definition(bridge)), owner, None)
-    return function
+    return built_in(bridge, (ctypes.addressof(program), program, slots, bridge, fail, code))
+
+
+def with_views(
+    function: Any, shapes: Sequence[Sequence[int]], like_result: Array | None
+) -> Callable[..., Any]:
+    """A twin of what `bind` made, for a caller that vouches for its first arguments.
+
+    It takes their memory in `shapes`, unchecked. Its result is laid out as `like_result` is.
+    """
+    _, program, slots, bridge, *_ = function.__self__
+    program, slots = (type(each).from_buffer_copy(each) for each in (program, slots))
+    program.slots, held = ctypes.addressof(slots), [function, slots]
+
+    def address_of(numbers: Sequence[int]) -> int:
+        held.append((ctypes.c_int64 * abi.MAX_RANK)(*numbers))
+        return ctypes.addressof(held[-1])
+
+    for slot, shape in zip(slots, shapes):
+        slot.shape = address_of(shape)
+    if like_result is not None:
+        slots[-1].rank, slots[-1].shape = like_result.ndim, address_of(like_result.shape)
+        slots[-1].strides = address_of(like_result.strides)
+    return built_in(bridge, (ctypes.addressof(program), program, held))

@@ -101,7 +101,13 @@ class Spares(Structure):
 class Slot(Structure):
     """An argument or a result."""
 
-    _fields_ = (("dtype", c_void_p), ("itemsize", c_int64), ("rank", c_int64))
+    _fields_ = (
+        ("dtype", c_void_p),
+        ("itemsize", c_int64),
+        ("rank", c_int64),
+        ("shape", c_void_p),  # these two are null, unless the array's memory is seen in a set way
+        ("strides", c_void_p),
+    )
 
 
 class Program(Structure):
