@@ -11,7 +11,7 @@ from mlir.dialects import llvm
 from numpy._core._multiarray_umath import __cpu_features__
 
 from mlirops.emit import control, native
-from mlirops.emit.scalar import Scalar
+from mlirops.emit.scalar import Scalar, boolean
 from mlirops.emit.types import Value
 
 _X86 = platform.machine().lower() in ("x86_64", "amd64")
@@ -31,6 +31,11 @@ def vector_bytes() -> int:
 
 def _intrinsic(name: str, *operands: object) -> None:
     llvm.call_intrinsic(None, name, list(operands), [], [])
+
+
+def likely(condition: Scalar) -> Scalar:
+    """Has LLVM lay out a branch on `condition` so that the usual arm takes no jump."""
+    return Scalar(llvm.intr_expect(condition.value, boolean(True).value), unsigned=True)
 
 
 def pause() -> None:

@@ -61,6 +61,8 @@ class Tuning:
     updates_ahead: int = 4
     partition_from_bytes: int = 4 << 20
     partition_from_row_bytes: int = 2 << 10
+    # Updates that are sorted already are shared out in runs of at least this much work.
+    bytes_per_run: int = 512 << 10
     # Where order cannot matter, tasks fill copies of a table that has many updates for each row.
     updates_per_copied_row: int = 3
     updates_per_copy: int = 32 << 10

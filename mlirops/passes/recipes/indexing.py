@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from mlir import ir
 
-from mlirops.emit import rewrite, structured, transforms
+from mlirops.emit import rewrite, structured, tensors, transforms
 from mlirops.emit.transforms import Handle
 from mlirops.passes.recipes import common
 from mlirops.passes.tuning import Tuning
@@ -54,12 +54,10 @@ def _row(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
             transforms.lower_masks(part)
 
 
-def _short_row(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
-    """One masked vector."""
+def _piece(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
+    """One whole vector."""
     if not common.has_complex(op):
-        branch = transforms.parent(target, "scf.if")
-        transforms.vectorize(target, tuning.lanes(common.elements(op)))
-        transforms.lower_masks(branch)
+        transforms.vectorize(target, tensors.static_shape(op.operands[0])[0])
 
 
 def _updated_row(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
@@ -74,6 +72,6 @@ RECIPES: dict[str, common.Recipe] = {
     "in_order": _in_order,
     "partition": _partition,
     "row": _row,
-    "short_row": _short_row,
+    "piece": _piece,
     "updated_row": _updated_row,
 }

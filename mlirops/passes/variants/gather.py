@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import functools
 from typing import Any
 
 from mlir import ir
@@ -41,20 +41,24 @@ class Gather:
         row: Scalar,
         span: tuple[Index, Scalar],
         on_miss: control.Body,
-        variant: str = "row",
+        piece: int | None = None,
     ) -> None:
-        """Emits part of the result's row `number`."""
+        """Emits part of the result's row `number`, whole or as a `piece` at each of its ends."""
         column, size = span
-        target = Window([number * self.width + column], [size]).of(self._flat)
+
+        def part(array: Value, at: Scalar, skip: Index = 0, length: Index = size) -> Value:
+            return Window([at * self.width + column + skip], [length]).of(array)
 
         def take() -> Any:
-            taken = Window([row * self.width + column], [size]).of(self.table)
-            structured.elementwise([taken], [target], self._written, variant=variant)
+            variant = f"piece.{piece}" if piece else "row"
+            for each in [(0, piece), (size - piece, piece)] if piece else [()]:
+                taken, target = part(self.table, row, *each), part(self._flat, number, *each)
+                structured.elementwise([taken], [target], self._written, variant=variant)
 
         def pad() -> Any:
-            structured.fill(self._written(tensors.load(*self._fill))[0], target)
+            structured.fill(self._written(tensors.load(*self._fill))[0], part(self._flat, number))
 
-        control.branch(row.ne(NO_ROW), take, pad if self._fill else on_miss)
+        control.branch(machine.likely(row.ne(NO_ROW)), take, pad if self._fill else on_miss)
 
     def points(self, rows: Value, start: Scalar, size: Scalar, on_miss: control.Body) -> None:
         """Fused work waits until the tile is loaded, and can then be done in vectors."""
@@ -68,7 +72,7 @@ class Gather:
             rewrite.mark(control.enclosing_op(), "unrolled")
             row = tensors.load(rows, number)
             pad = (lambda: put(*self._fill)) if self._fill else on_miss
-            control.branch(row.ne(NO_ROW), lambda: put(self.table, row), pad)
+            control.branch(machine.likely(row.ne(NO_ROW)), lambda: put(self.table, row), pad)
         if not self._is_plain:
             structured.elementwise([picked], [target], self._written, variant="row")
 
@@ -82,6 +86,8 @@ def specialize(op: ir.Operation, tuning: Tuning) -> None:
         per_task = (tuning.elements_per_task // width.max(1)).max(1).min(per_task)
 
     first_lines = row_prefetcher(gather.table, width, tuning)
+    misses_cache = tensors.byte_count(gather.table) > tuning.cached_bytes
+    lanes = tuning.lanes(map(tensors.element_type, (gather.table, op.result)))
 
     def first_line(row: Scalar) -> None:
         machine.prefetch(native.element_address(gather.table, [(row * width).value]))
@@ -91,19 +97,20 @@ def specialize(op: ir.Operation, tuning: Tuning) -> None:
         start, size = tensors.tile_of(task, per_task, count)
         tile = tile_of_rows(gather.rows, start, size)
 
-        def rows(variant: str, prefetch: Callable[[Scalar], None]) -> Any:
+        def rows(piece: int | None) -> Any:
             with control.loop(0, size) as number:
-                prefetch(tensors.load(tile, (number + tuning.rows_ahead).min(size - 1)))
+                with control.when(misses_cache):
+                    later = tensors.load(tile, (number + tuning.rows_ahead).min(size - 1))
+                    (first_line if piece else first_lines)(later)
                 row = tensors.load(tile, number)
-                gather.part_of_row(start + number, row, (0, width), check.note_miss, variant)
+                gather.part_of_row(start + number, row, (0, width), check.note_miss, piece)
 
         if on_points:
             gather.points(tile, start, size, check.note_miss)
         else:
-            is_short = width <= tuning.lanes(map(tensors.element_type, (gather.table, op.result)))
-            control.branch(
-                is_short, lambda: rows("short_row", first_line), lambda: rows("row", first_lines)
-            )
+            pieces = (lanes >> level for level in range(lanes.bit_length() - 1))
+            short = [((width >= n) & (width <= 2 * n), functools.partial(rows, n)) for n in pieces]
+            control.first_of(short, lambda: rows(None))
 
     tasks = check.tasks(count.ceil_div(per_task), width)
     tensors.forall([tasks], [], gather_tile, variant="gather_points" if on_points else "with_rows")

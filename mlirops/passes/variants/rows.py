@@ -50,7 +50,7 @@ class LateCheck:
             tensors.store(constant(1, types.integer(32)), self._flag)
 
     def unless_missing(self, row: Scalar, work: Callable[[], Any]) -> None:
-        control.branch(row.ne(NO_ROW), work, self.note_miss)
+        control.branch(machine.likely(row.ne(NO_ROW)), work, self.note_miss)
 
     def finish(self) -> None:
         if self._report is None:

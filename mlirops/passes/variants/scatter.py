@@ -2,98 +2,36 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
 from mlir import ir
 
 from mlirops.dialect.scatter_nd import EXACT_IN_ANY_ORDER, only_step
 from mlirops.emit import control, machine, rewrite, structured, tensors, types
-from mlirops.emit.maps import Map
 from mlirops.emit.scalar import Scalar, constant, index
 from mlirops.emit.tensors import Window
-from mlirops.emit.types import Value
 from mlirops.passes.tuning import Tuning
-from mlirops.passes.variants.rows import LateCheck, row_prefetcher, tile_of_rows
+from mlirops.passes.variants import scatter_runs
+from mlirops.passes.variants.rows import tile_of_rows
+from mlirops.passes.variants.scatter_loop import ExpandedScatter
 
 
-class _Scatter:
-    """An expanded scatter: a copy of the data, then a loop over the updates."""
-
-    def __init__(self, loop: ir.Operation) -> None:
-        [row], [self._call] = rewrite.find(loop, "tensor.extract"), rewrite.find(loop, "func.call")
-        self.rows, self.combine = row.operands[0], rewrite.body(rewrite.callee(self._call))
-        old, *self._loads = rewrite.find(loop, "memref.load")
-        self.result, self._updates = old.operands[0], [load.operands[0] for load in self._loads]
-        [self.copy] = (op for op in rewrite.users(self.result) if op.name.startswith("linalg."))
-        self.count, self.width = (Scalar(op.operands[1]) for op in rewrite.find(loop, "scf.for"))
-        self.on_points = rewrite.attribute(loop, "mlirops.scatter") == "points"
-        self.size, self.check = tensors.dim(self.result, 0), LateCheck(loop)
-        # What `apply` needs of an update: a point's value, or a row's number.
-        self.payload_type = tensors.element_type(self.result) if self.on_points else types.index()
-        self.has_payload = bool(self._updates) or not self.on_points
-
-    def copy_data(self, start: Scalar, size: Scalar) -> None:
-        window = Window([start], [size])
-        part = rewrite.clone(self.copy, {each: window.of(each) for each in self.copy.operands})
-        if part.name == "linalg.generic":
-            rewrite.mark(part, "variant", "row.start")
-
-    def _update(self, loaded: Sequence[Scalar]) -> Scalar:
-        """The work that is fused into the reading of an update."""
-        given = {load.result: element for load, element in zip(self._loads, loaded)}
-        return rewrite.evaluate(self._call.block, [self._call.operands[1]], given)[0]
-
-    def payload(self, number: Scalar) -> Scalar:
-        loaded = (tensors.load(each, number) for each in self._updates)
-        return self._update(list(loaded)) if self.on_points else number
-
-    def apply(self, row: Scalar, payload: Scalar, table: Value) -> None:
-        if self.on_points:
-            [new] = rewrite.inline(self.combine, [tensors.load(table, row), payload])
-            tensors.store(new, table, row)
-            return
-        updates = [Window([payload * self.width], [self.width]).of(x) for x in self._updates]
-        target = Window([row * self.width], [self.width]).of(table)
-
-        def combine(*at: Scalar) -> list[Scalar]:
-            return rewrite.inline(self.combine, [at[-1], self._update(at[:-1])])
-
-        structured.elementwise([*updates, target], [target], combine, variant="updated_row")
-
-    def prefetch_update(self, number: Scalar, tuning: Tuning) -> None:
-        for updates in self._updates:
-            row_prefetcher(updates, self.width, tuning)(number)
-
-    def apply_all(self, first: Scalar, count: Scalar, table: Value, tuning: Tuning) -> None:
-        """Applies `count` updates in their order."""
-        with control.loop(0, count.ceil_div(tuning.rows_per_tile)) as tile:
-            start, size = tensors.tile_of(tile, tuning.rows_per_tile, count)
-            rows = tile_of_rows(self.rows, first + start, size)
-            with control.loop(0, size) as number:
-                if self.on_points:
-                    rewrite.mark(control.enclosing_op(), "unrolled")
-                row = tensors.load(rows, number)
-                self.check.unless_missing(
-                    row, lambda: self.apply(row, self.payload(first + start + number), table)
-                )
-
-
-def _in_order(scatter: _Scatter, tuning: Tuning) -> Any:
+def _in_order(scatter: ExpandedScatter, tuning: Tuning) -> Any:
     """The data is copied on all threads, and one thread applies the updates."""
 
     def copy(task: Scalar) -> None:
         scatter.copy_data(*tensors.tile_of(task, tuning.elements_per_task, scatter.size))
 
     def apply_all(_: Scalar) -> None:
-        scatter.apply_all(index(0), scatter.count, scatter.result, tuning)
+        everything = index(0), scatter.count
+        scatter.apply_all(everything, scatter.result, scatter.check.unless_missing, tuning)
 
     tensors.forall([scatter.size.ceil_div(tuning.elements_per_task)], [], copy, variant="tiles")
     tasks = scatter.check.tasks(scatter.count.min(1), scatter.size)
     tensors.forall([tasks], [], apply_all, variant="in_order")
 
 
-def _in_copies(scatter: _Scatter, copies: Scalar, identity: int, tuning: Tuning) -> Any:
+def _in_copies(scatter: ExpandedScatter, copies: Scalar, identity: int, tuning: Tuning) -> Any:
     """Each task applies its share of the updates to a table of its own, and the tables merge."""
     element, size = tensors.element_type(scatter.result), scatter.size
     stride = size + 2 * machine.CACHE_LINE  # so that no two tasks write to one line
@@ -103,7 +41,7 @@ def _in_copies(scatter: _Scatter, copies: Scalar, identity: int, tuning: Tuning)
         table = Window([number * stride], [size]).of(tables)
         structured.fill(constant(identity, element), table)
         share = tensors.tile_of(number, scatter.count.ceil_div(copies), scatter.count)
-        scatter.apply_all(*share, table, tuning)
+        scatter.apply_all(share, table, scatter.check.unless_missing, tuning)
 
     def merge(task: Scalar) -> None:
         start, length = tensors.tile_of(task, tuning.elements_per_task, size)
@@ -118,10 +56,10 @@ def _in_copies(scatter: _Scatter, copies: Scalar, identity: int, tuning: Tuning)
     tensors.forall([size.ceil_div(tuning.elements_per_task)], [], merge, variant="tiles")
 
 
-def _partitioned(scatter: _Scatter, table_rows: Scalar, tuning: Tuning) -> Any:
+def _partitioned(scatter: ExpandedScatter, tuning: Tuning) -> Any:
     """Each chunk of updates is sorted stably by part. Each part then walks the chunks in order."""
     parts, per_chunk, small = tuning.parts, tuning.updates_per_chunk, types.integer(32)
-    shift = ((table_rows - 1) // parts).bit_length()
+    shift = ((scatter.table_rows - 1) // parts).bit_length()
     chunks = scatter.count.ceil_div(per_chunk)
     payloads = (
         tensors.buffer([scatter.count], scatter.payload_type) if scatter.has_payload else None
@@ -157,7 +95,7 @@ def _partitioned(scatter: _Scatter, table_rows: Scalar, tuning: Tuning) -> Any:
                 tensors.store(scatter.payload(first + number), payloads, slot)
 
     def update_part(part: Scalar) -> None:
-        first, size = tensors.tile_of(part, 1 << shift, table_rows)
+        first, size = tensors.tile_of(part, 1 << shift, scatter.table_rows)
         scatter.copy_data(first * scatter.width, size * scatter.width)
         with control.loop(0, chunks) as chunk:
             begin, end = (
@@ -172,28 +110,23 @@ def _partitioned(scatter: _Scatter, table_rows: Scalar, tuning: Tuning) -> Any:
                 scatter.apply(row, stored, scatter.result)
 
     tensors.forall([chunks], [], sort_chunk, variant="partition")
-    tensors.forall([table_rows.ceil_div(1 << shift)], [], update_part, variant="tiles")
+    tensors.forall([scatter.table_rows.ceil_div(1 << shift)], [], update_part, variant="tiles")
 
 
-def _jumps_about(scatter: _Scatter, row_bytes: Scalar, tuning: Tuning) -> Scalar:
+def _jumps_about(scatter: ExpandedScatter, tuning: Tuning) -> Scalar:
     """By a sample of neighbouring updates. Sorted ones find their place in cache as it is."""
-    rows, gap = Map(scatter.rows.owner.operation), (scatter.count - 1) // tuning.scatter_samples
-
-    def row_at(at: Scalar) -> Scalar:
-        return rows.compute([tensors.load(column, at) for column, _ in rows.ins], [at])[0]
+    gap = (scatter.count - 1) // tuning.scatter_samples
 
     def sample(number: Scalar, jumps: Scalar) -> list[Scalar]:
-        step = row_at(number * gap + 1) - row_at(number * gap)
-        return [jumps + index(step.max(-step) * row_bytes > machine.CACHE_LINE)]
+        step = scatter.row_at(number * gap + 1) - scatter.row_at(number * gap)
+        return [jumps + index(step.max(-step) * scatter.row_bytes > machine.CACHE_LINE)]
 
     jumps: Scalar = control.fold(0, tuning.scatter_samples, [0], sample)[0]
     return jumps > tuning.scatter_samples // 4
 
 
-def specialize(loop: ir.Operation, tuning: Tuning) -> None:
-    scatter = _Scatter(loop)
-    table_rows = scatter.size // scatter.width.max(1)
-    row_bytes = scatter.width * types.byte_size(tensors.element_type(scatter.result))
+def _by_size(scatter: ExpandedScatter, tuning: Tuning) -> None:
+    table_rows, row_bytes = scatter.table_rows, scatter.row_bytes
     misses_cache = table_rows * row_bytes >= tuning.partition_from_bytes
     pays = (
         (scatter.count * (row_bytes + tuning.miss_cost) >= tuning.partition_from_bytes)
@@ -202,8 +135,8 @@ def specialize(loop: ir.Operation, tuning: Tuning) -> None:
         & (table_rows < tuning.parts << 31)
     )
     if scatter.on_points:
-        pays = control.both(pays, lambda: _jumps_about(scatter, row_bytes, tuning))
-    cases = [(pays, lambda: _partitioned(scatter, table_rows, tuning))]
+        pays = control.both(pays, lambda: _jumps_about(scatter, tuning))
+    cases = [(pays, lambda: _partitioned(scatter, tuning))]
     if identity_for := EXACT_IN_ANY_ORDER.get(only_step(scatter.combine)):
         identity = identity_for(types.bits(tensors.element_type(scatter.result)))
         per_copy = (table_rows * tuning.updates_per_copied_row).max(tuning.updates_per_copy)
@@ -214,6 +147,12 @@ def specialize(loop: ir.Operation, tuning: Tuning) -> None:
         )
         cases.insert(0, (fits, lambda: _in_copies(scatter, copies, identity, tuning)))
     control.first_of(cases, lambda: _in_order(scatter, tuning))
+
+
+def specialize(loop: ir.Operation, tuning: Tuning) -> None:
+    scatter = ExpandedScatter(loop)
+    with control.when(~scatter_runs.attempt(scatter, tuning)):
+        _by_size(scatter, tuning)
     scatter.check.finish()
     scatter.copy.erase()
     loop.erase()

@@ -1,0 +1,90 @@
+"""Reads an expanded scatter back into the parts that its forms are made of."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from collections.abc import Sequence
+
+from mlir import ir
+
+from mlirops.emit import control, native, rewrite, structured, tensors, types
+from mlirops.emit.maps import Map
+from mlirops.emit.scalar import Scalar, boolean
+from mlirops.emit.tensors import Window
+from mlirops.emit.types import Value
+from mlirops.passes.tuning import Tuning
+from mlirops.passes.variants.rows import LateCheck, row_prefetcher, tile_of_rows
+
+
+class ExpandedScatter:
+    """An expanded scatter: a copy of the data, then a loop over the updates."""
+
+    def __init__(self, loop: ir.Operation) -> None:
+        [row], [self._call] = rewrite.find(loop, "tensor.extract"), rewrite.find(loop, "func.call")
+        self.rows, self.combine = row.operands[0], rewrite.body(rewrite.callee(self._call))
+        old, *self._loads = rewrite.find(loop, "memref.load")
+        self.result, self._updates = old.operands[0], [load.operands[0] for load in self._loads]
+        [self.copy] = (op for op in rewrite.users(self.result) if op.name.startswith("linalg."))
+        self.count, self.width = (Scalar(op.operands[1]) for op in rewrite.find(loop, "scf.for"))
+        self.on_points = rewrite.attribute(loop, "mlirops.scatter") == "points"
+        self.size, self.check = tensors.dim(self.result, 0), LateCheck(loop)
+        self.table_rows = self.size // self.width.max(1)
+        self.row_bytes = self.width * types.byte_size(tensors.element_type(self.result))
+        # What `apply` needs of an update: a point's value, or a row's number.
+        self.payload_type = tensors.element_type(self.result) if self.on_points else types.index()
+        self.has_payload = bool(self._updates) or not self.on_points
+
+    def copy_data(self, start: Scalar, size: Scalar) -> None:
+        window = Window([start], [size])
+        part = rewrite.clone(self.copy, {each: window.of(each) for each in self.copy.operands})
+        if part.name == "linalg.generic":
+            rewrite.mark(part, "variant", "row.start")
+
+    def _update(self, loaded: Sequence[Scalar]) -> Scalar:
+        """The work that is fused into the reading of an update."""
+        given = {load.result: element for load, element in zip(self._loads, loaded)}
+        return rewrite.evaluate(self._call.block, [self._call.operands[1]], given)[0]
+
+    def payload(self, number: Scalar) -> Scalar:
+        loaded = (tensors.load(each, number) for each in self._updates)
+        return self._update(list(loaded)) if self.on_points else number
+
+    def apply(self, row: Scalar, payload: Scalar, table: Value) -> None:
+        if self.on_points:
+            [new] = rewrite.inline(self.combine, [tensors.load(table, row), payload])
+            tensors.store(new, table, row)
+            return
+        updates = [Window([payload * self.width], [self.width]).of(x) for x in self._updates]
+        target = Window([row * self.width], [self.width]).of(table)
+
+        def combine(*at: Scalar) -> list[Scalar]:
+            return rewrite.inline(self.combine, [at[-1], self._update(at[:-1])])
+
+        structured.elementwise([*updates, target], [target], combine, variant="updated_row")
+
+    def prefetch_update(self, number: Scalar, tuning: Tuning) -> None:
+        for updates in self._updates:
+            row_prefetcher(updates, self.width, tuning)(number)
+
+    def row_at(self, number: Scalar) -> Scalar:
+        rows = Map(self.rows.owner.operation)
+        return rows.compute([tensors.load(column, number) for column, _ in rows.ins], [number])[0]
+
+    def is_in_place(self) -> Scalar:
+        *sources, target = map(native.element_address, self.copy.operands)
+        return functools.reduce(operator.or_, map(target.eq, sources), boolean(False))
+
+    def apply_all(
+        self, span: tuple[Scalar, Scalar], table: Value, guard: control.Body, tuning: Tuning
+    ) -> None:
+        """Applies a span of the updates in their order, each through `guard(row, apply)`."""
+        first, count = span
+        with control.loop(0, count.ceil_div(tuning.rows_per_tile)) as tile:
+            start, size = tensors.tile_of(tile, tuning.rows_per_tile, count)
+            rows = tile_of_rows(self.rows, first + start, size)
+            with control.loop(0, size) as number:
+                if self.on_points:
+                    rewrite.mark(control.enclosing_op(), "unrolled")
+                row = tensors.load(rows, number)
+                guard(row, lambda: self.apply(row, self.payload(first + start + number), table))
