@@ -23,6 +23,10 @@ def bufferize(module: ir.Module) -> None:
         _protect_arguments(function)
     # Tiles are written back by copies onto themselves, which only CSE reveals as such.
     run_upstream(module.operation, f"{_ONE_SHOT},canonicalize,cse,canonicalize")
+    if undone := list(filter(_undoes_collapse, rewrite.find(module, "memref.expand_shape"))):
+        for op in undone:
+            rewrite.replace(op, [op.operands[0].owner.operands[0]])
+        run_upstream(module.operation, "canonicalize")
     for cast in rewrite.find(module, "memref.cast"):
         if _hides_gaps(cast):
             with rewrite.before(cast):
@@ -33,6 +37,15 @@ def bufferize(module: ir.Module) -> None:
         with rewrite.before(copy):  # a strided memref.copy would need MLIR's runner library
             structured.copy(*copy.operands)
         copy.erase()
+
+
+def _undoes_collapse(expand: ir.Operation) -> bool:
+    """Upstream folds no such pair of several dynamic dims, and a result would then be copied."""
+    collapse = rewrite.produced_by(expand.operands[0], "memref.collapse_shape")
+    if collapse is None or (whole := collapse.operands[0]).type != expand.result.type:
+        return False
+    axes = (axis for axis, size in enumerate(tensors.static_shape(whole)) if size == DYNAMIC)
+    return all(_is_size_of(whole, *each) for each in zip(axes, list(expand.operands)[1:]))
 
 
 def _hides_gaps(cast: ir.Operation) -> bool:

@@ -135,8 +135,9 @@ def _launch(op: ir.Operation, call: Record, entry: ir.Block) -> None:
 
 
 def _work(kernel: ir.Operation, count: Scalar, captured: list[Value]) -> Scalar:
-    """As bytes to copy: the schedule's cost of an iteration, or else the size of the buffers."""
+    """As bytes to copy: the schedule's cost of an iteration, or else the buffers' weighted size."""
     if cost := rewrite.attribute(kernel, "mlirops.cost"):
         return count * int(cost)
     buffers = [value for value in captured if isinstance(value.type, ir.MemRefType)]
-    return sum(map(tensors.byte_count, buffers), index(0))
+    weight = int(rewrite.attribute(kernel, "mlirops.weight", 1))
+    return sum(map(tensors.byte_count, buffers), index(0)) * weight

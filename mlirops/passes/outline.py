@@ -11,7 +11,7 @@ from mlirops.emit.scalar import Scalar, index, select
 from mlirops.passes import scratch
 
 _STACK_LIMIT = 192 << 10
-_LAUNCH_MARKS = "mlirops.cost", "mlirops.one_by_one", "mlirops.autovectorize"
+_LAUNCH_MARKS = "mlirops.cost", "mlirops.weight", "mlirops.one_by_one", "mlirops.autovectorize"
 
 
 def outline_kernels(module: ir.Module) -> None:

@@ -23,9 +23,13 @@ class Tuning:
     chunk_bytes: int = 64 << 10
     chain_from_chunks: int = 8
     wide_chain_from_chunks: int = 64
-    chain_below_rows: int = 32
+    chain_below_rows: int = 16
     chain_up_to_columns: int = 256
     column_block_bytes: int = 4 << 10
+    # A short axis is scanned across rows while that takes at most this many steps for each row.
+    slab_steps_per_row: int = 3
+    slab_up_to_length: int = 8
+    elements_per_slab_task: int = 4 << 10
 
     # Keys whose searches advance in lock step, so that their cache misses overlap.
     keys_per_tile: int = 128
@@ -72,7 +76,11 @@ class Tuning:
     sum_vectors: int = 4
     few_terms: int = 4
     rows_at_once: int = 8
-    rank_sort_up_to: int = 192
+    ranked_run: int = 64
+    merged_per_key_bit: int = 64
+    # The time to sort a byte, or to move it in one pass of a radix sort, as bytes to copy.
+    merge_weight: int = 8
+    radix_weight: int = 2
     # A long sort goes bucket by bucket if a sample of its keys spreads over enough buckets.
     sort_samples: int = 256
     fewest_buckets: int = 8

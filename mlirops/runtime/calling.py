@@ -47,7 +47,9 @@ def _definition(address: int) -> _MethodDefinition:
 
 def built_in(address: int, owner: tuple[Any, ...]) -> Callable[..., Any]:
     """The native function at `address`, which gets `owner`, the arguments, and their number."""
-    function: Callable[..., Any] = _new_function(ctypes.addressof(_definition(address)), owner, None)
+    function: Callable[..., Any] = _new_function(
+        ctypes.addressof(_definition(address)), owner, None
+    )
     return function
 
 

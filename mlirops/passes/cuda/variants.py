@@ -24,7 +24,7 @@ def _scan(op: ir.Operation, tuning: Tuning) -> None:
     cases = [scan.if_empty()]
     # With carries of its own, each fill stays where mlirops-gpu-scans looks for the seed.
     carries = [tensors.allocate([outer, *inner], element) for element in scan.state]
-    if len(scan.used) > len(scan.targets):
+    if scan.has_totals:
         for fill, carry in zip(scan.fills, carries):
             fill.operands[1] = carry
 

@@ -29,6 +29,10 @@ def _chain(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
     _stream(target, op, tuning)
 
 
+def _slabs(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
+    transforms.mark(target, "parallel")
+
+
 def _parallelize_scan(target: Handle, op: ir.Operation, tuning: Tuning, sizes: list[int]) -> Handle:
     """Each task starts its own carries."""
     fills = [transforms.producer(target, number) for number in carries(op)]
@@ -78,6 +82,7 @@ RECIPES: dict[str, common.Recipe] = {
     "narrow_columns": _narrow_columns,
     "chunk_narrow": _row_by_row,
     "chain": _chain,
+    "slabs": _slabs,
     "chunk_rows": _shuffle,
     "chunk_columns": common.vectorize_elementwise,
     "chunk_prefix": common.vectorize_elementwise,

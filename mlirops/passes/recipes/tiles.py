@@ -19,6 +19,12 @@ def _runs(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
     """For a loop that appends to more runs than the CPU's own prefetcher can follow."""
     transforms.mark(target, "parallel")
     transforms.mark(target, "prefetch_stores")
+    transforms.mark(target, "weight", tuning.radix_weight)
+
+
+def _short_rows(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
+    transforms.mark(target, "parallel")
+    transforms.mark(target, "weight", tuning.merge_weight)
 
 
 def _left_to_llvm(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
@@ -66,6 +72,6 @@ RECIPES: dict[str, common.Recipe] = {
     "partial_results": _left_to_llvm,
     "few_terms": _left_to_llvm,
     "map": _map,
-    "short_rows": _parallel,
+    "short_rows": _short_rows,
     "ranks": _ranks,
 }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import operator
 from typing import Any
@@ -13,6 +14,7 @@ from mlirops.emit.scalar import Scalar, boolean, index, select
 from mlirops.emit.types import Value
 from mlirops.passes.scan_loop import ScanLoop
 from mlirops.passes.tuning import Tuning
+from mlirops.passes.variants import scan_slabs
 from mlirops.passes.variants.scan_chain import Chain, chunk_elements
 
 
@@ -25,6 +27,16 @@ class ExpandedScan(ScanLoop):
         read = [number for number, result in enumerate(op.results) if rewrite.users(result)]
         self.used = sorted({*range(len(self.targets)), *read})
         self.has_variants = bool(self.used) and len(self.fills) == len(self.carries)
+        self.has_totals = len(self.used) > len(self.targets)
+
+    def into(self, targets: list[Value]) -> ExpandedScan:
+        """The same scan, whose variants write to other arrays."""
+        twin = copy.copy(self)
+        twin.targets = targets
+        return twin
+
+    def seeds(self) -> list[Scalar]:
+        return [Scalar(fill.operands[0]) for fill in self.fills]
 
     def sizes(self) -> list[Scalar]:
         return [tensors.dim(self.sources[0], n) for n in range(tensors.rank(self.sources[0]))]
@@ -60,8 +72,7 @@ def _by_shape(scan: ExpandedScan, may_regroup: Scalar, tuning: Tuning) -> list[A
     outer, length, *inner = scan.sizes()
 
     def chain() -> list[Value]:
-        seeds = [Scalar(fill.operands[0]) for fill in scan.fills]
-        results = Chain(scan, seeds, tuning).emit(totals=len(scan.used) > len(scan.targets))
+        results = Chain(scan, scan.seeds(), tuning).emit(scan.has_totals)
         return [results[number] for number in scan.used]
 
     def in_order() -> Any:
@@ -88,6 +99,9 @@ def _by_shape(scan: ExpandedScan, may_regroup: Scalar, tuning: Tuning) -> list[A
         fills_vector = length >= tuning.lanes(scan.state)
         cases.append((may_regroup & fills_vector, lambda: scan.copy("rows", keeps_call=True)))
     regroups = functools.reduce(operator.or_, (holds for holds, _ in cases), boolean(False))
+    if scan_slabs.can_scan(scan) and not scan.has_totals:
+        by_slabs = functools.partial(scan_slabs.emit, scan, scan.seeds(), tuning)
+        cases.append((scan_slabs.pays(scan, length, width, tuning), by_slabs))
     return [regroups, *control.first_of([scan.if_empty(), *cases], in_order)]
 
 
@@ -103,8 +117,8 @@ def specialize(op: ir.Operation, tuning: Tuning) -> None:
         """A second turn is in order. As a branch after the first, it would cost a copy."""
 
         def run() -> list[Any]:
-            scan.targets = list(earlier[: len(scan.targets)])
-            regrouped, *results = _by_shape(scan, turn.eq(0), tuning)
+            again = scan.into(list(earlier[: len(scan.targets)]))
+            regrouped, *results = _by_shape(again, turn.eq(0), tuning)
             return [control.both(regrouped, lambda: _any_not_finite(results)), *results]
 
         return control.branch(is_due, run, lambda: [is_due, *earlier])

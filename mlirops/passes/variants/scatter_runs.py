@@ -42,7 +42,10 @@ def _edge(scatter: ExpandedScatter, task: Scalar, tasks: Scalar) -> Any:
 
         return [control.repeat([0, guess], lambda low, high: low < high, halve)[0], row]
 
-    ends = (task.eq(0), lambda: [0, 0]), (task.eq(tasks), lambda: [scatter.count, scatter.table_rows])
+    ends = (
+        (task.eq(0), lambda: [0, 0]),
+        (task.eq(tasks), lambda: [scatter.count, scatter.table_rows]),
+    )
     return control.first_of(ends, inside)
 
 

@@ -1,9 +1,6 @@
-"""The forms of a sort: by rank for short rows, and bucket by bucket for long ones."""
+"""The forms of a sort: by merges for short rows, and bucket by bucket for long ones."""
 
 from __future__ import annotations
-
-from collections.abc import Sequence
-from typing import Any
 
 from mlir import ir
 
@@ -11,37 +8,9 @@ from mlirops.dialect import radix
 from mlirops.dialect.radix import Digit, Radix
 from mlirops.dialect.scan import Scan
 from mlirops.emit import control, rewrite, structured, tensors, types
-from mlirops.emit.scalar import Scalar, boolean, constant, index, select
-from mlirops.emit.types import Value
+from mlirops.emit.scalar import Scalar, boolean, constant, index
 from mlirops.passes.tuning import Tuning
-
-
-def _by_rank(
-    key: ir.Block, flat: Value, rows: Scalar, length: Scalar, results: Sequence[Value]
-) -> None:
-    """An element's place is the number of those that go before it."""
-    counter = types.integer(32)
-
-    def step(own: Scalar, own_place: Scalar, other: Scalar, place: Scalar, rank: Scalar) -> Any:
-        goes_before = (other.as_unsigned() < own) | (other.eq(own) & (place < own_place))
-        return [select(goes_before, rank + 1, rank)]
-
-    def sort_row(row: Scalar) -> None:
-        def element(place: Scalar) -> Scalar:
-            return tensors.load(flat, row * length + place)
-
-        key_type = rewrite.terminator(key).operands[0].type
-        keys = tensors.generate(length, key_type, lambda at: rewrite.inline(key, [element(at)])[0])
-        ins = [(array, loop) for loop in "ij" for array in (keys, places)]
-        start = structured.fill(constant(0, counter), tensors.allocate([length], counter))
-        [ranks] = structured.generic("ij", ins, [(start, "i")], step, "j", variant="ranks")
-        with control.loop(0, length) as place:
-            slot = row * length + index(tensors.load(ranks, place))
-            for value, result in zip([element(place), place.to(types.integer(64))], results):
-                tensors.store(value, result, slot)
-
-    places = tensors.generate(length, counter, lambda place: place.to(counter))
-    tensors.forall([rows], [], sort_row, variant="short_rows")
+from mlirops.passes.variants import sort_merge
 
 
 def _top_digit(sort: Radix) -> Digit:
@@ -103,6 +72,9 @@ def specialize(guard: ir.Operation, tuning: Tuning) -> None:
     key = rewrite.body(rewrite.callee(guard, "mlirops.sort"))
     del guard.attributes["mlirops.sort"]
 
+    def by_merges() -> None:
+        sort_merge.sort_rows(key, flat, rows, length, *results, tuning=tuning)
+
     def by_digits() -> None:
         sort = Radix(key, flat, rows, length, *results)
         is_large = (length > radix.TILE) & (length < 1 << 31) & (sort.bits > radix.DIGIT_BITS)
@@ -110,9 +82,7 @@ def specialize(guard: ir.Operation, tuning: Tuning) -> None:
         control.branch(pays, lambda: _by_buckets(sort, tuning), sort.from_the_lowest_digit)
 
     with rewrite.before(call):
-        bounded = length.min(tuning.rank_sort_up_to)  # so that its scratch fits on the stack
-        by_rank = lambda: _by_rank(key, flat, rows, bounded, results)  # noqa: E731
-        control.branch(length.eq(bounded), by_rank, by_digits)
+        control.branch(length <= sort_merge.longest_row(key, tuning), by_merges, by_digits)
     reference = rewrite.callee(call)
     for unused in [*map(rewrite.callee, rewrite.find(reference, "func.call")), reference, call]:
         unused.erase()

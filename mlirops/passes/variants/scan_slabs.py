@@ -1,0 +1,90 @@
+"""A scan along a short axis, in vectors that span several rows.
+
+A slab is what one outer index holds. Each lane folds the elements of its own column, from the first
+up to its own. That repeats work, but it keeps the serial order and needs no shuffle.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from mlir import ir
+from mlir.dialects import vector
+
+from mlirops.emit import control, rewrite, tensors, types, vectors
+from mlirops.emit.scalar import Scalar, index, select
+from mlirops.emit.tensors import Window
+from mlirops.emit.types import Value
+from mlirops.passes.scan_loop import ScanLoop
+from mlirops.passes.tuning import Tuning
+
+
+def can_scan(scan: ScanLoop) -> bool:
+    """The arrays must be whole ones, which a reverse scan's views are not."""
+    arrays = [*scan.sources, *scan.targets]
+    is_view = any(rewrite.produced_by(each, "tensor.extract_slice") for each in arrays)
+    return not is_view and not tensors.any_complex(arrays)
+
+
+def pays(scan: ScanLoop, length: Scalar, width: Scalar, tuning: Tuning) -> Scalar:
+    """The other variants take a vector for each row of a slab, however narrow it is."""
+    lanes = tuning.lanes(scan.state)
+    return (
+        (length <= min(tuning.slab_up_to_length, lanes - 1))
+        & (length * width.min(lanes) <= tuning.slab_steps_per_row * lanes)
+        & (width <= tuning.elements_per_slab_task // lanes)
+    )
+
+
+def emit(scan: ScanLoop, seeds: Sequence[Scalar], tuning: Tuning) -> list[Value]:
+    sizes = tensors.shape(scan.sources[0])
+    length, width, size = index(sizes[1]), tensors.product(sizes[2:]), tensors.product(sizes)
+    sources, lanes = list(map(tensors.flatten, scan.sources)), tuning.lanes(scan.state)
+    # As wide as the elements, so that one comparison gives the mask of a whole vector.
+    counter = types.integer(max(32, *map(types.bits, scan.state)))
+    slab = (length * width).to(counter)
+
+    def scan_vector(at: Scalar, places: Scalar) -> list[Scalar]:
+        """`places` has each lane's place in its slab, or -1 for a lane past the end."""
+
+        def step(turn: Scalar, *so_far: Scalar) -> list[Scalar]:
+            back = (length - 1 - turn) * width
+            counts, is_first = places >= back.to(counter), places < (back + width).to(counter)
+            terms = scan.read([vectors.load(x, [at - back], lanes, counts) for x in sources])
+            extended = scan.extend(so_far, terms, is_first)
+            return [select(counts, new, old) for new, old in zip(extended, so_far)]
+
+        start = [seed.spread(lanes) for seed in seeds]
+        return scan.write(control.fold(0, length - int(scan.exclusive), start, step))
+
+    def scan_tile(task: Scalar, *wholes: Value) -> list[Any]:
+        first, count = tensors.tile_of(task, tuning.elements_per_slab_task, size)
+        window, numbers = Window([first], [count]), _lane_numbers(lanes, counter)
+
+        def step(at: Scalar, places: Scalar, *parts: Value) -> list[Any]:
+            exists = numbers < (count - at).to(counter)
+            results = scan_vector(first + at, select(exists, places, -1))
+            stored = (vectors.store(x, part, [at], exists) for x, part in zip(results, parts))
+            return [_wrapped(places + advance, slab), *stored]
+
+        advance, offset = slab.like(lanes) % slab, (first % index(slab)).to(counter)
+        start = [_wrapped(lane_places + offset, slab), *map(window.of, wholes)]
+        _, *parts = control.fold(0, count, start, step, step=lanes)
+        return [(part, window) for part in parts]
+
+    lane_places = _lane_numbers(lanes, counter) % slab
+    tasks, flat = (
+        size.ceil_div(tuning.elements_per_slab_task),
+        [*map(tensors.flatten, scan.targets)],
+    )
+    results = tensors.forall([tasks], flat, scan_tile, variant="slabs")
+    return [tensors.unflatten(x, tensors.shape(like)) for x, like in zip(results, scan.targets)]
+
+
+def _lane_numbers(lanes: int, element: ir.Type) -> Scalar:
+    return Scalar(vector.step(ir.VectorType.get([lanes], types.index()))).to(element)
+
+
+def _wrapped(places: Scalar, slab: Scalar) -> Scalar:
+    return select(places < slab, places, places - slab)
