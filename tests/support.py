@@ -184,6 +184,7 @@ def row_shapes(*state):
     return [
         *((rows, n) for rows in (0, 1, 5) for n in around(1, lanes, 2 * lanes, 7 * lanes)),
         *((1, n) for n in around(long, long + lanes, long + chunk)),
+        *((TUNING.elements_per_slab_task // n + 7, n) for n in range(1, lanes)),
         (3, long + chunk // 2 + 3),
     ]
 
@@ -192,10 +193,12 @@ def column_shapes(*state):
     """(outer, length, columns) for narrow, wide and chained columns."""
     lanes, chunk = scan_tiles(*state)
     block = TUNING.column_block_bytes // max(np.dtype(each).itemsize for each in state)
-    long = TUNING.chain_from_chunks * chunk
+    long, slabs = TUNING.chain_from_chunks * chunk, TUNING.elements_per_slab_task
     longer, most = TUNING.wide_chain_from_chunks * chunk, TUNING.chain_up_to_columns
     return [
         *((2, n, width) for n in (0, 1, 2, 9) for width in around(1, lanes, 2 * lanes, block)),
+        *((slabs // (n * width) + 3, n, width) for n in (2, 3, 7) for width in (2, 5, lanes + 1)),
+        *((2, 3, width) for width in around(slabs // lanes)),
         *((1, long // width + 1, width) for width in (2, 3, lanes - 1, lanes)),
         *((1, longer // width + 1, width) for width in (lanes + 1, most, most + 1)),
         *((2, n, 5) for n in around(long // 5, chunk // 5 * (TUNING.chain_from_chunks + 1))),
@@ -227,6 +230,7 @@ def indexing_sizes():
     return [
         *((7, width, n) for width in (1, 3) for n in few + around(t.elements_per_task)),
         *((3, width, n) for width in widths for n in (0, 1, 5)),
+        *((4, width, 9) for width in range(2, 2 * t.max_lanes)),
         *((rows, 1, many) for rows in around(long)),
         *((long + 5, 1, n) for n in around(t.partition_from_bytes // (4 + t.miss_cost), many)),
         *((rows, width, long // wide + 1) for rows in around(2, t.parts) for width in around(wide)),
@@ -254,10 +258,15 @@ def selection_lengths():
 
 
 def sort_shapes():
-    """(rows, length) for sorts by rank and by radix."""
-    short = around(1, TUNING.max_lanes // 2, TUNING.max_lanes, TUNING.rank_sort_up_to)
+    """(rows, length) for sorts by rank, by merges and by radix."""
+    t = TUNING
+    ranked = around(1, t.max_lanes // 2, t.max_lanes, t.ranked_run)
+    merged = around(
+        2 * t.ranked_run, 5 * t.ranked_run, *(t.merged_per_key_bit * n for n in (16, 32))
+    )
     return [
-        *((rows, n) for rows in (0, 1, 3) for n in short),
+        *((rows, n) for rows in (0, 1, 3) for n in ranked),
+        *((2, n) for n in merged),
         *((rows, n) for rows in (1, 2) for n in around(radix.TILE)),
         (1, 2 * radix.TILE + 5),
     ]

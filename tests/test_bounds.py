@@ -137,6 +137,16 @@ def test_scatters_into_private_copies(width, at_end):
         assert_same(got, oracles.scatter_nd(*given, "add", bounds="drop"))
 
 
+def test_scatters_in_sorted_runs(at_end):
+    count = 5 * TUNING.bytes_per_run // TUNING.miss_cost + 3
+    for rows in (1, 9, 2 * count):
+        at = np.sort(tuples_into([rows], [count], beyond=2).clip(0))
+        for kept in (at, at.clip(0, rows - 1)):
+            given = sample((rows, 3), "float32"), kept, sample((count, 3), "float32", 1)
+            got = mo.scatter_nd(*(guarded(each, at_end) for each in given), "add", bounds="drop")
+            assert_same(got, oracles.scatter_nd(*given, "add", bounds="drop"))
+
+
 @pytest.mark.parametrize("dtype", ["float32", "int8"])
 def test_sums(dtype, at_end):
     for outer, length, inner in sum_shapes():

@@ -1,6 +1,7 @@
 """Every variant of a scan against NumPy and the unscheduled lowering, around every tile edge."""
 
 import functools
+import re
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -73,6 +74,7 @@ CASES = {
     "exclusive sum": Case(add, ("int64",), (0,), exclusive=True, totals=True),
     "reverse bytes": Case(add, ("int8",), reverse=True, totals=True),
     "first": Case(first, ("int16",)),
+    "first of words": Case(first, ("int32",)),
     "affine": Case(affine, ("uint32", "uint32"), totals=True),
     "reverse affine": Case(affine, ("int64", "int64"), (1, 0), True, True, True),
     "segments": Case(segmented_sum, ("float64", "bool"), (0, False), exclusive=True),
@@ -136,6 +138,13 @@ def test_float_products_keep_their_order():
         assert_same(mo.cumprod(x, 1), np.cumprod(x, 1))
 
 
+def test_short_axes_round_as_a_loop_does():
+    rng, longest = np.random.default_rng(0), scan_tiles("float32")[0] - 1
+    for shape in ((700, n, width) for n in range(1, longest + 1) for width in (1, 2, 5)):
+        x = rng.choice(np.float32([-0.0, 0.1, 1e-9, -3.3, 1e9, np.inf]), shape)
+        assert_same(mo.cumsum(x, 1), np.cumsum(x, 1))
+
+
 def test_totals_alone():
     for rank, shapes in ((2, row_shapes("int32")), (3, column_shapes("int32"))):
         program = compiled(lambda x: mo.exclusive_scan(x, 1, True)[1], (rank, "int32"))
@@ -164,5 +173,6 @@ def test_narrower_vectors(width, name, rank, monkeypatch):
     monkeypatch.setattr(tuning, "host", lambda: tuning.Tuning(width, stream_from_bytes=4096))
     case = CASES[name]
     program = case.compile(rank)
+    assert not re.search(r"%zmm|%k[0-7]" + "|%ymm" * (width == 16), program.stages["assembly"])
     for x in map(case.inputs, case.shapes(rank)):
         assert_same(program(*x), case.expected(x))

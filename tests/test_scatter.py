@@ -74,6 +74,27 @@ def test_sorted_indices_of_a_large_table(step):
     assert_same(mo.scatter_nd(x, at, updates, "add"), oracles.scatter_nd(x, at, updates, "add"))
 
 
+@pytest.mark.parametrize("rest", [(), (3,)])
+@pytest.mark.parametrize("rows", [1, 2, 1000, 3 * MANY])
+def test_sorted_indices_and_those_that_only_seem_so(rows, rest):
+    x, updates = rounding((rows, *rest)), rounding((MANY, *rest), seed=1)
+    rising = np.sort(np.random.default_rng(0).integers(0, rows, MANY))[None]
+    # No sample meets these places.
+    strays = [(), (5, 0), (5, rows - 1), (MANY - 5, 0), (MANY // 2 + 5, -1), (77, rows)]
+    for number, stray in enumerate(strays):
+        mo.set_num_threads([1, 2, 7][number % 3])
+        at = rising.copy()
+        at[0, stray[:1]] = stray[1:]
+        expected, own = oracles.scatter_nd(x, at, updates, "add", bounds="drop"), x.copy()
+        assert_same(mo.scatter_nd(x, at, updates, "add", bounds="drop"), expected)
+        assert_same(mo.scatter_nd(own, at, updates, "add", bounds="drop", out=own), expected)
+    assert_same(
+        mo.scatter_nd(x, rising, updates, "add"), oracles.scatter_nd(x, rising, updates, "add")
+    )
+    with raises(IndexError, f"holds {rows} at flat position 77,"):
+        mo.scatter_nd(x, at, updates, "add")
+
+
 @pytest.mark.parametrize(
     ("length", "index_axis", "bounds"), [(0, 0, "raise"), (2, -1, "drop"), (3, 0, "clip")]
 )

@@ -10,6 +10,8 @@ from support import REALS, SEEDS, TUNING, assert_same, awkward, compiled, sample
 import mlirops as mo
 from mlirops.dialect import radix
 
+RADIX = 64 * TUNING.merged_per_key_bit + 1  # too long to merge, whatever the dtype
+
 
 @pytest.mark.parametrize(("dtype", "descending"), [("int32", False), ("float32", True)])
 @pytest.mark.parametrize("schedule", [None, ""])
@@ -26,13 +28,13 @@ def test_every_tile_edge(schedule, dtype, descending):
 @pytest.mark.parametrize("dtype", REALS)
 def test_limits_zeros_and_nans_of_every_dtype(dtype):
     descending, rng = REALS.index(dtype) % 2 == 0, np.random.default_rng(0)
-    for length in (TUNING.rank_sort_up_to, 3000):
+    for length in (TUNING.ranked_run, 3 * TUNING.ranked_run + 1, RADIX):
         x = rng.choice(awkward(dtype), (9, length))
         assert_same(mo.argsort(x, descending=descending), oracles.argsort(x, descending=descending))
 
 
 @pytest.mark.parametrize("descending", [False, True])
-@pytest.mark.parametrize("repeats", [2, 200])
+@pytest.mark.parametrize("repeats", [2, 200, RADIX // 4])
 def test_equal_elements_keep_their_bits_and_their_order(repeats, descending):
     x = np.array([0.0, -np.nan, -0.0, np.nan, -np.inf] * repeats, "float32")
     expected = oracles.sort(x, descending=descending)
@@ -42,13 +44,22 @@ def test_equal_elements_keep_their_bits_and_their_order(repeats, descending):
 @pytest.mark.parametrize("lowest", [-(2**63), -5, 2**40 - 3])
 def test_keys_of_every_range_take_the_passes_that_they_need(lowest):
     for bits in range(63):
-        x = np.random.default_rng(bits).integers(lowest, lowest + 2**bits, 500, endpoint=True)
+        x = np.random.default_rng(bits).integers(lowest, lowest + 2**bits, RADIX, endpoint=True)
         x[[7, 3]] = lowest, lowest + 2**bits
         assert_same(mo.argsort(x), oracles.argsort(x))
 
 
+@pytest.mark.parametrize("dtype", ["int64", "float64"])
+def test_merges_of_every_padding(dtype):
+    """The largest key is the one that pads a row, and must still go before the padding."""
+    rng = np.random.default_rng(0)
+    for length in [*range(1, 5 * TUNING.ranked_run), *range(RADIX - 70, RADIX)]:
+        x = rng.choice(awkward(dtype)[[0, 1, -3, -2, -1]], (2, length))
+        assert_same(mo.argsort(x), oracles.argsort(x))
+
+
 def test_rows_that_are_already_in_order():
-    x = np.arange(3000).reshape(3, -1) // 7
+    x = np.arange(3 * RADIX).reshape(3, -1) // 7
     last_falls = np.append(x[0], -1)
     for each in (x, x[::-1], x[:, ::-1], x * 0, last_falls):
         assert_same(mo.argsort(each), oracles.argsort(each))

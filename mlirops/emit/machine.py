@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import platform
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
 from mlir.dialects import llvm
@@ -27,6 +27,13 @@ def vector_bytes() -> int:
     if __cpu_features__.get("AVX512_SKX"):
         return 64
     return 32 if __cpu_features__.get("AVX2") else 16
+
+
+def narrowed_cpu(features: Collection[str]) -> str | None:
+    """The CPU to compile for, if NumPy is told to leave out the widest vectors of `features`."""
+    if vector_bytes() == 16 and "avx2" in features:
+        return "x86-64-v2"
+    return "x86-64-v3" if vector_bytes() == 32 and "avx512f" in features else None
 
 
 def _intrinsic(name: str, *operands: object) -> None:

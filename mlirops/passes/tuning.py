@@ -90,6 +90,11 @@ class Tuning:
         """How many of the widest of `elements` fill a vector."""
         return max(2, min(self.max_lanes, 8 * self.vector_bytes // max(map(types.bits, elements))))
 
+    def has_masks(self, elements: Iterable[ir.Type]) -> bool:
+        """Whether a masked load or store of each is one instruction."""
+        narrowest = min(map(types.bits, elements))
+        return self.vector_bytes >= (32 if narrowest >= 32 else 64)
+
 
 @functools.cache
 def host() -> Tuning:

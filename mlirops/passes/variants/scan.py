@@ -99,7 +99,7 @@ def _by_shape(scan: ExpandedScan, may_regroup: Scalar, tuning: Tuning) -> list[A
         fills_vector = length >= tuning.lanes(scan.state)
         cases.append((may_regroup & fills_vector, lambda: scan.copy("rows", keeps_call=True)))
     regroups = functools.reduce(operator.or_, (holds for holds, _ in cases), boolean(False))
-    if scan_slabs.can_scan(scan) and not scan.has_totals:
+    if scan_slabs.can_scan(scan, tuning) and not scan.has_totals:
         by_slabs = functools.partial(scan_slabs.emit, scan, scan.seeds(), tuning)
         cases.append((scan_slabs.pays(scan, length, width, tuning), by_slabs))
     return [regroups, *control.first_of([scan.if_empty(), *cases], in_order)]

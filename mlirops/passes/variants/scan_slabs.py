@@ -20,11 +20,12 @@ from mlirops.passes.scan_loop import ScanLoop
 from mlirops.passes.tuning import Tuning
 
 
-def can_scan(scan: ScanLoop) -> bool:
+def can_scan(scan: ScanLoop, tuning: Tuning) -> bool:
     """The arrays must be whole ones, which a reverse scan's views are not."""
     arrays = [*scan.sources, *scan.targets]
     is_view = any(rewrite.produced_by(each, "tensor.extract_slice") for each in arrays)
-    return not is_view and not tensors.any_complex(arrays)
+    has_masks = tuning.has_masks(map(tensors.element_type, arrays))
+    return has_masks and not is_view and not tensors.any_complex(arrays)
 
 
 def pays(scan: ScanLoop, length: Scalar, width: Scalar, tuning: Tuning) -> Scalar:

@@ -14,7 +14,7 @@ from mlirops.passes.tuning import Tuning
 
 
 def longest_row(key: ir.Block, tuning: Tuning) -> int:
-    """A radix sort takes over sooner where it has few passes. Integers seldom use all their bits."""
+    """A radix sort takes over sooner where it has few passes. Integers seldom use every bit."""
     bits = types.bits(element := key.arguments[0].type)
     return tuning.merged_per_key_bit * (bits if types.is_float(element) else min(bits, 32) // 2)
 
@@ -42,8 +42,9 @@ def _merge(entries: Value, source: Scalar, target: Scalar, run: Scalar) -> None:
         return [left + index(~takes_right) * direction, right + index(takes_right) * direction]
 
     def step(done: Scalar, *ends: Scalar) -> list[Scalar]:
-        last = target + 2 * run - 1
-        return [*move(*ends[:2], target + done, 1), *move(*ends[2:], last - done, -1)]
+        left, right, left_end, right_end = ends
+        heads = move(left, right, target + done, 1)
+        return [*heads, *move(left_end, right_end, target + 2 * run - 1 - done, -1)]
 
     control.fold(0, run, [source, source + run, source + run - 1, source + 2 * run - 1], step)
 

@@ -50,3 +50,23 @@ func.func @leading(%x: tensor<?x?xf32>, %like: tensor<?xf32>) -> (tensor<?x?xf32
   %columns = tensor.extract_slice %x[0, 0] [%n, %k] [1, 1] : tensor<?x?xf32> to tensor<?x?xf32>
   return %rows, %columns : tensor<?x?xf32>, tensor<?x?xf32>
 }
+
+// -----
+
+// A result that is written through a flat view is returned as it is.
+// CHECK-LABEL: func.func @flat_view
+// CHECK:       %[[OWN:.+]] = memref.alloc
+// CHECK-NOT:   memref.expand_shape
+// CHECK:       return %[[OWN]]
+func.func @flat_view(%x: tensor<?x?xf32>) -> tensor<?x?xf32> {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %one = arith.constant 1.0 : f32
+  %n = tensor.dim %x, %c0 : tensor<?x?xf32>
+  %m = tensor.dim %x, %c1 : tensor<?x?xf32>
+  %blank = tensor.empty(%n, %m) : tensor<?x?xf32>
+  %flat = tensor.collapse_shape %blank [[0, 1]] : tensor<?x?xf32> into tensor<?xf32>
+  %ones = tensor.insert %one into %flat[%c0] : tensor<?xf32>
+  %y = tensor.expand_shape %ones [[0, 1]] output_shape [%n, %m] : tensor<?xf32> into tensor<?x?xf32>
+  return %y : tensor<?x?xf32>
+}

@@ -29,12 +29,12 @@ func.func @checked_first(%data: tensor<?xf32>, %indices: tensor<1x?xi64>) -> ten
 
 // -----
 
-// A row is filled or copied whole, and later rows are asked for ahead.
+// A row is filled, or copied whole or as a piece at each end, and later rows are asked for ahead.
 // CHECK-LABEL: func.func @rows
 // CHECK:       scf.forall
 // CHECK:         mlirops.tile_of_rows
 // CHECK:         prefetch
-// CHECK:         mlirops.variant = "short_row"
+// CHECK:         mlirops.variant = "piece.2"
 // CHECK:         mlirops.variant = "row"
 // CHECK:         } else {
 // CHECK:         linalg.fill
@@ -47,8 +47,10 @@ func.func @rows(%data: tensor<?x?xf32>, %indices: tensor<1x?xi64>, %fill: tensor
 
 // -----
 
-// The sizes choose between sorting the updates by part before applying them...
+// Updates that look sorted are tried in runs.
 // CHECK-LABEL: func.func @scatter
+// CHECK:       } {mlirops.variant = "in_order.runs"}
+// Else the sizes choose between sorting the updates by part before applying them...
 // CHECK:       } {mlirops.variant = "partition"}
 // CHECK:         mlirops.variant = "updated_row"
 // CHECK:       } {mlirops.variant = "tiles"}
