@@ -12,6 +12,7 @@ from mlirops.emit import rewrite
 from mlirops.emit.context import error_at, run_upstream, upstream_errors
 from mlirops.errors import CompileError, Diagnostic, Error
 from mlirops.passes import (
+    bfloat16,
     bufferize,
     c_interface,
     copies,
@@ -65,6 +66,7 @@ PASSES: dict[str, Callable[[ir.Module], None]] = {
     "mlirops-lower-copies": copies.lower_copies,
     "mlirops-lower-reshapes": reshapes.lower_reshapes,
     "mlirops-lower-signed-strides": signed_strides.lower_signed_strides,
+    "mlirops-lower-bfloat16": bfloat16.lower_bfloat16,
     "mlirops-seal-kernels": to_llvm.seal_kernels,
     "mlirops-lower-require": to_llvm.lower_require,
     "mlirops-gpu-expand": forms.expand,
@@ -91,10 +93,6 @@ _VIEWS_TO_ARITHMETIC = [
     "lower-affine",
     "canonicalize",
     "cse",
-]
-_BFLOAT16_TO_FLOAT32 = [
-    "arith-emulate-unsupported-floats{source-types=bf16 target-type=f32}",
-    "arith-expand{include-bf16}",
 ]
 _HOST_TO_LLVM = [
     "convert-math-to-llvm",
@@ -130,7 +128,8 @@ CPU_STAGES: dict[str, list[str]] = {
         *_VIEWS_TO_ARITHMETIC,
         "mlirops-seal-kernels",
         "mlirops-lower-require",
-        *_BFLOAT16_TO_FLOAT32,
+        "mlirops-lower-bfloat16",
+        "arith-expand",
         "convert-complex-to-standard",
         "convert-vector-to-llvm",
         *_HOST_TO_LLVM,
@@ -160,7 +159,8 @@ CUDA_STAGES: dict[str, list[str]] = {
         "mlirops-expand-math",
         *_VIEWS_TO_ARITHMETIC,
         "mlirops-lower-require",
-        *_BFLOAT16_TO_FLOAT32,
+        "mlirops-lower-bfloat16",
+        "arith-expand",
         "convert-vector-to-llvm",
         "mlirops-gpu-to-nvvm",
     ],

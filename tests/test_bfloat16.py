@@ -1,0 +1,49 @@
+"""bfloat16 needs no help from the CPU or from libgcc."""
+
+import ml_dtypes
+import numpy as np
+import pytest
+from support import assert_same, run_python
+
+import mlirops as mo
+
+EVERY = np.arange(1 << 16, dtype=np.uint16)
+
+
+def test_moves_keep_every_bit():
+    x, back = EVERY.view(ml_dtypes.bfloat16), EVERY[None, ::-1].astype(np.int64)
+    assert_same(mo.gather_nd(x, back, bounds="fill").view(np.uint16), EVERY[::-1])
+    assert_same(mo.scatter_nd(x, back, x).view(np.uint16), EVERY[::-1])
+    for rows in (1, 512):
+        assert_same(np.sort(mo.sort(x.reshape(rows, -1)).view(np.uint16), None), EVERY)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64", "int64"])
+def test_conversions_round_as_ml_dtypes_does(dtype):
+    x = (np.random.default_rng(0).standard_normal(10_000) * 1000).astype(dtype)
+    there = mo.jit(lambda x: x.astype("bfloat16"))(x)
+    assert_same(there, x.astype(np.float32).astype(ml_dtypes.bfloat16))
+    assert_same(mo.jit(lambda x: x.astype(dtype))(there), there.astype(np.float32).astype(dtype))
+
+
+def test_a_table_of_constants():
+    program = mo.compile("""
+        func.func @roots(%x: tensor<3xf64>) -> tensor<3xbf16> {
+          %table = arith.constant dense<[1.0, 5.0, 9.0]> : tensor<3xbf16>
+          %narrow = arith.truncf %x : tensor<3xf64> to tensor<3xbf16>
+          %sums = arith.addf %narrow, %table : tensor<3xbf16>
+          %roots = math.sqrt %sums : tensor<3xbf16>
+          return %roots : tensor<3xbf16>
+        }
+    """)
+    assert program(np.array([3.0, 4.0, 7.0])).tolist() == [2, 3, 4]
+
+
+def test_a_cpu_that_cannot_convert_it():
+    code = """
+        import ml_dtypes
+        x = np.array([3, 1, 2], ml_dtypes.bfloat16)
+        print(mo.sort(x), mo.cumsum(x), mo.cummax(x), mo.collapse_sum(x, (1,)))
+    """
+    narrow = "X86_V4 AVX512_ICL AVX512_SPR"
+    assert run_python(code, NPY_DISABLE_CPU_FEATURES=narrow) == "[1 2 3] [3 4 6] [3 3 3] [6]"
