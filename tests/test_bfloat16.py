@@ -30,9 +30,14 @@ def test_a_table_of_constants():
     program = mo.compile("""
         func.func @roots(%x: tensor<3xf64>) -> tensor<3xbf16> {
           %table = arith.constant dense<[1.0, 5.0, 9.0]> : tensor<3xbf16>
-          %narrow = arith.truncf %x : tensor<3xf64> to tensor<3xbf16>
-          %sums = arith.addf %narrow, %table : tensor<3xbf16>
-          %roots = math.sqrt %sums : tensor<3xbf16>
+          %blank = tensor.empty() : tensor<3xbf16>
+          %roots = linalg.map ins(%x, %table : tensor<3xf64>, tensor<3xbf16>)
+                              outs(%blank : tensor<3xbf16>) (%a: f64, %b: bf16, %_: bf16) {
+            %narrow = arith.truncf %a : f64 to bf16
+            %sum = arith.addf %narrow, %b : bf16
+            %root = math.sqrt %sum : bf16
+            linalg.yield %root : bf16
+          }
           return %roots : tensor<3xbf16>
         }
     """)
