@@ -24,7 +24,7 @@ from benchmarks import workloads
 from mlirops import dialect
 from mlirops.api import rehearsal
 from mlirops.emit.context import parse
-from mlirops.passes import pipeline, schedule
+from mlirops.passes import driver, schedule
 
 ROOT = Path(__file__).parents[1]
 OUTCOMES = "fault", "refused", "raised", "ran"
@@ -84,7 +84,7 @@ def _program(number):
 def _default_schedule(number):
     with dialect.context():
         module = parse(_program(number))
-        pipeline.run(module, pipeline.until_scheduled([]))
+        driver.run(module, driver.until_scheduled([]))
         return str(schedule.find(module))
 
 

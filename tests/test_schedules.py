@@ -10,7 +10,7 @@ import mlirops as mo
 from mlirops import dialect
 from mlirops.emit import rewrite
 from mlirops.emit.context import parse
-from mlirops.passes import pipeline
+from mlirops.passes import driver, pipeline
 from mlirops.passes.recipes import RECIPES
 
 
@@ -66,7 +66,7 @@ def lowered(function, arguments, last_stage):
     declared = [mo.Tensor([None] * rank, dtype) for rank, dtype in arguments]
     module, variants = parse(str(mo.build(function, *declared))), set()
     for stage, passes in pipeline.CPU_STAGES.items():
-        pipeline.run(module, passes)
+        driver.run(module, passes)
         variants |= set(re.findall(r'mlirops.variant = "(\w+)', str(module)))
         if stage == last_stage:
             return module, variants

@@ -12,7 +12,7 @@ from mlirops.api.compiled import Compiled, Source
 from mlirops.dialect import signature
 from mlirops.emit import rewrite
 from mlirops.emit.context import error_at, parse
-from mlirops.passes import pipeline, schedule, shapes, to_llvm
+from mlirops.passes import driver, pipeline, schedule, shapes, to_llvm
 from mlirops.passes.cuda import kernels
 from mlirops.runtime import engine, llvm
 from mlirops.runtime.locks import compiling
@@ -24,7 +24,7 @@ def _load(source: Source) -> tuple[ir.Module, abi.Signature]:
     module = parse(source.text)
     if source.schedule is not None:
         schedule.embed(module, parse(source.schedule, "schedule"))
-    pipeline.run(module, ["mlirops-verify"])
+    driver.run(module, ["mlirops-verify"])
     public = {rewrite.attribute(f, "sym_name"): f for f in signature.public_functions(module)}
     if len(public) != 1 and "main" not in public:
         found = f"has the public functions {list(public)}"
@@ -38,7 +38,7 @@ def _load(source: Source) -> tuple[ir.Module, abi.Signature]:
 def lower(source: Source) -> tuple[ir.Module, abi.Signature]:
     module, described = _load(source)
     for passes in list(pipeline.STAGES[source.target].values())[1:]:
-        pipeline.run(module, passes)
+        driver.run(module, passes)
     return module, described._replace(failures=to_llvm.failures(module))
 
 
@@ -56,7 +56,7 @@ def stages(compiled: Compiled) -> dict[str, str]:
     with compiling, dialect.context():
         module, _ = _load(compiled.source)
         for name, passes in pipeline.STAGES[compiled.source.target].items():
-            pipeline.run(module, passes)
+            driver.run(module, passes)
             texts[name] = str(schedule.find(module) if name == "schedule" else module)
     if compiled.kernels is not None:
         texts["llvm"] = re.sub(r"LLVMIRToISATimeInMs = \d+ : i64, ", "", texts["llvm"])
@@ -71,7 +71,7 @@ def shape_function(source: Source) -> Callable[[Sequence[shapes.Shape]], list[sh
     """From the shapes of the arguments to those of the results."""
     with compiling, dialect.context():
         module, _ = _load(source._replace(schedule=None))
-        pipeline.run(module, pipeline.CPU_STAGES["linalg"])
+        driver.run(module, pipeline.CPU_STAGES["linalg"])
 
     @on_a_large_stack
     def result_shapes(arguments: Sequence[shapes.Shape]) -> list[shapes.Shape]:

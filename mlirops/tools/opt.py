@@ -11,7 +11,7 @@ from pathlib import Path
 from mlirops import dialect
 from mlirops.emit.context import parse
 from mlirops.errors import CompileError
-from mlirops.passes import pipeline, schedule
+from mlirops.passes import driver, pipeline, schedule
 from mlirops.tools import expectations, files
 
 _SEPARATOR = "// -----"
@@ -89,15 +89,15 @@ def _transform(source: str, passes: list[str], options: argparse.Namespace) -> s
         if options.schedule is not None:
             schedule.embed(module, parse(files.read_text(options.schedule), options.schedule))
         if options.print_schedule:
-            pipeline.run(module, pipeline.until_scheduled(passes), after_each)
+            driver.run(module, driver.until_scheduled(passes), after_each)
             return f"{schedule.find(module)}\n"
-        pipeline.run(module, passes, after_each)
+        driver.run(module, passes, after_each)
         return show()
 
 
 def _run(options: argparse.Namespace, passes: list[str]) -> int:
     if options.pass_pipeline is not None:
-        passes = list(pipeline.split(options.pass_pipeline))
+        passes = list(driver.split(options.pass_pipeline))
     source = files.read_program(options.file)
     outputs, problems = [], []
     for part in _parts(source) if options.split_input_file else [source]:

@@ -1,0 +1,94 @@
+"""Runs passes by name, ours and upstream's, and reads the text of a pipeline."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+
+from mlir import ir
+
+from mlirops import abi
+from mlirops.dialect import runnable
+from mlirops.emit import rewrite
+from mlirops.emit.context import error_at, run_upstream, upstream_errors
+from mlirops.errors import CompileError, Diagnostic, Error
+from mlirops.passes.pipeline import CPU_STAGES, CUDA_STAGES, PASSES, PIPELINES, STAGES
+
+_ON_BUFFERS = [*CPU_STAGES["kernels"], *CPU_STAGES["host"]]
+_ON_BUFFERS += [*CUDA_STAGES["gpu"], *CUDA_STAGES["host"]]
+_ANCHOR = "builtin.module("
+
+
+def _bad_pipeline(message: str) -> CompileError:
+    return CompileError([Diagnostic("pipeline", 0, 0, message)])
+
+
+def split(text: str) -> Iterator[str]:
+    """The top-level items of `builtin.module(a,b{c},func.func(d,e))`."""
+    text = text.strip()
+    if not (text.startswith(_ANCHOR) and text.endswith(")")):
+        raise _bad_pipeline(f"expected 'builtin.module(...)', but got {text!r}")
+    inner, depth, start = text[len(_ANCHOR) : -1] + ",", 0, 0
+    for at, character in enumerate(inner):
+        depth += (character in "({") - (character in ")}")
+        if character == "," and depth == 0:
+            if item := inner[start:at].strip():
+                yield item
+            start = at + 1
+    if start != len(inner):
+        raise _bad_pipeline(f"unbalanced brackets in {text!r}")
+
+
+def until_scheduled(passes: list[str]) -> list[str]:
+    """`passes`, or else the CPU pipeline, up to the one that attaches a schedule."""
+    named = [each for name in passes or ["mlirops-to-llvm"] for each in PIPELINES.get(name, [name])]
+    for count, name in enumerate(named, 1):
+        if [name] in (stages["schedule"] for stages in STAGES.values()):
+            return named[:count]
+    raise _bad_pipeline("no pass makes a schedule; expected mlirops-schedule or a whole pipeline")
+
+
+def _check_order(module: ir.Module, name: str) -> None:
+    if name not in _ON_BUFFERS:
+        return
+    runnable.verify_calls(module)
+    for op in rewrite.walk(module):
+        if any(isinstance(v.type, ir.RankedTensorType) for v in [*op.operands, *op.results]):
+            raise error_at(op, f"works on tensors; run mlirops-bufferize before {name}")
+        if str(rewrite.attribute(op, "sym_name")).startswith(abi.ENTRY_PREFIX):
+            raise error_at(op, f"has the C interface already, so it is too late for {name}")
+
+
+def _run_own(module: ir.Module, name: str) -> None:
+    """Hand-written IR can carry the marks of a form that it does not have."""
+    try:
+        with upstream_errors():
+            PASSES[name](module)
+    except Error:
+        raise
+    except (ValueError, TypeError, LookupError, AttributeError) as error:
+        problem = f"is not in the form that {name} expects: {error}"
+        raise error_at(module.operation, problem) from error
+
+
+def run(
+    module: ir.Module, passes: list[str], after_each: Callable[[str], None] | None = None
+) -> None:
+    """With `after_each`, checks their order, and after each verifies the IR and calls that."""
+    for name in passes:
+        if name in PIPELINES:
+            run(module, PIPELINES[name], after_each)
+            continue
+        if after_each:
+            _check_order(module, name)
+        if name in PASSES:
+            _run_own(module, name)
+        elif "mlirops-" in name:
+            raise _bad_pipeline(
+                f"unknown pass {name!r}; mlirops passes take no options and cannot be nested"
+            )
+        else:
+            run_upstream(module.operation, name)
+        if after_each:
+            with upstream_errors():
+                module.operation.verify()
+            after_each(name)
