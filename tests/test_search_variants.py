@@ -102,6 +102,18 @@ def test_every_position_is_found(length):
     assert_same(mo.searchsorted(table, keys), expected_search(table, keys))
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_a_large_table_may_begin_anywhere_in_a_cache_line(dtype):
+    size = np.dtype(dtype).itemsize
+    length = TUNING.align_nodes_from_bytes // size + 5
+    table = np.arange(length, dtype=dtype)
+    ends = np.arange(-1, length // TUNING.index_elements_per_key, 0.5, dtype)
+    keys = np.concatenate([ends, length - ends])
+    expected = expected_search(table, keys)
+    for skew in range(TUNING.fanout):
+        assert_same(mo.searchsorted(offset_by(table, skew * size), keys), expected)
+
+
 @pytest.mark.parametrize("right", [False, True])
 def test_digitize_with_rising_and_falling_bins(right):
     for seed, sizes in enumerate(search_sizes()):

@@ -120,6 +120,14 @@ def as_buffer(array: Value) -> Value:
     return types.result(bufferization.ToBufferOp(type_, array, read_only=True))
 
 
+def as_view(array: Value) -> Value:
+    """The memory of any tensor, where it lies, to read only."""
+    unknown = ir.ShapedType.get_dynamic_stride_or_offset()
+    layout = ir.StridedLayoutAttr.get(unknown, [unknown] * rank(array))
+    type_ = ir.MemRefType.get(static_shape(array), element_type(array), layout)
+    return types.result(bufferization.ToBufferOp(type_, array, read_only=True))
+
+
 def flat_buffer(array: Value) -> Value:
     flat = ir.MemRefType.get([DYNAMIC], element_type(array))
     return types.result(memref.CollapseShapeOp(flat, array, [list(range(rank(array)))]))

@@ -41,6 +41,7 @@ class Tuning:
     sweep_vectors: int = 2
     index_from_keys: int = 256
     index_elements_per_key: int = 128
+    align_nodes_from_bytes: int = 4 << 20
     # The time to search for one key, or to sample one element, as bytes to copy.
     key_cost: int = 192
     sample_cost: int = 64

@@ -28,36 +28,42 @@ def _key_lanes(op: ir.Operation, tuning: Tuning) -> int:
     return tuning.lanes(common.elements(op)[:-2])
 
 
-def _search(target: Handle, op: ir.Operation, tuning: Tuning, has_leaves: bool = False) -> Handle:
-    """Schedules all but the steps, and returns those."""
+def _search(target: Handle, op: ir.Operation, tuning: Tuning) -> Handle:
+    """Schedules the first op and the last, and returns the scf.forall."""
     finish, forall = _tile_keys(target, common.last_dim(op, tuning.keys_per_tile), tuning)
     for part in (transforms.match(forall, "mlirops.bounds"), finish):
         common.vectorize(part, common.last_dim(op, _key_lanes(op, tuning)))
-    if has_leaves:
-        _in_lock_step(transforms.match(forall, "mlirops.leaf"), op)
+    return forall
+
+
+def _steps(forall: Handle) -> Handle:
     return transforms.match(forall, "mlirops.steps")
 
 
 def _binary(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
-    _in_lock_step(_search(target, op, tuning), op)
+    _in_lock_step(_steps(_search(target, op, tuning)), op)
 
 
 def _indexed(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
-    _in_lock_step(_search(target, op, tuning, has_leaves=True), op)
+    forall = _search(target, op, tuning)
+    _in_lock_step(_steps(forall), op)
+    unskew = transforms.match(forall, "mlirops.unskew")
+    common.vectorize(unskew, common.last_dim(op, _key_lanes(op, tuning)))
+    _in_lock_step(transforms.match(forall, "mlirops.leaf"), op)
 
 
 def _gathered(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
     """Left scalar, a step through a sorter would be compiled to branches that mispredict."""
-    step, _ = _in_lock_step(_search(target, op, tuning), op)
+    step, _ = _in_lock_step(_steps(_search(target, op, tuning)), op)
     common.vectorize(step, common.last_dim(op, _key_lanes(op, tuning)))
 
 
 def _swept(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
     """A masked vector of keys takes all its steps in registers."""
     lanes = _key_lanes(op, tuning) * tuning.sweep_vectors
-    vector, _ = transforms.tile(
-        _search(target, op, tuning, has_leaves=True), common.last_dim(op, lanes)
-    )
+    forall = _search(target, op, tuning)
+    _in_lock_step(transforms.match(forall, "mlirops.leaf"), op)
+    vector, _ = transforms.tile(_steps(forall), common.last_dim(op, lanes))
     _, loop = _in_lock_step(vector, op)
     common.vectorize_body(loop, lanes)
     transforms.keep_in_registers(loop)
@@ -66,7 +72,7 @@ def _swept(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
 def _few_keys(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
     """A tile takes one key from each of many rows."""
     _, forall = _tile_keys(target, [tuning.keys_per_tile, 1], tuning)
-    _in_lock_step(transforms.match(forall, "mlirops.steps"), op)
+    _in_lock_step(_steps(forall), op)
 
 
 def _sample(target: Handle, op: ir.Operation, tuning: Tuning) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 
 from mlir import ir
 
-from mlirops.emit import control, rewrite, structured, tensors, types, vectors
+from mlirops.emit import control, native, rewrite, structured, tensors, types, vectors
 from mlirops.emit.context import error_at
 from mlirops.emit.scalar import Index, Scalar, index, select
 from mlirops.emit.tensors import Window
@@ -82,12 +82,15 @@ class Search:
 
 
 class _Index:
-    """A tree over a table. Each level holds the last element of every node of the level below."""
+    """A tree over a table. Each level holds the last element of every node of the level below.
 
-    def __init__(self, table: Value, fanout: int) -> None:
+    Positions count from `skew` elements before the table, so its first node is that much shorter.
+    """
+
+    def __init__(self, table: Value, fanout: int, skew: Index) -> None:
         self.table, self.fanout, self._shift = table, fanout, fanout.bit_length() - 1
-        *self._rows, self._length = map(index, tensors.shape(table))
-        self.last = self._length - 1
+        *self._rows, length = map(index, tensors.shape(table))
+        self.skew, self.last = skew, length - 1 + skew
         self.levels = (self.last.bit_length() - 1) // self._shift
 
     def _span(self, level: Scalar) -> Scalar:
@@ -100,7 +103,7 @@ class _Index:
     def last_child(self, level: Scalar) -> Scalar:
         """Where the last node below `level` begins. The table is not padded, so its overlaps."""
         in_table = (level + 1).eq(self.levels)
-        return select(in_table, self._length - self.fanout, self._last_entry(level) * self.fanout)
+        return select(in_table, self.last + 1 - self.fanout, self._last_entry(level) * self.fanout)
 
     def _size(self, level: Scalar) -> Scalar:
         return (self._last_entry(level) | self.fanout - 1) + 1
@@ -117,7 +120,8 @@ class _Index:
 
             def sample() -> list[Scalar]:
                 *row, entry = map(structured.position, range(rank))
-                return [tensors.load(self.table, *row, ((entry + 1 << span) - 1).min(self.last))]
+                end = ((entry + 1 << span) - 1).min(self.last)
+                return [tensors.load(self.table, *row, end - self.skew)]
 
             offsets = [index(0), self.offset(level)][-rank:]
             window = Window(offsets, [*self._rows, self._size(level)])
@@ -131,9 +135,9 @@ class _Index:
         return tree
 
 
-def indexed(search: Search, fanout: int) -> list[Value]:
+def indexed(search: Search, fanout: int, skew: Scalar | None = None) -> list[Value]:
     """Each step goes one level down a tree of samples."""
-    layout = _Index(search.table, fanout)
+    layout = _Index(search.table, fanout, 0 if skew is None else skew)
     tree = layout.build()
     offsets = tensors.generate(layout.levels, types.index(), layout.offset)
     limits = tensors.generate(layout.levels, types.index(), layout.last_child)
@@ -144,9 +148,24 @@ def indexed(search: Search, fanout: int) -> list[Value]:
 
     bounds, start = search.begin()
     ins = [(bounds, search.loops), (offsets, "s"), (limits, "s")]
-    return search.finish_in_leaves(
-        "indexed", bounds, search.fold("steps", ins, start, descend), fanout
-    )
+    firsts = search.fold("steps", ins, start, descend)
+    if skew is not None:
+        [firsts] = structured.generic(
+            search.loops,
+            [],
+            [(firsts, search.loops)],
+            lambda first: [(first - skew).max(0)],
+            unskew=ir.UnitAttr.get(),
+        )
+    return search.finish_in_leaves("indexed", bounds, firsts, fanout)
+
+
+def _aligned(search: Search, tuning: Tuning) -> list[Value]:
+    """Lays the nodes of a table beyond the cache on whole lines, so that each takes fewer."""
+    size = types.byte_size(tensors.element_type(search.table))
+    address = index(native.element_address(tensors.as_view(search.table)))
+    is_large = tensors.dim(search.table, -1) * size > tuning.align_nodes_from_bytes
+    return indexed(search, tuning.fanout, select(is_large, address // size % tuning.fanout, 0))
 
 
 def _swept(search: Search, fanout: int) -> list[Value]:
@@ -180,7 +199,7 @@ def specialize(op: ir.Operation, tuning: Tuning) -> None:
         can_sweep = is_short & (keys >= tuning.sweep_from_keys)
         enough_keys = (length // tuning.index_elements_per_key).max(tuning.index_from_keys)
         cases.append((can_sweep, lambda: _swept(search, tuning.fanout)))
-        cases.append((~is_short & (keys >= enough_keys), lambda: indexed(search, tuning.fanout)))
+        cases.append((~is_short & (keys >= enough_keys), lambda: _aligned(search, tuning)))
     if search.batched:
         cases.append((keys < tuning.few_keys, lambda: search.binary("few_keys")))
     usual = "gathered" if search.has_sorter else "binary"
