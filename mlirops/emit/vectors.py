@@ -39,17 +39,27 @@ def store(value: Scalar, array: Value, at: Sequence[Index], mask: Scalar | None 
     return op.results[0] if updated else array
 
 
-def stride_of(transfer: ir.Operation) -> int | None:
-    """The stride of a whole, unmasked 1-D transfer along a buffer's last dim; else None."""
-    buffer = transfer.operands[transfer.name == "vector.transfer_write"]
-    is_plain = (
+def _array_of(transfer: ir.Operation) -> Value:
+    return transfer.operands[transfer.name == "vector.transfer_write"]
+
+
+def is_along_last_dim(transfer: ir.Operation) -> bool:
+    """Whether it moves a 1-D vector that lies within a buffer's last dim."""
+    buffer = _array_of(transfer)
+    return bool(
         isinstance(buffer.type, ir.MemRefType)
         and buffer.type.rank
         and rewrite.attribute(transfer, "in_bounds") == [True]
         and rewrite.attribute(transfer, "permutation_map") == _last_dim(buffer)
-        and ir.DenseI32ArrayAttr(transfer.attributes["operandSegmentSizes"])[3] == 0  # no mask
     )
-    return ir.MemRefType(buffer.type).get_strides_and_offset()[0][-1] if is_plain else None
+
+
+def stride_of(transfer: ir.Operation) -> int | None:
+    """The stride of an unmasked transfer along a buffer's last dim; else None."""
+    has_mask = ir.DenseI32ArrayAttr(transfer.attributes["operandSegmentSizes"])[3]
+    if has_mask or not is_along_last_dim(transfer):
+        return None
+    return ir.MemRefType(_array_of(transfer).type).get_strides_and_offset()[0][-1]
 
 
 def first_lanes(count: Scalar, lanes: int) -> Scalar:

@@ -91,6 +91,10 @@ class Tuning:
         """How many of the widest of `elements` fill a vector."""
         return max(2, min(self.max_lanes, 8 * self.vector_bytes // max(map(types.bits, elements))))
 
+    @property
+    def has_fast_masked_stores(self) -> bool:
+        return self.vector_bytes == 64
+
     def has_masks(self, elements: Iterable[ir.Type]) -> bool:
         """Whether a masked load or store of each is one instruction."""
         narrowest = min(map(types.bits, elements))

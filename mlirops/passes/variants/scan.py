@@ -79,7 +79,7 @@ def _by_shape(scan: ExpandedScan, may_regroup: Scalar, tuning: Tuning) -> list[A
         if not inner:
             return scan.copy("serial_rows")
         return control.branch(
-            inner[0] < tuning.lanes(scan.state),
+            inner[0] <= tuning.lanes(scan.state),
             lambda: scan.copy("narrow_columns"),
             lambda: scan.copy("columns"),
         )

@@ -102,7 +102,7 @@ class Chain:
         usual, narrow = map(rewrite.to_attribute, (variant, "chunk_narrow"))
         if not self.inner:
             return emit(usual)
-        is_narrow = self.width < self.tuning.lanes(self.scan.state)
+        is_narrow = self.width <= self.tuning.lanes(self.scan.state)
         return control.branch(is_narrow, lambda: emit(narrow), lambda: emit(usual))
 
     def _scan_locally(self, row: Scalar, chunk: Scalar, scratch: Sequence[Value]) -> list[Any]:

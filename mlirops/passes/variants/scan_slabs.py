@@ -61,10 +61,10 @@ def emit(scan: ScanLoop, seeds: Sequence[Scalar], tuning: Tuning) -> list[Value]
 
     def scan_tile(task: Scalar, *wholes: Value) -> list[Any]:
         first, count = tensors.tile_of(task, tuning.elements_per_slab_task, size)
-        window, numbers = Window([first], [count]), _lane_numbers(lanes, counter)
+        window = Window([first], [count])
 
         def step(at: Scalar, places: Scalar, *parts: Value) -> list[Any]:
-            exists = numbers < (count - at).to(counter)
+            exists = vectors.first_lanes(count - at, lanes)
             results = scan_vector(first + at, select(exists, places, -1))
             stored = (vectors.store(x, part, [at], exists) for x, part in zip(results, parts))
             return [_wrapped(places + advance, slab), *stored]
