@@ -8,11 +8,13 @@ from mlir import ir
 from mlir.dialects import llvm
 
 from mlirops.emit import control, machine, native, rewrite, tensors, types, vectors
-from mlirops.emit.scalar import Scalar
+from mlirops.emit.scalar import Scalar, select
 from mlirops.emit.types import Value
 
-_VIEWS = "memref.subview", "memref.cast", "memref.expand_shape", "memref.collapse_shape"
+_PARTS = "memref.subview", "memref.cast"
+_VIEWS = *_PARTS, "memref.expand_shape", "memref.collapse_shape"
 _READ, _WRITE = "vector.transfer_read", "vector.transfer_write"
+_LONG_ROW_BYTES = 4 << 10
 
 
 def stream(module: ir.Module) -> None:
@@ -38,7 +40,7 @@ def stream(module: ir.Module) -> None:
                     size = tensors.byte_count(whole)
                     is_large = size >= rewrite.attribute(loop, "mlirops.stream_from")
                 with rewrite.before(op):
-                    _store_past_cache(op, is_large)
+                    _store_past_cache(op, is_large & _fills_lines(op))
 
 
 def _views(transfer: ir.Operation) -> list[Value]:
@@ -60,6 +62,12 @@ def _element_bytes(buffer: Value) -> int:
     return types.byte_size(tensors.element_type(buffer))
 
 
+def _row_bytes(transfer: ir.Operation) -> Scalar:
+    """Of the array that a transfer's buffer is a part of."""
+    rows = next(view for view in _views(transfer) if not rewrite.produced_by(view, *_PARTS))
+    return tensors.dim(rows, -1) * _element_bytes(rows)
+
+
 def _address(transfer: ir.Operation) -> Scalar:
     buffer, *at = list(transfer.operands)[transfer.name == _WRITE :]
     return native.element_address(buffer, at)
@@ -73,13 +81,23 @@ def _prefetch(read: ir.Operation, least_bytes: int) -> None:
         ahead = ahead.max(native.word(tensors.dim(columns[-1], 2)) * _element_bytes(views[0]))
     slices = filter(None, (rewrite.produced_by(view, "memref.subview") for view in views))
     if any(-1 in ir.DenseI64ArrayAttr(op.attributes["static_strides"]) for op in slices):
-        ahead = -ahead
+        # Short rows are each read backwards, but the next one lies ahead.
+        row_bytes = native.word(_row_bytes(read))
+        is_short = (row_bytes < 4 * least_bytes) & (not columns)
+        ahead = select(is_short, ahead.max(2 * row_bytes), -ahead)
     first = _address(read) + ahead
     for line in range(0, types.byte_size(read.result.type), machine.CACHE_LINE):
         machine.prefetch(first + line)
 
 
-def _store_past_cache(write: ir.Operation, is_large: Scalar) -> None:
+def _fills_lines(write: ir.Operation) -> Scalar:
+    """Where a row ends within a vector, a line would take both kinds of store, which is slow."""
+    row_bytes = _row_bytes(write)
+    is_even = (row_bytes % types.byte_size(write.operands[0].type)).eq(0)
+    return is_even | (row_bytes >= _LONG_ROW_BYTES)
+
+
+def _store_past_cache(write: ir.Operation, pays: Scalar) -> None:
     """Only an aligned vector can be stored so."""
     value = write.operands[0]
     width = types.byte_size(value.type)
@@ -94,4 +112,4 @@ def _store_past_cache(write: ir.Operation, is_large: Scalar) -> None:
     def cached() -> Any:
         ir.InsertionPoint.current.block.append(write)
 
-    control.branch(is_large & (address & alignment - 1).eq(0), streamed, cached)
+    control.branch(pays & (address & alignment - 1).eq(0), streamed, cached)

@@ -14,12 +14,18 @@ func.func @ahead(%x: memref<?xf32>, %y: memref<?xf32>, %n: index, %pad: f32) {
   return
 }
 
-// A store passes the cache by only if the array is large and the address is aligned.
+// A store passes the cache by only if the array is large, its rows are long or hold whole vectors,
+// and the address is aligned.
 // CHECK-LABEL: func.func @large
 // CHECK:       arith.constant 1000 : index
 // CHECK:       %[[LARGE:.+]] = arith.cmpi sge
-// CHECK:       %[[BOTH:.+]] = arith.andi %[[LARGE]],
-// CHECK:       scf.if %[[BOTH]]
+// CHECK:       %[[REST:.+]] = arith.remsi %[[ROW:.+]], %c16
+// CHECK:       %[[EVEN:.+]] = arith.cmpi eq, %[[REST]]
+// CHECK:       %[[LONG:.+]] = arith.cmpi sge, %[[ROW]], %c4096
+// CHECK:       %[[FILLS:.+]] = arith.ori %[[EVEN]], %[[LONG]]
+// CHECK:       %[[PAYS:.+]] = arith.andi %[[LARGE]], %[[FILLS]]
+// CHECK:       %[[ALL:.+]] = arith.andi %[[PAYS]],
+// CHECK:       scf.if %[[ALL]]
 // CHECK:         llvm.store {{.*}}alignment = 16 : i64, nontemporal
 // CHECK:       else
 // CHECK-NEXT:    vector.transfer_write
