@@ -132,6 +132,21 @@ def test_conversions_on_the_way_in_and_out(dtype, carried, result):
         assert_same(mo.cumsum(x, 1, reverse=True), sums.astype(result))
 
 
+@pytest.mark.parametrize("exclusive", [False, True])
+def test_a_running_maximum_with_few_records(exclusive):
+    def highest(a, b):
+        stays = (a[0] >= b[0]) | (a[0] != a[0])
+        return np.where(stays, a[0], b[0]), np.where(stays, a[1], b[1])
+
+    case = Case(highest, ("float32", "int32"), (-np.inf, -1) if exclusive else None, exclusive)
+    program, rng = case.compile(2), np.random.default_rng(0)
+    for shape in row_shapes(*case.dtypes):
+        odds = [0.97, 0.01, 0.01, 0.005, 0.004, 0.001]
+        values = rng.choice(np.float32([-2, -0.0, 0.0, 1, 2, np.nan]), shape, p=odds)
+        x = [values, np.indices(shape, np.int32)[1]]
+        assert_same(program(*x), case.expected(x))
+
+
 def test_float_products_keep_their_order():
     for shape in row_shapes("float32") + column_shapes("float32"):
         x = 1 + sample(shape, "float32") / 1000

@@ -10,6 +10,9 @@ from mlirops.emit import rewrite, structured
 from mlirops.emit.context import error_at
 from mlirops.emit.scalar import Scalar, boolean, index, select
 
+# An integer maximum is one instruction, so a test for it would save little.
+_PICKS = "arith.select", "arith.maximumf", "arith.minimumf"
+
 
 class ScanLoop:
     """The call in the body shows where reading ends, and where writing begins.
@@ -40,6 +43,12 @@ class ScanLoop:
 
     def combine(self, so_far: Sequence[Scalar], following: Sequence[Scalar]) -> list[Scalar]:
         return rewrite.inline(rewrite.body(self.combiner), [*so_far, *following])
+
+    def only_picks(self) -> bool:
+        """Whether the combiner returns one of its two arguments, as a float maximum does."""
+        block = rewrite.body(self.combiner)
+        last = (rewrite.produced_by(each, *_PICKS) for each in rewrite.terminator(block).operands)
+        return all(op and set(list(op.operands)[-2:]) <= set(block.arguments) for op in last)
 
     def extend(
         self, prefix: Sequence[Scalar], local: Sequence[Scalar], at_start: Scalar

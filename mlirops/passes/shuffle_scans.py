@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import functools
+import operator
+
 from mlir import ir
 
-from mlirops.emit import rewrite, tensors, vectors
+from mlirops.emit import control, rewrite, tensors, types, vectors
 from mlirops.emit.context import error_at, run_upstream
 from mlirops.emit.lanes import LaneMoves
 from mlirops.emit.scalar import Scalar
@@ -36,17 +39,37 @@ def _vectorize(scan: ScanLoop) -> None:
     moves = LaneMoves(ir.InsertionPoint(scope))
     with rewrite.before(scan.op):
         prefix, at_start = [tensors.load(slot) for slot in held], scan.begins_the_axis()
-        local = _sklansky(scan, moves, _read(scan, lanes), lanes)
-        outputs = scan.extend(prefix, local, at_start)
-        if scan.exclusive:
-            shifted = [0, *range(lanes, 2 * lanes - 1)]
-            outputs = [vectors.shuffle(old, shifted, new) for old, new in zip(prefix, outputs)]
-        _write(scan, outputs, lanes)
-        # The same bits as the last output, but without waiting for its shuffle.
-        total = [moves.permute(each, [lanes - 1] * lanes) for each in local]
-        for value, slot in zip(scan.extend(prefix, total, at_start), held):
-            tensors.store(value, slot)
+        terms = _read(scan, lanes)
+
+        def advance() -> list[Scalar]:
+            local = _sklansky(scan, moves, terms, lanes)
+            outputs = scan.extend(prefix, local, at_start)
+            if scan.exclusive:
+                shifted = [0, *range(lanes, 2 * lanes - 1)]
+                outputs = [vectors.shuffle(old, shifted, new) for old, new in zip(prefix, outputs)]
+            # The same bits as the last output, but without waiting for its shuffle.
+            total = [moves.permute(each, [lanes - 1] * lanes) for each in local]
+            for value, slot in zip(scan.extend(prefix, total, at_start), held):
+                tensors.store(value, slot)
+            return outputs
+
+        if scan.only_picks():
+            # Most vectors of a running maximum hold no new record, and need no network.
+            changes = _differ(prefix, scan.extend(prefix, terms, at_start))
+            _write(scan, control.branch(changes, advance, lambda: prefix), lanes)
+        else:
+            _write(scan, advance(), lanes)
     scan.op.erase()
+
+
+def _differ(olds: list[Scalar], news: list[Scalar]) -> Scalar:
+    """In any bit of any lane."""
+
+    def bits(value: Scalar) -> Scalar:
+        return value.bitcast(types.integer(value.bits)) if value.is_float else value
+
+    masks = (bits(old).ne(bits(new)) for old, new in zip(olds, news))
+    return vectors.to_bits(functools.reduce(operator.or_, masks)).ne(0)
 
 
 def _carry_scope(scan: ScanLoop) -> ir.Operation:
