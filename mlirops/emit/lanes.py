@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from mlir import ir
-from mlir.dialects import llvm
+from mlir.dialects import llvm, vector
 
 from mlirops.emit import machine, scalar, types, vectors
 from mlirops.emit.scalar import Scalar, select
@@ -49,3 +49,24 @@ class LaneMoves:
         operands = [value.bitcast(integer).value, pattern.value]
         moved = llvm.call_intrinsic(pattern.type, _PERMUTES[value.bits], operands, [], [])
         return Scalar(moved).bitcast(types.element_of(value.type), value.unsigned)
+
+
+def count_truths(mask: Scalar, bits: int) -> Scalar:
+    """For a comparison of numbers of `bits`, which may have taken several registers.
+
+    Without mask registers, packing those in order takes four shuffles. A count needs no order, so
+    each register gives a different part of every lane, by a blend.
+    """
+    assert mask.lanes is not None
+    size = machine.vector_bytes()
+    registers = mask.lanes * bits // (8 * size)
+    if size == _WIDE or not 1 < registers <= bits // 8:
+        return vectors.count(mask)
+
+    def as_lanes_of(value: Scalar, bits: int) -> Scalar:
+        lanes = 8 * types.byte_size(value.type) // bits
+        return Scalar(vector.bitcast(ir.VectorType.get([lanes], types.integer(bits)), value.value))
+
+    parts = as_lanes_of(mask.as_unsigned(False).to(types.integer(bits)), bits // registers)
+    blended = vectors.shuffle(parts, [n % registers * mask.lanes + n for n in range(mask.lanes)])
+    return vectors.count(as_lanes_of(blended, 8) < 0).as_unsigned() // (size // mask.lanes)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from mlir import ir
 
-from mlirops.emit import control, gpu, rewrite, structured, tensors
+from mlirops.emit import control, gpu, rewrite, structured, tensors, vectors
 from mlirops.emit.atomics import Atomic
 from mlirops.emit.scalar import Scalar
 from mlirops.emit.types import Value
@@ -45,8 +45,14 @@ def _scan(op: ir.Operation, tuning: Tuning) -> None:
     scan.replace(control.first_of(cases, lambda: scan.copy("thread_scan")))
 
 
+class _Search(search.Search):
+    def count(self, precede: Scalar, bits: int) -> Scalar:
+        """The width of the CPU's vectors has no bearing here."""
+        return vectors.count(precede)
+
+
 def _search(op: ir.Operation, tuning: Tuning) -> None:
-    expanded = search.Search(op)
+    expanded = _Search(op)
     length, keys = tensors.dim(expanded.table, -1), op.operands[0]
     pays = (
         (length >= tuning.index_from_length)

@@ -40,6 +40,12 @@ def _steps(forall: Handle) -> Handle:
     return transforms.match(forall, "mlirops.steps")
 
 
+def _in_leaves(forall: Handle, op: ir.Operation, tuning: Tuning) -> None:
+    starts = transforms.match(forall, "mlirops.leaf_starts")
+    common.vectorize(starts, common.last_dim(op, _key_lanes(op, tuning)))
+    _in_lock_step(transforms.match(forall, "mlirops.leaf"), op)
+
+
 def _binary(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
     _in_lock_step(_steps(_search(target, op, tuning)), op)
 
@@ -47,9 +53,7 @@ def _binary(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
 def _indexed(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
     forall = _search(target, op, tuning)
     _in_lock_step(_steps(forall), op)
-    unskew = transforms.match(forall, "mlirops.unskew")
-    common.vectorize(unskew, common.last_dim(op, _key_lanes(op, tuning)))
-    _in_lock_step(transforms.match(forall, "mlirops.leaf"), op)
+    _in_leaves(forall, op, tuning)
 
 
 def _gathered(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
@@ -62,7 +66,7 @@ def _swept(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
     """A masked vector of keys takes all its steps in registers."""
     lanes = _key_lanes(op, tuning) * tuning.sweep_vectors
     forall = _search(target, op, tuning)
-    _in_lock_step(transforms.match(forall, "mlirops.leaf"), op)
+    _in_leaves(forall, op, tuning)
     vector, _ = transforms.tile(_steps(forall), common.last_dim(op, lanes))
     _, loop = _in_lock_step(vector, op)
     common.vectorize_body(loop, lanes)

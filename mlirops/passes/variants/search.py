@@ -9,7 +9,8 @@ from mlir import ir
 
 from mlirops.emit import control, native, rewrite, structured, tensors, types, vectors
 from mlirops.emit.context import error_at
-from mlirops.emit.scalar import Index, Scalar, index, select
+from mlirops.emit.lanes import count_truths
+from mlirops.emit.scalar import Index, Scalar, constant, index, select
 from mlirops.emit.tensors import Window
 from mlirops.emit.types import Value
 from mlirops.passes.tuning import Tuning
@@ -36,10 +37,14 @@ class Search:
         block, descending = rewrite.body(rewrite.callee(self._call)), self._call.operands[2]
         return rewrite.inline(block, [element, bound, Scalar(descending)])[0]
 
+    def count(self, precede: Scalar, bits: int) -> Scalar:
+        return count_truths(precede, bits)
+
     def count_in_node(self, array: Value, first: Scalar, bound: Scalar, fanout: int) -> Scalar:
         """Compares a key with a whole node at once."""
         row = [structured.position(0)] if self.batched else []
-        return vectors.count(self.precedes(vectors.load(array, [*row, first], fanout), bound))
+        node = vectors.load(array, [*row, first], fanout)
+        return self.count(self.precedes(node, bound), bound.bits)
 
     def begin(self) -> list[Value]:
         """New copies of the bounds, and of the positions before any step."""
@@ -155,7 +160,7 @@ def indexed(search: Search, fanout: int, skew: Scalar | None = None) -> list[Val
             [],
             [(firsts, search.loops)],
             lambda first: [(first - skew).max(0)],
-            unskew=ir.UnitAttr.get(),
+            leaf_starts=ir.UnitAttr.get(),
         )
     return search.finish_in_leaves("indexed", bounds, firsts, fanout)
 
@@ -179,14 +184,20 @@ def _swept(search: Search, fanout: int) -> list[Value]:
     offsets, strides = [index(0), width - 1][-rank:], [index(1), width][-rank:]
     ends = Window(offsets, [*rows, nodes], strides).of(search.table)
     limit = select(has_leaves, length - fanout, length)
-    starts = tensors.generate(nodes, types.index(), lambda n: ((n + 1) * width).min(limit))
 
-    def step(bound: Scalar, end: Scalar, next_start: Scalar, first: Scalar) -> list[Scalar]:
-        return [select(search.precedes(end, bound), next_start, first)]
+    def step(bound: Scalar, end: Scalar, passed: Scalar) -> list[Scalar]:
+        return [passed + search.precedes(end, bound).as_unsigned().to(passed.type)]
 
-    bounds, start = search.begin()
-    ins = [(bounds, search.loops), (ends, search.loops.replace("k", "s")), (starts, "s")]
-    firsts = search.fold("steps", ins, start, step)
+    def start_of(passed: Scalar) -> list[Scalar]:
+        return [index((passed * width.to(passed.type)).min(limit.to(passed.type)))]
+
+    bounds = rewrite.clone(search.bounds, {}).result
+    # As wide as the keys, so that a comparison's mask is added as it is.
+    counter = types.integer(max(32, types.bits(tensors.element_type(bounds))))
+    counts, blank = (tensors.empty(tensors.shape(bounds), t) for t in (counter, types.index()))
+    ins = [(bounds, search.loops), (ends, search.loops.replace("k", "s"))]
+    counts = search.fold("steps", ins, structured.fill(constant(0, counter), counts), step)
+    [firsts] = structured.elementwise([counts], [blank], start_of, leaf_starts=True)
     return search.finish_in_leaves("swept", bounds, firsts, fanout, index(has_leaves))
 
 
