@@ -244,10 +244,12 @@ def sum_shapes():
     runs, task = collapse_sum._RUNS_AT_ONCE, collapse_sum._COLUMNS_PER_TASK
     lengths = around(1, block, TUNING.sum_vectors * TUNING.max_lanes, row, 2 * row, block * row)
     tall, few = around(1, runs, 2 * runs, runs * block, (runs * block) ** 2), TUNING.few_terms
+    slab = collapse_sum._SMALL_SLAB
     return [
         *((rows, n, 1) for rows in (0, 1, 3) for n in lengths),
         *((rows, n, 1) for rows in around(TUNING.rows_per_tile) for n in range(2, few + 2)),
         *((1, n, 1) for n in around(row**2)),
+        *((TUNING.rows_per_tile + 1, n, w) for w in (2, 3, 8) for n in around(slab // w)),
         *((2, n, width) for n in tall for width in (0, 2, *around(TUNING.max_lanes))),
         *((1, n, width) for n in (2, runs + 1, runs * block + 3) for width in around(task)),
     ]

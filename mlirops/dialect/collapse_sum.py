@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import functools
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, NamedTuple
 
 from mlir.dialects import complex as complex_
@@ -26,6 +26,7 @@ _ROW_BLOCK = 64 * _BLOCK  # a row is summed in up to 64 lanes
 _COLUMNS_PER_TASK = 4096
 _FEWEST_COLUMNS, _FEWEST_TASKS = 512, 4
 _RUNS_AT_ONCE = 8
+_SMALL_SLAB = 2 * _BLOCK  # so that each of its columns is one block
 
 
 class _Pass(NamedTuple):
@@ -168,6 +169,7 @@ def _pass_function(
     def emit(outer: Scalar, length: Scalar, inner: Scalar, block: Scalar, *flat: Value) -> Any:
         sums = _Sums(reader, flat[0], flat[1:], outer, length, length.ceil_div(block))
         cases = [
+            ((inner > 1) & (inner * length <= _SMALL_SLAB), lambda: sums.slabs(inner)),
             (inner > 1, lambda: sums.columns(inner, columns)),
             (length <= _BLOCK, sums.short_rows),
         ]
@@ -194,16 +196,33 @@ class _Sums(NamedTuple):
         term = functools.reduce(_add, terms)
         return [select(is_first, term, _add(at[-1], term))]
 
-    def short_rows(self) -> Any:
-        def term(at: Scalar) -> Scalar:
+    def _total(self, place_of: Callable[[Index], Scalar]) -> Any:
+        """One sum, term by term."""
+
+        def term(number: Index) -> Scalar:
+            at = place_of(number)
             return self.reader.apply([tensors.load(source, at) for source in self.sources])[0]
 
+        return control.fold(1, self.length, [term(0)], lambda n, so_far: [_add(so_far, term(n))])
+
+    def short_rows(self) -> Any:
         def total() -> Any:
             start = structured.position(0) * self.length
-            step = lambda at, so_far: [_add(so_far, term(start + at))]  # noqa: E731
-            return control.fold(1, self.length, [term(start)], step)
+            return self._total(lambda number: start + number)
 
         return structured.elementwise([], [self.target], total, short_sums=True)
+
+    def slabs(self, inner: Scalar) -> Any:
+        """A few short columns are not worth a task, or a vector."""
+
+        def total() -> Any:
+            start = structured.position(0) * self.length * inner + structured.position(1)
+            return self._total(lambda number: start + inner * number)
+
+        blank = tensors.unflatten(self.target, [self.outer, inner])
+        [sums] = structured.elementwise([], [blank], total, variant="slab_sums")
+        # The target's size may be known without the data where `outer` and `inner` are not.
+        return [Window([0], [tensors.dim(self.target, 0)]).of(tensors.flatten(sums))]
 
     def rows(self, block: Scalar) -> Any:
         def sum_block(row: Scalar, number: Scalar, whole: Value) -> list[Any]:

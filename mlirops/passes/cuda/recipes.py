@@ -94,6 +94,7 @@ RECIPES: dict[str, Recipe] = {
     "run_sum": _wide,
     "row_sum": _row_sum,
     "short_sums": _thread_for_each,
+    "slab_sums": _thread_for_each,
 }
 
 
