@@ -13,6 +13,8 @@ from mlirops.emit.lanes import LaneMoves
 from mlirops.emit.scalar import Scalar
 from mlirops.passes.scan_loop import ScanLoop
 
+_VECTORS_TO_SKIP_IN = 64  # in a shorter row, the branch mispredicts too often
+
 
 def shuffle_scans(module: ir.Module) -> None:
     """Vectorizes the scan tiles that the schedule marked `mlirops.shuffle`."""
@@ -53,23 +55,26 @@ def _vectorize(scan: ScanLoop) -> None:
                 tensors.store(value, slot)
             return outputs
 
-        if scan.only_picks():
-            # Most vectors of a running maximum hold no new record, and need no network.
-            changes = _differ(prefix, scan.extend(prefix, terms, at_start))
-            _write(scan, control.branch(changes, advance, lambda: prefix), lanes)
+        if scan.only_picks() and scope != scan.op:
+            # Most vectors of a long running maximum hold no new record, and need no network.
+            is_long = Scalar(scope.operands[1]) >= _VECTORS_TO_SKIP_IN * lanes
+            stays = control.both(
+                is_long, lambda: _same(prefix, scan.extend(prefix, terms, at_start))
+            )
+            _write(scan, control.branch(stays, lambda: prefix, advance), lanes)
         else:
             _write(scan, advance(), lanes)
     scan.op.erase()
 
 
-def _differ(olds: list[Scalar], news: list[Scalar]) -> Scalar:
-    """In any bit of any lane."""
+def _same(olds: list[Scalar], news: list[Scalar]) -> Scalar:
+    """In every bit of every lane."""
 
     def bits(value: Scalar) -> Scalar:
         return value.bitcast(types.integer(value.bits)) if value.is_float else value
 
     masks = (bits(old).ne(bits(new)) for old, new in zip(olds, news))
-    return vectors.to_bits(functools.reduce(operator.or_, masks)).ne(0)
+    return vectors.to_bits(functools.reduce(operator.or_, masks)).eq(0)
 
 
 def _carry_scope(scan: ScanLoop) -> ir.Operation:

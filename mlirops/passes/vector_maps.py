@@ -115,7 +115,8 @@ class _Step:
         return [vectors.shuffle(mixed, range(turn, width, turns)) for turn in range(turns)]
 
     def _load_one(self, place: Sequence[Scalar], array: Value, axes: Axes) -> Scalar:
-        if self._inner not in axes:
+        # LLVM would turn a select on vectors of one lane into a branch.
+        if self._inner not in axes or self._lanes == 1:
             return tensors.load(array, *self._at(place, axes))
         if self._is_contiguous(array, axes):
             return vectors.load(array, self._at(place, axes), self._lanes, self._mask())
