@@ -25,7 +25,7 @@ func.func @row(%x: memref<?xf32>, %y: memref<?xf32>) {
 // CHECK-LABEL: func.func @halves
 // CHECK:       math.exp %{{.+}} : vector<4xf32>
 // CHECK:       math.exp %{{.+}} : vector<2xf32>
-// CHECK:       math.exp %{{.+}} : vector<1xf32>
+// CHECK:       math.exp %{{.+}} : f32
 // CHECK-NOT:   mask
 #each = affine_map<(i) -> (i)>
 func.func @halves(%x: memref<?xf32>, %y: memref<?xf32>) {
