@@ -106,7 +106,8 @@ def test_fork_before_during_and_after_work():
 @linux_only
 def test_fork_while_another_thread_imports_mlir():
     code = """
-        import os, signal, sys, threading, time
+        import logging, os, signal, sys, threading, time  # a fork takes the lock of `logging` too
+        signal.alarm(120)
         threading.Thread(target=mo.cumsum, args=[[1]]).start()
         while "mlir" not in sys.modules:
             time.sleep(0.001)

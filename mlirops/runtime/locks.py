@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import atexit
 import importlib
+import logging  # noqa: F401
 import os
 import threading
 from types import ModuleType
@@ -11,6 +12,8 @@ from types import ModuleType
 compiling = threading.RLock()
 
 # A fork waits for it, so that the child finds LLVM's locks free, and no module half imported.
+# MLIR logs as it is imported, so a fork must not hold the lock of `logging` while it waits. Of the
+# hooks, the last to be registered runs first, which is why `logging` is imported above.
 os.register_at_fork(
     before=compiling.acquire,
     after_in_parent=compiling.release,
