@@ -26,6 +26,30 @@ def test_conversions_round_as_ml_dtypes_does(dtype):
     assert_same(mo.jit(lambda x: x.astype(dtype))(there), there.astype(np.float32).astype(dtype))
 
 
+def test_a_nan_keeps_its_sign():
+    def signs(x, wide):
+        flipped = np.copysign(np.ones_like(x), -x)
+        return np.signbit(-x), np.signbit(abs(x)), flipped, np.signbit(wide.astype(x.dtype))
+
+    x = EVERY.view(ml_dtypes.bfloat16)
+    negative, wide = EVERY >= 1 << 15, (EVERY.astype(np.uint32) << 16).view(np.float32)
+    expected = ~negative, np.zeros_like(negative), (negative * 2 - 1).astype(x.dtype), negative
+    assert_same(mo.jit(signs)(x, wide), expected)
+
+
+def test_an_op_with_two_results():
+    program = mo.compile("""
+        func.func @both(%x: tensor<bf16>) -> tensor<2xbf16> {
+          %angle = tensor.extract %x[] : tensor<bf16>
+          %sin, %cos = math.sincos %angle : bf16
+          %pair = tensor.from_elements %sin, %cos : tensor<2xbf16>
+          return %pair : tensor<2xbf16>
+        }
+    """)
+    expected = np.float32([np.sin(1), np.cos(1)]).astype(ml_dtypes.bfloat16)
+    assert_same(program(np.ones((), ml_dtypes.bfloat16)), expected)
+
+
 def test_a_table_of_constants():
     program = mo.compile("""
         func.func @roots(%x: tensor<3xf64>) -> tensor<3xbf16> {

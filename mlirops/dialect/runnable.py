@@ -59,7 +59,11 @@ def _verify_runnable(op: ir.Operation) -> None:
         raise error_at(op, "is not supported in a program")
     if op.name.partition(".")[0] not in _RUNNABLE and op.name not in _ALSO_RUNNABLE:
         raise error_at(op, f"is not allowed in a program; expected ops of {', '.join(_RUNNABLE)}")
+    if "roundingmode" in op.attributes:
+        raise error_at(op, "has a rounding mode; a program always rounds to the nearest")
     for type_ in (value.type for value in [*op.operands, *op.results]):
+        if isinstance(type_, ir.ComplexType) and types.default_dtype(type_) is None:
+            raise error_at(op, f"uses {type_}; expected complex<f32> or complex<f64>")
         if not isinstance(type_, ir.ShapedType):
             continue
         element = types.element_of(type_)

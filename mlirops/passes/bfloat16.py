@@ -9,13 +9,14 @@ from __future__ import annotations
 from mlir import ir
 from mlir.dialects import arith
 
-from mlirops.emit import native, rewrite, types
+from mlirops.emit import control, native, rewrite, types
 from mlirops.emit.context import run_upstream
 from mlirops.emit.scalar import Scalar
 from mlirops.emit.types import Value
 
 # Their attributes hold the numbers, so they keep their type.
 _CONSTANTS = ("arith.constant", "memref.get_global")
+_SIGN = 1 << 15
 
 
 def lower_bfloat16(module: ir.Module) -> None:
@@ -26,7 +27,11 @@ def lower_bfloat16(module: ir.Module) -> None:
         if op.name.startswith("math.") or op.name in ("arith.extf", "arith.truncf"):
             _through_float32(op)
     emulate = "arith-emulate-unsupported-floats{source-types=bf16 target-type=f32}"
-    run_upstream(module.operation, f"{emulate},arith-expand{{include-bf16}}")
+    run_upstream(module.operation, emulate)
+    for op in rewrite.find(module, "arith.truncf"):
+        if _is_bfloat16(op.result):
+            _keep_sign(op)
+    run_upstream(module.operation, "arith-expand{include-bf16}")
     for op in rewrite.walk(module):
         (_cast_constant if op.name in _CONSTANTS else _retype)(op)
 
@@ -43,9 +48,18 @@ def _through_float32(op: ir.Operation) -> None:
     with rewrite.before(op):
         wide = [x.to(single) if x.is_float else x for x in given]
         if op.name.startswith("math."):
-            type_ = wide[0].type if _is_bfloat16(op.result) else op.result.type
-            wide = [Scalar(ir.Operation.create(op.name, [type_], [x.value for x in wide]).result)]
-        rewrite.replace(op, [wide[0].to(types.element_of(op.result.type))])
+            kinds = [wide[0].type if _is_bfloat16(each) else each.type for each in op.results]
+            wide = control.wrap(ir.Operation.create(op.name, kinds, control.unwrap(wide)).results)
+        rewrite.replace(op, [x.to(types.element_of(r.type)) for x, r in zip(wide, op.results)])
+
+
+def _keep_sign(op: ir.Operation) -> None:
+    """Upstream rounds every NaN to a positive one, which `signbit` and `copysign` would show."""
+    users, bits = rewrite.users(op.result), types.integer(16)
+    with ir.InsertionPoint.after(op), op.location:
+        upper = (Scalar(op.operands[0]).bitcast(types.integer(32)) >> 16).to(bits)
+        signed = Scalar(op.result).bitcast(bits) | upper & _SIGN
+        rewrite.substitute(users, {op.result: signed.bitcast(ir.BF16Type.get()).value})
 
 
 def _as_bits(type_: ir.Type) -> ir.Type:

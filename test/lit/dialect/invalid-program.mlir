@@ -117,3 +117,22 @@ memref.global @table : memref<4xf32>
 
 // expected-error @below {{has 'mlirops.scan', which no program's module may have}}
 module attributes {mlirops.scan} {}
+
+// -----
+
+func.func @rounds(%x: tensor<f32>) -> tensor<f16> {
+  %wide = tensor.extract %x[] : tensor<f32>
+  // expected-error @below {{has a rounding mode; a program always rounds to the nearest}}
+  %narrow = arith.truncf %wide toward_zero : f32 to f16
+  %y = tensor.from_elements %narrow : tensor<f16>
+  return %y : tensor<f16>
+}
+
+// -----
+
+func.func @halves(%x: tensor<bf16>) -> tensor<bf16> {
+  %part = tensor.extract %x[] : tensor<bf16>
+  // expected-error @below {{uses complex<bf16>; expected complex<f32> or complex<f64>}}
+  %both = complex.create %part, %part : complex<bf16>
+  return %x : tensor<bf16>
+}
