@@ -213,16 +213,17 @@ class _Sums(NamedTuple):
         return structured.elementwise([], [self.target], total, short_sums=True)
 
     def slabs(self, inner: Scalar) -> Any:
-        """A few short columns are not worth a task, or a vector."""
+        """A few short columns are not worth a vector."""
 
-        def total() -> Any:
-            start = structured.position(0) * self.length * inner + structured.position(1)
-            return self._total(lambda number: start + inner * number)
+        def sum_slab(row: Scalar, whole: Value) -> list[Any]:
+            def total() -> Any:
+                start = row * self.length * inner + structured.position(0)
+                return self._total(lambda number: start + inner * number)
 
-        blank = tensors.unflatten(self.target, [self.outer, inner])
-        [sums] = structured.elementwise([], [blank], total, variant="slab_sums")
-        # The target's size may be known without the data where `outer` and `inner` are not.
-        return [Window([0], [tensors.dim(self.target, 0)]).of(tensors.flatten(sums))]
+            window = Window([row * inner], [inner])
+            return [(*structured.elementwise([], [window.of(whole)], total), window)]
+
+        return tensors.forall([self.outer], [self.target], sum_slab, variant="blocks.slabs")
 
     def rows(self, block: Scalar) -> Any:
         def sum_block(row: Scalar, number: Scalar, whole: Value) -> list[Any]:

@@ -94,7 +94,6 @@ RECIPES: dict[str, Recipe] = {
     "run_sum": _wide,
     "row_sum": _row_sum,
     "short_sums": _thread_for_each,
-    "slab_sums": _thread_for_each,
 }
 
 

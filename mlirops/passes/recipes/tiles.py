@@ -53,10 +53,6 @@ def _row_sum(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
         )
 
 
-def _slab_sums(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
-    transforms.parallelize(target, [tuning.rows_per_tile])
-
-
 def _ranks(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
     """A masked vector of elements is compared with each of the others in registers."""
     lanes = tuning.lanes(common.elements(op))
@@ -72,7 +68,6 @@ RECIPES: dict[str, common.Recipe] = {
     "blocks": _parallel,
     "run_sum": common.vectorize_elementwise,
     "row_sum": _row_sum,
-    "slab_sums": _slab_sums,
     "flags": common.vectorize_elementwise,
     "partial_results": _left_to_llvm,
     "few_terms": _left_to_llvm,
