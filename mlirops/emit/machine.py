@@ -26,7 +26,8 @@ _DEFAULT_MXCSR = 0x1F80
 def vector_bytes() -> int:
     if __cpu_features__.get("AVX512_SKX"):
         return 64
-    return 32 if __cpu_features__.get("AVX2") else 16
+    # From version 2.4, NumPy turns features off only by their group.
+    return 32 if __cpu_features__.get("X86_V3", __cpu_features__.get("AVX2")) else 16
 
 
 def narrowed_cpu(features: Collection[str]) -> str | None:

@@ -15,11 +15,11 @@ def split_masked_stores(module: ir.Module) -> None:
     if tuning.host().has_fast_masked_stores:
         return
     for op in rewrite.find(module, "vector.transfer_write"):
+        if not vectors.is_along_last_dim(op):
+            continue
         value, buffer, *at, mask = op.operands
         first_lanes = rewrite.produced_by(mask, "vector.create_mask")
-        if not (first_lanes and vectors.is_along_last_dim(op)):
-            continue
-        if ir.VectorType(value.type).shape[0].bit_count() == 1:
+        if first_lanes and ir.VectorType(value.type).shape[0].bit_count() == 1:
             with rewrite.before(op):
                 _store_first(Scalar(first_lanes.operands[0]), Scalar(value), buffer, at)
             op.erase()

@@ -23,3 +23,10 @@ func.func @any_lanes(%v: vector<4xf32>, %y: memref<?xf32>, %at: index, %mask: ve
   vector.transfer_write %v, %y[%at], %mask {in_bounds = [true]} : vector<4xf32>, memref<?xf32>
   return
 }
+
+// CHECK-LABEL: func.func @no_lanes
+// CHECK-NEXT:  vector.transfer_write %arg0, %arg1[]
+func.func @no_lanes(%v: vector<f32>, %y: memref<f32>) {
+  vector.transfer_write %v, %y[] : vector<f32>, memref<f32>
+  return
+}
