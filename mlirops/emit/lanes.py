@@ -1,7 +1,7 @@
-"""Blends and permutations by constant patterns, inside a hot loop.
+"""Moves between lanes inside a hot loop, where LLVM alone would choose slow instructions.
 
-For AVX-512, LLVM splits a constant pattern into several shuffles, which halves a scan's speed. So
-the pattern is hidden from it, and becomes one masked op or one permute.
+For AVX-512, LLVM splits a constant blend or permutation into several shuffles, which halves a
+scan's speed. So the pattern is hidden from it, and becomes one masked op or one permute.
 """
 
 from __future__ import annotations
@@ -52,10 +52,11 @@ class LaneMoves:
 
 
 def count_truths(mask: Scalar, bits: int) -> Scalar:
-    """For a comparison of numbers of `bits`, which may have taken several registers.
+    """How many lanes hold, in a comparison of numbers of `bits` that may take several registers.
 
     Without mask registers, packing those in order takes four shuffles. A count needs no order, so
-    each register gives a different part of every lane, by a blend.
+    one blend will do: of two registers, the low half of each lane comes from the first and the high
+    half from the second.
     """
     assert mask.lanes is not None
     size = machine.vector_bytes()

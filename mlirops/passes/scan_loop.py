@@ -45,7 +45,7 @@ class ScanLoop:
         return rewrite.inline(rewrite.body(self.combiner), [*so_far, *following])
 
     def only_picks(self) -> bool:
-        """Whether the combiner returns one of its two arguments, as a float maximum does."""
+        """Whether each of the combiner's results is one of its arguments, as in a float maximum."""
         block = rewrite.body(self.combiner)
         last = (rewrite.produced_by(each, *_PICKS) for each in rewrite.terminator(block).operands)
         return all(op and set(list(op.operands)[-2:]) <= set(block.arguments) for op in last)

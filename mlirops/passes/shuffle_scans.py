@@ -11,9 +11,8 @@ from mlirops.emit import control, rewrite, tensors, types, vectors
 from mlirops.emit.context import error_at, run_upstream
 from mlirops.emit.lanes import LaneMoves
 from mlirops.emit.scalar import Scalar
+from mlirops.passes import tuning
 from mlirops.passes.scan_loop import ScanLoop
-
-_VECTORS_TO_SKIP_IN = 64  # in a shorter row, the branch mispredicts too often
 
 
 def shuffle_scans(module: ir.Module) -> None:
@@ -57,7 +56,7 @@ def _vectorize(scan: ScanLoop) -> None:
 
         if scan.only_picks() and scope != scan.op:
             # Most vectors of a long running maximum hold no new record, and need no network.
-            is_long = Scalar(scope.operands[1]) >= _VECTORS_TO_SKIP_IN * lanes
+            is_long = Scalar(scope.operands[1]) >= tuning.host().skip_from_vectors * lanes
             stays = control.both(
                 is_long, lambda: _same(prefix, scan.extend(prefix, terms, at_start))
             )

@@ -10,11 +10,11 @@ from mlir.dialects import llvm
 from mlirops.emit import control, machine, native, rewrite, tensors, types, vectors
 from mlirops.emit.scalar import Scalar, select
 from mlirops.emit.types import Value
+from mlirops.passes import tuning
 
 _PARTS = "memref.subview", "memref.cast"
 _VIEWS = *_PARTS, "memref.expand_shape", "memref.collapse_shape"
 _READ, _WRITE = "vector.transfer_read", "vector.transfer_write"
-_LONG_ROW_BYTES = 4 << 10
 
 
 def stream(module: ir.Module) -> None:
@@ -94,7 +94,7 @@ def _fills_lines(write: ir.Operation) -> Scalar:
     """Where a row ends within a vector, a line would take both kinds of store, which is slow."""
     row_bytes = _row_bytes(write)
     is_even = (row_bytes % types.byte_size(write.operands[0].type)).eq(0)
-    return is_even | (row_bytes >= _LONG_ROW_BYTES)
+    return is_even | (row_bytes >= tuning.host().stream_odd_rows_from_bytes)
 
 
 def _store_past_cache(write: ir.Operation, pays: Scalar) -> None:

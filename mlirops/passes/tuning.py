@@ -17,6 +17,7 @@ class Tuning:
     max_lanes: int = 16
     # A result this large would not stay in cache anyway.
     stream_from_bytes: int = 24 << 20
+    stream_odd_rows_from_bytes: int = 4 << 10
     prefetch_bytes: int = 4 << 10
 
     # A long scan is cut into chunks whose local sums stay in cache.
@@ -26,6 +27,8 @@ class Tuning:
     chain_below_rows: int = 16
     chain_up_to_columns: int = 256
     column_block_bytes: int = 4 << 10
+    # In a shorter row, the branch that skips a vector of a running maximum mispredicts too often.
+    skip_from_vectors: int = 64
     # A short axis is scanned across rows while that takes at most this many steps for each row.
     slab_steps_per_row: int = 3
     slab_up_to_length: int = 8

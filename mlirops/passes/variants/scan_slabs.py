@@ -75,10 +75,8 @@ def emit(scan: ScanLoop, seeds: Sequence[Scalar], tuning: Tuning) -> list[Value]
         return [(part, window) for part in parts]
 
     lane_places = _lane_numbers(lanes, counter) % slab
-    tasks, flat = (
-        size.ceil_div(tuning.elements_per_slab_task),
-        [*map(tensors.flatten, scan.targets)],
-    )
+    tasks = size.ceil_div(tuning.elements_per_slab_task)
+    flat = list(map(tensors.flatten, scan.targets))
     results = tensors.forall([tasks], flat, scan_tile, variant="slabs")
     return [tensors.unflatten(x, tensors.shape(like)) for x, like in zip(results, scan.targets)]
 

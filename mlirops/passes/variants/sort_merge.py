@@ -57,9 +57,9 @@ def sort_rows(
     An entry of the scratch is a key, above the place that it came from.
     """
     key_type, counter = rewrite.terminator(key).operands[0].type, types.integer(32)
-    half, entry_type = longest_row(key, tuning), types.integer(2 * max(32, types.bits(key_type)))
+    longest, entry_type = longest_row(key, tuning), types.integer(2 * max(32, types.bits(key_type)))
     levels = ((length - 1) // tuning.ranked_run).bit_length()
-    run = (length - 1 >> levels) + 1
+    run = ((length - 1) >> levels) + 1
     places = tensors.generate(run, counter, lambda place: place.to(counter))
 
     def entry(own: Scalar, place: Scalar) -> Scalar:
@@ -70,7 +70,7 @@ def sort_rows(
         return rewrite.inline(key, [element])
 
     def sort_row(row: Scalar) -> None:
-        entries = tensors.buffer([2 * half], entry_type)
+        entries = tensors.buffer([2 * longest], entry_type)
         with control.loop(0, length, run) as start:
             size = (length - start).min(run).min(tuning.ranked_run)  # a bound, for the stack's sake
             given, blank = (
@@ -85,11 +85,11 @@ def sort_rows(
         with control.loop(length, run << levels) as place:
             tensors.store(constant(-1, entry_type), entries, place)
         with control.loop(0, levels) as level:
-            source = (level & 1) * half
-            with control.loop(0, run << levels, run << level + 1) as start:
-                _merge(entries, source + start, half - source + start, run << level)
+            source = (level & 1) * longest
+            with control.loop(0, run << levels, 2 * run << level) as start:
+                _merge(entries, source + start, longest - source + start, run << level)
         with control.loop(0, length) as place:
-            origin = index(tensors.load(entries, (levels & 1) * half + place).to(counter))
+            origin = index(tensors.load(entries, (levels & 1) * longest + place).to(counter))
             element = tensors.load(flat, row * length + origin)
             for value, result in zip([element, origin.to(types.integer(64))], results):
                 tensors.store(value, result, row * length + place)
