@@ -1,7 +1,7 @@
 """Mutates valid programs and schedules. Each mutant must give results or an `mo.Error`.
 
-`python tests/mutants.py FIRST COUNT` tries the mutants with those seeds, each in a child process,
-and prints the faults and a tally. `python tests/mutants.py SEED` prints one, and tries it in place.
+`python -m tests.mutants FIRST COUNT` tries the mutants with those seeds, each in a child process,
+and prints the faults and a tally. `python -m tests.mutants SEED` prints one, and tries it in place.
 """
 
 import collections

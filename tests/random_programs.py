@@ -292,8 +292,10 @@ class Program:
         """Also keeps the arrays small, and to what NumPy and mlirops promise alike."""
         arrays = [(case[a], case[c]) for case in self.cases]
         own, other = arrays[0]
-        if not own.ndim:
+        if own.ndim < (2 if "1, bounds=" in template else 1):  # a batch dim and an indexed one
             return False
+        if own.dtype == ml_dtypes.bfloat16 and re.search(r"where\(.*(-0\.0|np\.inf)", template):
+            return False  # NumPy widens the result to float32
         if "$s" in template or "$w" in template:
             carried = own.dtype if "$s" in template else accumulator(own.dtype)
             if not all(_sums_exactly(x, carried) for x, _ in arrays):
