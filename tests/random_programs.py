@@ -292,7 +292,7 @@ class Program:
         """Also keeps the arrays small, and to what NumPy and mlirops promise alike."""
         arrays = [(case[a], case[c]) for case in self.cases]
         own, other = arrays[0]
-        if own.ndim < (2 if "1, bounds=" in template else 1):  # a batch dim and an indexed one
+        if own.ndim < (2 if ", 1, bounds" in template else 1):  # a batch dim and an indexed one
             return False
         if own.dtype == ml_dtypes.bfloat16 and re.search(r"where\(.*(-0\.0|np\.inf)", template):
             return False  # NumPy widens the result to float32
