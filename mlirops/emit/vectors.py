@@ -39,13 +39,13 @@ def store(value: Scalar, array: Value, at: Sequence[Index], mask: Scalar | None 
     return op.results[0] if updated else array
 
 
-def _array_of(transfer: ir.Operation) -> Value:
+def array_of(transfer: ir.Operation) -> Value:
     return transfer.operands[transfer.name == "vector.transfer_write"]
 
 
 def is_along_last_dim(transfer: ir.Operation) -> bool:
     """Whether it moves a 1-D vector that lies within a buffer's last dim."""
-    buffer = _array_of(transfer)
+    buffer = array_of(transfer)
     return bool(
         isinstance(buffer.type, ir.MemRefType)
         and buffer.type.rank
@@ -59,7 +59,7 @@ def stride_of(transfer: ir.Operation) -> int | None:
     has_mask = ir.DenseI32ArrayAttr(transfer.attributes["operandSegmentSizes"])[3]
     if has_mask or not is_along_last_dim(transfer):
         return None
-    return ir.MemRefType(_array_of(transfer).type).get_strides_and_offset()[0][-1]
+    return ir.MemRefType(array_of(transfer).type).get_strides_and_offset()[0][-1]
 
 
 def first_lanes(count: Scalar, lanes: int) -> Scalar:

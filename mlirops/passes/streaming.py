@@ -45,7 +45,7 @@ def stream(module: ir.Module) -> None:
 
 def _views(transfer: ir.Operation) -> list[Value]:
     """The buffer of a transfer, the one that it is a view of, and so on."""
-    chain = [transfer.operands[transfer.name == _WRITE]]
+    chain = [vectors.array_of(transfer)]
     while view := rewrite.produced_by(chain[-1], *_VIEWS):
         chain.append(view.operands[0])
     return chain

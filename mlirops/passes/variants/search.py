@@ -46,10 +46,6 @@ class Search:
         node = vectors.load(array, [*row, first], fanout)
         return self.count(self.precedes(node, bound), bound.bits)
 
-    def begin(self) -> list[Value]:
-        """New copies of the bounds, and of the positions before any step."""
-        return [rewrite.clone(op, {}).result for op in (self.bounds, self.start)]
-
     def fold(
         self, mark: str, ins: Sequence[structured.Access], start: Value, step: control.Body
     ) -> Value:
@@ -151,7 +147,7 @@ def indexed(search: Search, fanout: int, skew: Scalar | None = None) -> list[Val
         entry = first + search.count_in_node(tree, offset + first, bound, fanout)
         return [(entry * fanout).min(limit)]
 
-    bounds, start = search.begin()
+    bounds, start = (rewrite.clone(op, {}).result for op in (search.bounds, search.start))
     ins = [(bounds, search.loops), (offsets, "s"), (limits, "s")]
     firsts = search.fold("steps", ins, start, descend)
     if skew is not None:
