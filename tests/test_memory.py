@@ -149,7 +149,8 @@ def test_running_out_of_memory_is_an_exception():
             mo.set_num_threads(64)  # more stacks than fit
             print(mo.cumsum(x[: 2**23])[-1])
     """
-    assert measure(code) == [2**23]
+    # After a failure, glibc sometimes reserves 64 MiB of the limit for a new arena.
+    assert measure(code, MALLOC_ARENA_MAX="1") == [2**23]
 
 
 @linux_only
