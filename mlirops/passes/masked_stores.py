@@ -1,4 +1,4 @@
-"""Masked stores for CPUs without AVX-512, on which one takes up to twenty cycles."""
+"""Masked stores for CPUs without AVX-512, some of which are slow at them."""
 
 from __future__ import annotations
 
