@@ -50,6 +50,17 @@ class LaneMoves:
         moved = llvm.call_intrinsic(pattern.type, _PERMUTES[value.bits], operands, [], [])
         return Scalar(moved).bitcast(types.element_of(value.type), value.unsigned)
 
+    def ends_of_halves(self, value: Scalar) -> list[Scalar]:
+        """The last lane of the lower half in every lane, and likewise that of the upper."""
+        assert value.lanes is not None
+        lanes, half = value.lanes, value.lanes // 2
+        if self._has_masks or types.byte_size(value.type) != 2 * _BLOCK or value.bits < 32:
+            return [self.permute(value, [end - 1] * lanes) for end in (half, lanes)]
+        # Two shuffles, of lanes and of blocks, take half as long on AMD as the one LLVM would use.
+        ends = _hidden(vectors.shuffle(value, [lane | half - 1 for lane in range(lanes)]), "x")
+        twin, picks = _hidden(ends, "x"), [*range(half), *range(lanes, lanes + half)]
+        return [vectors.shuffle(ends, [n + pick for pick in picks], twin) for n in (0, half)]
+
 
 def count_truths(mask: Scalar, bits: int) -> Scalar:
     """How many lanes hold, in a comparison of numbers of `bits` that may take several registers.

@@ -125,6 +125,12 @@ def lower_masks(target: Handle) -> None:
         vector.ApplyLowerMaskedTransfersPatternsOp()
 
 
+def fold_slices(target: Handle) -> None:
+    """Has vector transfers go straight to the arrays that their slices are part of."""
+    with ir.InsertionPoint(transform.ApplyPatternsOp(target).patterns):
+        tensor.ApplyFoldTensorSubsetOpsIntoVectorTransfersPatternsOp()
+
+
 def keep_in_registers(target: Handle) -> None:
     """Moves out of a loop the vector transfers that are the same in each iteration."""
     with ir.InsertionPoint(transform.ApplyPatternsOp(target).patterns):

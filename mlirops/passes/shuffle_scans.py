@@ -14,6 +14,8 @@ from mlirops.emit.scalar import Scalar
 from mlirops.passes import tuning
 from mlirops.passes.scan_loop import ScanLoop
 
+_CHEAP_COMBINER = 5  # ops, with its return
+
 
 def shuffle_scans(module: ir.Module) -> None:
     """Vectorizes the scan tiles that the schedule marked `mlirops.shuffle`."""
@@ -43,13 +45,11 @@ def _vectorize(scan: ScanLoop) -> None:
         terms = _read(scan, lanes)
 
         def advance() -> list[Scalar]:
-            local = _sklansky(scan, moves, terms, lanes)
+            local, total = _sklansky(scan, moves, terms, lanes)
             outputs = scan.extend(prefix, local, at_start)
             if scan.exclusive:
                 shifted = [0, *range(lanes, 2 * lanes - 1)]
                 outputs = [vectors.shuffle(old, shifted, new) for old, new in zip(prefix, outputs)]
-            # The same bits as the last output, but without waiting for its shuffle.
-            total = [moves.permute(each, [lanes - 1] * lanes) for each in local]
             for value, slot in zip(scan.extend(prefix, total, at_start), held):
                 tensors.store(value, slot)
             return outputs
@@ -86,17 +86,28 @@ def _carry_scope(scan: ScanLoop) -> ir.Operation:
     return loop if touched.isdisjoint(scan.carries) else scan.op
 
 
-def _sklansky(scan: ScanLoop, moves: LaneMoves, values: list[Scalar], lanes: int) -> list[Scalar]:
+def _sklansky(
+    scan: ScanLoop, moves: LaneMoves, values: list[Scalar], lanes: int
+) -> tuple[list[Scalar], list[Scalar]]:
     """In blocks that double, the upper half takes the lower half's last lane as its prefix.
 
     Unlike shifting and adding, this keeps a float sum of non-negative values from decreasing.
+    Also returns the last lane, in every lane.
     """
-    for half in (1 << level for level in range(lanes.bit_length() - 1)):
-        lower_end = [lane // (2 * half) * 2 * half + half - 1 for lane in range(lanes)]
-        combined = scan.combine([moves.permute(each, lower_end) for each in values], values)
+
+    def level(half: int, lower_ends: list[Scalar]) -> list[Scalar]:
         upper = [bool(lane & half) for lane in range(lanes)]
-        values = [moves.blend(upper, new, old) for old, new in zip(values, combined)]
-    return values
+        combined = scan.combine(lower_ends, values)
+        return [moves.blend(upper, new, old) for old, new in zip(values, combined)]
+
+    for half in (1 << number for number in range(lanes.bit_length() - 2)):
+        lower_end = [lane // (2 * half) * 2 * half + half - 1 for lane in range(lanes)]
+        values = level(half, [moves.permute(each, lower_end) for each in values])
+    lower_ends, upper_ends = map(list, zip(*map(moves.ends_of_halves, values)))
+    values = level(lanes // 2, lower_ends)
+    if len(rewrite.ops_of(rewrite.body(scan.combiner))) <= _CHEAP_COMBINER:
+        return values, scan.combine(lower_ends, upper_ends)  # the same bits, and no wait
+    return values, [moves.permute(each, [lanes - 1] * lanes) for each in values]
 
 
 def _read(scan: ScanLoop, lanes: int) -> list[Scalar]:

@@ -112,4 +112,6 @@ def _store_past_cache(write: ir.Operation, pays: Scalar) -> None:
     def cached() -> Any:
         ir.InsertionPoint.current.block.append(write)
 
-    control.branch(pays & (address & alignment - 1).eq(0), streamed, cached)
+    # One instruction tests both, since no address is 0.
+    is_cached = (address & select(pays, native.word(alignment - 1), -1)).ne(0)
+    control.branch(~machine.likely(is_cached), streamed, cached)  # memory hides a jump

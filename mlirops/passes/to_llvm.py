@@ -22,12 +22,19 @@ def seal_kernels(module: ir.Module) -> None:
         if "mlirops.autovectorize" in function.attributes:
             continue
         for loop in rewrite.find(function, "scf.for"):
+            if _is_fill(loop):
+                continue
             # A host loop that reads no memory only works out a few sizes.
             if "mlirops.kernel" in function.attributes or not rewrite.find(loop, "memref.load"):
                 loop.attributes["loop_annotation"] = ir.Attribute.parse(_AS_SCHEDULED)
     for function in set(signature.functions(module)) - set(signature.public_functions(module)):
         if len(function.regions[0].blocks):
             native.make_internal(function)
+
+
+def _is_fill(loop: ir.Operation) -> bool:
+    """No schedule vectorizes those of carries and counters."""
+    return [op.name for op in rewrite.ops_of(rewrite.body(loop))] == ["memref.store", "scf.yield"]
 
 
 def lower_require(module: ir.Module) -> None:

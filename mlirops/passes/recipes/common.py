@@ -38,10 +38,11 @@ def vectorize_body(loop: Handle, lanes: int) -> None:
     transforms.vectorize(transforms.match_name(loop, "linalg.generic"), lanes)
 
 
-def vectorize(target: Handle, sizes: list[int]) -> None:
-    """Whole vectors along the last loop, then a scalar remainder."""
+def vectorize(target: Handle, sizes: list[int]) -> Handle:
+    """Whole vectors along the last loop, which it returns, then a scalar remainder."""
     _, innermost = transforms.tile(target, sizes)
-    vectorize_body(transforms.peel(innermost), sizes[-1])
+    vectorize_body(whole := transforms.peel(innermost), sizes[-1])
+    return whole
 
 
 def vectorize_elementwise(target: Handle, op: ir.Operation, tuning: Tuning) -> None:

@@ -57,9 +57,16 @@ def _rows(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
     _shuffle(_parallelize_scan(target, op, tuning, [1]), op, tuning)
 
 
+def _across_columns(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
+    if not common.has_complex(op):
+        loop = common.vectorize(target, common.last_dim(op, tuning.lanes(common.elements(op))))
+        # Else upstream sees an exclusive step as a copy of the carry, and goes through a temporary.
+        transforms.fold_slices(loop)
+
+
 def _columns(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
     block = 8 * tuning.column_block_bytes // max(map(types.bits, common.elements(op)))
-    common.vectorize_elementwise(_parallelize_scan(target, op, tuning, [1, 0, block]), op, tuning)
+    _across_columns(_parallelize_scan(target, op, tuning, [1, 0, block]), op, tuning)
 
 
 def _row_by_row(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
@@ -84,6 +91,6 @@ RECIPES: dict[str, common.Recipe] = {
     "chain": _chain,
     "slabs": _slabs,
     "chunk_rows": _shuffle,
-    "chunk_columns": common.vectorize_elementwise,
+    "chunk_columns": _across_columns,
     "chunk_prefix": common.vectorize_elementwise,
 }
