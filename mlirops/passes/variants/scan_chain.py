@@ -10,6 +10,7 @@ No thread blocks on another: if an earlier total is late, it computes that total
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -53,26 +54,47 @@ class Chain:
     def emit(self, totals: bool) -> list[Value]:
         """Returns the scanned arrays, then the totals if they are wanted."""
         chain, unit = rewrite.to_attribute("chain"), ir.UnitAttr.get()
-        counts = [self.outer, self.chunks]
+        counts = [self.chunks, self.outer]  # so that threads tend to be in different rows
         results = tensors.forall(
             counts, self.scan.targets, self._chunk, variant=chain, one_by_one=unit
         )
         return [*results, *(self._row_totals() if totals else [])]
 
-    def _chunk(self, row: Scalar, chunk: Scalar, *targets: Value) -> list[Any]:
+    def _chunk(self, chunk: Scalar, row: Scalar, *wholes: Value) -> list[Any]:
+        window, _ = self._windows(row, chunk)
+        targets = [*map(window.of, wholes)]
+        staged = functools.partial(self._through_scratch, row, chunk, targets)
+        if self.inner or not targets:
+            parts = staged()
+        else:
+            has_prefix = self._state_before(row, chunk).eq(_PREFIX)
+            parts = control.branch(has_prefix, lambda: self._directly(row, chunk, targets), staged)
+        return [(part, window) for part in parts]
+
+    def _directly(self, row: Scalar, chunk: Scalar, targets: list[Value]) -> list[Value]:
+        """With the bits of `_through_scratch`."""
+        scan, prefix = self.scan, self._known_prefix(row, chunk, index(0))
+
+        def write(local: Sequence[Scalar]) -> list[Scalar]:
+            return scan.write(scan.extend(prefix, local, chunk.eq(0)))
+
+        parts = self._scan_chunk(row, chunk, targets, write, "chunk_rows.direct")
+        return self._with_first_output(self._fold_totals(row, chunk), parts)
+
+    def _through_scratch(self, row: Scalar, chunk: Scalar, targets: list[Value]) -> list[Value]:
         def scan_one(current: Scalar, *scratch: Value) -> list[Any]:
-            filled = self._scan_locally(row, current, scratch)
-            late = self._find_late(row, chunk)
+            _, used = self._windows(row, current)
+            variant = "chunk_columns" if self.inner else "chunk_rows"
+            parts = self._scan_chunk(row, current, [*map(used.of, scratch)], list, variant)
+            filled, late = [*map(used.put, parts, scratch)], self._find_late(row, chunk)
             # Another's chunk has taken the scratch, so our own is scanned last.
             again = select(current.eq(chunk), _NO_CHUNK, chunk)
             return [select(late.eq(_NO_CHUNK), again, late), *filled]
 
         start = [chunk, *(self._scratch(element) for element in self.scan.state)]
         _, *scratch = control.repeat(start, lambda current, *_: current.ne(_NO_CHUNK), scan_one)
-        prefix = self._fold_totals(row, chunk)
-        window, local = self._windows(row, chunk)
-        parts = self._apply(chunk, prefix, [*map(local.of, scratch)], [*map(window.of, targets)])
-        return [(part, window) for part in parts]
+        prefix, (_, local) = self._fold_totals(row, chunk), self._windows(row, chunk)
+        return self._apply(chunk, prefix, [*map(local.of, scratch)], targets)
 
     def _scratch(self, element: ir.Type) -> Value:
         flat = tensors.allocate([self.capacity], element)
@@ -105,14 +127,16 @@ class Chain:
         is_narrow = self.width <= self.tuning.lanes(self.scan.state)
         return control.branch(is_narrow, lambda: emit(narrow), lambda: emit(usual))
 
-    def _scan_locally(self, row: Scalar, chunk: Scalar, scratch: Sequence[Value]) -> list[Any]:
-        scan, count = self.scan, len(self.scan.state)
-        window, local = self._windows(row, chunk)
-        sources, targets = [*map(window.of, scan.sources)], [*map(local.of, scratch)]
+    def _scan_chunk(
+        self, row: Scalar, chunk: Scalar, targets: list[Value], write: control.Body, variant: str
+    ) -> list[Value]:
+        """Scans a chunk as if nothing came before it, and publishes its total."""
+        scan, count = self.scan, len(targets)
+        sources = [*map(self._windows(row, chunk)[0].of, scan.sources)]
         carries = [structured.fill(constant(0, each), self._new_carry(each)) for each in scan.state]
 
         def emit(variant: ir.Attribute) -> list[Value]:
-            parts = scan.read, scan.combiner.opview, list
+            parts = scan.read, scan.combiner.opview, write
             results = scan_generic(
                 sources, targets, carries, *parts, scan.exclusive, seeded=False, variant=variant
             )
@@ -120,19 +144,27 @@ class Chain:
                 rewrite.inline_calls(results[0].owner.operation)
             return results
 
-        results = self._by_width(emit, "chunk_columns" if self.inner else "chunk_rows")
+        results: list[Value] = self._by_width(emit, variant)
         with control.loop(0, self.width) as column:
             for carry, totals in zip(results[count:], self.totals):
                 tensors.store(tensors.load(carry, *self._at(column)), totals, row, chunk, column)
         self._state(row, chunk).update("max", _TOTAL)
-        return [local.put(part, whole) for part, whole in zip(results, scratch)]
+        return results[:count]
+
+    def _state_before(self, row: Scalar, chunk: Scalar) -> Scalar:
+        state = self._state(row, (chunk - 1).max(0)).get(atomic=True)
+        return select(chunk.eq(0), _PREFIX, state)
+
+    def _known_prefix(self, row: Scalar, chunk: Scalar, column: Scalar) -> Any:
+        return control.branch(
+            chunk.eq(0),
+            lambda: self.seeds,
+            lambda: [tensors.load(each, row, chunk - 1, column) for each in self.prefixes],
+        )
 
     def _look_back(self, row: Scalar, chunk: Scalar, patience: int) -> tuple[Scalar, Scalar]:
         """Walks back over published totals. Returns where it stopped, and the state before that."""
-
-        def state_before(at: Scalar) -> Scalar:
-            state = self._state(row, (at - 1).max(0)).get(atomic=True)
-            return select(at.eq(0), _PREFIX, state)
+        state_before = functools.partial(self._state_before, row)
 
         def goes_on(at: Scalar, state: Scalar, waited: Scalar) -> Scalar:
             return state.eq(_TOTAL) | (state.eq(_NOTHING) & (waited < patience))
@@ -159,11 +191,7 @@ class Chain:
                 total = [tensors.load(totals, row, at, column) for totals in self.totals]
                 return self.scan.extend(prefix, total, at.eq(0))
 
-            known = control.branch(
-                start.eq(0),
-                lambda: self.seeds,
-                lambda: [tensors.load(each, row, start - 1, column) for each in self.prefixes],
-            )
+            known = self._known_prefix(row, start, column)
             prefix = control.fold(start, chunk, known, with_total)
             for value, prefixes in zip(with_total(chunk, *prefix), self.prefixes):
                 tensors.store(value, prefixes, row, chunk, column)
@@ -192,13 +220,16 @@ class Chain:
                 variant=variant,
             )
 
-        parts: list[Value] = self._by_width(emit, "chunk_prefix")
-        if not scan.exclusive:
+        return self._with_first_output(prefix, self._by_width(emit, "chunk_prefix"))
+
+    def _with_first_output(self, prefix: list[Value], parts: list[Value]) -> list[Value]:
+        """In an exclusive scan, nothing local comes before a chunk's first output."""
+        if not self.scan.exclusive:
             return parts
-        # Nothing local comes before a chunk's first output.
-        first = Window([0] * len(loops), [1, 1, *self.inner])
+        loops, first = self.loops, Window([0] * len(self.loops), [1, 1, *self.inner])
+        ins = [(each, loops.replace("a", "")) for each in prefix]
         outs = [(first.of(part), loops) for part in parts]
-        firsts = structured.generic(loops, prefixes, outs, lambda *at: scan.write(at[:count]))
+        firsts = structured.generic(loops, ins, outs, lambda *at: self.scan.write(at[: len(ins)]))
         return [first.put(*pair) for pair in zip(firsts, parts)]
 
     def _row_totals(self) -> list[Value]:
