@@ -43,6 +43,12 @@ def array_of(transfer: ir.Operation) -> Value:
     return transfer.operands[transfer.name == "vector.transfer_write"]
 
 
+def place_of(transfer: ir.Operation) -> list[Value]:
+    """Its array, and then the indices."""
+    first = transfer.name == "vector.transfer_write"
+    return list(transfer.operands)[first:][: 1 + tensors.rank(array_of(transfer))]
+
+
 def is_along_last_dim(transfer: ir.Operation) -> bool:
     """Whether it moves a 1-D vector that lies within a buffer's last dim."""
     buffer = array_of(transfer)
@@ -64,6 +70,12 @@ def stride_of(transfer: ir.Operation) -> int | None:
 
 def first_lanes(count: Scalar, lanes: int) -> Scalar:
     return Scalar(vector.create_mask(ir.VectorType.get([lanes], types.integer(1)), [count.value]))
+
+
+def first_lanes_of(transfer: ir.Operation) -> Scalar | None:
+    """How many lanes a transfer along a buffer's last dim takes, if `first_lanes` masks it."""
+    mask = rewrite.produced_by(transfer.operands[-1], "vector.create_mask")
+    return Scalar(mask.operands[0]) if mask and is_along_last_dim(transfer) else None
 
 
 def shuffle(a: Scalar, picks: Sequence[int], b: Scalar | None = None) -> Scalar:

@@ -15,13 +15,11 @@ def split_masked_stores(module: ir.Module) -> None:
     if tuning.host().has_fast_masked_stores:
         return
     for op in rewrite.find(module, "vector.transfer_write"):
-        if not vectors.is_along_last_dim(op):
-            continue
-        value, buffer, *at, mask = op.operands
-        first_lanes = rewrite.produced_by(mask, "vector.create_mask")
-        if first_lanes and ir.VectorType(value.type).shape[0].bit_count() == 1:
+        value, count = Scalar(op.operands[0]), vectors.first_lanes_of(op)
+        if count is not None and (value.lanes or 1).bit_count() == 1:
+            buffer, *at = vectors.place_of(op)
             with rewrite.before(op):
-                _store_first(Scalar(first_lanes.operands[0]), Scalar(value), buffer, at)
+                _store_first(count, value, buffer, at)
             op.erase()
 
 

@@ -69,7 +69,7 @@ def _row_bytes(transfer: ir.Operation) -> Scalar:
 
 
 def _address(transfer: ir.Operation) -> Scalar:
-    buffer, *at = list(transfer.operands)[transfer.name == _WRITE :]
+    buffer, *at = vectors.place_of(transfer)
     return native.element_address(buffer, at)
 
 

@@ -75,6 +75,7 @@ def _row_by_row(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
         _, loop = transforms.tile(target, [0, 1, 0])
         common.vectorize_body(loop, _state_lanes(op, tuning))
         transforms.keep_in_registers(loop)
+        transforms.mark(loop, "overrun")
 
 
 def _narrow_columns(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
