@@ -38,6 +38,11 @@ def mark(op: ir.Operation, name: str, value: Any = True) -> None:
     op.attributes[f"mlirops.{name}"] = to_attribute(value)
 
 
+def marks_of(op: ir.Operation) -> dict[str, ir.Attribute]:
+    names = (name for name in op.attributes if name.startswith("mlirops."))
+    return {name.removeprefix("mlirops."): op.attributes[name] for name in names}
+
+
 def plain(value: Any) -> Any:
     """An attribute as a Python value: True for a unit, a list for an array."""
     if isinstance(value, ir.ArrayAttr):

@@ -2,21 +2,31 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
+from typing import NamedTuple
 
 from mlir import ir
 
 from mlirops.emit import control, rewrite, structured, tensors, types, vectors
 from mlirops.emit.context import error_at
-from mlirops.emit.scalar import Scalar, constant, select
+from mlirops.emit.scalar import Index, Scalar, constant, select
 from mlirops.emit.types import Value
+
+_MOST_STREAMS = 16
+_PLACING = ("arith.", "affine.", "memref.subview", "memref.dim", "memref.cast")
 
 
 def sum_in_lanes(module: ir.Module) -> None:
     """Vectorizes the sums that the schedule marked `mlirops.lanes`."""
     for op in rewrite.marked(module, "lanes"):
+        if "mlirops.streams" in op.attributes:
+            _in_streams(op)
+            continue
         with rewrite.before(op):
-            _vectorize(op, rewrite.attribute(op, "mlirops.lanes"))
+            sums = _LaneSums.of(op)
+            sums.finish(0, sums.start())
+        op.erase()
 
 
 class RowSum:
@@ -39,18 +49,89 @@ class RowSum:
         return rewrite.evaluate(self._block, [self._term], loaded)[0]
 
 
-def _vectorize(op: ir.Operation, lanes: int) -> None:
-    row = RowSum(op, lanes)
-    length, nothing = row.length, row.nothing.spread(lanes)
+def _halves_added(terms: Scalar) -> Scalar:
+    half = (terms.lanes or 1) // 2
+    return vectors.shuffle(terms, range(half)) + vectors.shuffle(terms, range(half, 2 * half))
 
-    def terms(at: Scalar, mask: Scalar | None = None) -> Scalar:
-        return row.term(lambda source: vectors.load(source, [at], lanes, mask))
 
-    whole = length & -lanes
-    [sums] = control.fold(0, whole, [nothing], lambda at, sums: [sums + terms(at)], step=lanes)
-    mask = vectors.first_lanes(length - whole, lanes)
-    sums = select(mask, sums + terms(whole, mask), sums)
-    for half in (lanes >> level for level in range(1, lanes.bit_length())):
-        sums = vectors.shuffle(sums, range(half)) + vectors.shuffle(sums, range(half, 2 * half))
-    tensors.store(vectors.lane(sums, 0), row.total, 0)
-    op.erase()
+class _LaneSums(NamedTuple):
+    """A turn adds two vectors to each other and then to the sums, which halves their rounding."""
+
+    row: RowSum
+    lanes: int
+
+    @classmethod
+    def of(cls, op: ir.Operation) -> _LaneSums:
+        lanes = rewrite.attribute(op, "mlirops.lanes")
+        return cls(RowSum(op, lanes), lanes)
+
+    def start(self) -> Scalar:
+        return self.row.nothing.spread(self.lanes)
+
+    def _terms(self, at: Scalar, lanes: int, mask: Scalar | None = None) -> Scalar:
+        return self.row.term(lambda source: vectors.load(source, [at], lanes, mask))
+
+    def turn(self, at: Scalar, sums: Scalar) -> list[Scalar]:
+        return [sums + _halves_added(self._terms(at, 2 * self.lanes))]
+
+    def finish(self, done: Index, sums: Scalar) -> None:
+        """Adds the terms from `done` on, and stores the total."""
+        length, lanes = self.row.length, self.lanes
+        paired, whole = length & -2 * lanes, length & -lanes
+        [sums] = control.fold(done, paired, [sums], self.turn, step=2 * lanes)
+        [sums] = control.branch(
+            paired < whole, lambda: [sums + self._terms(paired, lanes)], lambda: [sums]
+        )
+        mask = vectors.first_lanes(length - whole, lanes)
+        sums = select(mask, sums + self._terms(whole, lanes, mask), sums)
+        while sums.lanes != 1:
+            sums = _halves_added(sums)
+        tensors.store(vectors.lane(sums, 0), self.row.total, 0)
+
+
+def _loop_over_blocks(op: ir.Operation) -> ir.Operation:
+    loop = op.parent
+    if loop is not None and loop.name == "scf.forall" and len(rewrite.body(loop).arguments) == 2:
+        others = (each for each in rewrite.ops_of(rewrite.body(loop))[:-1] if each != op)
+        is_alone = all(each.name.startswith(_PLACING) for each in others)
+        if is_alone and rewrite.attribute(op, "mlirops.streams") in range(1, _MOST_STREAMS + 1):
+            return loop
+    problem = f"expected 1 to {_MOST_STREAMS}, and a sum that is alone in a 2-D scf.forall"
+    raise error_at(op, f"cannot be summed in streams: {problem}")
+
+
+def _in_streams(op: ir.Operation) -> None:
+    """Each task takes several sums that lie far apart, since a CPU fetches ahead of each."""
+    loop, streams = _loop_over_blocks(op), rewrite.attribute(op, "mlirops.streams")
+    block = rewrite.body(loop)
+
+    def sum_at(place: list[Scalar]) -> _LaneSums:
+        given = (start + at.min(n - 1) * step for at, (start, n, step) in zip(place, bounds))
+        arrays = rewrite.evaluate(block, list(op.operands), dict(zip(block.arguments, given)))
+        return _LaneSums.of(rewrite.clone(op, dict(zip(op.operands, control.unwrap(arrays)))))
+
+    def task(*first: Scalar) -> None:
+        places = [[at + gap * n for at, gap in zip(first, gaps)] for n in range(streams)]
+        exist = [(row < rows) & (part < parts) for row, part in places]
+        each = list(map(sum_at, places))
+        shortest = functools.reduce(Scalar.min, (one.row.length for one in each))
+        together = select(exist[-1], shortest & -2 * each[0].lanes, 0)
+
+        def turn(at: Scalar, *sums: Scalar) -> list[Scalar]:
+            return [one.turn(at, so_far)[0] for one, so_far in zip(each, sums)]
+
+        sums = control.fold(0, together, [one.start() for one in each], turn, 2 * each[0].lanes)
+        for one, so_far, exists in zip(each, sums, exist):
+            with control.when(exists):
+                one.finish(together, so_far)
+        for copy in rewrite.marked(control.enclosing_op(), "streams"):
+            copy.erase()
+
+    with rewrite.before(loop):
+        bounds = tensors.bounds_of(loop)
+        rows, parts = (count for _, count, _ in bounds)
+        are_cut = rows >= parts, rows < parts
+        gaps = [select(is_cut, n.ceil_div(streams), 0) for is_cut, n in zip(are_cut, (rows, parts))]
+        counts = [select(is_cut, gap, n) for is_cut, gap, n in zip(are_cut, gaps, (rows, parts))]
+        tensors.forall(counts, [], task, **rewrite.marks_of(loop))
+    loop.erase()

@@ -77,7 +77,10 @@ class Tuning:
     most_copies: int = 16
     copy_up_to_bytes: int = 8 << 20
 
-    sum_vectors: int = 4
+    sum_vectors: int = 2
+    # A task reads several blocks at once, unless much work is fused in, which would be copied.
+    sum_streams: int = 4
+    sum_streams_up_to_ops: int = 10
     few_terms: int = 4
     rows_at_once: int = 8
     ranked_run: int = 64

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from mlir import ir
 
-from mlirops.emit import transforms
+from mlirops.emit import rewrite, transforms
 from mlirops.emit.maps import Map
 from mlirops.emit.transforms import Handle
 from mlirops.passes.recipes import common
@@ -47,10 +47,11 @@ def _map(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
 
 def _row_sum(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
     """Upstream would add up a vector's lanes one by one, and start from +0.0."""
-    if not common.has_complex(op):
-        transforms.mark(
-            target, "lanes", tuning.sum_vectors * tuning.lanes(common.elements(op)[-1:])
-        )
+    if common.has_complex(op):
+        return
+    transforms.mark(target, "lanes", tuning.sum_vectors * tuning.lanes(common.elements(op)[-1:]))
+    if len(rewrite.ops_of(rewrite.body(op))) <= tuning.sum_streams_up_to_ops:
+        transforms.mark(target, "streams", tuning.sum_streams)
 
 
 def _ranks(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
