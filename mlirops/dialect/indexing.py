@@ -129,7 +129,10 @@ class Tuples:
     def _wrapped(self, given: Scalar, size: Scalar) -> Scalar:
         """Unsigned, so that an index before the start is too large as well."""
         at = index(given.as_unsigned(self._unsigned))
-        return (at if self._unsigned else select(at < 0, at + size, at)).as_unsigned()
+        if self._unsigned:
+            return at.as_unsigned()
+        rewrite.mark((from_end := at < 0).value.owner.operation, "from_end")
+        return select(from_end, at + size, at).as_unsigned()
 
     def _any_outside(self, *loaded: Scalar) -> Scalar:
         given = self._tuple(loaded)
@@ -177,4 +180,6 @@ class Tuples:
             return [row if clips else select(self._any_outside(*loaded), NO_ROW, row)]
 
         blank = tensors.empty([self.count], types.index())
-        return structured.elementwise(self._columns, [blank], row_of, rows=True)[0]
+        is_plain = not (clips or self._op.get("batch_dims") or self._reader.ops)
+        kind = "plain" if is_plain else "computed"
+        return structured.elementwise(self._columns, [blank], row_of, rows=kind)[0]

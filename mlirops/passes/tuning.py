@@ -101,6 +101,11 @@ class Tuning:
     def has_fast_masked_stores(self) -> bool:
         return self.vector_bytes == 64
 
+    @property
+    def straight_up_to_rank(self) -> int:
+        """Longer index tuples become rows in vectors. Without AVX-512 a multiply takes seven ops."""
+        return 1 if self.vector_bytes == 64 else 3
+
     def has_masks(self, elements: Iterable[ir.Type]) -> bool:
         """Whether a masked load or store of each is one instruction."""
         narrowest = min(map(types.bits, elements))

@@ -13,7 +13,7 @@ from mlirops.emit.scalar import Index, Scalar, index
 from mlirops.emit.tensors import Window
 from mlirops.emit.types import Value
 from mlirops.passes.tuning import Tuning
-from mlirops.passes.variants.rows import LateCheck, row_prefetcher, tile_of_rows
+from mlirops.passes.variants.rows import LateCheck, for_each_point, row_prefetcher, tile_of_rows
 
 
 class Gather:
@@ -60,19 +60,19 @@ class Gather:
 
         control.branch(machine.likely(row.ne(NO_ROW)), take, pad if self._fill else on_miss)
 
-    def points(self, rows: Value, start: Scalar, size: Scalar, on_miss: control.Body) -> None:
+    def points(self, start: Scalar, size: Scalar, on_miss: control.Body, tuning: Tuning) -> None:
         """Fused work waits until the tile is loaded, and can then be done in vectors."""
         target, element = Window([start], [size]).of(self._flat), tensors.element_type(self.table)
         picked = target if self._is_plain else tensors.buffer([size], element)
 
-        def put(array: Value, *at: Scalar) -> Any:
-            tensors.store(tensors.load(array, *at), picked, number)
+        def put(number: Scalar, row: Scalar) -> None:
+            def take(array: Value, *at: Scalar) -> Any:
+                tensors.store(tensors.load(array, *at), picked, number)
 
-        with control.loop(0, size) as number:
-            rewrite.mark(control.enclosing_op(), "unrolled")
-            row = tensors.load(rows, number)
-            pad = (lambda: put(*self._fill)) if self._fill else on_miss
-            control.branch(machine.likely(row.ne(NO_ROW)), lambda: put(self.table, row), pad)
+            pad = (lambda: take(*self._fill)) if self._fill else on_miss
+            control.branch(machine.likely(row.ne(NO_ROW)), lambda: take(self.table, row), pad)
+
+        for_each_point(self.rows, self.table, (start, size), put, tuning)
         if not self._is_plain:
             structured.elementwise([picked], [target], self._written, variant="row")
 
@@ -95,6 +95,9 @@ def specialize(op: ir.Operation, tuning: Tuning) -> None:
     def gather_tile(task: Scalar) -> None:
         """A tile finds all its rows first, so that its loads follow each other closely."""
         start, size = tensors.tile_of(task, per_task, count)
+        if on_points:
+            gather.points(start, size, check.note_miss, tuning)
+            return
         tile = tile_of_rows(gather.rows, start, size)
 
         def rows(piece: int | None) -> Any:
@@ -105,12 +108,9 @@ def specialize(op: ir.Operation, tuning: Tuning) -> None:
                 row = tensors.load(tile, number)
                 gather.part_of_row(start + number, row, (0, width), check.note_miss, piece)
 
-        if on_points:
-            gather.points(tile, start, size, check.note_miss)
-        else:
-            pieces = (lanes >> level for level in range(lanes.bit_length() - 1))
-            short = [((width >= n) & (width <= 2 * n), functools.partial(rows, n)) for n in pieces]
-            control.first_of(short, lambda: rows(None))
+        pieces = (lanes >> level for level in range(lanes.bit_length() - 1))
+        short = [((width >= n) & (width <= 2 * n), functools.partial(rows, n)) for n in pieces]
+        control.first_of(short, lambda: rows(None))
 
     tasks = check.tasks(count.ceil_div(per_task), width)
     tensors.forall([tasks], [], gather_tile, variant="gather_points" if on_points else "with_rows")

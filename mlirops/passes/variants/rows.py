@@ -8,18 +8,66 @@ from typing import Any
 from mlir import ir
 
 from mlirops.dialect.indexing import NO_ROW
-from mlirops.emit import control, machine, rewrite, tensors, types
-from mlirops.emit.scalar import Index, Scalar, constant, index, select
+from mlirops.emit import control, machine, rewrite, structured, tensors, types
+from mlirops.emit.scalar import Index, Scalar, boolean, constant, index, select
 from mlirops.emit.tensors import Window
 from mlirops.emit.types import Value
 from mlirops.passes.tuning import Tuning
 
 
 def tile_of_rows(rows: Value, start: Scalar, size: Index) -> Value:
-    """Marked, so that the schedule can compute just these rows, in place of all."""
+    """Marked, so that the schedule can compute just these rows, in place of all.
+
+    It must stand directly in a loop, or upstream's fusion aborts.
+    """
     tile = Window([start], [size]).of(rows)
     rewrite.mark(tile.owner.operation, "tile_of_rows")
     return tile
+
+
+def for_each_point(
+    rows: Value, table: Value, span: tuple[Scalar, Scalar], use: control.Body, tuning: Tuning
+) -> None:
+    """Emits `use(number, row)` for each tuple of a tile, in order."""
+    (start, size), done, op = span, index(0), rows.owner.operation
+    rank, is_plain = (
+        len(structured.operands(op)[0]),
+        rewrite.attribute(op, "mlirops.rows") == "plain",
+    )
+    if is_plain and 1 <= rank <= tuning.straight_up_to_rank:
+        # Misses overlap best with little between them, so there longer tuples become rows first.
+        pays = (tensors.byte_count(table) <= tuning.cached_bytes) | (rank == 1)
+        done = _straight_from_tuples(op, start, select(pays, size, 0), use, tuning)
+    tile = tile_of_rows(rows, start + done, left := (size - done).min(tuning.rows_per_tile))
+    with control.loop(0, left) as number:
+        rewrite.mark(control.enclosing_op(), "unrolled")
+        use(done + number, tensors.load(tile, number))
+
+
+def _straight_from_tuples(
+    rows: ir.Operation, start: Scalar, size: Scalar, use: control.Body, tuning: Tuning
+) -> Scalar:
+    """Goes on until an index is negative or too large. Returns how many tuples are done."""
+    columns, block = structured.operands(rows)[0], rewrite.body(rows)
+
+    def take(number: Scalar, count: int) -> Any:
+        if not count:
+            return [number, boolean(True)]
+        given = {test.result: boolean(False) for test in rewrite.marked(rows, "from_end")}
+        given |= {a: tensors.load(x, start + number) for a, x in zip(block.arguments, columns)}
+        [row] = rewrite.evaluate(block, list(rewrite.terminator(block).operands), given)
+
+        def go_on() -> Any:
+            use(number, row)
+            return take(number + 1, count - 1)
+
+        is_found = machine.likely(row.ne(NO_ROW))
+        return control.branch(is_found, go_on, lambda: [number, boolean(False)])
+
+    turn = tuning.points_per_turn
+    more = lambda number, fits: fits & (number <= size - turn)  # noqa: E731
+    done: Scalar = control.repeat([0, boolean(True)], more, lambda n, _: take(n, turn))[0]
+    return done
 
 
 def row_prefetcher(flat: Value, width: Scalar, tuning: Tuning) -> Callable[[Scalar], None]:

@@ -14,7 +14,7 @@ from mlirops.emit.scalar import Scalar, boolean
 from mlirops.emit.tensors import Window
 from mlirops.emit.types import Value
 from mlirops.passes.tuning import Tuning
-from mlirops.passes.variants.rows import LateCheck, row_prefetcher, tile_of_rows
+from mlirops.passes.variants.rows import LateCheck, for_each_point, row_prefetcher, tile_of_rows
 
 
 class ExpandedScatter:
@@ -82,9 +82,13 @@ class ExpandedScatter:
         first, count = span
         with control.loop(0, count.ceil_div(tuning.rows_per_tile)) as tile:
             start, size = tensors.tile_of(tile, tuning.rows_per_tile, count)
+
+            def update(number: Scalar, row: Scalar) -> None:
+                guard(row, lambda: self.apply(row, self.payload(first + start + number), table))
+
+            if self.on_points:
+                for_each_point(self.rows, table, (first + start, size), update, tuning)
+                return
             rows = tile_of_rows(self.rows, first + start, size)
             with control.loop(0, size) as number:
-                if self.on_points:
-                    rewrite.mark(control.enclosing_op(), "unrolled")
-                row = tensors.load(rows, number)
-                guard(row, lambda: self.apply(row, self.payload(first + start + number), table))
+                update(number, tensors.load(rows, number))
