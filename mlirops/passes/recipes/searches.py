@@ -31,8 +31,10 @@ def _key_lanes(op: ir.Operation, tuning: Tuning) -> int:
 def _search(target: Handle, op: ir.Operation, tuning: Tuning) -> Handle:
     """Schedules the first op and the last, and returns the scf.forall."""
     finish, forall = _tile_keys(target, common.last_dim(op, tuning.keys_per_tile), tuning)
-    for part in (transforms.match(forall, "mlirops.bounds"), finish):
-        common.vectorize(part, common.last_dim(op, _key_lanes(op, tuning)))
+    sizes = common.last_dim(op, _key_lanes(op, tuning))
+    reads_keys = common.vectorize(transforms.match(forall, "mlirops.bounds"), sizes)
+    transforms.mark(reads_keys, "prefetch", tuning.prefetch_bytes)
+    common.vectorize(finish, sizes)
     return forall
 
 
@@ -40,10 +42,17 @@ def _steps(forall: Handle) -> Handle:
     return transforms.match(forall, "mlirops.steps")
 
 
-def _in_leaves(forall: Handle, op: ir.Operation, tuning: Tuning) -> None:
-    starts = transforms.match(forall, "mlirops.leaf_starts")
-    common.vectorize(starts, common.last_dim(op, _key_lanes(op, tuning)))
+def _sweep_and_leaves(forall: Handle, op: ir.Operation, tuning: Tuning) -> None:
+    """A masked vector of keys takes all the steps of a sweep in registers."""
+    lanes = _key_lanes(op, tuning)
+    with transforms.each(transforms.match(forall, "mlirops.starts")) as starts:
+        common.vectorize(starts, common.last_dim(op, lanes))
     _in_lock_step(transforms.match(forall, "mlirops.leaf"), op)
+    lanes *= tuning.sweep_vectors
+    sweep = transforms.match(forall, "mlirops.sweep")
+    _, loop = _in_lock_step(transforms.tile(sweep, common.last_dim(op, lanes))[0], op)
+    common.vectorize_body(loop, lanes)
+    transforms.keep_in_registers(loop)
 
 
 def _binary(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
@@ -53,7 +62,7 @@ def _binary(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
 def _indexed(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
     forall = _search(target, op, tuning)
     _in_lock_step(_steps(forall), op)
-    _in_leaves(forall, op, tuning)
+    _sweep_and_leaves(forall, op, tuning)
 
 
 def _gathered(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
@@ -63,14 +72,7 @@ def _gathered(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
 
 
 def _swept(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
-    """A masked vector of keys takes all its steps in registers."""
-    lanes = _key_lanes(op, tuning) * tuning.sweep_vectors
-    forall = _search(target, op, tuning)
-    _in_leaves(forall, op, tuning)
-    vector, _ = transforms.tile(_steps(forall), common.last_dim(op, lanes))
-    _, loop = _in_lock_step(vector, op)
-    common.vectorize_body(loop, lanes)
-    transforms.keep_in_registers(loop)
+    _sweep_and_leaves(_search(target, op, tuning), op, tuning)
 
 
 def _few_keys(target: Handle, op: ir.Operation, tuning: Tuning) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from mlir import ir
@@ -54,6 +54,22 @@ class Search:
             0
         ]
 
+    def sweep(self, bounds: Value, ends: Value, start_of: Callable[[Scalar], Scalar]) -> Value:
+        """Where each key goes on, given how many of `ends` it passes. Many keys share a step."""
+
+        def step(bound: Scalar, end: Scalar, passed: Scalar) -> list[Scalar]:
+            return [passed + self.precedes(end, bound).as_unsigned().to(passed.type)]
+
+        # As wide as the keys, so that a comparison's mask is added as it is.
+        counter = types.integer(max(32, types.bits(tensors.element_type(bounds))))
+        counts, blank = (tensors.empty(tensors.shape(bounds), t) for t in (counter, types.index()))
+        ins = [(bounds, self.loops), (ends, self.loops.replace("k", "s"))]
+        counts = self.fold("sweep", ins, structured.fill(constant(0, counter), counts), step)
+        [starts] = structured.elementwise(
+            [counts], [blank], lambda passed: [index(start_of(passed))], starts=True
+        )
+        return starts
+
     def finish_in_leaves(
         self, variant: str, bounds: Value, firsts: Value, fanout: int, passes: Index = 1
     ) -> list[Value]:
@@ -101,10 +117,14 @@ class _Index:
     def _last_entry(self, level: Scalar) -> Scalar:
         return self.last >> self._span(level)
 
-    def last_child(self, level: Scalar) -> Scalar:
-        """Where the last node below `level` begins. The table is not padded, so its overlaps."""
-        in_table = (level + 1).eq(self.levels)
-        return select(in_table, self.last + 1 - self.fanout, self._last_entry(level) * self.fanout)
+    def last_node(self, level: Scalar) -> Scalar:
+        """Where it begins."""
+        return self._last_entry(level) & -self.fanout
+
+    def root_ends(self, tree: Value) -> Value:
+        """All of the root's entries but the last, which no key needs to pass."""
+        sizes = [*self._rows, self._last_entry(index(0))]
+        return Window([0] * len(sizes), sizes).of(tree)
 
     def _size(self, level: Scalar) -> Scalar:
         return (self._last_entry(level) | self.fanout - 1) + 1
@@ -136,29 +156,32 @@ class _Index:
         return tree
 
 
-def indexed(search: Search, fanout: int, skew: Scalar | None = None) -> list[Value]:
+def indexed(search: Search, fanout: int, skew: Index = 0, sweeps_root: bool = False) -> list[Value]:
     """Each step goes one level down a tree of samples."""
-    layout = _Index(search.table, fanout, 0 if skew is None else skew)
-    tree = layout.build()
-    offsets = tensors.generate(layout.levels, types.index(), layout.offset)
-    limits = tensors.generate(layout.levels, types.index(), layout.last_child)
+    layout, top = _Index(search.table, fanout, skew), int(sweeps_root)
+    tree, bounds = layout.build(), rewrite.clone(search.bounds, {}).result
+    offsets, limits = (
+        tensors.generate(layout.levels - top, types.index(), lambda step, of=of: of(step + top))
+        for of in (layout.offset, layout.last_node)
+    )
 
     def descend(bound: Scalar, offset: Scalar, limit: Scalar, first: Scalar) -> list[Scalar]:
-        entry = first + search.count_in_node(tree, offset + first, bound, fanout)
-        return [(entry * fanout).min(limit)]
+        first = first.min(limit)  # here and not at the end of a step, it need not wait
+        passed = search.count_in_node(tree, offset + first, bound, fanout)
+        return [first * fanout + passed * fanout]
 
-    bounds, start = (rewrite.clone(op, {}).result for op in (search.bounds, search.start))
+    def leaf_start(first: Scalar) -> list[Scalar]:
+        """The table is not padded, so its last node overlaps the one before."""
+        return [(first.min(layout.last + 1 - fanout) - skew).max(0)]
+
+    if sweeps_root:
+        start = search.sweep(bounds, layout.root_ends(tree), lambda passed: passed * fanout)
+    else:
+        start = rewrite.clone(search.start, {}).result
     ins = [(bounds, search.loops), (offsets, "s"), (limits, "s")]
-    firsts = search.fold("steps", ins, start, descend)
-    if skew is not None:
-        [firsts] = structured.generic(
-            search.loops,
-            [],
-            [(firsts, search.loops)],
-            lambda first: [(first - skew).max(0)],
-            leaf_starts=ir.UnitAttr.get(),
-        )
-    return search.finish_in_leaves("indexed", bounds, firsts, fanout)
+    firsts = [(search.fold("steps", ins, start, descend), search.loops)]
+    [leaves] = structured.generic(search.loops, [], firsts, leaf_start, starts=True)
+    return search.finish_in_leaves("indexed", bounds, leaves, fanout)
 
 
 def _aligned(search: Search, tuning: Tuning) -> list[Value]:
@@ -166,7 +189,8 @@ def _aligned(search: Search, tuning: Tuning) -> list[Value]:
     size = types.byte_size(tensors.element_type(search.table))
     address = index(native.element_address(tensors.as_view(search.table)))
     is_large = tensors.dim(search.table, -1) * size > tuning.align_nodes_from_bytes
-    return indexed(search, tuning.fanout, select(is_large, address // size % tuning.fanout, 0))
+    skew = select(is_large, address // size % tuning.fanout, 0)
+    return indexed(search, tuning.fanout, skew, sweeps_root=True)
 
 
 def _swept(search: Search, fanout: int) -> list[Value]:
@@ -181,19 +205,11 @@ def _swept(search: Search, fanout: int) -> list[Value]:
     ends = Window(offsets, [*rows, nodes], strides).of(search.table)
     limit = select(has_leaves, length - fanout, length)
 
-    def step(bound: Scalar, end: Scalar, passed: Scalar) -> list[Scalar]:
-        return [passed + search.precedes(end, bound).as_unsigned().to(passed.type)]
-
-    def start_of(passed: Scalar) -> list[Scalar]:
-        return [index((passed * width.to(passed.type)).min(limit.to(passed.type)))]
+    def start_of(passed: Scalar) -> Scalar:
+        return (passed * width.to(passed.type)).min(limit.to(passed.type))
 
     bounds = rewrite.clone(search.bounds, {}).result
-    # As wide as the keys, so that a comparison's mask is added as it is.
-    counter = types.integer(max(32, types.bits(tensors.element_type(bounds))))
-    counts, blank = (tensors.empty(tensors.shape(bounds), t) for t in (counter, types.index()))
-    ins = [(bounds, search.loops), (ends, search.loops.replace("k", "s"))]
-    counts = search.fold("steps", ins, structured.fill(constant(0, counter), counts), step)
-    [firsts] = structured.elementwise([counts], [blank], start_of, leaf_starts=True)
+    firsts = search.sweep(bounds, ends, start_of)
     return search.finish_in_leaves("swept", bounds, firsts, fanout, index(has_leaves))
 
 
