@@ -9,13 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from mlirops.api import operands
+from mlirops.api import operands, packing
 from mlirops.api.building import build
 from mlirops.api.program import cached, native_function, target_for
 from mlirops.api.symbolic import Tensor
 from mlirops.dtypes import Array, DType
 from mlirops.errors import ArgumentError, ArgumentTypeError
-from mlirops.runtime import arrays
 from mlirops.runtime.cuda.arrays import DeviceArray
 
 CACHED_PROGRAMS = 512
@@ -44,7 +43,7 @@ def apply(emit: Callable[..., Any], inputs: Sequence[Any], given: Sequence[Any])
     """The results of `emit`, traced or run, on `inputs` as they are. `given` sets their kind."""
     if (trace := operands.trace_among("", inputs)) is not None:
         return list(emit(*map(trace.lift, inputs)))
-    results = run_for_list(emit, list(map(arrays.contiguous, inputs)))
+    results = run_for_list(emit, list(map(packing.contiguous, inputs)))
     return list(map(operands.library_among(given).wrap, results))
 
 

@@ -15,6 +15,7 @@ from mlirops.api import (
     index_tuples,
     operands,
     options,
+    packing,
     shortcuts,
     spreading,
 )
@@ -55,7 +56,10 @@ class Indexing(NamedTuple):
         table = (*data.shape[:leading], width) if width != 1 else data.shape[:leading]
         listed = (*places[: self.batch_dims], math.prod(places[self.batch_dims :]))
         tuples = (*listed, self.index_rank) if self.index_axis else (self.index_rank, *listed)
-        return [arrays.contiguous(data).reshape(table), arrays.contiguous(indices).reshape(tuples)]
+        return [
+            packing.contiguous(data).reshape(table),
+            packing.contiguous(indices).reshape(tuples),
+        ]
 
 
 @dataclass(frozen=True)
@@ -283,6 +287,6 @@ def _scatter(
 def _flat_updates(updates: Any, shape: tuple[int, ...], flat: tuple[int, ...]) -> Any:
     """The program itself spreads a single number."""
     if updates.size == 1:
-        return arrays.contiguous(updates).reshape(())
+        return packing.contiguous(updates).reshape(())
     fitted = updates.reshape(updates.shape[max(updates.ndim - len(shape), 0) :])
     return spreading.broadcast(fitted, shape).reshape(flat)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mlirops import dtypes
-from mlirops.api import handover, operands, options
+from mlirops.api import handover, operands, options, packing
 from mlirops.api.compiled import Compiled, Source, find_or_compile
 from mlirops.api.symbolic import Tensor
 from mlirops.dtypes import Array
@@ -136,7 +136,7 @@ class Program:
             raise ArgumentTypeError(f"{what} has dtype {array.dtype}; expected {dtype}")
         if array.ndim != len(shape):
             raise ArgumentError(f"{what} has shape {array.shape}; expected {shape}")
-        return arrays.contiguous(array)
+        return packing.contiguous(array)
 
 
 def _adopt(array: Array, dtype: dtypes.DType, what: str) -> Array:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from mlirops import abi, dtypes, limits
-from mlirops.api import graph
+from mlirops.api import graph, packing
 from mlirops.api.graph import Graph, Size, SizeRule, Step
 from mlirops.api.symbolic import Dim, Tensor, Traced, check_extent
 from mlirops.dtypes import DType
@@ -152,7 +152,7 @@ class Trace:
             [number] = self.record("shapes.number", [], [value], (INDEX, ()))
             number.weak = value.weak
             return number
-        array = arrays.contiguous(arrays.on_host(arrays.as_array(value, "a constant")))
+        array = packing.contiguous(arrays.on_host(arrays.as_array(value, "a constant")))
         dtype = dtypes.of(array, "a constant")
         options = array.tobytes(), dtype, array.shape
         [constant] = self.record("shapes.constant", [], options, (dtype, array.shape))

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from mlirops.api import eager, operands, options, shortcuts
+from mlirops.api import eager, operands, options, packing, shortcuts
 from mlirops.api.combiners import Combiner
 from mlirops.api.symbolic import Traced
 from mlirops.dtypes import Array
@@ -52,7 +52,7 @@ class ScanPlan:
         if axis is not None and not x.flags.c_contiguous:
             x = x.transpose(order := arrays.memory_order([x]))
             flat = eager.around_axis(x.shape, order.index(axis))
-        inputs = [arrays.contiguous(x).reshape(flat)]
+        inputs = [packing.contiguous(x).reshape(flat)]
         return shortcuts.Reshaped(self.scan, inputs, shape, library, order)
 
     def run_into(self, x: Any, axis: Any, out: Array) -> None:
@@ -62,7 +62,7 @@ class ScanPlan:
             x, out, axis = x.transpose(order), out.transpose(order), order.index(axis)
         flat, shape, _ = self._shapes(x.shape, axis)
         grown = (flat[0], flat[1] + self.include_initial, *flat[2:])
-        eager.run_into(self.op, self.scan, [arrays.contiguous(x).reshape(flat)], out, shape, grown)
+        eager.run_into(self.op, self.scan, [packing.contiguous(x).reshape(flat)], out, shape, grown)
 
     def _shapes(self, shape: tuple[int, ...], axis: int | None) -> Sequence[tuple[int, ...]]:
         """The input's shape as (outer, axis) or (outer, axis, inner), a result's, and a total's."""
@@ -78,7 +78,7 @@ class ScanPlan:
     def _run(self, inputs: Sequence[Array], axis: int | None) -> list[Array]:
         flat, scanned, total = self._shapes(inputs[0].shape, axis)
         results = eager.run_for_list(
-            self.scan, [arrays.contiguous(x).reshape(flat) for x in inputs]
+            self.scan, [packing.contiguous(x).reshape(flat) for x in inputs]
         )
         return [r.reshape(scanned if n < len(inputs) else total) for n, r in enumerate(results)]
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from mlirops import dtypes
-from mlirops.api import eager, operands, options, shortcuts, times
+from mlirops.api import eager, operands, options, packing, shortcuts, times
 from mlirops.api.handover import to_frontends
 from mlirops.api.operands import Operand
 from mlirops.api.options import flag
@@ -154,7 +154,7 @@ def _search(
     if trace is not None:
         return plan.search(*map(trace.lift, inputs))
 
-    inputs = [arrays.contiguous(array) for array in inputs]
+    inputs = [packing.contiguous(array) for array in inputs]
     shape = inputs[1].shape
     if table.ndim == 1:
         inputs[1] = inputs[1].reshape(-1)

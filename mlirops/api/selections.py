@@ -8,12 +8,11 @@ from typing import Any
 import numpy as np
 
 from mlirops import dtypes
-from mlirops.api import eager, operands, options, shortcuts
+from mlirops.api import eager, operands, options, packing, shortcuts
 from mlirops.api.handover import to_frontends
 from mlirops.api.recording import INDEX
 from mlirops.api.symbolic import Dim, Traced
 from mlirops.errors import ArgumentError, ArgumentTypeError, BoundsError
-from mlirops.runtime import arrays
 from mlirops.runtime.libraries import NUMPY
 
 
@@ -63,7 +62,7 @@ def _argwhere(x: Any) -> Any:
     array: Any = operands.read_numbers("argwhere", "x", x)
     if type(x) is not np.ndarray or not x.ndim:
         return eager.apply(_ArgWhere(False), [array], [x])[0]
-    return shortcuts.Reshaped(_ArgWhere(False), [arrays.contiguous(array)], (-1, x.ndim), NUMPY)
+    return shortcuts.Reshaped(_ArgWhere(False), [packing.contiguous(array)], (-1, x.ndim), NUMPY)
 
 
 @to_frontends
@@ -91,10 +90,10 @@ def _compress(mask: Any, x: Any, axis: Any) -> Any:
     if (trace := operands.trace_among(op, [keep, array])) is not None:
         return _Compress(axis)(trace.lift(keep), trace.lift(array))
 
-    source: Any = arrays.contiguous(array)  # type: ignore[arg-type]
+    source: Any = packing.contiguous(array)  # type: ignore[arg-type]
     shape, at = (source.shape, axis) if axis is not None else ((source.size,), 0)
     flat = source.reshape(eager.around_axis(shape, at))
-    inputs = [arrays.contiguous(keep), flat]
+    inputs = [packing.contiguous(keep), flat]
     if type(x) is type(mask) is np.ndarray and x.size:  # or -1 could stand for any count
         return shortcuts.Reshaped(_Compress(1), inputs, (*shape[:at], -1, *shape[at + 1 :]), NUMPY)
     kept = eager.run(_Compress(1), inputs)

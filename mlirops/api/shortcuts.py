@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mlirops.api import eager
+from mlirops.api import eager, packing
 from mlirops.api.program import target_for
 from mlirops.runtime import calling, libraries, resident
 from mlirops.runtime.arrays import inverse
@@ -45,13 +45,22 @@ class Reshaped(NamedTuple):
 
 
 def _shortcut(arrays: Sequence[Any], call: Reshaped, answer: Any) -> Callable[..., Any] | None:
-    """None unless the program read each array's own memory."""
-    for x, flat in zip(arrays, call.inputs):
-        lies_so = (x if call.order is None else x.transpose(call.order)).flags.c_contiguous
-        if not (lies_so and x.flags.aligned and (x.size, x.dtype) == (flat.size, flat.dtype)):
-            return None
+    """None if an array was converted or broadcast."""
+    if any((x.size, x.dtype) != (flat.size, flat.dtype) for x, flat in zip(arrays, call.inputs)):
+        return None
+    run, order = _on_contiguous(len(arrays), call, answer), call.order
+
+    def laid_out(x: Any) -> Any:
+        return x if order is None else x.transpose(order)
+
+    if all(x.flags.c_contiguous and x.flags.aligned for x in map(laid_out, arrays)):
+        return run
+    return lambda *arrays: run(*[packing.contiguous(laid_out(x)) for x in arrays])
+
+
+def _on_contiguous(count: int, call: Reshaped, answer: Any) -> Callable[..., Any]:
     native = eager.program(call.emit, "cpu", *[(x.dtype, x.ndim) for x in call.inputs])
-    shapes, constants = [x.shape for x in call.inputs[: len(arrays)]], call.inputs[len(arrays) :]
+    shapes, constants = [x.shape for x in call.inputs[:count]], call.inputs[count:]
     is_fixed = bool(call.shape) and -1 not in call.shape
     run = calling.with_views(native, shapes, answer if is_fixed else None)
     if is_fixed:

@@ -5,13 +5,13 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from mlirops.api import eager, operands, options, shortcuts
+from mlirops.api import eager, operands, options, packing, shortcuts
 from mlirops.api.handover import to_frontends
 from mlirops.api.options import flag
 from mlirops.api.recording import INDEX
 from mlirops.api.symbolic import Traced
 from mlirops.dtypes import Array
-from mlirops.runtime import arrays, libraries
+from mlirops.runtime import libraries
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ def _sort(x: Any, op: str, axis: Any, descending: Any) -> Any:
     if isinstance(array, Traced):
         return SortPlan(axis, *how)(array)
     shape = (array.size,) if axis is None else array.shape
-    flat = arrays.contiguous(array).reshape(eager.around_axis(shape, axis or 0))
+    flat = packing.contiguous(array).reshape(eager.around_axis(shape, axis or 0))
     return shortcuts.Reshaped(SortPlan(1, *how), [flat], shape, libraries.library_of(x))
 
 
@@ -110,7 +110,7 @@ def _run_unique(x: Array, axis: int | None, flags: list[bool]) -> list[Array]:
     """On at most three dims, so that every rank and axis share their programs."""
     plan = UniquePlan(None if axis is None else 1, *flags)
     shape = (x.size,) if axis is None else eager.around_axis(x.shape, axis)
-    results = eager.run_for_list(plan, [arrays.contiguous(x).reshape(shape)])
+    results = eager.run_for_list(plan, [packing.contiguous(x).reshape(shape)])
     if axis is not None:
         results[0] = results[0].reshape(*x.shape[:axis], results[0].shape[1], *x.shape[axis + 1 :])
     elif plan.inverse:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from mlirops.api import eager
+from mlirops.api import eager, packing
 from mlirops.api.glue import arranging
 from mlirops.api.symbolic import Traced
 from mlirops.runtime import arrays
@@ -27,9 +27,9 @@ class _Broadcast:
 def broadcast(array: Any, shape: tuple[int, ...]) -> Any:
     """The result is contiguous."""
     if array.size == math.prod(shape):
-        return arrays.contiguous(array).reshape(shape)
+        return packing.contiguous(array).reshape(shape)
     if not arrays.is_on_gpu(array):
-        return arrays.contiguous(np.broadcast_to(array, shape))
+        return packing.contiguous(np.broadcast_to(array, shape))
     kept = tuple(axis for axis in range(-array.ndim, 0) if array.shape[axis] != 1)
     squeezed = array.reshape([array.shape[axis] for axis in kept])
     return eager.run(_Broadcast(kept), [squeezed, np.empty((0, *shape), bool)])

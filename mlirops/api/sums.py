@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from mlirops.api import eager, operands, options, shortcuts
+from mlirops.api import eager, operands, options, packing, shortcuts
 from mlirops.api.handover import to_frontends
 from mlirops.api.symbolic import Dim, Traced, check_extent
 from mlirops.dtypes import Array, DType
@@ -94,7 +94,7 @@ def _sum_to(x: Any, op: str, is_unpacked: bool, *sizes: Any) -> Any:
 
 def _inputs(x: Array, target: tuple[int, ...]) -> list[Array]:
     sizes, like = _merged(x.shape, target)
-    return [arrays.contiguous(x).reshape(sizes), like]
+    return [packing.contiguous(x).reshape(sizes), like]
 
 
 @functools.lru_cache(eager.CACHED_PROGRAMS)

@@ -103,7 +103,7 @@ class Tuning:
 
     @property
     def straight_up_to_rank(self) -> int:
-        """Longer index tuples become rows in vectors. Without AVX-512 a multiply takes seven ops."""
+        """Longer index tuples become rows in vectors, whose multiply only AVX-512 makes cheap."""
         return 1 if self.vector_bytes == 64 else 3
 
     def has_masks(self, elements: Iterable[ir.Type]) -> bool:

@@ -138,19 +138,6 @@ def inverse(order: Sequence[int]) -> list[int]:
     return sorted(range(len(order)), key=order.__getitem__)
 
 
-def contiguous(array: Array) -> Array:
-    """`array` as compiled code reads it. Only another layout costs a copy."""
-    flags = array.flags
-    if flags.c_contiguous and flags.aligned and array.dtype.isnative:
-        return array
-    try:
-        return np.array(array, array.dtype.newbyteorder("="), order="C")
-    except (MemoryError, ValueError):
-        raise AllocationError(
-            f"cannot allocate a copy of an array of shape {array.shape}"
-        ) from None
-
-
 def writable(out: Any, what: str) -> Array:
     """A view through which a result reaches the caller's `out`."""
     if not is_mutable(out):

@@ -14,7 +14,7 @@ import numpy as np
 from dask.highlevelgraph import HighLevelGraph
 
 from mlirops import dtypes
-from mlirops.api import eager
+from mlirops.api import eager, packing
 from mlirops.dtypes import Array, DType
 from mlirops.errors import ArgumentTypeError
 from mlirops.frontends.dask.chunks import Cuts, is_known
@@ -35,7 +35,7 @@ class _Kernel:
 
 def run(function: Callable[..., Any], inputs: Sequence[Any], *options: Any) -> list[Array]:
     """`function(*options, *inputs)`, compiled. Unlike `jit`, one program serves dims of 1 too."""
-    contiguous = [arrays.contiguous(np.asarray(x)) for x in inputs]
+    contiguous = [packing.contiguous(np.asarray(x)) for x in inputs]
     return eager.run_for_list(_Kernel(function, options), contiguous)
 
 
