@@ -199,6 +199,7 @@ def column_shapes(*state):
         *((2, n, width) for n in (0, 1, 2, 9) for width in around(1, lanes, 2 * lanes, block)),
         *((slabs // (n * width) + 3, n, width) for n in (2, 3, 7) for width in (2, 5, lanes + 1)),
         *((2, 3, width) for width in around(slabs // lanes)),
+        *((3, 2 * lanes + 1, width) for width in range(2, lanes)),
         *((1, long // width + 1, width) for width in (2, 3, lanes - 1, lanes)),
         *((1, longer // width + 1, width) for width in (lanes + 1, most, most + 1)),
         *((2, n, 5) for n in around(long // 5, chunk // 5 * (TUNING.chain_from_chunks + 1))),
@@ -244,11 +245,12 @@ def sum_shapes():
     runs, task = collapse_sum._RUNS_AT_ONCE, collapse_sum._COLUMNS_PER_TASK
     lengths = around(1, block, TUNING.sum_vectors * TUNING.max_lanes, row, 2 * row, block * row)
     tall, few = around(1, runs, 2 * runs, runs * block, (runs * block) ** 2), TUNING.few_terms
-    slab = collapse_sum._SMALL_SLAB
+    slab, streams = collapse_sum._SMALL_SLAB, [2, *around(TUNING.sum_streams), 9]
     return [
         *((rows, n, 1) for rows in (0, 1, 3) for n in lengths),
         *((rows, n, 1) for rows in around(TUNING.rows_per_tile) for n in range(2, few + 2)),
         *((1, n, 1) for n in around(row**2)),
+        *((rows, n * row + 40, 1) for rows in streams for n in streams),
         *((TUNING.rows_per_tile + 1, n, w) for w in (2, 3, 8) for n in around(slab // w)),
         *((2, n, width) for n in tall for width in (0, 2, *around(TUNING.max_lanes))),
         *((1, n, width) for n in (2, runs + 1, runs * block + 3) for width in around(task)),
@@ -271,6 +273,7 @@ def sort_shapes():
         *((2, n) for n in merged),
         *((rows, n) for rows in (1, 2) for n in around(radix.TILE)),
         (1, 2 * radix.TILE + 5),
+        (1, TUNING.buckets_from_length + 5),
     ]
 
 

@@ -127,6 +127,25 @@ def test_kernels_that_run_before_a_bad_index_is_reported(at_end):
                 mo.scatter_nd(x, at, updates, "add")
 
 
+@pytest.mark.parametrize("sizes", exhaustive_but([(7,), (7, 5), (7, 5, 3)], (7,), (7, 5)))
+def test_one_unusual_tuple_among_plain_ones(sizes, at_end):
+    tile, turn = TUNING.rows_per_tile, TUNING.points_per_turn
+    x, updates = (guarded(sample(n, "float32"), at_end) for n in (sizes, 2 * tile + turn))
+    plain = tuples_into(sizes, [len(updates)], dtype="uint8").astype(int)
+    for place in [*range(2 * turn), tile - 1, tile, len(updates) - 1]:
+        for dim, size in enumerate(sizes):
+            at = guarded(plain, at_end)
+            for at[dim, place] in (size - 1, -1, -size):
+                assert_same(mo.gather_nd(x, at), x[tuple(at)])
+                got = mo.scatter_nd(x, at, updates, "add")
+                assert_same(got, oracles.scatter_nd(x, at, updates, "add"))
+            for at[dim, place] in (size, -size - 1, 2**62):
+                with raises(IndexError, f"holds {at[dim, place]} "):
+                    mo.gather_nd(x, at)
+                with raises(IndexError, f"holds {at[dim, place]} "):
+                    mo.scatter_nd(x, at, updates, "add")
+
+
 @pytest.mark.parametrize("width", exhaustive_but([1, 3], 1))
 def test_scatters_into_private_copies(width, at_end):
     for rows in (1, 7, TUNING.elements_per_task + 1):

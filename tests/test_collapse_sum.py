@@ -86,6 +86,13 @@ def test_a_sum_of_negative_zeros_is_negative_and_an_empty_sum_is_not(dtype):
         assert_same(got, np.full(got.shape, -0.0 if length else 0.0, dtype))
 
 
+def test_equal_rows_have_equal_sums():
+    for rows, length in (7, 77), (7, 3000), (2, 9000):
+        row = np.random.default_rng(0).standard_normal(length, "float32")
+        sums = mo.collapse_sum(np.tile(row, (rows, 1)), (rows, 1))
+        assert_same(sums, np.full((rows, 1), mo.collapse_sum(row, ())))
+
+
 def test_halves_accumulate_in_single_precision():
     assert mo.collapse_sum(np.array([2048, 1, 1, 1, 1], "float16"), ()) == 2052
 

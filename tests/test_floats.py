@@ -105,7 +105,9 @@ def test_a_recurrence_that_overflows_when_regrouped_is_redone_in_order(shape):
     assert not any(each.any() for each in scanned + totals)
 
 
-@pytest.mark.parametrize("shape", [(1, 12 * LONG), (3, LONG, 3), (1, LONG // 10, 40), (300, 5001)])
+@pytest.mark.parametrize(
+    "shape", [(1, 12 * LONG), (3, 2 * LONG), (3, LONG, 3), (1, LONG // 10, 40), (300, 5001)]
+)
 def test_the_same_bits_on_every_run_and_for_any_threads(shape):
     x, results = np.random.default_rng(0).standard_normal(shape, "float32"), set()
     for threads in [1, 2, 7] * 7:

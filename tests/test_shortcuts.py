@@ -39,7 +39,14 @@ CALLS = {
     ),
     "sort": (lambda x, _: mo.sort(x, 0), lambda x, _: np.sort(x, 0)),
 }
-LAYOUTS = [np.copy, lambda x: offset_by(x, 1), np.asfortranarray, lambda x: x.astype(">i8")]
+LAYOUTS = [
+    np.copy,
+    np.asfortranarray,
+    lambda x: offset_by(x, 1),
+    lambda x: x.astype(">i8"),
+    lambda x: x.repeat(2, -1)[..., ::2],
+    lambda x: np.flip(np.flip(x).copy()),
+]
 
 
 @pytest.mark.parametrize("name", CALLS)

@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 from support import REALS, SEEDS, TUNING, assert_same, awkward, compiled, sample, sort_shapes
 
 import mlirops as mo
-from mlirops.dialect import radix
 
 RADIX = 64 * TUNING.merged_per_key_bit + 1  # too long to merge, whatever the dtype
 
@@ -81,7 +80,7 @@ def test_a_scalar_is_a_list_of_one():
 def test_long_rows_go_bucket_by_bucket_or_digit_by_digit(bits):
     """The widths need one to five passes in a bucket. One far key leaves a single full bucket."""
     rng = np.random.default_rng(bits)
-    even = rng.choice(rng.integers(0, 2**bits, 50_000), (2, 2 * radix.TILE + 3)) - 7
+    even = rng.choice(rng.integers(0, 2**bits, 50_000), (2, TUNING.buckets_from_length + 3)) - 7
     skewed = even.copy()
     skewed[0, 0] = -(2**63)
     for x in (even, skewed):

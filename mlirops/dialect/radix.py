@@ -14,7 +14,7 @@ from mlirops.emit.scalar import Scalar, constant, index, select
 from mlirops.emit.tensors import Window
 from mlirops.emit.types import Value
 
-TILE = 1 << 16
+TILE = 1 << 14
 DIGIT_BITS = 8  # with more, the writes of a pass go to more places than the cache can follow
 
 

@@ -89,6 +89,7 @@ class Tuning:
     merge_weight: int = 8
     radix_weight: int = 2
     # A long sort goes bucket by bucket if a sample of its keys spreads over enough buckets.
+    buckets_from_length: int = 128 << 10
     sort_samples: int = 256
     fewest_buckets: int = 8
     bucket_digit_bits: int = 12

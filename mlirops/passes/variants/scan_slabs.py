@@ -44,20 +44,20 @@ def emit(scan: ScanLoop, seeds: Sequence[Scalar], tuning: Tuning) -> list[Value]
     sources, lanes = list(map(tensors.flatten, scan.sources)), tuning.lanes(scan.state)
     # As wide as the elements, so that one comparison gives the mask of a whole vector.
     counter = types.integer(max(32, *map(types.bits, scan.state)))
-    slab = (length * width).to(counter)
+    row, slab = width.to(counter), (length * width).to(counter)
 
     def scan_vector(at: Scalar, places: Scalar) -> list[Scalar]:
         """`places` has each lane's place in its slab, or -1 for a lane past the end."""
 
-        def step(turn: Scalar, *so_far: Scalar) -> list[Scalar]:
-            back = (length - 1 - turn) * width
-            counts, is_first = places >= back.to(counter), places < (back + width).to(counter)
+        def step(turn: Scalar, reached: Scalar, *so_far: Scalar) -> list[Scalar]:
+            """`reached` has the places that the lanes read from."""
+            back, counts, is_first = (length - 1 - turn) * width, reached >= 0, reached < row
             terms = scan.read([vectors.load(x, [at - back], lanes, counts) for x in sources])
             extended = scan.extend(so_far, terms, is_first)
-            return [select(counts, new, old) for new, old in zip(extended, so_far)]
+            return [reached + row, *(select(counts, *pair) for pair in zip(extended, so_far))]
 
-        start = [seed.spread(lanes) for seed in seeds]
-        return scan.write(control.fold(0, length - int(scan.exclusive), start, step))
+        start = [places + (row - slab), *(seed.spread(lanes) for seed in seeds)]
+        return scan.write(control.fold(0, length - int(scan.exclusive), start, step)[1:])
 
     def scan_tile(task: Scalar, *wholes: Value) -> list[Any]:
         first, count = tensors.tile_of(task, tuning.elements_per_slab_task, size)

@@ -160,10 +160,9 @@ def indexed(search: Search, fanout: int, skew: Index = 0, sweeps_root: bool = Fa
     """Each step goes one level down a tree of samples."""
     layout, top = _Index(search.table, fanout, skew), int(sweeps_root)
     tree, bounds = layout.build(), rewrite.clone(search.bounds, {}).result
-    offsets, limits = (
-        tensors.generate(layout.levels - top, types.index(), lambda step, of=of: of(step + top))
-        for of in (layout.offset, layout.last_node)
-    )
+    steps = layout.levels - top
+    offsets = tensors.generate(steps, types.index(), lambda step: layout.offset(step + top))
+    limits = tensors.generate(steps, types.index(), lambda step: layout.last_node(step + top))
 
     def descend(bound: Scalar, offset: Scalar, limit: Scalar, first: Scalar) -> list[Scalar]:
         first = first.min(limit)  # here and not at the end of a step, it need not wait

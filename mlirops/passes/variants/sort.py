@@ -77,7 +77,8 @@ def specialize(guard: ir.Operation, tuning: Tuning) -> None:
 
     def by_digits() -> None:
         sort = Radix(key, flat, rows, length, *results)
-        is_large = (length > radix.TILE) & (length < 1 << 31) & (sort.bits > radix.DIGIT_BITS)
+        is_long = (length > tuning.buckets_from_length) & (length < 1 << 31)
+        is_large = is_long & (sort.bits > radix.DIGIT_BITS)
         pays = control.both(is_large, lambda: _spreads_evenly(sort, tuning))
         control.branch(pays, lambda: _by_buckets(sort, tuning), sort.from_the_lowest_digit)
 

@@ -24,8 +24,9 @@ func.func @ahead(%x: memref<?xf32>, %y: memref<?xf32>, %n: index, %pad: f32) {
 // CHECK:       %[[LONG:.+]] = arith.cmpi sge, %[[ROW]], %c4096
 // CHECK:       %[[FILLS:.+]] = arith.ori %[[EVEN]], %[[LONG]]
 // CHECK:       %[[PAYS:.+]] = arith.andi %[[LARGE]], %[[FILLS]]
-// CHECK:       %[[ALL:.+]] = arith.andi %[[PAYS]],
-// CHECK:       scf.if %[[ALL]]
+// CHECK:       %[[BITS:.+]] = arith.select %[[PAYS]], %c15_i64, %c-1_i64
+// CHECK:       arith.andi %{{.+}}, %[[BITS]]
+// CHECK:       scf.if
 // CHECK:         llvm.store {{.*}}alignment = 16 : i64, nontemporal
 // CHECK:       else
 // CHECK-NEXT:    vector.transfer_write
