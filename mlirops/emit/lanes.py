@@ -54,7 +54,8 @@ class LaneMoves:
         """The last lane of the lower half in every lane, and likewise that of the upper."""
         assert value.lanes is not None
         lanes, half = value.lanes, value.lanes // 2
-        if self._has_masks or types.byte_size(value.type) != 2 * _BLOCK or value.bits < 32:
+        has_two_blocks = types.byte_size(value.type) == machine.vector_bytes() == 2 * _BLOCK
+        if not has_two_blocks or value.bits not in (32, 64):
             return [self.permute(value, [end - 1] * lanes) for end in (half, lanes)]
         # Two shuffles, of lanes and of blocks, take half as long on AMD as the one LLVM would use.
         ends = _hidden(vectors.shuffle(value, [lane | half - 1 for lane in range(lanes)]), "x")
