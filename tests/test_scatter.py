@@ -167,6 +167,14 @@ def test_updates_are_cast_as_in_an_assignment(dtype, updates):
     assert_same(mo.scatter_nd(*inputs), oracles.scatter_nd(*inputs))
 
 
+@pytest.mark.parametrize(("tuples", "rest"), [((1, 0), ()), ((2, 3, 0), ()), ((1, 0), (2,))])
+def test_no_tuples_by_their_type(tuples, rest):
+    x = sample((4,) * tuples[0] + rest, "float32")
+    given = x, np.zeros(tuples, int), np.zeros(tuples[1:] + rest, "float32")
+    declared = [mo.Tensor(each.shape, each.dtype) for each in given]
+    assert_same(mo.compile(mo.build(mo.scatter_nd, *declared))(*given), x)
+
+
 def test_one_program_for_any_number_of_tuples():
     declared = mo.Tensor((2, 2)), mo.Tensor((2, None), "int64"), mo.Tensor((None,))
     program = mo.compile(mo.build(lambda *x: mo.scatter_nd(*x, "add", ordered=False), *declared))

@@ -15,6 +15,7 @@ from mlirops.dtypes import Array
 from mlirops.errors import AllocationError
 
 _COMPILED_FROM_BYTES = 1 << 20
+_WIDEST_INTEGER = 8  # bytes; elements are moved as integers
 
 # Upstream turns a bare copy of a slice into a serial one, so each element is xored with a 0.
 _PACK = Template("""
@@ -35,6 +36,7 @@ func.func @pack(%wide: !matrix, %window: tensor<6xi64>, %zero: tensor<$word>) ->
   return %packed : !matrix
 }
 """)
+# The window holds the slice's two offsets, its two sizes and its two steps.
 _NUMBER = """
   %at{n} = arith.constant {n} : index
   %given{n} = tensor.extract %window[%at{n}] : tensor<6xi64>
@@ -78,10 +80,11 @@ def _runs(array: Array) -> list[tuple[int, int]]:
 def _pack(array: Array) -> Array | None:
     """None unless `array` is a slice of a matrix, in steps that go either way."""
     size, runs = array.itemsize, _runs(array)
-    if size > 8 or not array.dtype.isnative or len(runs) > 2:
+    if size > _WIDEST_INTEGER or not array.dtype.isnative or len(runs) not in (1, 2):
         return None
     words = array.view(f"i{size}")
-    (rows, pitch), (columns, step) = [(1, 0), *((n, stride // size) for n, stride in runs)][-2:]
+    *outer, (columns, step) = [(length, stride // size) for length, stride in runs]
+    rows, pitch = outer[0] if outer else (1, 0)
     span = (columns - 1) * abs(step) + 1
     if not (words.flags.aligned and step and (rows == 1 or abs(pitch) >= span)):
         return None

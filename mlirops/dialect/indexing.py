@@ -131,7 +131,8 @@ class Tuples:
         at = index(given.as_unsigned(self._unsigned))
         if self._unsigned:
             return at.as_unsigned()
-        rewrite.mark((from_end := at < 0).value.owner.operation, "from_end")
+        from_end = at < 0
+        rewrite.mark(from_end.value.owner.operation, "from_end")  # a variant may leave it out
         return select(from_end, at + size, at).as_unsigned()
 
     def _any_outside(self, *loaded: Scalar) -> Scalar:
@@ -180,6 +181,7 @@ class Tuples:
             return [row if clips else select(self._any_outside(*loaded), NO_ROW, row)]
 
         blank = tensors.empty([self.count], types.index())
+        # A plain row is cheap enough to work out one at a time.
         is_plain = not (clips or self._op.get("batch_dims") or self._reader.ops)
         kind = "plain" if is_plain else "computed"
         return structured.elementwise(self._columns, [blank], row_of, rows=kind)[0]

@@ -68,6 +68,10 @@ def unravel(place: Scalar, sizes: Sequence[Scalar]) -> list[Scalar]:
     return [each.as_unsigned(False) for each in [rest, *reversed(coordinates)]][: len(sizes)]
 
 
+def last_stride(buffer: Value) -> int:
+    return int(ir.MemRefType(buffer.type).get_strides_and_offset()[0][-1])
+
+
 def byte_count(array: Value) -> Scalar:
     return product([*shape(array), types.byte_size(element_type(array))])
 

@@ -65,7 +65,7 @@ def stride_of(transfer: ir.Operation) -> int | None:
     has_mask = ir.DenseI32ArrayAttr(transfer.attributes["operandSegmentSizes"])[3]
     if has_mask or not is_along_last_dim(transfer):
         return None
-    return ir.MemRefType(array_of(transfer).type).get_strides_and_offset()[0][-1]
+    return tensors.last_stride(array_of(transfer))
 
 
 def first_lanes(count: Scalar, lanes: int) -> Scalar:

@@ -15,8 +15,8 @@ def overrun_rows(module: ir.Module) -> None:
     A store then spoils the start of the following rows, which the next turns put right.
     """
     for loop in rewrite.marked(module, "overrun"):
-        if loop.name != "scf.for":
-            raise error_at(loop, "cannot overrun its rows: expected an scf.for")
+        if loop.name != "scf.for" or loop.operands[0].type != types.index():
+            raise error_at(loop, "cannot overrun its rows: expected an scf.for over an index")
         with rewrite.before(loop):
             middle = Scalar(loop.operands[1])
             for transfer in _masked_rows(loop):
@@ -30,11 +30,12 @@ def overrun_rows(module: ir.Module) -> None:
 
 
 def _masked_rows(loop: ir.Operation) -> list[ir.Operation]:
-    """The transfers of the loop's own body whose mask is the same in each turn."""
+    """The transfers of the loop's own body that have a stride of 1, and one mask for all turns."""
     transfers = rewrite.find(loop, "vector.transfer_read", "vector.transfer_write")
     outer = rewrite.outer_values(loop)
     steady = (op for op in transfers if op.parent == loop and op.operands[-1] in outer)
-    return [op for op in steady if vectors.first_lanes_of(op) is not None]
+    rows = (op for op in steady if vectors.first_lanes_of(op) is not None)
+    return [op for op in rows if tensors.last_stride(vectors.array_of(op)) == 1]
 
 
 def _lanes(transfer: ir.Operation) -> int:

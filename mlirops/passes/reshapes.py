@@ -1,4 +1,4 @@
-"""Reshapes of buffers. Upstream aborts on a dim that is split into two dynamic ones."""
+"""Reshapes that upstream aborts on: a split into two dynamic dims, and a merge with a dim of 0."""
 
 from __future__ import annotations
 
@@ -11,21 +11,38 @@ from mlirops.emit.types import Value
 
 
 def lower_reshapes(module: ir.Module) -> None:
-    """Turns each memref.expand_shape into a view with explicit sizes and strides."""
+    """Turns those reshapes into views with explicit sizes and strides."""
     for op in rewrite.find(module, "memref.expand_shape"):
         with rewrite.before(op):
-            rewrite.replace(op, [_explicit_view(op)])
+            rewrite.replace(op, [_expanded(op)])
+    for op in rewrite.find(module, "memref.collapse_shape"):
+        if 0 in tensors.static_shape(op.operands[0]):
+            with rewrite.before(op):
+                rewrite.replace(op, [_collapsed_empty(op)])
 
 
-def _explicit_view(op: ir.Operation) -> Value:
-    source, [sizes] = op.operands[0], tensors.mixed_lists(op, 1, "static_output_shape")
+def _expanded(op: ir.Operation) -> Value:
+    [sizes] = tensors.mixed_lists(op, 1, "static_output_shape")
     groups = rewrite.attribute(op, "reassociation")
-    base, offset, *layout = memref.ExtractStridedMetadataOp(source).results
+    base, offset, *layout = memref.ExtractStridedMetadataOp(op.operands[0]).results
     strides = [index(1)] * len(sizes)
     for group, stride in zip(groups, layout[len(groups) :]):
         for axis in group:
             strides[axis] = Scalar(stride) * tensors.product(sizes[axis + 1 : group[-1] + 1])
+    return _view(op, base, offset, sizes, strides)
 
+
+def _collapsed_empty(op: ir.Operation) -> Value:
+    """Any strides will do."""
+    base, offset, *layout = memref.ExtractStridedMetadataOp(op.operands[0]).results
+    groups = rewrite.attribute(op, "reassociation")
+    sizes = [tensors.product([Scalar(layout[axis]) for axis in group]) for group in groups]
+    return _view(op, base, offset, sizes, [index(1)] * len(sizes))
+
+
+def _view(
+    op: ir.Operation, base: Value, offset: Value, sizes: list[Scalar], strides: list[Scalar]
+) -> Value:
     view = ir.MemRefType(op.result.type)
     static_strides, static_offset = view.get_strides_and_offset()
     parts = [

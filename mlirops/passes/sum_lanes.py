@@ -14,6 +14,7 @@ from mlirops.emit.scalar import Index, Scalar, constant, select
 from mlirops.emit.types import Value
 
 _MOST_STREAMS = 16
+# What a loop may hold beside its sum: ops that only work out where that lies.
 _PLACING = ("arith.", "affine.", "memref.subview", "memref.dim", "memref.cast")
 
 
@@ -94,7 +95,8 @@ def _loop_over_blocks(op: ir.Operation) -> ir.Operation:
     if loop is not None and loop.name == "scf.forall" and len(rewrite.body(loop).arguments) == 2:
         others = (each for each in rewrite.ops_of(rewrite.body(loop))[:-1] if each != op)
         is_alone = all(each.name.startswith(_PLACING) for each in others)
-        if is_alone and rewrite.attribute(op, "mlirops.streams") in range(1, _MOST_STREAMS + 1):
+        streams = rewrite.attribute(op, "mlirops.streams")
+        if is_alone and type(streams) is int and 1 <= streams <= _MOST_STREAMS:
             return loop
     problem = f"expected 1 to {_MOST_STREAMS}, and a sum that is alone in a 2-D scf.forall"
     raise error_at(op, f"cannot be summed in streams: {problem}")
@@ -104,6 +106,12 @@ def _in_streams(op: ir.Operation) -> None:
     """Each task takes several sums that lie far apart, since a CPU fetches ahead of each."""
     loop, streams = _loop_over_blocks(op), rewrite.attribute(op, "mlirops.streams")
     block = rewrite.body(loop)
+    with rewrite.before(loop):
+        bounds = tensors.bounds_of(loop)
+        rows, parts = (count for _, count, _ in bounds)
+        are_cut = rows >= parts, rows < parts  # the longer dim is cut into streams
+        gaps = [select(is_cut, n.ceil_div(streams), 0) for is_cut, n in zip(are_cut, (rows, parts))]
+        counts = [select(is_cut, gap, n) for is_cut, gap, n in zip(are_cut, gaps, (rows, parts))]
 
     def sum_at(place: list[Scalar]) -> _LaneSums:
         given = (start + at.min(n - 1) * step for at, (start, n, step) in zip(place, bounds))
@@ -128,10 +136,5 @@ def _in_streams(op: ir.Operation) -> None:
             copy.erase()
 
     with rewrite.before(loop):
-        bounds = tensors.bounds_of(loop)
-        rows, parts = (count for _, count, _ in bounds)
-        are_cut = rows >= parts, rows < parts
-        gaps = [select(is_cut, n.ceil_div(streams), 0) for is_cut, n in zip(are_cut, (rows, parts))]
-        counts = [select(is_cut, gap, n) for is_cut, gap, n in zip(are_cut, gaps, (rows, parts))]
         tensors.forall(counts, [], task, **rewrite.marks_of(loop))
     loop.erase()

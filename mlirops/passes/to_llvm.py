@@ -33,7 +33,7 @@ def seal_kernels(module: ir.Module) -> None:
 
 
 def _is_fill(loop: ir.Operation) -> bool:
-    """No schedule vectorizes those of carries and counters."""
+    """LLVM may vectorize these, since no schedule does so for carries and counters."""
     return [op.name for op in rewrite.ops_of(rewrite.body(loop))] == ["memref.store", "scf.yield"]
 
 

@@ -95,7 +95,7 @@ class _Step:
 
     def _is_contiguous(self, array: Value, axes: Axes) -> bool:
         """mlirops-flip-transfers takes whole vectors of a reversed view."""
-        stride = ir.MemRefType(array.type).get_strides_and_offset()[0][-1]
+        stride = tensors.last_stride(array)
         return axes[-1] == self._inner and (stride == 1 or (stride == -1 and self._count is None))
 
     def _all_turns(self, array: Value, axes: Axes) -> tuple[Value, list[Scalar]] | None:

@@ -39,7 +39,7 @@ def vectorize_body(loop: Handle, lanes: int) -> None:
 
 
 def vectorize(target: Handle, sizes: list[int]) -> Handle:
-    """Whole vectors along the last loop, which it returns, then a scalar remainder."""
+    """Whole vectors along the last loop, then a scalar remainder. Returns the vectors' loop."""
     _, innermost = transforms.tile(target, sizes)
     vectorize_body(whole := transforms.peel(innermost), sizes[-1])
     return whole

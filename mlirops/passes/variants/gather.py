@@ -93,7 +93,6 @@ def specialize(op: ir.Operation, tuning: Tuning) -> None:
         machine.prefetch(native.element_address(gather.table, [(row * width).value]))
 
     def gather_tile(task: Scalar) -> None:
-        """A tile finds all its rows first, so that its loads follow each other closely."""
         start, size = tensors.tile_of(task, per_task, count)
         if on_points:
             gather.points(start, size, check.note_miss, tuning)

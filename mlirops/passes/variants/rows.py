@@ -28,17 +28,16 @@ def tile_of_rows(rows: Value, start: Scalar, size: Index) -> Value:
 def for_each_point(
     rows: Value, table: Value, span: tuple[Scalar, Scalar], use: control.Body, tuning: Tuning
 ) -> None:
-    """Emits `use(number, row)` for each tuple of a tile, in order."""
-    (start, size), done, op = span, index(0), rows.owner.operation
-    rank, is_plain = (
-        len(structured.operands(op)[0]),
-        rewrite.attribute(op, "mlirops.rows") == "plain",
-    )
-    if is_plain and 1 <= rank <= tuning.straight_up_to_rank:
-        # Misses overlap best with little between them, so there longer tuples become rows first.
+    """Emits `use(number, row)` for each tuple in order, of a `span` of at most `rows_per_tile`."""
+    start, size = span
+    op, done = rows.owner.operation, index(0)
+    rank = len(structured.operands(op)[0])
+    if rewrite.attribute(op, "mlirops.rows") == "plain" and 1 <= rank <= tuning.straight_up_to_rank:
+        # Cache misses overlap best with little between them, and a longer tuple takes more.
         pays = (tensors.byte_count(table) <= tuning.cached_bytes) | (rank == 1)
         done = _straight_from_tuples(op, start, select(pays, size, 0), use, tuning)
-    tile = tile_of_rows(rows, start + done, left := (size - done).min(tuning.rows_per_tile))
+    left = (size - done).min(tuning.rows_per_tile)  # a visible bound puts the tile on the stack
+    tile = tile_of_rows(rows, start + done, left)
     with control.loop(0, left) as number:
         rewrite.mark(control.enclosing_op(), "unrolled")
         use(done + number, tensors.load(tile, number))
@@ -47,7 +46,10 @@ def for_each_point(
 def _straight_from_tuples(
     rows: ir.Operation, start: Scalar, size: Scalar, use: control.Body, tuning: Tuning
 ) -> Scalar:
-    """Goes on until an index is negative or too large. Returns how many tuples are done."""
+    """Goes on until an index is negative or too large. Returns how many tuples are done.
+
+    No index is counted from the end here, so a negative one is out of bounds too.
+    """
     columns, block = structured.operands(rows)[0], rewrite.body(rows)
 
     def take(number: Scalar, count: int) -> Any:

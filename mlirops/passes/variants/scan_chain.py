@@ -3,7 +3,8 @@
 The axis is cut into chunks of a fixed size. A thread scans a chunk into scratch, publishes its
 total, folds the earlier totals from left to right, and writes `prefix, local` while the scratch is
 still in cache. So the bits do not depend on who did what, and since the next prefix is a chunk's
-last output, a sum of non-negative values never decreases.
+last output, a sum of non-negative values never decreases. A chunk of a row whose prefix is known
+from the start needs no scratch.
 
 No thread blocks on another: if an earlier total is late, it computes that total too.
 """

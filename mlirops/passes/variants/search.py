@@ -118,7 +118,7 @@ class _Index:
         return self.last >> self._span(level)
 
     def last_node(self, level: Scalar) -> Scalar:
-        """Where it begins."""
+        """The place in `level` at which its last node begins."""
         return self._last_entry(level) & -self.fanout
 
     def root_ends(self, tree: Value) -> Value:
@@ -158,11 +158,11 @@ class _Index:
 
 def indexed(search: Search, fanout: int, skew: Index = 0, sweeps_root: bool = False) -> list[Value]:
     """Each step goes one level down a tree of samples."""
-    layout, top = _Index(search.table, fanout, skew), int(sweeps_root)
+    layout, swept = _Index(search.table, fanout, skew), 1 if sweeps_root else 0
     tree, bounds = layout.build(), rewrite.clone(search.bounds, {}).result
-    steps = layout.levels - top
-    offsets = tensors.generate(steps, types.index(), lambda step: layout.offset(step + top))
-    limits = tensors.generate(steps, types.index(), lambda step: layout.last_node(step + top))
+    steps = layout.levels - swept
+    offsets = tensors.generate(steps, types.index(), lambda step: layout.offset(swept + step))
+    limits = tensors.generate(steps, types.index(), lambda step: layout.last_node(swept + step))
 
     def descend(bound: Scalar, offset: Scalar, limit: Scalar, first: Scalar) -> list[Scalar]:
         first = first.min(limit)  # here and not at the end of a step, it need not wait

@@ -27,6 +27,23 @@ func.func @rows(%x: memref<?x?xf32>, %y: memref<?x?xf32>, %rows: index, %width: 
 
 // -----
 
+// Rows that run backwards keep their masks.
+// CHECK-LABEL: func.func @backwards
+// CHECK-NOT:   memref<4xf32>
+// CHECK:       return
+!flipped = memref<?x?xf32, strided<[?, -1], offset: ?>>
+func.func @backwards(%y: !flipped, %rows: index, %width: index, %value: vector<4xf32>) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %mask = vector.create_mask %width : vector<4xi1>
+  scf.for %row = %c0 to %rows step %c1 {
+    vector.transfer_write %value, %y[%row, %c0], %mask {in_bounds = [true]} : vector<4xf32>, !flipped
+  } {mlirops.overrun}
+  return
+}
+
+// -----
+
 // Only a loop in order puts right what a store has spoiled.
 func.func @parallel(%rows: index) {
   // expected-error @below {{cannot overrun its rows: expected an scf.for}}
