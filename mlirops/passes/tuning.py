@@ -20,6 +20,8 @@ class Tuning:
     stream_odd_rows_from_bytes: int = 4 << 10
     prefetch_bytes: int = 4 << 10
 
+    # The time to scan a byte, as bytes to copy.
+    scan_weight: int = 2
     # A long scan is cut into chunks whose local sums stay in cache.
     chunk_bytes: int = 64 << 10
     chain_from_chunks: int = 8

@@ -31,6 +31,7 @@ def _chain(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
 
 def _slabs(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
     transforms.mark(target, "parallel")
+    transforms.mark(target, "weight", tuning.scan_weight)
 
 
 def _parallelize_scan(target: Handle, op: ir.Operation, tuning: Tuning, sizes: list[int]) -> Handle:
@@ -38,6 +39,7 @@ def _parallelize_scan(target: Handle, op: ir.Operation, tuning: Tuning, sizes: l
     fills = [transforms.producer(target, number) for number in carries(op)]
     tile, forall = transforms.parallelize(target, sizes)
     _stream(forall, op, tuning)
+    transforms.mark(forall, "weight", tuning.scan_weight)
     for fill in fills:
         transforms.fuse_into(fill, forall)
     return tile
