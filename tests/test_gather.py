@@ -73,6 +73,16 @@ def test_one_program_for_any_number_of_tuples(data, indices, batch_dims):
         assert_same(program(x, at), oracles.gather_nd(x, at, batch_dims))
 
 
+@pytest.mark.parametrize("width", [0, 1, 3, 2 * TUNING.max_lanes + 1])
+def test_rows_of_a_static_width(width):
+    declared = mo.Tensor((5, width), "int16"), mo.Tensor((1, None), "int64")
+    program = mo.compile(mo.build(lambda x, at: mo.gather_nd(x, at), *declared))
+    x, at = sample((5, width), "int16"), tuples_into([5], [40])
+    assert_same(program(x, at), x[at[0]])
+    with raises(IndexError, "holds 5 at flat position 1"):
+        program(x, np.array([[0, 5]]))
+
+
 @pytest.mark.parametrize("dtype", [*REALS, *COMPLEX, "datetime64[s]"])
 def test_every_dtype(dtype):
     x, at = sample((5, 19), dtype), tuples_into([5], [40], beyond=1)

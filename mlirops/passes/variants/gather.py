@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-import functools
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from mlir import ir
@@ -14,6 +15,25 @@ from mlirops.emit.tensors import Window
 from mlirops.emit.types import Value
 from mlirops.passes.tuning import Tuning
 from mlirops.passes.variants.rows import LateCheck, for_each_point, row_prefetcher, tile_of_rows
+
+# Covers a size with calls of `copy(start, length)`. Whole vectors that overlap beat a masked one.
+Cut = Callable[[Scalar, control.Body], None]
+
+
+def _both_ends(piece: int, size: Scalar, copy: control.Body) -> None:
+    copy(0, piece)
+    copy(size - piece, piece)
+
+
+def _overlapping(piece: int, size: Scalar, copy: control.Body) -> None:
+    with control.loop(0, size - piece, piece) as start:
+        copy(start, piece)
+    copy(size - piece, piece)
+
+
+def _at_most_one(size: Scalar, copy: control.Body) -> None:
+    with control.when(size.ne(0)):
+        copy(0, 1)
 
 
 class Gather:
@@ -41,19 +61,21 @@ class Gather:
         row: Scalar,
         span: tuple[Index, Scalar],
         on_miss: control.Body,
-        piece: int | None = None,
+        cut: Cut | None = None,
     ) -> None:
-        """Emits part of the result's row `number`, whole or as a `piece` at each of its ends."""
+        """Emits part of the result's row `number`, whole or as `cut`."""
         column, size = span
 
         def part(array: Value, at: Scalar, skip: Index = 0, length: Index = size) -> Value:
             return Window([at * self.width + column + skip], [length]).of(array)
 
-        def take() -> Any:
-            variant = f"piece.{piece}" if piece else "row"
-            for each in [(0, piece), (size - piece, piece)] if piece else [()]:
-                taken, target = part(self.table, row, *each), part(self._flat, number, *each)
-                structured.elementwise([taken], [target], self._written, variant=variant)
+        def copy(*piece: Index) -> None:
+            taken, target = part(self.table, row, *piece), part(self._flat, number, *piece)
+            variant = f"piece.{piece[1]}" if piece else "row"
+            structured.elementwise([taken], [target], self._written, variant=variant)
+
+        def take() -> None:
+            return cut(size, copy) if cut else copy()
 
         def pad() -> Any:
             structured.fill(self._written(tensors.load(*self._fill))[0], part(self._flat, number))
@@ -99,17 +121,17 @@ def specialize(op: ir.Operation, tuning: Tuning) -> None:
             return
         tile = tile_of_rows(gather.rows, start, size)
 
-        def rows(piece: int | None) -> Any:
+        def rows(cut: Cut, prefetch: control.Body = first_line) -> Any:
             with control.loop(0, size) as number:
                 with control.when(misses_cache):
-                    later = tensors.load(tile, (number + tuning.rows_ahead).min(size - 1))
-                    (first_line if piece else first_lines)(later)
+                    prefetch(tensors.load(tile, (number + tuning.rows_ahead).min(size - 1)))
                 row = tensors.load(tile, number)
-                gather.part_of_row(start + number, row, (0, width), check.note_miss, piece)
+                gather.part_of_row(start + number, row, (0, width), check.note_miss, cut)
 
         pieces = (lanes >> level for level in range(lanes.bit_length() - 1))
-        short = [((width >= n) & (width <= 2 * n), functools.partial(rows, n)) for n in pieces]
-        control.first_of(short, lambda: rows(None))
+        long = width > 2 * lanes, partial(rows, partial(_overlapping, lanes), first_lines)
+        short = [(width >= n, partial(rows, partial(_both_ends, n))) for n in pieces]
+        control.first_of([long, *short], partial(rows, _at_most_one))
 
     tasks = check.tasks(count.ceil_div(per_task), width)
     tensors.forall([tasks], [], gather_tile, variant="gather_points" if on_points else "with_rows")

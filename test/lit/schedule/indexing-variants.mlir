@@ -29,13 +29,13 @@ func.func @checked_first(%data: tensor<?xf32>, %indices: tensor<1x?xi64>) -> ten
 
 // -----
 
-// A row is filled, or copied whole or as a piece at each end, and later rows are asked for ahead.
+// A row is filled, or copied in whole vectors that may overlap, and later rows are asked for ahead.
 // CHECK-LABEL: func.func @rows
 // CHECK:       scf.forall
 // CHECK:         mlirops.tile_of_rows
 // CHECK:         prefetch
 // CHECK:         mlirops.variant = "piece.2"
-// CHECK:         mlirops.variant = "row"
+// CHECK:         mlirops.variant = "piece.1"
 // CHECK:         } else {
 // CHECK:         linalg.fill
 // CHECK:       } {mlirops.variant = "with_rows"}
