@@ -147,6 +147,22 @@ def test_a_running_maximum_with_few_records(exclusive):
         assert_same(program(*x), case.expected(x))
 
 
+def test_an_exclusive_sum_starts_with_an_identity_that_it_does_not_add():
+    program = mo.compile("""
+    func.func @offsets(%x: tensor<?x?xi32>) -> tensor<?x?xi32> {
+      %y = "mlirops.scan"(%x) ({
+      ^bb0(%a: i32, %b: i32):
+        %sum = arith.addi %a, %b : i32
+        vector.yield %sum : i32
+      }) {axis = 1, exclusive, identity = [7 : i32]} : (tensor<?x?xi32>) -> tensor<?x?xi32>
+      return %y : tensor<?x?xi32>
+    }""")
+    for x in (sample(shape, "int32") for shape in row_shapes("int32")):
+        expected = np.cumsum(x, 1, "int32") - x
+        expected[:, :1] = 7
+        assert_same(program(x), expected)
+
+
 def test_float_products_keep_their_order():
     for shape in row_shapes("float32") + column_shapes("float32"):
         x = 1 + sample(shape, "float32") / 1000

@@ -35,6 +35,7 @@ class ScanLoop:
         yielded = list(rewrite.terminator(self._body).operands)
         self._written, self._carried = yielded[:-count], yielded[-count:]
         self._restart = rewrite.produced_by(self._carried[0], "arith.select")
+        self.is_seeded = self._restart is None
 
     def read(self, loaded: Sequence[Scalar]) -> list[Scalar]:
         elements = list(self._call.operands)[len(self.state) :]
@@ -50,12 +51,19 @@ class ScanLoop:
         last = (rewrite.produced_by(each, *_PICKS) for each in rewrite.terminator(block).operands)
         return all(op and set(list(op.operands)[-2:]) <= set(block.arguments) for op in last)
 
+    def only_adds(self) -> bool:
+        """Whether the combiner is the sum of its two arguments, so that -0.0 or 0 is neutral."""
+        block = rewrite.body(self.combiner)
+        [result, *others] = rewrite.terminator(block).operands
+        add = rewrite.produced_by(result, "arith.addi", "arith.addf")
+        return bool(add and not others and set(add.operands) == set(block.arguments))
+
     def extend(
         self, prefix: Sequence[Scalar], local: Sequence[Scalar], at_start: Scalar
     ) -> list[Scalar]:
         """`prefix` then `local`. At the start of the axis, only a seed is a real prefix."""
         combined = self.combine(prefix, local)
-        if self._restart is None:
+        if self.is_seeded:
             return combined
         return [select(at_start, alone, both) for alone, both in zip(local, combined)]
 

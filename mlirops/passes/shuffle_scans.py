@@ -47,7 +47,9 @@ def _vectorize(scan: ScanLoop) -> None:
         def advance() -> list[Scalar]:
             local, total = _sklansky(scan, moves, terms, lanes)
             outputs = scan.extend(prefix, local, at_start)
-            if scan.exclusive:
+            if scan.exclusive and scan.is_seeded and scan.only_adds() and not terms[0].is_float:
+                outputs = [outputs[0] - terms[0]]  # exact, and cheaper than moving every lane
+            elif scan.exclusive:
                 shifted = [0, *range(lanes, 2 * lanes - 1)]
                 outputs = [vectors.shuffle(old, shifted, new) for old, new in zip(prefix, outputs)]
             for value, slot in zip(scan.extend(prefix, total, at_start), held):

@@ -34,6 +34,7 @@ class Tuning:
     # A short axis is scanned across rows while that takes at most this many steps for each row.
     slab_steps_per_row: int = 3
     slab_up_to_length: int = 8
+    slab_vectors: int = 2
     elements_per_slab_task: int = 4 << 10
 
     # Keys whose searches advance in lock step, so that their cache misses overlap.

@@ -134,13 +134,13 @@ class Chain:
         """Scans a chunk as if nothing came before it, and publishes its total."""
         scan, count = self.scan, len(targets)
         sources = [*map(self._windows(row, chunk)[0].of, scan.sources)]
-        carries = [structured.fill(constant(0, each), self._new_carry(each)) for each in scan.state]
+        zeros = [constant(-0.0 if types.is_float(each) else 0, each) for each in scan.state]
+        carries = [structured.fill(zero, self._new_carry(zero.type)) for zero in zeros]
 
         def emit(variant: ir.Attribute) -> list[Value]:
-            parts = scan.read, scan.combiner.opview, write
-            results = scan_generic(
-                sources, targets, carries, *parts, scan.exclusive, seeded=False, variant=variant
-            )
+            # With a neutral seed, no step need ask whether it is the first.
+            parts = scan.read, scan.combiner.opview, write, scan.exclusive, scan.only_adds()
+            results = scan_generic(sources, targets, carries, *parts, variant=variant)
             if self.inner:
                 rewrite.inline_calls(results[0].owner.operation)
             return results

@@ -41,7 +41,8 @@ def pays(scan: ScanLoop, length: Scalar, width: Scalar, tuning: Tuning) -> Scala
 def emit(scan: ScanLoop, seeds: Sequence[Scalar], tuning: Tuning) -> list[Value]:
     sizes = tensors.shape(scan.sources[0])
     length, width, size = index(sizes[1]), tensors.product(sizes[2:]), tensors.product(sizes)
-    sources, lanes = list(map(tensors.flatten, scan.sources)), tuning.lanes(scan.state)
+    sources = list(map(tensors.flatten, scan.sources))
+    lanes = tuning.slab_vectors * tuning.lanes(scan.state)
     # As wide as the elements, so that one comparison gives the mask of a whole vector.
     counter = types.integer(max(32, *map(types.bits, scan.state)))
     row, slab = width.to(counter), (length * width).to(counter)
