@@ -7,7 +7,18 @@ import oracles
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import COMPLEX, REALS, SEEDS, TUNING, assert_same, compiled, raises, sample, sum_shapes
+from support import (
+    COMPLEX,
+    REALS,
+    SEEDS,
+    TUNING,
+    assert_same,
+    compiled,
+    exhaustive_but,
+    raises,
+    sample,
+    sum_shapes,
+)
 
 import mlirops as mo
 
@@ -63,7 +74,10 @@ def test_each_dynamic_dim_is_one_or_full_at_run_time():
             program(x, np.empty((size, 1, 1, 1), bool))
 
 
-@pytest.mark.parametrize("dtype", REALS + COMPLEX)
+@pytest.mark.parametrize(
+    "dtype",
+    exhaustive_but(REALS + COMPLEX, "bool", "int8", "uint32", "bfloat16", "float64", "complex64"),
+)
 def test_every_dtype(dtype):
     x = sample((70, 3, 1100), dtype)
     for shape in [(), (3, 1), (1100,), x.shape]:

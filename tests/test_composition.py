@@ -54,8 +54,8 @@ def test_one_result_feeds_the_next_op(function):
         (scattered_twice, (3, 1)),
         (with_constants, (2, 3)),
         (distinct, (0, 2)),
-        (distinct, (2, 0)),
-        (distinct, (1, 1)),
+        pytest.param(distinct, (2, 0), marks=pytest.mark.exhaustive),
+        pytest.param(distinct, (1, 1), marks=pytest.mark.exhaustive),
     ],
 )
 def test_static_shapes(function, shape):

@@ -64,9 +64,14 @@ def with_dynamic_dims(model):
     return changed
 
 
-CORE_CASES = pytest.mark.parametrize(
-    "case", [case for op in CORE for case in cases_of(op)], ids=lambda case: case.name
-)
+def core_cases(op):
+    """Each of Unique's takes seconds to compile, so only every third runs by default."""
+    for number, case in enumerate(cases_of(op)):
+        is_spared = op == "Unique" and number % 3 != 0
+        yield pytest.param(case, id=case.name, marks=[pytest.mark.exhaustive] * is_spared)
+
+
+CORE_CASES = pytest.mark.parametrize("case", [case for op in CORE for case in core_cases(op)])
 
 
 @pytest.mark.parametrize("op", CORE)

@@ -1,6 +1,7 @@
 """PyTorch's own samples for the ops that the backend converts, forward and backward."""
 
 import pytest
+from support import exhaustive_but
 from torch_support import CENTRAL, assert_matches, compiled, torch
 
 pytest.importorskip("expecttest")
@@ -67,7 +68,7 @@ def usable(name, dtype):
     return [x for x in samples if not x.kwargs.get("sparse") and "max_norm" not in x.kwargs]
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", exhaustive_but(NAMES, "cumsum", "searchsorted", "index_put"))
 def test_the_largest_sample(name):
     def size(sample):
         leaves = torch.utils._pytree.tree_leaves((sample.input, sample.args))

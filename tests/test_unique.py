@@ -39,10 +39,10 @@ def test_each_choice_of_results(wanted):
 @pytest.mark.parametrize(
     ("dtype", "equal_nan", "is_sorted"),
     [
-        ("bool", True, True),
-        ("uint64", True, False),
+        pytest.param("bool", True, True, marks=pytest.mark.exhaustive),
+        pytest.param("uint64", True, False, marks=pytest.mark.exhaustive),
         ("float16", True, True),
-        ("bfloat16", False, False),
+        pytest.param("bfloat16", False, False, marks=pytest.mark.exhaustive),
         ("float32", True, False),
         ("float64", False, True),
     ],

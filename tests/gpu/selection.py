@@ -47,6 +47,7 @@ _CASES = {
     "combiners.bad_combiners": ["*"],
     "composition.one_result_feeds_the_next_op": ["scattered_twice"],
     "composition.static_shapes": ["nonzero_elements-shape1", "with_constants-*"],
+    "composition.the_tuple_from_nonzero_is_an_index_tuple": [],
     "composition.index_arrays_may_differ_in_dtype": ["eager"],
     "errors.*": ["*"],
     "floats.halves_accumulate_in_float32": ["float16-*"],
@@ -73,7 +74,7 @@ _CASES = {
     "scans.an_empty_array_costs_nothing_however_long_its_other_dims": ["shape0"],
     "scans.dtype_converts_each_element_first": ["f8-int32"],
     "scans.a_tuple_of_numbers_is_one_array": ["int"],
-    "scatter.every_tile_edge": ["False-update-drop"],
+    "scatter.every_tile_edge": [],
     "scatter.any_shapes_with_updates_that_broadcast": ["2--1-drop"],
     "scatter.every_dtype_rounds_at_each_update": ["bfloat16-add"],
     "scatter.every_index_dtype_up_to_its_limits": ["int8"],
@@ -93,12 +94,13 @@ _CASES = {
     "selections.compress_of_slices_as_large_as_a_tile": ["8193"],
     "selections.what_counts_as_zero_in_every_dtype": ["bfloat16"],
     "selections.valid_boxes": ["float16-*"],
+    "sorts.any_axis": [],
     "sorts.limits_zeros_and_nans_of_every_dtype": ["float16"],
     "sorts.equal_elements_keep_their_bits_and_their_order": ["*-False"],
     "sorts.keys_of_every_range_take_the_passes_that_they_need": ["-5"],
     "unique.every_tile_edge": [],
     "unique.each_choice_of_results": ["wanted1"],
-    "unique.limits_zeros_and_nans": ["float32-True-False"],
+    "unique.limits_zeros_and_nans": [],
 }
 
 
