@@ -85,6 +85,15 @@ def test_unsorted_tables(rows, dtype, at_end):
         assert_same(mo.searchsorted(table, keys), out)
 
 
+def test_a_guide_to_a_table_of_which_only_the_ends_are_sorted(at_end):
+    table = np.random.default_rng(0).permutation(np.arange(5000, dtype="float32"))
+    table[[0, 7, -1]] = 0, np.nan, 5000
+    for times in (TUNING.keys_per_guide_sample, TUNING.keys_per_guide_sample // TUNING.fanout + 1):
+        keys = guarded(np.tile(table, times), at_end)
+        found = mo.searchsorted(guarded(table, at_end), keys)
+        assert ((found >= 0) & (found <= len(table))).all()
+
+
 def test_sorters_that_do_not_sort(at_end):
     for length, count in search_sizes():
         table, keys = (guarded(sample(n, "float32"), at_end) for n in (length, count))

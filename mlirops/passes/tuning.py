@@ -47,6 +47,7 @@ class Tuning:
     sweep_vectors: int = 2
     index_from_keys: int = 256
     index_elements_per_key: int = 128
+    keys_per_guide_sample: int = 32
     align_nodes_from_bytes: int = 4 << 20
     # The time to search for one key, or to sample one element, as bytes to copy.
     key_cost: int = 192

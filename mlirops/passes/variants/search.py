@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import functools
+from collections.abc import Sequence
 from typing import Any
 
 from mlir import ir
@@ -10,10 +11,11 @@ from mlir import ir
 from mlirops.emit import control, native, rewrite, structured, tensors, types, vectors
 from mlirops.emit.context import error_at
 from mlirops.emit.lanes import count_truths
-from mlirops.emit.scalar import Index, Scalar, constant, index, select
+from mlirops.emit.scalar import Index, Scalar, boolean, constant, index, select
 from mlirops.emit.tensors import Window
 from mlirops.emit.types import Value
 from mlirops.passes.tuning import Tuning
+from mlirops.passes.variants.search_guide import Guide
 
 
 class Search:
@@ -27,15 +29,21 @@ class Search:
         if not (steps and bounds and start and len(calls) == 1):
             raise error_at(finish, "is marked as a search, but is not in its expanded form")
         self.bounds, self.start, self.steps, self.finish = bounds, start, steps, finish
-        self._call = calls[0]
+        self._precedes = rewrite.body(rewrite.callee(calls[0]))
+        self.descending = Scalar(calls[0].operands[2])
         *sorter, probe = rewrite.find(steps, "tensor.extract")
         self.table, self.has_sorter = probe.operands[0], bool(sorter)
         self.batched = tensors.rank(self.table) == 2
         self.loops = "rk" if self.batched else "k"
 
     def precedes(self, element: Scalar, bound: Scalar) -> Scalar:
-        block, descending = rewrite.body(rewrite.callee(self._call)), self._call.operands[2]
-        return rewrite.inline(block, [element, bound, Scalar(descending)])[0]
+        return rewrite.inline(self._precedes, [element, bound, self.descending])[0]
+
+    def comparable(self, element: Scalar) -> Scalar:
+        """An element as it is compared with a bound."""
+        given, bound, _ = self._precedes.arguments
+        [comparison] = rewrite.users(bound)
+        return rewrite.evaluate(self._precedes, [comparison.operands[0]], {given: element})[0]
 
     def count(self, precede: Scalar, bits: int) -> Scalar:
         return count_truths(precede, bits)
@@ -54,8 +62,8 @@ class Search:
             0
         ]
 
-    def sweep(self, bounds: Value, ends: Value, start_of: Callable[[Scalar], Scalar]) -> Value:
-        """Where each key goes on, given how many of `ends` it passes. Many keys share a step."""
+    def sweep(self, bounds: Value, ends: Value, start_of: control.Body) -> Value:
+        """`start_of(passed, bound)` for each key, by how many `ends` it passes, many at a step."""
 
         def step(bound: Scalar, end: Scalar, passed: Scalar) -> list[Scalar]:
             return [passed + self.precedes(end, bound).as_unsigned().to(passed.type)]
@@ -66,7 +74,7 @@ class Search:
         ins = [(bounds, self.loops), (ends, self.loops.replace("k", "s"))]
         counts = self.fold("sweep", ins, structured.fill(constant(0, counter), counts), step)
         [starts] = structured.elementwise(
-            [counts], [blank], lambda passed: [index(start_of(passed))], starts=True
+            [counts, bounds], [blank], lambda *at: [index(start_of(*at))], starts=True
         )
         return starts
 
@@ -121,9 +129,9 @@ class _Index:
         """The place in `level` at which its last node begins."""
         return self._last_entry(level) & -self.fanout
 
-    def root_ends(self, tree: Value) -> Value:
+    def root_ends(self, tree: Value, are_skipped: Scalar) -> Value:
         """All of the root's entries but the last, which no key needs to pass."""
-        sizes = [*self._rows, self._last_entry(index(0))]
+        sizes = [*self._rows, select(are_skipped, 0, self._last_entry(index(0)))]
         return Window([0] * len(sizes), sizes).of(tree)
 
     def _size(self, level: Scalar) -> Scalar:
@@ -156,13 +164,38 @@ class _Index:
         return tree
 
 
-def indexed(search: Search, fanout: int, skew: Index = 0, sweeps_root: bool = False) -> list[Value]:
-    """Each step goes one level down a tree of samples."""
-    layout, swept = _Index(search.table, fanout, skew), 1 if sweeps_root else 0
+def _below_root(
+    search: Search, layout: _Index, tree: Value, bounds: Value, tuning: Tuning
+) -> tuple[Value, Scalar]:
+    """Where each key enters the tree, by a guide or by a sweep of the root, and the steps left."""
+    steps, fanout = layout.levels - 1, layout.fanout
+    if search.batched:
+        ends = layout.root_ends(tree, boolean(False))
+        return search.sweep(bounds, ends, lambda passed, _: passed * fanout), steps
+    guide = Guide(search, tensors.dim(bounds, 0), steps, layout.skew, tuning)
+
+    def bucket_or_start(passed: Scalar, bound: Scalar) -> Scalar:
+        return select(guide.pays, guide.buckets.of(bound).to(passed.type), passed * fanout)
+
+    starts = search.sweep(bounds, layout.root_ends(tree, guide.pays), bucket_or_start)
+    once = tensors.generate(index(guide.pays), types.index(), lambda step: step)
+    look_up = lambda _, bucket: [guide.start(bucket)]  # noqa: E731
+    return search.fold("steps", [(once, "s")], starts, look_up), guide.steps
+
+
+def indexed(
+    search: Search, fanout: int, skew: Index = 0, enter: control.Body | None = None
+) -> list[Value]:
+    """Each step goes one level down a tree of samples, from its root or where the keys `enter`."""
+    layout = _Index(search.table, fanout, skew)
     tree, bounds = layout.build(), rewrite.clone(search.bounds, {}).result
-    steps = layout.levels - swept
-    offsets = tensors.generate(steps, types.index(), lambda step: layout.offset(swept + step))
-    limits = tensors.generate(steps, types.index(), lambda step: layout.last_node(swept + step))
+    if enter:
+        start, steps = enter(search, layout, tree, bounds)
+    else:
+        start, steps = rewrite.clone(search.start, {}).result, layout.levels
+    skipped = layout.levels - steps
+    offsets = tensors.generate(steps, types.index(), lambda step: layout.offset(skipped + step))
+    limits = tensors.generate(steps, types.index(), lambda step: layout.last_node(skipped + step))
 
     def descend(bound: Scalar, offset: Scalar, limit: Scalar, first: Scalar) -> list[Scalar]:
         first = first.min(limit)  # here and not at the end of a step, it need not wait
@@ -173,10 +206,6 @@ def indexed(search: Search, fanout: int, skew: Index = 0, sweeps_root: bool = Fa
         """The table is not padded, so its last node overlaps the one before."""
         return [(first.min(layout.last + 1 - fanout) - skew).max(0)]
 
-    if sweeps_root:
-        start = search.sweep(bounds, layout.root_ends(tree), lambda passed: passed * fanout)
-    else:
-        start = rewrite.clone(search.start, {}).result
     ins = [(bounds, search.loops), (offsets, "s"), (limits, "s")]
     firsts = [(search.fold("steps", ins, start, descend), search.loops)]
     [leaves] = structured.generic(search.loops, [], firsts, leaf_start, starts=True)
@@ -189,7 +218,7 @@ def _aligned(search: Search, tuning: Tuning) -> list[Value]:
     address = index(native.element_address(tensors.as_view(search.table)))
     is_large = tensors.dim(search.table, -1) * size > tuning.align_nodes_from_bytes
     skew = select(is_large, address // size % tuning.fanout, 0)
-    return indexed(search, tuning.fanout, skew, sweeps_root=True)
+    return indexed(search, tuning.fanout, skew, functools.partial(_below_root, tuning=tuning))
 
 
 def _swept(search: Search, fanout: int) -> list[Value]:
@@ -204,7 +233,7 @@ def _swept(search: Search, fanout: int) -> list[Value]:
     ends = Window(offsets, [*rows, nodes], strides).of(search.table)
     limit = select(has_leaves, length - fanout, length)
 
-    def start_of(passed: Scalar) -> Scalar:
+    def start_of(passed: Scalar, _: Scalar) -> Scalar:
         return (passed * width.to(passed.type)).min(limit.to(passed.type))
 
     bounds = rewrite.clone(search.bounds, {}).result
