@@ -46,7 +46,7 @@ def test_the_fullest_bucket_of_a_table_whose_nodes_are_aligned():
 
 
 def test_as_many_samples_as_a_count_can_hold():
-    for length in around(2**16):
+    for length in around(2**16, 2**16 + 3 * FANOUT):
         table = np.arange(length, dtype="float64")
         check(table, keys_for(table, 1, [length]))
 
