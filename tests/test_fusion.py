@@ -81,6 +81,21 @@ def test_tails_of_maps_stay_inside_their_arrays(name):
             assert_same(jitted(x), function(x))
 
 
+FEEDERS = {
+    "gather": lambda x: x[np.array([2, 0, -1])],
+    "search": lambda x: np.searchsorted(x, x + 1),
+    "scan": lambda x: np.cumsum(x),
+}
+
+
+@pytest.mark.parametrize("name", FEEDERS)
+def test_the_work_after_an_op_may_have_several_results(name):
+    """The state of `logcumsumexp` is a pair, which one elementwise op makes."""
+    x = np.linspace(0, 1, 50)
+    got = mo.jit(lambda x: mo.logcumsumexp(FEEDERS[name](x) * 0.5))(x)
+    np.testing.assert_allclose(got, np.logaddexp.accumulate(FEEDERS[name](x) * 0.5), 1e-12, 1e-15)
+
+
 def test_a_scan_of_columns_may_read_complex_numbers_and_write_real_ones():
     jitted = mo.jit(lambda z: z.imag.cumsum(0))
     for shape in [(5, 3), (5, 70), (200_000, 3)]:

@@ -110,6 +110,11 @@ def consumer(op: ir.Operation, values: Sequence[Value], accepts: Accepts = bool)
     return Elementwise(list(work.op.results), apply, [work.op])
 
 
+def single_consumer(op: ir.Operation) -> Elementwise:
+    """`consumer`, for an op that writes one array of real numbers."""
+    return consumer(op, [op.result], lambda work: len(work.outs) == 1 and on_real_numbers(work))
+
+
 def _bring_before(op: ir.Operation, value: Value) -> bool:
     """Moves what computes `value` in front of `op`, where that is harmless."""
     source = rewrite.producer(value)

@@ -41,7 +41,7 @@ class GatherND(IndexedOp):
         fill = list(self.operation.operands)[2:]
 
         reader = self.index_reader()
-        writer = fusion.consumer(self.operation, [self.operation.result], fusion.on_real_numbers)
+        writer = fusion.single_consumer(self.operation)
 
         def emit(table: Value, *others: Any) -> list[Value]:
             tuples = Tuples(self, reader, *others[len(fill) :])

@@ -88,7 +88,7 @@ class SearchSorted(Op):
         # Any rank is one table with a list of keys, or a list of those.
         table_runs, key_runs = ([batch, 1], [batch, 1]) if batch else ([1], [tensors.rank(keys)])
         reader = fusion.producers(self.operation, [keys], fusion.on_real_numbers)
-        writer = fusion.consumer(self.operation, [self.operation.result], fusion.on_real_numbers)
+        writer = fusion.single_consumer(self.operation)
         tables = [tensors.merge_dims(each, table_runs) for each in (table, *sorter)]
         sources = [tensors.merge_dims(each, key_runs) for each in reader.arrays]
 
