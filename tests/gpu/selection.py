@@ -1,7 +1,7 @@
 """Which op tests also run on the GPU, by their file and name without `test_`.
 
 Each program takes about a second to compile. So a test with parameters runs by default only for
-the cases that are listed here. `--exhaustive` runs the rest.
+the cases that are listed here, and a test listed with none does not. `--exhaustive` runs the rest.
 """
 
 from fnmatch import fnmatchcase

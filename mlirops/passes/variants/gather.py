@@ -128,6 +128,7 @@ def specialize(op: ir.Operation, tuning: Tuning) -> None:
                 row = tensors.load(tile, number)
                 gather.part_of_row(start + number, row, (0, width), check.note_miss, cut)
 
+        # The widest piece that fits comes first, so two of them cover a short row.
         pieces = (lanes >> level for level in range(lanes.bit_length() - 1))
         long = width > 2 * lanes, partial(rows, partial(_overlapping, lanes), first_lines)
         short = [(width >= n, partial(rows, partial(_both_ends, n))) for n in pieces]

@@ -139,8 +139,10 @@ class Chain:
 
         def emit(variant: ir.Attribute) -> list[Value]:
             # With a neutral seed, no step need ask whether it is the first.
-            parts = scan.read, scan.combiner.opview, write, scan.exclusive, scan.only_adds()
-            results = scan_generic(sources, targets, carries, *parts, variant=variant)
+            parts = scan.read, scan.combiner.opview, write, scan.exclusive
+            results = scan_generic(
+                sources, targets, carries, *parts, seeded=scan.only_adds(), variant=variant
+            )
             if self.inner:
                 rewrite.inline_calls(results[0].owner.operation)
             return results

@@ -178,6 +178,7 @@ def _below_root(
         return select(guide.pays, guide.buckets.of(bound).to(passed.type), passed * fanout)
 
     starts = search.sweep(bounds, layout.root_ends(tree, guide.pays), bucket_or_start)
+    # A fold of one step or none, since a schedule cannot fuse across a branch.
     once = tensors.generate(index(guide.pays), types.index(), lambda step: step)
     look_up = lambda _, bucket: [guide.start(bucket)]  # noqa: E731
     return search.fold("steps", [(once, "s")], starts, look_up), guide.steps

@@ -1,8 +1,9 @@
 """A guide table, which lets a search skip the upper levels of its index.
 
-The range of a table's values is cut into equal buckets, and the guide counts the samples of the
-table before each. Rounding never swaps two values, so a key belongs among those of its own bucket.
-The fullest bucket says how many levels are still needed, which for a skewed table is all of them.
+The range of a table's values is cut into equal buckets, and the guide counts the samples before
+each: every element, or every 16th and so on, as in a level of the index. Rounding never swaps
+two values, so a key belongs among the samples of its own bucket. The fullest bucket says how many
+levels are still needed, which for a very skewed table is all of them.
 """
 
 from __future__ import annotations
@@ -35,16 +36,14 @@ class _Buckets:
         self._search, self._first = search, tensors.load(search.table, 0)
         self._lowest = search.comparable(self._first)
         last = tensors.load(search.table, tensors.dim(search.table, 0) - 1)
-        whole, self.exist = (
-            self._above_lowest(search.comparable(last)),
-            ~search.descending.as_unsigned(),
-        )
+        whole = self._above_lowest(search.comparable(last))
+        self.are_usable = ~search.descending.as_unsigned()
         count = count.to(types.integer(32)).to(whole.type, unsigned=True)
         self._top = count - 1
         if whole.is_float:
             scale = count / whole
-            self.exist &= (scale > 0) & (scale < _LARGEST_SCALE)
-            self._scale = select(self.exist, scale, 0)
+            self.are_usable &= (scale > 0) & (scale < _LARGEST_SCALE)
+            self._scale = select(self.are_usable, scale, 0)
         else:
             self._shift = whole.bit_length() - self._top.bit_length().min(whole.bit_length())
 
@@ -76,9 +75,9 @@ class Guide:
         affordable = (keys // tuning.keys_per_guide_sample).min(1 << _COUNT_BITS).max(1)
         fewest_steps = self._steps_within(length.ceil_div(affordable) * tuning.fanout)
         log_gap = fewest_steps * self._level_bits
-        samples = length - 1 >> log_gap
+        samples = length - 1 >> log_gap  # fewer than `affordable`, so a count can hold them
         self.buckets = _Buckets(search, count := 1 << samples.max(1).bit_length())
-        may_pay = self.buckets.exist & (fewest_steps < usual_steps)
+        may_pay = self.buckets.are_usable & (fewest_steps < usual_steps)
         fullest = self._build(select(may_pay, samples, 0), log_gap, select(may_pay, count, 0))
         needed = self._steps_within((fullest + 1 << log_gap) + skew)
         self.pays = may_pay & (needed < usual_steps)
@@ -107,7 +106,10 @@ class Guide:
         return fullest
 
     def start(self, bucket: Scalar) -> Scalar:
-        """Where the keys of a bucket begin, in the first level that they visit."""
+        """Where the keys of a bucket begin, in the first level that they visit.
+
+        Rounding down loses none, since a key that passes a whole node goes on just after it.
+        """
         return _count_in(self._samples_before, bucket) >> self._coarsening
 
 
