@@ -11,6 +11,7 @@ from support import (
     REALS,
     SEEDS,
     TUNING,
+    around,
     assert_same,
     compiled,
     indexing_sizes,
@@ -71,6 +72,14 @@ def test_one_program_for_any_number_of_tuples(data, indices, batch_dims):
         places = x.shape[:batch_dims] or [n + 1]
         at = tuples_into(x.shape[batch_dims:][: indices[0]], places)
         assert_same(program(x, at), oracles.gather_nd(x, at, batch_dims))
+
+
+def test_short_rows_of_a_table_beyond_the_cache():
+    for width in range(1, 2 * TUNING.max_lanes + 2):
+        x = sample((TUNING.cached_bytes // (4 * width) + 1, width), "float32")
+        for count in around(TUNING.short_rows_ahead, TUNING.rows_per_tile):
+            at = tuples_into([len(x)], [count])
+            assert_same(mo.gather_nd(x, at), x[at[0]])
 
 
 @pytest.mark.parametrize("width", [0, 1, 3, 2 * TUNING.max_lanes + 1])

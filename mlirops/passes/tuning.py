@@ -62,6 +62,7 @@ class Tuning:
 
     # Rows at random places are asked for this many rows ahead, up to this many bytes of each.
     rows_ahead: int = 24
+    short_rows_ahead: int = 12
     row_bytes_ahead: int = 512
     cached_bytes: int = 512 << 10
     points_per_turn: int = 4

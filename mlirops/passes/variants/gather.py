@@ -10,7 +10,7 @@ from mlir import ir
 
 from mlirops.dialect.indexing import NO_ROW
 from mlirops.emit import control, machine, native, rewrite, structured, tensors
-from mlirops.emit.scalar import Index, Scalar, index
+from mlirops.emit.scalar import Index, Scalar, index, select
 from mlirops.emit.tensors import Window
 from mlirops.emit.types import Value
 from mlirops.passes.tuning import Tuning
@@ -121,18 +121,34 @@ def specialize(op: ir.Operation, tuning: Tuning) -> None:
             return
         tile = tile_of_rows(gather.rows, start, size)
 
-        def rows(cut: Cut, prefetch: control.Body = first_line) -> Any:
+        def copy_row(number: Scalar, cut: Cut) -> None:
+            row = tensors.load(tile, number)
+            gather.part_of_row(start + number, row, (0, width), check.note_miss, cut)
+
+        def long_rows() -> None:
             with control.loop(0, size) as number:
                 with control.when(misses_cache):
-                    prefetch(tensors.load(tile, (number + tuning.rows_ahead).min(size - 1)))
-                row = tensors.load(tile, number)
-                gather.part_of_row(start + number, row, (0, width), check.note_miss, cut)
+                    first_lines(tensors.load(tile, (number + tuning.rows_ahead).min(size - 1)))
+                copy_row(number, partial(_overlapping, lanes))
 
-        # The widest piece that fits comes first, so two of them cover a short row.
-        pieces = (lanes >> level for level in range(lanes.bit_length() - 1))
-        long = width > 2 * lanes, partial(rows, partial(_overlapping, lanes), first_lines)
-        short = [(width >= n, partial(rows, partial(_both_ends, n))) for n in pieces]
-        control.first_of([long, *short], partial(rows, _at_most_one))
+        def copy_rows(first: Scalar, end: Scalar, cut: Cut) -> None:
+            with control.loop(first, end) as number:
+                copy_row(number, cut)
+
+        def short_rows() -> None:
+            """Prefetches go a group ahead. In the rows' own loop they would cost registers."""
+            group = select(misses_cache, tuning.short_rows_ahead, tuning.rows_per_tile)
+            with control.loop(0, size, group) as first:
+                end = (first + group).min(size)
+                with control.loop(end, (end + group).min(size)) as later:
+                    first_line(tensors.load(tile, later))
+                rows = partial(copy_rows, first, end)
+                pieces = (lanes >> level for level in range(lanes.bit_length() - 1))
+                widest_first = [(width >= n, partial(rows, partial(_both_ends, n))) for n in pieces]
+                control.first_of(widest_first, partial(rows, _at_most_one))
+
+        is_short = width <= select(misses_cache, lanes - 1, 2 * lanes)
+        control.branch(is_short, short_rows, long_rows)
 
     tasks = check.tasks(count.ceil_div(per_task), width)
     tensors.forall([tasks], [], gather_tile, variant="gather_points" if on_points else "with_rows")
