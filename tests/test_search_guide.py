@@ -74,7 +74,7 @@ def test_times_with_and_without_a_missing_one():
         check(table, keys_for(table, 1, table + np.timedelta64(1, "s")))
 
 
-def test_falling_bins_take_no_guide():
+def test_falling_bins_with_enough_keys_for_a_guide():
     bins = np.linspace(2**31 - 1, -(2**31), 999).astype("int32")
     x = keys_for(bins, 1, bins + 1)
     assert_same(mo.digitize(x, bins), np.digitize(x, bins))

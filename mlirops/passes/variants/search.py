@@ -18,6 +18,11 @@ from mlirops.passes.tuning import Tuning
 from mlirops.passes.variants.search_guide import Guide
 
 
+def _single_step(passes: Index) -> structured.Access:
+    """Has a fold take `passes` steps, 0 or 1, since a schedule cannot fuse across a branch."""
+    return tensors.generate(index(passes), types.index(), lambda step: step), "s"
+
+
 class Search:
     """An expanded search: bounds from keys, a fold over steps, and the op that finishes it."""
 
@@ -86,8 +91,7 @@ class Search:
         def in_leaf(bound: Scalar, _: Scalar, first: Scalar) -> list[Scalar]:
             return [first + self.count_in_node(self.table, first, bound, fanout)]
 
-        once = tensors.generate(index(passes), types.index(), lambda step: step)
-        positions = self.fold("leaf", [(bounds, self.loops), (once, "s")], firsts, in_leaf)
+        positions = self.fold("leaf", [(bounds, self.loops), _single_step(passes)], firsts, in_leaf)
         return self.finish_as(variant, {self.steps.result: positions})
 
     def finish_as(self, variant: str, mapping: dict[Value, Value]) -> list[Value]:
@@ -178,10 +182,8 @@ def _below_root(
         return select(guide.pays, guide.buckets.of(bound).to(passed.type), passed * fanout)
 
     starts = search.sweep(bounds, layout.root_ends(tree, guide.pays), bucket_or_start)
-    # A fold of one step or none, since a schedule cannot fuse across a branch.
-    once = tensors.generate(index(guide.pays), types.index(), lambda step: step)
     look_up = lambda _, bucket: [guide.start(bucket)]  # noqa: E731
-    return search.fold("steps", [(once, "s")], starts, look_up), guide.steps
+    return search.fold("steps", [_single_step(guide.pays)], starts, look_up), guide.steps
 
 
 def indexed(
