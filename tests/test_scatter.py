@@ -95,6 +95,32 @@ def test_sorted_indices_and_those_that_only_seem_so(rows, rest):
         mo.scatter_nd(x, at, updates, "add")
 
 
+def test_points_whose_rows_another_thread_finds():
+    x = rounding((150, 149))
+    fewest, most = (
+        TUNING.relay_rounds * n for n in (TUNING.relay_chunk_from, TUNING.relay_chunk_up_to)
+    )
+    for count, threads in zip([fewest, fewest + 1, most, most + 1], [1, 2, 7, 2]):
+        mo.set_num_threads(threads)
+        mixed, updates = tuples_into(x.shape, [count]), rounding(count, seed=1)
+        for at in (mixed, mixed % 149):
+            expected, own = oracles.scatter_nd(x, at, updates, "add"), x.copy()
+            assert_same(mo.scatter_nd(own, at, updates, "add"), expected)
+        at[1, -1] = 149
+        with raises(IndexError, f"holds 149 at flat position {2 * count - 1},"):
+            mo.scatter_nd(x, at, updates, "add")
+
+
+def test_many_rows_of_any_width_into_a_small_table():
+    count = 7 * TUNING.updates_per_padded_row
+    for width in range(2, 3 * TUNING.max_lanes):
+        x, updates = rounding((7, width)), rounding((count, width), seed=1)
+        at = tuples_into([7], [count], beyond=2)
+        expected = oracles.scatter_nd(x, at, updates, "add", bounds="drop")
+        assert_same(mo.scatter_nd(x, at, updates, "add", bounds="drop"), expected)
+        assert_same(mo.scatter_nd(x, at, updates, "add", bounds="drop", out=x), expected)
+
+
 @pytest.mark.parametrize(
     ("length", "index_axis", "bounds"), [(0, 0, "raise"), (2, -1, "drop"), (3, 0, "clip")]
 )

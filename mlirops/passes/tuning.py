@@ -65,6 +65,7 @@ class Tuning:
     short_rows_ahead: int = 12
     row_bytes_ahead: int = 512
     cached_bytes: int = 512 << 10
+    last_cache_bytes: int = 10 << 20
     points_per_turn: int = 4
 
     # A scatter sorts its updates by the part of the result that they go to, a chunk at a time.
@@ -81,6 +82,12 @@ class Tuning:
     updates_per_copy: int = 32 << 10
     most_copies: int = 16
     copy_up_to_bytes: int = 8 << 20
+    # One thread finds the rows of a chunk of points while another applies the chunk before.
+    relay_rounds: int = 8
+    relay_chunk_from: int = 3 << 10
+    relay_chunk_up_to: int = 32 << 10
+    relay_pairs_from_bytes: int = 64 << 10
+    updates_per_padded_row: int = 10
 
     sum_vectors: int = 2
     # A task reads several blocks at once, unless much work is fused in, which would be copied.

@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 FILES = """bounds collapse_sum combiners composition errors floats gather operand_errors scans
     scatter search_order searches selections sorts unique""".split()
 
-# These run no program, or are about the host's memory.
+# These run no program, or are about the host's memory or threads.
 CPU_ONLY = {
     "bounds.results_and_scratch_are_guarded",
     "bounds.work_fused_into_a_scan",
@@ -17,6 +17,7 @@ CPU_ONLY = {
     "combiners.every_ufunc_is_tested",
     "composition.named_dims_carry_through_the_builder",
     "errors.a_copy_that_does_not_fit_in_memory",
+    "scatter.points_whose_rows_another_thread_finds",
     "search_order.pairs_have_every_dtype_on_each_side",
 }
 

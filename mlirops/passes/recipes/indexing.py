@@ -39,6 +39,11 @@ def _gather_points(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
     _in_order(target, op, tuning)
 
 
+def _relay(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
+    transforms.mark(target, "cost", tuning.bytes_per_run)
+    _in_order(target, op, tuning)
+
+
 def _partition(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
     transforms.mark(target, "prefetch_stores")
     _with_rows(target, op, tuning)
@@ -70,6 +75,7 @@ RECIPES: dict[str, common.Recipe] = {
     "gather_points": _gather_points,
     "with_rows": _with_rows,
     "in_order": _in_order,
+    "relay": _relay,
     "partition": _partition,
     "row": _row,
     "piece": _piece,

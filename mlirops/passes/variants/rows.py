@@ -25,14 +25,20 @@ def tile_of_rows(rows: Value, start: Scalar, size: Index) -> Value:
     return tile
 
 
+def plain_rank(rows: Value) -> int:
+    """The length of the tuples, if their rows take no more than bounds and strides; else 0."""
+    op = rows.owner.operation
+    is_plain = rewrite.attribute(op, "mlirops.rows") == "plain"
+    return len(structured.operands(op)[0]) if is_plain else 0
+
+
 def for_each_point(
     rows: Value, table: Value, span: tuple[Scalar, Scalar], use: control.Body, tuning: Tuning
 ) -> None:
     """Emits `use(number, row)` for each tuple in order, of a `span` of at most `rows_per_tile`."""
     start, size = span
-    op, done = rows.owner.operation, index(0)
-    rank = len(structured.operands(op)[0])
-    if rewrite.attribute(op, "mlirops.rows") == "plain" and 1 <= rank <= tuning.straight_up_to_rank:
+    op, rank, done = rows.owner.operation, plain_rank(rows), index(0)
+    if 1 <= rank <= tuning.straight_up_to_rank:
         # Cache misses overlap best with little between them, and a longer tuple takes more.
         pays = (tensors.byte_count(table) <= tuning.cached_bytes) | (rank == 1)
         done = _straight_from_tuples(op, start, select(pays, size, 0), use, tuning)

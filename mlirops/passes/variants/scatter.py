@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 from mlir import ir
@@ -11,7 +12,7 @@ from mlirops.emit import control, machine, rewrite, structured, tensors, types
 from mlirops.emit.scalar import Scalar, constant, index
 from mlirops.emit.tensors import Window
 from mlirops.passes.tuning import Tuning
-from mlirops.passes.variants import scatter_runs
+from mlirops.passes.variants import scatter_padded, scatter_relay, scatter_runs
 from mlirops.passes.variants.rows import tile_of_rows
 from mlirops.passes.variants.scatter_loop import ExpandedScatter
 
@@ -19,14 +20,11 @@ from mlirops.passes.variants.scatter_loop import ExpandedScatter
 def _in_order(scatter: ExpandedScatter, tuning: Tuning) -> Any:
     """The data is copied on all threads, and one thread applies the updates."""
 
-    def copy(task: Scalar) -> None:
-        scatter.copy_data(*tensors.tile_of(task, tuning.elements_per_task, scatter.size))
-
     def apply_all(_: Scalar) -> None:
         everything = index(0), scatter.count
         scatter.apply_all(everything, scatter.result, scatter.check.unless_missing, tuning)
 
-    tensors.forall([scatter.size.ceil_div(tuning.elements_per_task)], [], copy, variant="tiles")
+    scatter.copy_all_data(tuning)
     tasks = scatter.check.tasks(scatter.count.min(1), scatter.size)
     tensors.forall([tasks], [], apply_all, variant="in_order")
 
@@ -128,12 +126,15 @@ def _jumps_about(scatter: ExpandedScatter, tuning: Tuning) -> Scalar:
 def _by_size(scatter: ExpandedScatter, tuning: Tuning) -> None:
     table_rows, row_bytes = scatter.table_rows, scatter.row_bytes
     misses_cache = table_rows * row_bytes >= tuning.partition_from_bytes
-    pays = (
-        (scatter.count * (row_bytes + tuning.miss_cost) >= tuning.partition_from_bytes)
-        & (misses_cache | (row_bytes >= tuning.partition_from_row_bytes))
-        & (table_rows > 1)
-        & (table_rows < tuning.parts << 31)
+    work = scatter.count * (row_bytes + tuning.miss_cost)
+    pays = (work >= tuning.partition_from_bytes) & (
+        misses_cache | (row_bytes >= tuning.partition_from_row_bytes)
     )
+    if not scatter.on_points:
+        # The parts read the updates out of order, which is cheap while those stay in cache.
+        is_cached = (work >= 2 * tuning.cached_bytes) & (work <= tuning.last_cache_bytes)
+        pays |= is_cached & (table_rows * row_bytes > tuning.cached_bytes)
+    pays &= (table_rows > 1) & (table_rows < tuning.parts << 31)
     if scatter.on_points:
         pays = control.both(pays, lambda: _jumps_about(scatter, tuning))
     cases = [(pays, lambda: _partitioned(scatter, tuning))]
@@ -146,6 +147,9 @@ def _by_size(scatter: ExpandedScatter, tuning: Tuning) -> None:
             (copies > 1) & (table_rows * row_bytes <= tuning.copy_up_to_bytes) & (scatter.size > 0)
         )
         cases.insert(0, (fits, lambda: _in_copies(scatter, copies, identity, tuning)))
+    for form in (scatter_padded, scatter_relay):
+        if form.may_pay(scatter):
+            cases.append((form.pays(scatter, tuning), partial(form.emit, scatter, tuning)))
     control.first_of(cases, lambda: _in_order(scatter, tuning))
 
 

@@ -10,7 +10,7 @@ from mlir import ir
 
 from mlirops.emit import control, native, rewrite, structured, tensors, types
 from mlirops.emit.maps import Map
-from mlirops.emit.scalar import Scalar, boolean
+from mlirops.emit.scalar import Index, Scalar, boolean
 from mlirops.emit.tensors import Window
 from mlirops.emit.types import Value
 from mlirops.passes.tuning import Tuning
@@ -28,6 +28,7 @@ class ExpandedScatter:
         [self.copy] = (op for op in rewrite.users(self.result) if op.name.startswith("linalg."))
         self.count, self.width = (Scalar(op.operands[1]) for op in rewrite.find(loop, "scf.for"))
         self.on_points = rewrite.attribute(loop, "mlirops.scatter") == "points"
+        self.arrays = [self.result, *self._updates]
         self.size, self.check = tensors.dim(self.result, 0), LateCheck(loop)
         self.table_rows = self.size // self.width.max(1)
         self.row_bytes = self.width * types.byte_size(tensors.element_type(self.result))
@@ -40,6 +41,12 @@ class ExpandedScatter:
         part = rewrite.clone(self.copy, {each: window.of(each) for each in self.copy.operands})
         if part.name == "linalg.generic":
             rewrite.mark(part, "variant", "row.start")
+
+    def copy_all_data(self, tuning: Tuning) -> None:
+        def copy(task: Scalar) -> None:
+            self.copy_data(*tensors.tile_of(task, tuning.elements_per_task, self.size))
+
+        tensors.forall([self.size.ceil_div(tuning.elements_per_task)], [], copy, variant="tiles")
 
     def _update(self, loaded: Sequence[Scalar]) -> Scalar:
         """The work that is fused into the reading of an update."""
@@ -55,13 +62,17 @@ class ExpandedScatter:
             [new] = rewrite.inline(self.combine, [tensors.load(table, row), payload])
             tensors.store(new, table, row)
             return
-        updates = [Window([payload * self.width], [self.width]).of(x) for x in self._updates]
-        target = Window([row * self.width], [self.width]).of(table)
+        self.apply_part(payload, 0, Window([row * self.width], [self.width]).of(table))
+
+    def apply_part(self, number: Scalar, column: Index, target: Value) -> None:
+        """Updates `target` with as many columns of one update."""
+        window = Window([number * self.width + column], tensors.shape(target))
 
         def combine(*at: Scalar) -> list[Scalar]:
             return rewrite.inline(self.combine, [at[-1], self._update(at[:-1])])
 
-        structured.elementwise([*updates, target], [target], combine, variant="updated_row")
+        ins = [*map(window.of, self._updates), target]
+        structured.elementwise(ins, [target], combine, variant="updated_row")
 
     def prefetch_update(self, number: Scalar, tuning: Tuning) -> None:
         for updates in self._updates:
@@ -75,20 +86,28 @@ class ExpandedScatter:
         *sources, target = map(native.element_address, self.copy.operands)
         return functools.reduce(operator.or_, map(target.eq, sources), boolean(False))
 
+    def for_each_update(
+        self, span: tuple[Scalar, Scalar], table: Value, use: control.Body, tuning: Tuning
+    ) -> None:
+        """Emits `use(number, row)` for a span of the updates in their order."""
+        first, count = span
+        with control.loop(0, count.ceil_div(tuning.rows_per_tile)) as tile:
+            done, size = tensors.tile_of(tile, tuning.rows_per_tile, count)
+            start = first + done
+            if self.on_points:
+                in_tile = lambda number, row: use(start + number, row)  # noqa: E731
+                for_each_point(self.rows, table, (start, size), in_tile, tuning)
+                return
+            rows = tile_of_rows(self.rows, start, size)
+            with control.loop(0, size) as number:
+                use(start + number, tensors.load(rows, number))
+
     def apply_all(
         self, span: tuple[Scalar, Scalar], table: Value, guard: control.Body, tuning: Tuning
     ) -> None:
         """Applies a span of the updates in their order, each through `guard(row, apply)`."""
-        first, count = span
-        with control.loop(0, count.ceil_div(tuning.rows_per_tile)) as tile:
-            start, size = tensors.tile_of(tile, tuning.rows_per_tile, count)
 
-            def update(number: Scalar, row: Scalar) -> None:
-                guard(row, lambda: self.apply(row, self.payload(first + start + number), table))
+        def update(number: Scalar, row: Scalar) -> None:
+            guard(row, lambda: self.apply(row, self.payload(number), table))
 
-            if self.on_points:
-                for_each_point(self.rows, table, (first + start, size), update, tuning)
-                return
-            rows = tile_of_rows(self.rows, first + start, size)
-            with control.loop(0, size) as number:
-                update(number, tensors.load(rows, number))
+        self.for_each_update(span, table, update, tuning)

@@ -55,6 +55,8 @@ func.func @rows(%data: tensor<?x?xf32>, %indices: tensor<1x?xi64>, %fill: tensor
 // CHECK:         mlirops.variant = "updated_row"
 // CHECK:       } {mlirops.variant = "tiles"}
 // CHECK-NEXT:  } else {
+// ...a padded copy of the table...
+// CHECK:       } {mlirops.variant = "with_rows.padded"}
 // ...and copying the data in tiles, for at most one task to apply them all.
 // CHECK:       } {mlirops.variant = "tiles"}
 // CHECK:       %[[ONE:.+]] = arith.minsi %{{.+}}, %c1{{(_[0-9]+)?}} :
