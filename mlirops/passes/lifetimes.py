@@ -8,6 +8,7 @@ from mlir.dialects import memref
 from mlirops.dialect import signature
 from mlirops.emit import rewrite, structured, tensors
 from mlirops.emit.context import run_upstream
+from mlirops.emit.types import Value
 
 _WHOLE_VIEWS = "memref.cast", "memref.collapse_shape", "memref.expand_shape"
 _EXITS = "scf.yield", "scf.condition", "func.return"
@@ -57,16 +58,25 @@ def _separate_results(function: ir.Operation) -> None:
     """Marks the allocation behind each result. An argument, a slice or a repeat is copied."""
     exit_ = rewrite.terminator(rewrite.body(function))
     for number, result in enumerate(exit_.operands):
-        source = result
-        while view := rewrite.produced_by(source, *_WHOLE_VIEWS):
-            source = view.operands[0]
-        alloc = rewrite.produced_by(source, "memref.alloc")
+        alloc = rewrite.produced_by(_origin(result), "memref.alloc")
         if alloc is None or "mlirops.result" in alloc.attributes:
             with rewrite.before(exit_):
                 own = tensors.buffer(tensors.shape(result), tensors.element_type(result))
                 exit_.operands[number] = structured.copy(result, own)
             alloc = own.owner.operation
         rewrite.mark(alloc, "result", number)
+
+
+def _origin(buffer: Value) -> Value:
+    """The buffer that this one is the whole of, whichever branches are taken."""
+    if view := rewrite.produced_by(buffer, *_WHOLE_VIEWS):
+        return _origin(view.operands[0])
+    if choice := rewrite.produced_by(buffer, "scf.if"):
+        number = list(choice.results).index(buffer)
+        exits = (rewrite.terminator(arm.blocks[0]) for arm in choice.regions)
+        first, second = (_origin(each.operands[number]) for each in exits)
+        return first if first == second else buffer
+    return buffer
 
 
 def _last_use(alloc: ir.Operation) -> ir.Operation | None:

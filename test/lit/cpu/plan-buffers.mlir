@@ -30,3 +30,22 @@ func.func @shared(%x: memref<?xf32>, %n: index) -> (memref<?xf32>, memref<?xf32>
   %y = memref.alloc(%n) : memref<?xf32>
   return %y, %y, %x : memref<?xf32>, memref<?xf32>, memref<?xf32>
 }
+
+// -----
+
+// A buffer that both arms of a branch yield is the result. One of two buffers is copied.
+// CHECK-LABEL: func.func @chosen
+// CHECK:       memref.alloc({{.*}}mlirops.result = 0
+// CHECK:       %[[EITHER:.+]]:2 = scf.if
+// CHECK:       %[[OWN:.+]] = memref.alloc({{.*}}mlirops.result = 1
+// CHECK-NEXT:  linalg.copy ins(%[[EITHER]]#1
+// CHECK:       return %[[EITHER]]#0, %[[OWN]]
+func.func @chosen(%c: i1, %x: memref<?xf32>, %n: index) -> (memref<?xf32>, memref<?xf32>) {
+  %y = memref.alloc(%n) : memref<?xf32>
+  %either:2 = scf.if %c -> (memref<?xf32>, memref<?xf32>) {
+    scf.yield %y, %y : memref<?xf32>, memref<?xf32>
+  } else {
+    scf.yield %y, %x : memref<?xf32>, memref<?xf32>
+  }
+  return %either#0, %either#1 : memref<?xf32>, memref<?xf32>
+}
