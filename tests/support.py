@@ -195,7 +195,9 @@ def column_shapes(*state):
     block = TUNING.column_block_bytes // max(np.dtype(each).itemsize for each in state)
     long, slabs = TUNING.chain_from_chunks * chunk, TUNING.elements_per_slab_task
     longer, most = TUNING.wide_chain_from_chunks * chunk, TUNING.chain_up_to_columns
+    strips = (TUNING.strips_from_vectors + 5) * lanes
     return [
+        *((2, n, strips + n % 3) for n in (1, *around(TUNING.rows_per_band), 35)),
         *((2, n, width) for n in (0, 1, 2, 9) for width in around(1, lanes, 2 * lanes, block)),
         *((slabs // (n * width) + 3, n, width) for n in (2, 3, 7) for width in (2, 5, lanes + 1)),
         *((2, 3, width) for width in around(slabs // lanes)),

@@ -132,6 +132,22 @@ def test_conversions_on_the_way_in_and_out(dtype, carried, result):
         assert_same(mo.cumsum(x, 1, reverse=True), sums.astype(result))
 
 
+@pytest.mark.parametrize(
+    ("dtype", "exclusive", "reverse"),
+    [("int64", False, False), ("int8", True, True), ("float32", True, False)],
+)
+def test_counts_of_truths(dtype, exclusive, reverse):
+    step, lanes = -1 if reverse else 1, TUNING.max_lanes
+    for shape in row_shapes(dtype) + [(3, n) for n in around(lanes, 2 * lanes, 20 * lanes)]:
+        # Any byte but 0 is true.
+        for x in (sample(shape, "bool"), np.full(shape, 255, "uint8").view(bool)):
+            ones = (x.view("uint8") != 0).astype(dtype)
+            expected = np.cumsum(ones[:, ::step], 1, dtype)[:, ::step] - exclusive * ones
+            assert_same(
+                mo.cumsum(x, 1, dtype=dtype, exclusive=exclusive, reverse=reverse), expected
+            )
+
+
 @pytest.mark.parametrize("exclusive", [False, True])
 def test_a_running_maximum_with_few_records(exclusive):
     def highest(a, b):

@@ -92,8 +92,10 @@ class TestEachCase:
 @pytest.mark.parametrize("name", [name for name, case in CASES.items() if case.batched])
 def test_many_rows_of_few_keys(name):
     for rows in around(1, TUNING.keys_per_tile, 30 * TUNING.keys_per_tile):
-        for count in (1, *around(TUNING.few_keys)):
+        for count in (1, *around(TUNING.sweep_from_keys)):
             CASES[name].check(programs(name), rows, 21, count)
+    for count in around(TUNING.few_keys):
+        CASES[name].check(programs(name), 131, TUNING.sweep_up_to_length + 1, count)
 
 
 @pytest.mark.parametrize("length", around(TUNING.sweep_up_to_length, TUNING.fanout**4))

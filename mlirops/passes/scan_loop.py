@@ -6,12 +6,13 @@ from collections.abc import Sequence
 
 from mlir import ir
 
-from mlirops.emit import rewrite, structured
+from mlirops.emit import rewrite, structured, types
 from mlirops.emit.context import error_at
 from mlirops.emit.scalar import Scalar, boolean, index, select
 
 # An integer maximum is one instruction, so a test for it would save little.
 _PICKS = "arith.select", "arith.maximumf", "arith.minimumf"
+_WIDENS = "arith.extui", "arith.uitofp"
 
 
 class ScanLoop:
@@ -57,6 +58,11 @@ class ScanLoop:
         [result, *others] = rewrite.terminator(block).operands
         add = rewrite.produced_by(result, "arith.addi", "arith.addf")
         return bool(add and not others and set(add.operands) == set(block.arguments))
+
+    def counts_truths(self) -> bool:
+        """Whether it is a sum of terms that are each 0 or 1."""
+        widen = rewrite.produced_by(self._call.operands[len(self.state)], *_WIDENS)
+        return self.only_adds() and widen is not None and types.bits(widen.operands[0].type) == 1
 
     def extend(
         self, prefix: Sequence[Scalar], local: Sequence[Scalar], at_start: Scalar

@@ -15,6 +15,7 @@ from mlirops.passes import tuning
 from mlirops.passes.scan_loop import ScanLoop
 
 _CHEAP_COMBINER = 5  # ops, with its return
+_MOST_IN_A_BYTE = 255
 
 
 def shuffle_scans(module: ir.Module) -> None:
@@ -45,13 +46,7 @@ def _vectorize(scan: ScanLoop) -> None:
         terms = _read(scan, lanes)
 
         def advance() -> list[Scalar]:
-            local, total = _sklansky(scan, moves, terms, lanes)
-            outputs = scan.extend(prefix, local, at_start)
-            if scan.exclusive and scan.is_seeded and scan.only_adds() and not terms[0].is_float:
-                outputs = [outputs[0] - terms[0]]  # exact, and cheaper than moving every lane
-            elif scan.exclusive:
-                shifted = [0, *range(lanes, 2 * lanes - 1)]
-                outputs = [vectors.shuffle(old, shifted, new) for old, new in zip(prefix, outputs)]
+            outputs, total = _outputs_and_total(scan, moves, prefix, terms, at_start)
             for value, slot in zip(scan.extend(prefix, total, at_start), held):
                 tensors.store(value, slot)
             return outputs
@@ -66,6 +61,30 @@ def _vectorize(scan: ScanLoop) -> None:
         else:
             _write(scan, advance(), lanes)
     scan.op.erase()
+
+
+def _outputs_and_total(
+    scan: ScanLoop, moves: LaneMoves, prefix: list[Scalar], terms: list[Scalar], at_start: Scalar
+) -> tuple[list[Scalar], list[Scalar]]:
+    """The total is of the terms alone, in every lane."""
+    lanes = terms[0].lanes or 1
+    if counts := scan.counts_truths() and lanes <= _MOST_IN_A_BYTE:
+        terms = [terms[0].to(types.integer(8))]
+        local = [_count(terms[0], lanes)]
+        total = [vectors.shuffle(local[0], [lanes - 1] * lanes)]
+    else:
+        local, total = _sklansky(scan, moves, terms, lanes)
+    # Subtraction is exact for integers, and cheaper than moving every lane.
+    subtracts = scan.exclusive and scan.is_seeded and scan.only_adds() and not terms[0].is_float
+    if subtracts:
+        local = [local[0] - terms[0]]
+    if counts:
+        local, total = ([x.as_unsigned().to(scan.state[0])] for [x] in (local, total))
+    outputs = scan.extend(prefix, local, at_start)
+    if scan.exclusive and not subtracts:
+        shifted = [0, *range(lanes, 2 * lanes - 1)]
+        outputs = [vectors.shuffle(old, shifted, new) for old, new in zip(prefix, outputs)]
+    return outputs, total
 
 
 def _same(olds: list[Scalar], news: list[Scalar]) -> Scalar:
@@ -110,6 +129,14 @@ def _sklansky(
     if len(rewrite.ops_of(rewrite.body(scan.combiner))) <= _CHEAP_COMBINER:
         return values, scan.combine(lower_ends, upper_ends)  # the same bits, and no wait
     return values, [moves.permute(each, [lanes - 1] * lanes) for each in values]
+
+
+def _count(truths: Scalar, lanes: int) -> Scalar:
+    """In bytes, since a register holds many of those and shifts them in one step."""
+    zeros = truths.like(0)
+    for shift in (1 << number for number in range(lanes.bit_length() - 1)):
+        truths += vectors.shuffle(zeros, range(lanes - shift, 2 * lanes - shift), truths)
+    return truths
 
 
 def _read(scan: ScanLoop, lanes: int) -> list[Scalar]:

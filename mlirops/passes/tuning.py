@@ -29,6 +29,10 @@ class Tuning:
     chain_below_rows: int = 16
     chain_up_to_columns: int = 256
     column_block_bytes: int = 4 << 10
+    strips_from_vectors: int = 256
+    strip_vectors: int = 4
+    rows_per_band: int = 16
+    clashing_bytes: int = 2 << 10
     # In a shorter row, the branch that skips a vector of a running maximum mispredicts too often.
     skip_from_vectors: int = 64
     # A short axis is scanned across rows while that takes at most this many steps for each row.
@@ -43,7 +47,7 @@ class Tuning:
     # One node of the sampled index. With fewer, the index would pass an eighth of the table.
     fanout: int = 16
     sweep_up_to_length: int = 512
-    sweep_from_keys: int = 16
+    sweep_from_keys: int = 8
     sweep_vectors: int = 2
     index_from_keys: int = 256
     index_elements_per_key: int = 128

@@ -7,6 +7,7 @@ from mlir import ir
 from mlirops.emit import tensors, transforms, types
 from mlirops.emit.transforms import Handle
 from mlirops.passes.recipes import common
+from mlirops.passes.scan_loop import ScanLoop
 from mlirops.passes.tuning import Tuning
 
 
@@ -47,7 +48,8 @@ def _parallelize_scan(target: Handle, op: ir.Operation, tuning: Tuning, sizes: l
 
 def _shuffle(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
     """Upstream cannot vectorize along the axis, so whole tiles are marked for shuffles."""
-    _, loop = transforms.tile(target, [0, _state_lanes(op, tuning)])
+    lanes = tuning.max_lanes if ScanLoop(op).counts_truths() else _state_lanes(op, tuning)
+    _, loop = transforms.tile(target, [0, lanes])
     transforms.mark(transforms.match_name(transforms.peel(loop), "linalg.generic"), "shuffle")
 
 
@@ -66,18 +68,35 @@ def _across_columns(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
         transforms.fold_slices(loop)
 
 
-def _columns(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
+def _blocks_of_columns(target: Handle, op: ir.Operation, tuning: Tuning) -> Handle:
     block = 8 * tuning.column_block_bytes // max(map(types.bits, common.elements(op)))
-    _across_columns(_parallelize_scan(target, op, tuning, [1, 0, block]), op, tuning)
+    return _parallelize_scan(target, op, tuning, [1, 0, block])
+
+
+def _columns(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
+    _across_columns(_blocks_of_columns(target, op, tuning), op, tuning)
+
+
+def _down_the_rows(target: Handle, lanes: int) -> Handle:
+    """One vector of columns, whose carries stay in registers. Returns the loop."""
+    _, loop = transforms.tile(target, [0, 1, 0])
+    common.vectorize_body(loop, lanes)
+    transforms.keep_in_registers(loop)
+    return loop
+
+
+def _strips(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
+    """A few lines of columns go down a band of rows, each of which the CPU fetches ahead of."""
+    lanes = tuning.strip_vectors * tuning.lanes(common.elements(op))
+    band, _ = transforms.tile(_blocks_of_columns(target, op, tuning), [0, tuning.rows_per_band, 0])
+    _, strips = transforms.tile(band, [0, 0, lanes])
+    _down_the_rows(transforms.match_name(transforms.peel(strips), "linalg.generic"), lanes)
 
 
 def _row_by_row(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
     """Columns too few for a vector take one with a mask, and their carries stay in it."""
     if not common.has_complex(op):
-        _, loop = transforms.tile(target, [0, 1, 0])
-        common.vectorize_body(loop, _state_lanes(op, tuning))
-        transforms.keep_in_registers(loop)
-        transforms.mark(loop, "overrun")
+        transforms.mark(_down_the_rows(target, _state_lanes(op, tuning)), "overrun")
 
 
 def _narrow_columns(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
@@ -89,6 +108,7 @@ RECIPES: dict[str, common.Recipe] = {
     "rows": _rows,
     "serial_rows": _serial_rows,
     "columns": _columns,
+    "strips": _strips,
     "narrow_columns": _narrow_columns,
     "chunk_narrow": _row_by_row,
     "chain": _chain,

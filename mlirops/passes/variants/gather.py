@@ -20,6 +20,10 @@ from mlirops.passes.variants.rows import LateCheck, for_each_point, row_prefetch
 Cut = Callable[[Scalar, control.Body], None]
 
 
+def _exactly(piece: int, size: Scalar, copy: control.Body) -> None:
+    copy(0, piece)
+
+
 def _both_ends(piece: int, size: Scalar, copy: control.Body) -> None:
     copy(0, piece)
     copy(size - piece, piece)
@@ -126,8 +130,11 @@ def specialize(op: ir.Operation, tuning: Tuning) -> None:
             gather.part_of_row(start + number, row, (0, width), check.note_miss, cut)
 
         def long_rows() -> None:
+            """The CPU itself fetches ahead of rows that rise without gaps."""
+            rise = tensors.load(tile, size - 1) - tensors.load(tile, 0)
+            jumps_about = misses_cache & (rise.as_unsigned() >= size)
             with control.loop(0, size) as number:
-                with control.when(misses_cache):
+                with control.when(jumps_about):
                     first_lines(tensors.load(tile, (number + tuning.rows_ahead).min(size - 1)))
                 copy_row(number, partial(_overlapping, lanes))
 
@@ -143,8 +150,11 @@ def specialize(op: ir.Operation, tuning: Tuning) -> None:
                 with control.loop(end, (end + group).min(size)) as later:
                     first_line(tensors.load(tile, later))
                 rows = partial(copy_rows, first, end)
-                pieces = (lanes >> level for level in range(lanes.bit_length() - 1))
-                widest_first = [(width >= n, partial(rows, partial(_both_ends, n))) for n in pieces]
+                widest_first = [
+                    (fits, partial(rows, partial(cut, piece)))
+                    for piece in (lanes >> level for level in range(lanes.bit_length() - 1))
+                    for fits, cut in [(width > piece, _both_ends), (width.eq(piece), _exactly)]
+                ]
                 control.first_of(widest_first, partial(rows, _at_most_one))
 
         is_short = width <= select(misses_cache, lanes - 1, 2 * lanes)

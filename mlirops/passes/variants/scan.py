@@ -9,9 +9,10 @@ from typing import Any
 
 from mlir import ir
 
-from mlirops.emit import control, rewrite, structured, tensors, types
+from mlirops.emit import control, machine, rewrite, structured, tensors, types
 from mlirops.emit.scalar import Scalar, boolean, index, select
 from mlirops.emit.types import Value
+from mlirops.passes.recipes import common
 from mlirops.passes.scan_loop import ScanLoop
 from mlirops.passes.tuning import Tuning
 from mlirops.passes.variants import scan_slabs
@@ -67,6 +68,16 @@ class ExpandedScan(ScanLoop):
         rewrite.erase_unused([self.op, *self.fills])
 
 
+def _suits_strips(scan: ExpandedScan, width: Scalar, tuning: Tuning) -> Scalar:
+    """Rows that lie about a multiple of a large power of two apart push each other out of cache."""
+    suits = width >= tuning.strips_from_vectors * tuning.lanes(scan.state)
+    for array in [*scan.sources, *scan.targets]:
+        row_bytes = width * types.byte_size(tensors.element_type(array))
+        suits &= (row_bytes + machine.CACHE_LINE // 2) % tuning.clashing_bytes >= machine.CACHE_LINE
+        suits &= tensors.byte_count(array) <= tuning.last_cache_bytes // 2
+    return suits
+
+
 def _by_shape(scan: ExpandedScan, may_regroup: Scalar, tuning: Tuning) -> list[Any]:
     """Whether the variant that the shape picks has regrouped, and its results."""
     outer, length, *inner = scan.sizes()
@@ -78,11 +89,11 @@ def _by_shape(scan: ExpandedScan, may_regroup: Scalar, tuning: Tuning) -> list[A
     def in_order() -> Any:
         if not inner:
             return scan.copy("serial_rows")
-        return control.branch(
-            inner[0] <= tuning.lanes(scan.state),
-            lambda: scan.copy("narrow_columns"),
-            lambda: scan.copy("columns"),
-        )
+        forms = {"narrow_columns": inner[0] <= tuning.lanes(scan.state)}
+        if not common.has_complex(scan.op):
+            forms["strips"] = _suits_strips(scan, inner[0], tuning)
+        copies = [(holds, functools.partial(scan.copy, name)) for name, holds in forms.items()]
+        return control.first_of(copies, lambda: scan.copy("columns"))
 
     width, cases = tensors.product(inner), []
     if scan.regroup != "never":

@@ -7,6 +7,7 @@ up to its own. That repeats work, but it keeps the serial order and needs no shu
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from mlir import ir
@@ -47,32 +48,40 @@ def emit(scan: ScanLoop, seeds: Sequence[Scalar], tuning: Tuning) -> list[Value]
     counter = types.integer(max(32, *map(types.bits, scan.state)))
     row, slab = width.to(counter), (length * width).to(counter)
 
-    def scan_vector(at: Scalar, places: Scalar) -> list[Scalar]:
-        """`places` has each lane's place in its slab, or -1 for a lane past the end."""
+    def scan_vector(at: Scalar, places: Scalar, exists: Scalar | None) -> list[Scalar]:
+        """`places` has each lane's place in its slab."""
+
+        def read(at: Scalar, mask: Scalar | None) -> list[Scalar]:
+            return scan.read([vectors.load(source, [at], lanes, mask) for source in sources])
 
         def step(turn: Scalar, reached: Scalar, *so_far: Scalar) -> list[Scalar]:
             """`reached` has the places that the lanes read from."""
-            back, counts, is_first = (length - 1 - turn) * width, reached >= 0, reached < row
-            terms = scan.read([vectors.load(x, [at - back], lanes, counts) for x in sources])
-            extended = scan.extend(so_far, terms, is_first)
+            back, counts = (length - 1 - turn) * width, reached >= 0
+            extended = scan.extend(so_far, read(at - back, counts), reached < row)
             return [reached + row, *(select(counts, *pair) for pair in zip(extended, so_far))]
 
+        if exists is not None:
+            places = select(exists, places, -1)
         start = [places + (row - slab), *(seed.spread(lanes) for seed in seeds)]
-        return scan.write(control.fold(0, length - int(scan.exclusive), start, step)[1:])
+        _, *state = control.fold(0, length - 1, start, step)
+        if not scan.exclusive:
+            state = scan.extend(state, read(at, exists), places < row)
+        return scan.write(state)
 
     def scan_tile(task: Scalar, *wholes: Value) -> list[Any]:
         first, count = tensors.tile_of(task, tuning.elements_per_slab_task, size)
-        window = Window([first], [count])
+        window, whole = Window([first], [count]), count & -lanes
 
-        def step(at: Scalar, places: Scalar, *parts: Value) -> list[Any]:
-            exists = vectors.first_lanes(count - at, lanes)
-            results = scan_vector(first + at, select(exists, places, -1))
+        def step(is_partial: bool, at: Scalar, places: Scalar, *parts: Value) -> list[Any]:
+            exists = vectors.first_lanes(count - at, lanes) if is_partial else None
+            results = scan_vector(first + at, places, exists)
             stored = (vectors.store(x, part, [at], exists) for x, part in zip(results, parts))
             return [_wrapped(places + advance, slab), *stored]
 
         advance, offset = slab.like(lanes) % slab, (first % index(slab)).to(counter)
         start = [_wrapped(lane_places + offset, slab), *map(window.of, wholes)]
-        _, *parts = control.fold(0, count, start, step, step=lanes)
+        start = control.fold(0, whole, start, partial(step, False), step=lanes)
+        _, *parts = control.fold(whole, count, start, partial(step, True), step=lanes)
         return [(part, window) for part in parts]
 
     lane_places = _lane_numbers(lanes, counter) % slab

@@ -24,6 +24,7 @@ func.func @rows(%x: tensor<?xf32>) -> tensor<?xf32> {
 // CHECK-DAG:   mlirops.variant = "chunk_columns"
 // CHECK-DAG:   mlirops.variant = "chunk_narrow"
 // CHECK-DAG:   mlirops.variant = "columns"
+// CHECK-DAG:   mlirops.variant = "strips"
 // CHECK-DAG:   mlirops.variant = "narrow_columns"
 func.func @columns(%x: tensor<?x?xf32>) -> tensor<?x?xf32> {
   %y = "mlirops.scan"(%x) ({
