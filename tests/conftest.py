@@ -38,6 +38,8 @@ def _is_exhaustive(test):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "exhaustive: runs only with --exhaustive")
+    # Else each of the hundreds of subprocesses starts threads that spin while NumPy is imported.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Workers and subprocesses inherit the variable, so the whole run shares one folder.
     if "MLIROPS_CACHE_DIR" not in os.environ:
         folder = tempfile.TemporaryDirectory(prefix="mlirops-", ignore_cleanup_errors=True)

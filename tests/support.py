@@ -39,6 +39,11 @@ def exhaustive_but(cases, *chosen):
     return [x if x in chosen else pytest.param(x, marks=pytest.mark.exhaustive) for x in cases]
 
 
+def exhaustive_rows_but(rows, *chosen):
+    """The same for a test of several parameters."""
+    return [x if x in chosen else pytest.param(*x, marks=pytest.mark.exhaustive) for x in rows]
+
+
 # Assertions
 
 

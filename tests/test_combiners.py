@@ -4,7 +4,16 @@ import math
 
 import numpy as np
 import pytest
-from support import REALS, affine, assert_same, awkward, compiled, raises, sample
+from support import (
+    REALS,
+    affine,
+    assert_same,
+    awkward,
+    compiled,
+    exhaustive_rows_but,
+    raises,
+    sample,
+)
 
 import mlirops as mo
 from mlirops.api import element
@@ -71,9 +80,11 @@ def test_every_ufunc_is_tested():
     ("first", "second", "names"),
     [
         ("bool", "bool", COMMON + BITWISE),
-        *((d, d, COMMON + NUMERIC + BITWISE) for d in ("int8", "uint8", "int64", "uint64")),
+        *((d, d, COMMON + NUMERIC + BITWISE) for d in ("uint8", "int64")),
+        *exhaustive_rows_but((d, d, COMMON + NUMERIC + BITWISE) for d in ("int8", "uint64")),
         ("int32", "uint16", [*COMMON, *NUMERIC, *BITWISE, "divide"]),
-        *((d, d, COMMON + NUMERIC + ROUNDED_ONCE) for d in ("float32", "float64")),
+        ("float32", "float32", COMMON + NUMERIC + ROUNDED_ONCE),
+        *exhaustive_rows_but([("float64", "float64", COMMON + NUMERIC + ROUNDED_ONCE)]),
         ("float32", "int32", COMMON + NUMERIC + ROUNDED_ONCE),
     ],
 )

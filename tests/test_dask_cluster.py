@@ -50,7 +50,8 @@ def processes(client):
 
 
 # First, while the workers have compiled little and so have the most room.
-@pytest.mark.parametrize("reverse", [False, pytest.param(True, marks=pytest.mark.exhaustive)])
+@pytest.mark.parametrize("reverse", [False, True])
+@pytest.mark.exhaustive
 def test_an_array_four_times_the_memory_of_all_the_workers(client, reverse):
     n, chunk = 4 * WORKERS * MEMORY_LIMIT // 8, 2**21
 

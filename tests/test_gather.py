@@ -14,6 +14,7 @@ from support import (
     around,
     assert_same,
     compiled,
+    exhaustive_but,
     indexing_sizes,
     raises,
     sample,
@@ -92,7 +93,10 @@ def test_rows_of_a_static_width(width):
         program(x, np.array([[0, 5]]))
 
 
-@pytest.mark.parametrize("dtype", [*REALS, *COMPLEX, "datetime64[s]"])
+@pytest.mark.parametrize(
+    "dtype",
+    exhaustive_but([*REALS, *COMPLEX, "M8[s]"], "bool", "bfloat16", "int32", "complex128", "M8[s]"),
+)
 def test_every_dtype(dtype):
     x, at = sample((5, 19), dtype), tuples_into([5], [40], beyond=1)
     for data in (x, x[:, 0]):

@@ -58,7 +58,7 @@ def exported(module, example, dims, exporter, folder):
     return mo.compile(load(path)), reference(onnx.load(path))
 
 
-@pytest.mark.parametrize("exporter", exhaustive_but(EXPORTERS, "dynamo", "torchscript"))
+@pytest.mark.parametrize("exporter", exhaustive_but(EXPORTERS, "dynamo"))
 def test_detr_position_embedding(exporter, tmp_path):
     example = torch.zeros(2, 5, 7, dtype=torch.bool)
     program, expected = exported(DetrPositions(), example, "bhw", exporter, tmp_path)

@@ -17,6 +17,7 @@ from support import (
     assert_same,
     column_shapes,
     compiled,
+    exhaustive_but,
     expected_scan,
     offset_by,
     row_shapes,
@@ -212,7 +213,7 @@ def test_results_too_large_for_the_cache(shape, reverse):
 
 
 @pytest.mark.parametrize("rank", [2, 3])
-@pytest.mark.parametrize("name", ["sum", "reverse affine"])
+@pytest.mark.parametrize("name", exhaustive_but(["sum", "reverse affine"], "sum"))
 @pytest.mark.parametrize("width", [16, 32])
 def test_narrower_vectors(width, name, rank, monkeypatch):
     monkeypatch.setenv("MLIROPS_CACHE_MIB", "0")  # its keys do not see these patches

@@ -13,6 +13,8 @@ from support import (
     TUNING,
     assert_same,
     compiled,
+    exhaustive_but,
+    exhaustive_rows_but,
     indexing_sizes,
     offset_by,
     raises,
@@ -23,6 +25,7 @@ from support import (
 import mlirops as mo
 
 MODES = ["update", "add", "mul", "min", "max"]
+INTEGER_MODES = list(zip(REALS, ["add", "min", "mul", "max", "add", "max", "min", "mul", "max"]))
 DIMS = st.lists(st.integers(0, 4), max_size=2)
 # Enough float32 rows and updates for a scatter to be partitioned.
 LONG, MANY = TUNING.partition_from_bytes // 4 + 3, 9 * TUNING.updates_per_chunk + 3
@@ -54,7 +57,7 @@ def test_every_tile_edge(has_rows, mode, bounds):
         assert_same((scatter(*inputs), reference(*inputs)), (expected, expected))
 
 
-@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("mode", exhaustive_but(MODES, "update", "add", "max"))
 @pytest.mark.parametrize("shape", [(LONG,), (LONG // 16, 17)])
 def test_skewed_indices_on_any_number_of_threads(shape, mode):
     x, updates = rounding(shape), rounding((MANY, *shape[1:]), seed=1)
@@ -140,7 +143,8 @@ def test_any_shapes_with_updates_that_broadcast(length, index_axis, bounds, plac
 @pytest.mark.parametrize(
     ("dtype", "mode"),
     [
-        *zip(REALS, ["add", "min", "mul", "max", "add", "max", "min", "mul", "max"]),
+        *INTEGER_MODES[::3],
+        *exhaustive_rows_but(INTEGER_MODES[1::3] + INTEGER_MODES[2::3]),
         *((dtype, "add") for dtype in ["float16", "bfloat16", "float64", *COMPLEX]),
         *[("float16", "max"), ("bfloat16", "mul"), ("bool", "mul")],
     ],

@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 import pytest
-from support import REALS, TUNING, assert_same, awkward, compiled, raises
+from support import REALS, TUNING, assert_same, awkward, compiled, exhaustive_rows_but, raises
 
 import mlirops as mo
 
@@ -43,7 +43,9 @@ def test_pairs_have_every_dtype_on_each_side():
     assert [set(side) for side in zip(*PAIRS)] == [set(REALS)] * 2
 
 
-@pytest.mark.parametrize(("table_dtype", "key_dtype"), PAIRS)
+@pytest.mark.parametrize(
+    ("table_dtype", "key_dtype"), exhaustive_rows_but(PAIRS, *PAIRS[1::3], *PAIRS[11::3])
+)
 def test_mixed_dtypes(table_dtype, key_dtype):
     program = compiled(both_sides, (1, table_dtype), (1, key_dtype))
     values, keys = awkward(table_dtype), awkward(key_dtype)

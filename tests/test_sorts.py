@@ -5,7 +5,17 @@ import oracles
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import REALS, SEEDS, TUNING, assert_same, awkward, compiled, sample, sort_shapes
+from support import (
+    REALS,
+    SEEDS,
+    TUNING,
+    assert_same,
+    awkward,
+    compiled,
+    exhaustive_but,
+    sample,
+    sort_shapes,
+)
 
 import mlirops as mo
 
@@ -24,7 +34,9 @@ def test_every_tile_edge(schedule, dtype, descending):
         assert_same(program(x := sample(shape, dtype)), both(x, oracles))
 
 
-@pytest.mark.parametrize("dtype", REALS)
+@pytest.mark.parametrize(
+    "dtype", exhaustive_but(REALS, "bool", "int8", "uint32", "int64", "float16", "float64")
+)
 def test_limits_zeros_and_nans_of_every_dtype(dtype):
     descending, rng = REALS.index(dtype) % 2 == 0, np.random.default_rng(0)
     for length in (TUNING.ranked_run, 3 * TUNING.ranked_run + 1, RADIX):

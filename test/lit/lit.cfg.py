@@ -24,7 +24,7 @@ llvm_tools = Path(sysconfig.get_path("platlib"), "llvm", "bin")  # has `not`
 folders = [sysconfig.get_path("scripts"), Path(sys.executable).parent, llvm_tools]
 config.environment["PATH"] = os.pathsep.join([*map(str, folders), config.environment["PATH"]])
 # NumPy tells mlirops the vector width, so this variable tries a narrower one.
-for name in ("NPY_DISABLE_CPU_FEATURES", "PYTHONPATH"):
+for name in ("NPY_DISABLE_CPU_FEATURES", "OPENBLAS_NUM_THREADS", "PYTHONPATH"):
     if name in os.environ:
         config.environment[name] = os.environ[name]
 config.environment["MLIROPS_CACHE_DIR"] = str(Path(config.test_exec_root, "cache").resolve())

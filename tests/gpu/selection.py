@@ -41,7 +41,7 @@ _CASES = {
     "collapse_sum.every_dtype": ["int8", "complex64"],
     "collapse_sum.a_sum_of_negative_zeros_is_negative_and_an_empty_sum_is_not": ["float16"],
     "collapse_sum.long_sums_are_accurate_and_the_same_on_any_number_of_threads": ["full2-*"],
-    "combiners.exact_ufuncs": ["int64-int64-*", "float32-float32-*"],
+    "combiners.exact_ufuncs": ["float32-float32-*"],
     "combiners.approximate_ufuncs": ["float32"],
     "combiners.casts": ["f8"],
     "combiners.division_never_traps_in_a_vector": ["1-int8"],
