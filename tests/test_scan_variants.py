@@ -149,6 +149,13 @@ def test_counts_of_truths(dtype, exclusive, reverse):
             )
 
 
+def test_a_float_count_keeps_the_sign_of_its_identity():
+    x, expected = np.ones(2 * TUNING.max_lanes, bool), np.arange(2 * TUNING.max_lanes, dtype="f4")
+    counts = mo.scan("add", x, dtype="f4", exclusive=True, identity=-0.0)
+    assert_same(counts, np.where(expected, expected, -expected))
+    assert np.signbit(counts[0])
+
+
 @pytest.mark.parametrize("exclusive", [False, True])
 def test_a_running_maximum_with_few_records(exclusive):
     def highest(a, b):

@@ -15,7 +15,7 @@ from mlirops.passes import tuning
 from mlirops.passes.scan_loop import ScanLoop
 
 _CHEAP_COMBINER = 5  # ops, with its return
-_MOST_IN_A_BYTE = 255
+_MOST_IN_A_BYTE = 255  # a schedule may ask for wider vectors
 
 
 def shuffle_scans(module: ir.Module) -> None:
@@ -68,18 +68,13 @@ def _outputs_and_total(
 ) -> tuple[list[Scalar], list[Scalar]]:
     """The total is of the terms alone, in every lane."""
     lanes = terms[0].lanes or 1
-    if counts := scan.counts_truths() and lanes <= _MOST_IN_A_BYTE:
-        terms = [terms[0].to(types.integer(8))]
-        local = [_count(terms[0], lanes)]
-        total = [vectors.shuffle(local[0], [lanes - 1] * lanes)]
-    else:
-        local, total = _sklansky(scan, moves, terms, lanes)
     # Subtraction is exact for integers, and cheaper than moving every lane.
     subtracts = scan.exclusive and scan.is_seeded and scan.only_adds() and not terms[0].is_float
-    if subtracts:
-        local = [local[0] - terms[0]]
-    if counts:
-        local, total = ([x.as_unsigned().to(scan.state[0])] for [x] in (local, total))
+    if scan.counts_truths() and lanes <= _MOST_IN_A_BYTE:
+        local, total = _count(terms[0], lanes, without_own=subtracts)
+    else:
+        local, total = _sklansky(scan, moves, terms, lanes)
+        local = [local[0] - terms[0]] if subtracts else local
     outputs = scan.extend(prefix, local, at_start)
     if scan.exclusive and not subtracts:
         shifted = [0, *range(lanes, 2 * lanes - 1)]
@@ -131,12 +126,14 @@ def _sklansky(
     return values, [moves.permute(each, [lanes - 1] * lanes) for each in values]
 
 
-def _count(truths: Scalar, lanes: int) -> Scalar:
-    """In bytes, since a register holds many of those and shifts them in one step."""
-    zeros = truths.like(0)
+def _count(truths: Scalar, lanes: int, without_own: bool) -> tuple[list[Scalar], list[Scalar]]:
+    """As `_sklansky`, but in bytes, since a register holds many and shifts them in one step."""
+    counts = own = truths.to(types.integer(8), unsigned=True)
     for shift in (1 << number for number in range(lanes.bit_length() - 1)):
-        truths += vectors.shuffle(zeros, range(lanes - shift, 2 * lanes - shift), truths)
-    return truths
+        counts += vectors.shuffle(own.like(0), range(lanes - shift, 2 * lanes - shift), counts)
+    local = counts - own if without_own else counts
+    total, element = vectors.shuffle(counts, [lanes - 1] * lanes), types.element_of(truths.type)
+    return [local.as_unsigned().to(element)], [total.as_unsigned().to(element)]
 
 
 def _read(scan: ScanLoop, lanes: int) -> list[Scalar]:

@@ -91,6 +91,7 @@ class Tuning:
     relay_chunk_from: int = 3 << 10
     relay_chunk_up_to: int = 32 << 10
     relay_pairs_from_bytes: int = 64 << 10
+    relay_task_cost: int = 512 << 10
     updates_per_padded_row: int = 10
 
     sum_vectors: int = 2

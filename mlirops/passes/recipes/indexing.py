@@ -40,7 +40,8 @@ def _gather_points(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
 
 
 def _relay(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
-    transforms.mark(target, "cost", tuning.bytes_per_run)
+    """Each round is worth a second thread, however small the table."""
+    transforms.mark(target, "cost", tuning.relay_task_cost)
     _in_order(target, op, tuning)
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -38,6 +38,13 @@ def _overlapping(piece: int, size: Scalar, copy: control.Body) -> None:
 def _at_most_one(size: Scalar, copy: control.Body) -> None:
     with control.when(size.ne(0)):
         copy(0, 1)
+
+
+def _short_cuts(width: Scalar, lanes: int) -> Iterator[tuple[Scalar, Cut]]:
+    """For rows of 2 to `2 * lanes` elements, the widest first, each with when it fits."""
+    for piece in (lanes >> level for level in range(lanes.bit_length() - 1)):
+        yield width > piece, partial(_both_ends, piece)
+        yield width.eq(piece), partial(_exactly, piece)
 
 
 class Gather:
@@ -130,7 +137,7 @@ def specialize(op: ir.Operation, tuning: Tuning) -> None:
             gather.part_of_row(start + number, row, (0, width), check.note_miss, cut)
 
         def long_rows() -> None:
-            """The CPU itself fetches ahead of rows that rise without gaps."""
+            """If a tile ends just past its first row, they are likely sorted and need no hints."""
             rise = tensors.load(tile, size - 1) - tensors.load(tile, 0)
             jumps_about = misses_cache & (rise.as_unsigned() >= size)
             with control.loop(0, size) as number:
@@ -150,12 +157,8 @@ def specialize(op: ir.Operation, tuning: Tuning) -> None:
                 with control.loop(end, (end + group).min(size)) as later:
                     first_line(tensors.load(tile, later))
                 rows = partial(copy_rows, first, end)
-                widest_first = [
-                    (fits, partial(rows, partial(cut, piece)))
-                    for piece in (lanes >> level for level in range(lanes.bit_length() - 1))
-                    for fits, cut in [(width > piece, _both_ends), (width.eq(piece), _exactly)]
-                ]
-                control.first_of(widest_first, partial(rows, _at_most_one))
+                forms = [(fits, partial(rows, cut)) for fits, cut in _short_cuts(width, lanes)]
+                control.first_of(forms, partial(rows, _at_most_one))
 
         is_short = width <= select(misses_cache, lanes - 1, 2 * lanes)
         control.branch(is_short, short_rows, long_rows)

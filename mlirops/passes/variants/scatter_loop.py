@@ -89,7 +89,7 @@ class ExpandedScatter:
     def for_each_update(
         self, span: tuple[Scalar, Scalar], table: Value, use: control.Body, tuning: Tuning
     ) -> None:
-        """Emits `use(number, row)` for a span of the updates in their order."""
+        """Emits `use(number, row)` for a span of the updates in order. `use` writes to `table`."""
         first, count = span
         with control.loop(0, count.ceil_div(tuning.rows_per_tile)) as tile:
             done, size = tensors.tile_of(tile, tuning.rows_per_tile, count)

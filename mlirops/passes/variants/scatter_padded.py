@@ -34,17 +34,16 @@ def pays(scatter: ExpandedScatter, tuning: Tuning) -> Scalar:
 
 def emit(scatter: ExpandedScatter, tuning: Tuning) -> None:
     lanes, width = _lanes(scatter, tuning), scatter.width
-    last = width & -lanes
-    padded = tensors.buffer(
-        [scatter.table_rows * (last + lanes)], tensors.element_type(scatter.result)
-    )
+    whole = width & -lanes
+    stride = whole + lanes
+    padded = tensors.buffer([scatter.table_rows * stride], tensors.element_type(scatter.result))
 
     def each_vector(row: Scalar, visit: control.Body) -> None:
         """Emits `visit(column, its vector in the copy)`."""
-        start = row * (last + lanes)
-        with control.loop(0, last, lanes) as column:
+        start = row * stride
+        with control.loop(0, whole, lanes) as column:
             visit(column, Window([start + column], [lanes]).of(padded))
-        visit(width - lanes, Window([start + last], [lanes]).of(padded))
+        visit(width - lanes, Window([start + whole], [lanes]).of(padded))
 
     def take(row: Scalar, column: Scalar, part: Value) -> None:
         vectors.store(vectors.load(scatter.result, [row * width + column], lanes), part, [0])

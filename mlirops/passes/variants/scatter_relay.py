@@ -5,6 +5,8 @@ In each round, one task applies the chunk whose rows the other found in the roun
 
 from __future__ import annotations
 
+from functools import partial
+
 from mlirops.emit import control, rewrite, tensors, types
 from mlirops.emit.scalar import Scalar, index
 from mlirops.passes.tuning import Tuning
@@ -13,7 +15,7 @@ from mlirops.passes.variants.scatter_loop import ExpandedScatter
 
 
 def may_pay(scatter: ExpandedScatter) -> bool:
-    """A single index is its own row, so there is nothing to find."""
+    """A single index is its own row, unless it is clipped or has fused work."""
     return scatter.on_points and plain_rank(scatter.rows) != 1
 
 
@@ -21,7 +23,7 @@ def pays(scatter: ExpandedScatter, tuning: Tuning) -> Scalar:
     """Pairs into the nearest cache are applied as fast as their rows could be handed over."""
     is_long = scatter.count >= tuning.relay_rounds * tuning.relay_chunk_from
     if plain_rank(scatter.rows) == 2:
-        is_long &= scatter.size * scatter.row_bytes > tuning.relay_pairs_from_bytes
+        is_long &= scatter.table_rows * scatter.row_bytes > tuning.relay_pairs_from_bytes
     return is_long & (scatter.size > 0) & (scatter.size < 1 << 31)
 
 
@@ -47,7 +49,7 @@ def emit(scatter: ExpandedScatter, tuning: Tuning) -> None:
                 row, lambda: scatter.apply(row, scatter.payload(first + number), scatter.result)
             )
 
-    def take_turn(task: Scalar) -> None:
+    def take_turn(chunk: Scalar, task: Scalar) -> None:
         with control.when(task.eq(0) & (chunk > 0)):
             apply(chunk - 1)
         with control.when(task.eq(1) & (chunk < chunks)):
@@ -55,4 +57,4 @@ def emit(scatter: ExpandedScatter, tuning: Tuning) -> None:
 
     scatter.copy_all_data(tuning)
     with control.loop(0, chunks + 1) as chunk:
-        tensors.forall([2], [], take_turn, variant="relay")
+        tensors.forall([2], [], partial(take_turn, chunk), variant="relay")
