@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from mlir import ir
 
-from mlirops.emit import rewrite, transforms
+from mlirops.emit import rewrite, tensors, transforms
 from mlirops.emit.maps import Map
 from mlirops.emit.transforms import Handle
 from mlirops.passes.recipes import common
@@ -42,7 +42,9 @@ def _map(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
     tile, forall = transforms.parallelize(target, sizes)
     transforms.mark(forall, "prefetch", tuning.prefetch_bytes)
     transforms.mark(forall, "stream_from", tuning.stream_from_bytes)
-    transforms.mark(tile, "map_lanes", tuning.lanes(common.elements(op)))
+    # A Python float comes as one float64, which must not halve the lanes of float32 arrays.
+    arrays = [array for array in op.operands if tensors.rank(array)] or list(op.operands)
+    transforms.mark(tile, "map_lanes", tuning.lanes(map(tensors.element_type, arrays)))
 
 
 def _row_sum(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
