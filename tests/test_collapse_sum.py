@@ -45,7 +45,12 @@ def test_any_shapes_in_any_order_in_memory(dims, dropped, seed):
 
 @pytest.mark.parametrize(
     ("full", "shape"),
-    [((2, 3), (3,)), ((2, 3, 4), (2, 1, 4)), ((2, 3, 4, 5), (3, 1, 5)), ((2,) * 6, (2, 1) * 3)],
+    [
+        ((2, 3), (3,)),
+        ((2, 3, 4), (2, 1, 4)),
+        ((2, 3, 4, 5), (3, 1, 5)),
+        pytest.param((2,) * 6, (2, 1) * 3, marks=pytest.mark.exhaustive),
+    ],
 )
 def test_static_shapes(full, shape):
     x = sample(full, "int32")

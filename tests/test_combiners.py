@@ -82,7 +82,7 @@ def test_every_ufunc_is_tested():
         ("bool", "bool", COMMON + BITWISE),
         *((d, d, COMMON + NUMERIC + BITWISE) for d in ("uint8", "int64")),
         *exhaustive_rows_but((d, d, COMMON + NUMERIC + BITWISE) for d in ("int8", "uint64")),
-        ("int32", "uint16", [*COMMON, *NUMERIC, *BITWISE, "divide"]),
+        *exhaustive_rows_but([("int32", "uint16", [*COMMON, *NUMERIC, *BITWISE, "divide"])]),
         ("float32", "float32", COMMON + NUMERIC + ROUNDED_ONCE),
         *exhaustive_rows_but([("float64", "float64", COMMON + NUMERIC + ROUNDED_ONCE)]),
         ("float32", "int32", COMMON + NUMERIC + ROUNDED_ONCE),

@@ -125,7 +125,8 @@ def test_many_rows_of_any_width_into_a_small_table():
 
 
 @pytest.mark.parametrize(
-    ("length", "index_axis", "bounds"), [(0, 0, "raise"), (2, -1, "drop"), (3, 0, "clip")]
+    ("length", "index_axis", "bounds"),
+    [(0, 0, "raise"), (2, -1, "drop"), *exhaustive_rows_but([(3, 0, "clip")])],
 )
 @given(places=DIMS, rest=DIMS, seed=SEEDS)
 def test_any_shapes_with_updates_that_broadcast(length, index_axis, bounds, places, rest, seed):

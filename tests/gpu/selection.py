@@ -53,6 +53,7 @@ _CASES = {
     "errors.*": ["*"],
     "floats.halves_accumulate_in_float32": ["float16-*"],
     "floats.a_long_float32_sum_does_not_stall": [],
+    "floats.exclusive_sums_and_totals_have_the_bits_of_inclusive_ones": [],
     "floats.nothing_is_found_by_subtraction": ["*"],
     "floats.subnormals_are_kept": ["*16", "float32"],
     "floats.a_product_stays_zero": ["cumprod"],
@@ -102,6 +103,7 @@ _CASES = {
     "unique.every_tile_edge": [],
     "unique.each_choice_of_results": ["wanted1"],
     "unique.limits_zeros_and_nans": [],
+    "unique.many_slices": [],
 }
 
 
