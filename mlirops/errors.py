@@ -32,6 +32,14 @@ class BoundsError(Error, IndexError):
     """An index outside its dim."""
 
 
+class RangeError(Error, OverflowError):
+    """A number that does not fit in its dtype."""
+
+
+class DivisionError(Error, ZeroDivisionError):
+    """A Python number that is divided by 0."""
+
+
 class AllocationError(Error, MemoryError):
     """An array that does not fit in memory."""
 
@@ -75,4 +83,6 @@ RUN_TIME_ERRORS: dict[str, type[Error]] = {
     "index": BoundsError,
     "memory": AllocationError,
     "device": DeviceError,
+    "overflow": RangeError,
+    "division": DivisionError,
 }

@@ -20,7 +20,7 @@ from mlirops.emit.scalar import Scalar, select
 from mlirops.runtime import layouts, memory, pool
 
 MESSAGE_BYTES = 1024
-STATUSES = {"value": 1, "index": 2, "memory": 3, "device": 4}
+STATUSES = {"value": 1, "index": 2, "memory": 3, "device": 4, "overflow": 5, "division": 6}
 SET_THREADS = "_set_num_threads"
 
 
