@@ -12,36 +12,57 @@ import numpy as np
 from mlirops import dtypes, limits
 from mlirops.dtypes import Array
 from mlirops.errors import AllocationError, ArgumentError, ArgumentTypeError, Error
+from mlirops.runtime import meanings
 from mlirops.runtime.cuda.arrays import DeviceArray
 from mlirops.runtime.libraries import TORCH, is_mutable, library_of, strides_on_gpu
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 _ARRAY_PROTOCOLS = "__array__", "__array_interface__", "__array_struct__", "__dlpack__"
+_ARRAY_LIKE = "shape", "to_numpy"
+_BARE = frozenset([bool, int, float, complex, np.ndarray])
 
 
 def as_array(value: Any, what: str) -> Array:
-    """`value` as an ndarray of a supported dtype, in any layout, or as its like on a GPU."""
-    if type(value) is not np.ndarray:
-        try:
-            _refuse_masked_or_lazy(value, what)
-            array = library_of(value).view(value, what)
-        except (TypeError, ValueError, RuntimeError, BufferError, MemoryError) as error:
-            if isinstance(error, Error):
-                raise
-            if isinstance(error, RecursionError):
-                refuse_deep(value, what)
-            # PyTorch's is a RuntimeError.
-            if isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError":
-                raise AllocationError(f"{what} needs a copy that does not fit: {error}") from None
-            kind = ArgumentError if isinstance(error, ValueError) else ArgumentTypeError
-            raise kind(f"{what} cannot be read as an array: {error}") from None
-        if array.dtype == np.float64 and _is_sequence(value):
-            _refuse_rounded_integers(value, array, what)
-        value = array
-    dtypes.of(value, what)
-    result: Array = value
-    return result
+    """`value` as an ndarray of a supported dtype, in any layout, or as its like on a GPU.
+
+    An array that is more than its values, as one with a unit or a mask is, raises.
+    """
+    array: Array = value if type(value) is np.ndarray else _read(value, what, False)
+    dtypes.of(array, what)
+    return array
+
+
+def as_plain_array(value: Any, what: str) -> Array:
+    """`as_array` for a traced function, which also refuses one with operators of its own."""
+    array: Array = value if type(value) is np.ndarray else _read(value, what, True)
+    dtypes.of(array, what)
+    return array
+
+
+def _read(value: Any, what: str, is_strict: bool) -> Array:
+    try:
+        _refuse_more_than_values(value, what, is_strict)
+        array: Array = library_of(value).view(value, what)
+    except (TypeError, ValueError, RuntimeError, BufferError, MemoryError) as error:
+        if isinstance(error, Error):
+            raise
+        if isinstance(error, RecursionError):
+            refuse_deep(value, what)
+        # PyTorch's is a RuntimeError.
+        if isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError":
+            raise AllocationError(f"{what} needs a copy that does not fit: {error}") from None
+        kind = ArgumentError if isinstance(error, ValueError) else ArgumentTypeError
+        raise kind(f"{what} cannot be read as an array: {error}") from None
+    if type(array) not in (np.ndarray, DeviceArray):
+        if array is not value:
+            meanings.refuse(array, f"{what}, as an array,")
+        array = np.asarray(array)
+    if array.dtype == np.float64 and _is_sequence(value):
+        _refuse_rounded_integers(value, array, what)
+    elif array.dtype == object and any(hasattr(type(value), name) for name in _ARRAY_LIKE):
+        raise meanings.refusal(value, what, "an array that NumPy reads as objects")
+    return array
 
 
 def refuse_deep(value: Any, what: str) -> None:
@@ -75,7 +96,11 @@ def refuses_deep(what: str) -> Callable[[_Function], _Function]:
 
 def is_lazy(value: Any) -> bool:
     """Whether it is a Dask collection, which any look at its values would compute."""
-    return hasattr(type(value), "__dask_graph__")
+    if not hasattr(type(value), "__dask_graph__"):
+        return False
+    # A wrapper has the method whatever it wraps. Without Dask it wraps nothing of Dask's.
+    dask = sys.modules.get("dask")
+    return dask is not None and bool(dask.is_dask_collection(value))
 
 
 def _is_sequence(value: Any) -> bool:
@@ -88,24 +113,29 @@ def _is_sequence(value: Any) -> bool:
     if any(hasattr(value, name) for name in _ARRAY_PROTOCOLS):
         return False
     try:
+        len(value)  # a sparse matrix has the method only to refuse
+    except TypeError:
+        return False
+    try:
         memoryview(value)
     except TypeError:
         return True
     return False
 
 
-def _refuse_masked_or_lazy(value: Any, what: str) -> None:
-    masked = getattr(sys.modules.get("numpy.ma"), "MaskedArray", ())
-    if isinstance(value, masked):
-        raise ArgumentTypeError(f"{what} is a masked array; expected a plain one")
-    if is_lazy(value):
-        raise ArgumentTypeError(
-            f"{what} is or holds a Dask collection, and this call has no Dask form; "
-            "expected an array in memory"
-        )
-    if _is_sequence(value) and not set(map(type, value)) <= {bool, int, float}:
+def _refuse_more_than_values(value: Any, what: str, is_strict: bool) -> None:
+    if type(value) in _BARE or isinstance(value, np.generic):
+        return
+    if type(value) not in (list, tuple):
+        if is_lazy(value):
+            raise ArgumentTypeError(
+                f"{what} is or holds a Dask collection, and this call has no Dask form; "
+                "expected an array in memory"
+            )
+        meanings.refuse(value, what, is_strict)
+    if _is_sequence(value) and not set(map(type, value)) <= _BARE:
         for item in value:
-            _refuse_masked_or_lazy(item, what)
+            _refuse_more_than_values(item, what, is_strict)
 
 
 def _refuse_rounded_integers(items: Any, array: Array, what: str) -> None:

@@ -32,7 +32,7 @@ class Library:
 
     def view(self, array: Any, what: str) -> Any:
         """An ndarray in any layout, or a `DeviceArray`."""
-        return np.asarray(array)
+        return np.asanyarray(array)
 
     def wrap(self, result: Any) -> Any:
         if type(result) is DeviceArray:
@@ -168,7 +168,20 @@ def library_of(value: Any) -> Library:
 
 def _is_on_gpu(value: Any) -> bool:
     place = getattr(type(value), "__dlpack_device__", None)
-    return place is not None and place(value)[0] in (dlpack.CUDA, dlpack.CUDA_MANAGED)
+    try:
+        return place is not None and place(value)[0] in (dlpack.CUDA, dlpack.CUDA_MANAGED)
+    except (TypeError, BufferError):  # DLPack cannot describe it, as with Arrow's bools
+        return False
+
+
+def base_classes() -> tuple[type, ...]:
+    """The classes whose operators and methods are known to act on plain values."""
+    found: list[type] = [np.ndarray, np.generic, np.memmap, np.recarray, DeviceArray]
+    if (torch := sys.modules.get("torch")) and hasattr(torch, "nn"):
+        found += torch.Tensor, torch.nn.Parameter
+    if (cupy := sys.modules.get("cupy")) and hasattr(cupy, "ndarray"):
+        found.append(cupy.ndarray)
+    return tuple(found)
 
 
 def strides_on_gpu(value: Any) -> tuple[int, ...]:

@@ -1,0 +1,116 @@
+"""Whether an array is more than its values, going by its protocols and not by its library.
+
+An op is defined on values, so it refuses an array whose values do not stand for themselves. A
+traced function runs NumPy's operators and methods in place of the array's, so the strict form of
+the rule also refuses an array that has its own.
+"""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from mlirops.errors import ArgumentTypeError
+from mlirops.runtime import arrow
+from mlirops.runtime.libraries import NUMPY, base_classes, library_of
+
+_BINARY = "add sub mul truediv floordiv mod divmod pow matmul and or xor lshift rshift".split()
+_OPERATORS = frozenset(f"__{form}{name}__" for name in _BINARY for form in ("", "r", "i"))
+_HOOKS = frozenset(["__array_function__", "__torch_function__", "__torch_dispatch__"])
+_ARITHMETIC = _OPERATORS | {"__array_ufunc__", "sum", "prod", "cumsum", "cumprod"}
+_LAYOUT = frozenset(["shape", "ndim", "size", "dtype", "itemsize", "nbytes", "data", "device"])
+_BEHAVIOUR = (
+    _ARITHMETIC
+    | {f"__{name}__" for name in "eq ne lt le gt ge neg pos abs invert bool".split()}
+    | {f"__{name}__" for name in "getitem iter contains array_wrap".split()}
+    | {name for name in dir(np.ndarray) if not name.startswith("_")} - _LAYOUT
+)
+_WAYS_OUT = {
+    "toarray": "x.toarray()",
+    "todense": "x.todense()",
+    "as_subclass": "x.as_subclass(torch.Tensor)",
+    "filled": "x.filled(value) or np.asarray(x)",
+    "magnitude": "x.magnitude or np.asarray(x)",
+    "to_numpy": "x.to_numpy() or np.asarray(x, dtype)",
+}
+
+
+def refusal(value: object, what: str, meaning: str) -> ArgumentTypeError:
+    """The error for a `value` that `meaning` describes, with how to get plain values from it."""
+    kind = type(value)
+    way_out = next((way for name, way in _WAYS_OUT.items() if hasattr(kind, name)), "np.asarray(x)")
+    return ArgumentTypeError(
+        f"{what} is {meaning} ({kind.__module__.partition('.')[0]}.{kind.__name__}); "
+        f"expected a plain array. If its values alone are meant, pass {way_out}"
+    )
+
+
+def refuse(value: Any, what: str, is_strict: bool = False) -> None:
+    """Raises if `value` has a meaning that would be lost. It does not look into lists."""
+    if meaning := _of(value, is_strict):
+        raise refusal(value, what, meaning)
+
+
+def _of(value: Any, is_strict: bool) -> str | None:
+    kind: type = type(value)
+    if kind in (bases := base_classes()):
+        return None
+    if not issubclass(kind, bases) and library_of(value) is not NUMPY:
+        return None  # JAX's, or known only through DLPack
+    dtype = getattr(value, "dtype", None) if hasattr(kind, "dtype") else None
+    if _attribute(value, "mask") is not None:
+        return "a masked array"
+    has_unit = _attribute(value, "unit") is not None or _attribute(value, "units") is not None
+    if has_unit and getattr(dtype, "kind", None) not in ("m", "M"):  # their dtype has the unit
+        return "a value with a unit"
+    if meaning := _of_class(kind, is_strict):
+        return meaning
+    if issubclass(kind, bases) or not hasattr(kind, "__array__"):
+        return None
+    return _of_container(value, dtype)
+
+
+def _attribute(value: object, name: str) -> object:
+    """One that is data, and that no `__getattr__` makes up from a column or from metadata."""
+    if not hasattr(type(value), name) and name not in getattr(value, "__dict__", ()):
+        return None
+    found = getattr(value, name, None)
+    return None if hasattr(found, "__self__") else found
+
+
+@functools.lru_cache(256)
+def _of_class(kind: type, is_strict: bool) -> str | None:
+    bases = base_classes()
+    # A mixin counts, but what the library's own array class inherits does not.
+    plain = {each for base in bases if issubclass(kind, base) for each in base.__mro__}
+    own = {name for each in kind.__mro__[:-1] if each not in plain for name in vars(each)}
+    if hooks := own & _HOOKS:
+        return f"an array with its own {min(hooks)}"
+    if plain and own & _ARITHMETIC:
+        return "an array with its own arithmetic"
+    is_array = bool(plain) or hasattr(kind, "__array__") or "__array_ufunc__" in own
+    if is_strict and is_array and own & _BEHAVIOUR:
+        return "an array whose own operators and methods cannot be traced"
+    return None
+
+
+def _of_container(value: Any, dtype: Any) -> str | None:
+    """For an object that converts itself to an ndarray, and may drop something on the way."""
+    if dtype is not None:
+        inner = _attribute(value, "data")
+        if hasattr(type(inner), "__array__") and type(inner) is not type(value):
+            if meaning := _of(inner, False):
+                return f"a wrapper of {meaning}"
+    if isinstance(dtype, np.dtype):
+        return None
+    if not hasattr(type(value), "isna"):
+        return arrow.meaning(value)
+    if dtype is None:  # a table
+        if all(isinstance(each, np.dtype) for each in getattr(value, "dtypes", ())):
+            return None
+        return next(filter(None, (_of(column, False) for _, column in value.items())), None)
+    if getattr(dtype, "kind", "O") not in "biufcmM" or getattr(dtype, "tz", None):
+        return f"an array of dtype {dtype}"
+    return "an array with missing values" if value.isna().any() else None
