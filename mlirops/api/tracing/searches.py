@@ -3,14 +3,30 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
 
 from mlirops import dtypes
-from mlirops.api import times
+from mlirops.api import element, times
 from mlirops.api.searches import SearchPlan
-from mlirops.api.tracing import elements
+from mlirops.api.tape import Tape
+from mlirops.api.tracing import elements, sorts
 from mlirops.api.tracing.emitted import Emitted
 from mlirops.dialect.searchsorted import OPERANDS, SearchSorted
 from mlirops.emit import types
+
+
+def _among_bytes(keys: Emitted, side: str) -> Emitted:
+    """Keys that fall among a bool table's bytes as `keys` do among its values.
+
+    A search reads few elements of its table, so converting that would cost far more.
+    """
+    key: Any = element.argument(keys.dtype)
+    before_false, before_true = (key <= 0, key <= 1) if side == "left" else (key < 0, key < 1)
+    below, between, above = map(np.float32, (-1, 0.5, 256))
+    place: Any = np.where(before_false, below, np.where(before_true, between, above))
+    return elements.apply(Tape.between([key], [place]), [keys])[0]
 
 
 def emit(given: Sequence[Emitted], plan: SearchPlan) -> list[Emitted]:
@@ -21,7 +37,12 @@ def emit(given: Sequence[Emitted], plan: SearchPlan) -> list[Emitted]:
         for number, (array, dtype) in enumerate(zip(given, compared)):
             if array.dtype != dtype:
                 [inputs[number]] = elements.apply(times.to_days(array.dtype), [array])
-    unsigned = [name for name, array in zip(OPERANDS, given) if array.dtype.kind in "bu"]
+    inputs[1] = sorts.comparable(inputs[1])
+    if plan.monotonic:  # its check reads the whole table anyway
+        inputs[0] = sorts.comparable(inputs[0])
+    elif given[0].dtype.kind == "b":
+        inputs[1] = _among_bytes(inputs[1], plan.side)
+    unsigned = [name for name, array in zip(OPERANDS, inputs) if array.dtype.kind in "bu"]
     positions = SearchSorted.build(
         [array.value for array in inputs],
         types.storage(plan.dtype),

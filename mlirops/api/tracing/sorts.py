@@ -4,10 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from mlirops.api.recording import INDEX
-from mlirops.api.tracing import shapes
+from mlirops.api.tracing import elements, shapes
 from mlirops.api.tracing.emitted import Emitted, tensor_type
 from mlirops.dialect.sort import Sort
+
+
+def comparable(x: Emitted) -> Emitted:
+    """Bools become 0 and 1, since any byte but 0 is true and all of those are equal."""
+    return elements.converted(x, np.dtype(np.uint8)) if x.dtype.kind == "b" else x
 
 
 def sort(
@@ -19,7 +26,8 @@ def sort(
         x, axis = shapes.flattened(x), 0
     held = [x.dtype, INDEX][: 1 + with_order]
     results = [tensor_type(dtype, x.shape) for dtype in held]
+    keys = comparable(x)
     op = Sort.create(
-        results, [x.value], axis=axis, descending=descending, unsigned=x.dtype.kind in "bu"
+        results, [keys.value], axis=axis, descending=descending, unsigned=keys.dtype.kind == "u"
     )
     return [Emitted(value, dtype, x.shape) for value, dtype in zip(op.results, held)]
