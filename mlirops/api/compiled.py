@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from mlirops import abi, dtypes
 from mlirops.runtime import cache, calling, keys, resident
 from mlirops.runtime.loader import Code
-from mlirops.runtime.locks import compiling
+from mlirops.runtime.locks import compiling, import_late
 from mlirops.runtime.stacks import on_a_large_stack
 
 
@@ -62,10 +62,9 @@ def find_or_compile(key: Any, make_source: Callable[[], Source]) -> Compiled:
     if found := cache.load(digest):
         return _from_notes(*found)
     with compiling:
-        from mlirops.api import compiler
-
+        compiler = import_late("mlirops.api.compiler")
         if found := cache.load(digest):  # another thread has compiled it meanwhile
             return _from_notes(*found)
-        compiled = compiler.compile_source(make_source())
+        compiled: Compiled = compiler.compile_source(make_source())
         cache.store(digest, compiled.code, compiled.signature.name, _to_notes(compiled))
     return compiled

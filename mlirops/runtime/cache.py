@@ -14,7 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from mlirops.runtime import keys, spares
+from mlirops.runtime import keys, llvm, spares
 from mlirops.runtime.loader import Code, Loaded
 
 # The folder may hold the user's own files too. A longer name is that of an unfinished entry.
@@ -23,7 +23,8 @@ _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 
 def _limit() -> int:
-    return spares.limit_from("MLIROPS_CACHE_MIB", 512)
+    """Only libLLVM can load an entry."""
+    return spares.limit_from("MLIROPS_CACHE_MIB", 512) if llvm.is_installed() else 0
 
 
 def _path(digest: str) -> Path:

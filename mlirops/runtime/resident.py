@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import ctypes
 import functools
-import importlib
 
 from mlirops.runtime import cache, keys
 from mlirops.runtime.loader import Code
-from mlirops.runtime.locks import compiling
+from mlirops.runtime.locks import import_late
 from mlirops.runtime.stacks import on_a_large_stack
 
 
@@ -19,10 +18,9 @@ def _load_for_good(emitter: str, name: str) -> Code:
     if found := cache.load(digest):
         code, _ = found
     else:
-        with compiling:
-            from mlirops.runtime import engine
-
-            code = engine.compile_emitted(importlib.import_module(emitter).emit, name)
+        code = import_late("mlirops.runtime.engine").compile_emitted(
+            import_late(emitter).emit, name
+        )
         cache.store(digest, code, name)
     # Workers and arrays' destructors run this code until the process ends.
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(code))
