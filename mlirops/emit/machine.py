@@ -6,6 +6,7 @@ import platform
 import sys
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 
 from mlir.dialects import llvm
 from numpy._core._multiarray_umath import __cpu_features__
@@ -14,20 +15,41 @@ from mlirops.emit import control, native
 from mlirops.emit.scalar import Scalar, boolean
 from mlirops.emit.types import Value
 
-_X86 = platform.machine().lower() in ("x86_64", "amd64")
-_LINUX = sys.platform == "linux"
+X86 = platform.machine().lower() in ("x86_64", "amd64")
+LINUX = sys.platform == "linux"
 
 CACHE_LINE = 64
 HUGE_PAGE = 2 << 20
 _MADV_HUGEPAGE = 14
 _DEFAULT_MXCSR = 0x1F80
+_ATTRIBUTES_BYTES = 256  # more than any pthread_attr_t
+_CLOCK_MONOTONIC = 1
+
+# NumPy turns off only the names that it is given, and its groups have changed with its versions.
+_AVX2 = "AVX", "AVX2", "FMA3", "X86_V3"
+_AVX512 = *_AVX2, "AVX512F", "AVX512CD", "AVX512_SKX", "X86_V4"
+
+_chosen_vector_bytes: ContextVar[int | None] = ContextVar("vector_bytes", default=None)
 
 
 def vector_bytes() -> int:
-    if __cpu_features__.get("AVX512_SKX"):
-        return 64
-    # From version 2.4, NumPy turns features off only by their group.
-    return 32 if __cpu_features__.get("X86_V3", __cpu_features__.get("AVX2")) else 16
+    """Of the CPU that is being compiled for: this one, as far as NumPy is told to use it."""
+    if chosen := _chosen_vector_bytes.get():
+        return chosen
+    for size, names in ((64, _AVX512), (32, _AVX2)):
+        if X86 and all(__cpu_features__.get(name, True) for name in names):
+            return size
+    return 16
+
+
+@contextmanager
+def with_vector_bytes(size: int) -> Iterator[None]:
+    """Compiles for another CPU's vectors."""
+    token = _chosen_vector_bytes.set(size)
+    try:
+        yield
+    finally:
+        _chosen_vector_bytes.reset(token)
 
 
 def narrowed_cpu(features: Collection[str]) -> str | None:
@@ -48,7 +70,7 @@ def likely(condition: Scalar) -> Scalar:
 
 def pause() -> None:
     """One turn of a spin loop. Unlike sched_yield, it keeps the core."""
-    if _X86:
+    if X86:
         _intrinsic("llvm.x86.sse2.pause")
 
 
@@ -68,29 +90,63 @@ def prefetch_range(flat: Value, start: Scalar, size: Scalar) -> None:
 
 def finish_streaming() -> None:
     """Orders nontemporal stores before whatever tells another thread that they are done."""
-    if _X86:
+    if X86:
         _intrinsic("llvm.x86.sse.sfence")
 
 
 def advise_huge_pages(address: Scalar, size: Scalar) -> None:
-    if _LINUX:
+    if LINUX:
         native.call_c("madvise", address, size, _MADV_HUGEPAGE, returns=32)
 
 
 def current_cpu() -> Scalar:
     """The calling thread's CPU, or -1."""
-    return native.call_c("sched_getcpu", returns=32) if _LINUX else native.word(-1)
+    return native.call_c("sched_getcpu", returns=32) if LINUX else native.word(-1)
+
+
+def nanoseconds() -> Scalar:
+    """A steady clock, or 0."""
+    if not LINUX:
+        return native.word(0)
+    time = native.Cell(native.stack(16))
+    native.call_c("clock_gettime", _CLOCK_MONOTONIC, time.address, returns=32)
+    return time.get() * 10**9 + time[1].get()
+
+
+def get_affinity(mask: Scalar, mask_bytes: int) -> Scalar:
+    """Reads the calling thread's CPUs, and gives whether it could."""
+    if not LINUX:
+        return boolean(False)
+    return native.call_c("sched_getaffinity", 0, mask_bytes, mask, returns=32).eq(0)
 
 
 def set_affinity(thread: Scalar, mask: Scalar, mask_bytes: int) -> None:
-    if _LINUX:
+    if LINUX:
         native.call_c("pthread_setaffinity_np", thread, mask_bytes, mask, returns=32)
+
+
+def thread_attributes() -> Scalar:
+    """Room for a pthread_attr_t."""
+    return native.stack(_ATTRIBUTES_BYTES)
+
+
+def find_stack(low: native.Cell, size: native.Cell) -> None:
+    """Sets them to the calling thread's, if the system tells."""
+    thread = native.call_c("pthread_self")
+    if sys.platform == "darwin":
+        size.set(native.call_c("pthread_get_stacksize_np", thread))
+        low.set(native.call_c("pthread_get_stackaddr_np", thread) - size.get())
+    elif LINUX:
+        held = thread_attributes()
+        with control.when(native.call_c("pthread_getattr_np", thread, held, returns=32).eq(0)):
+            native.call_c("pthread_attr_getstack", held, low.address, size.address, returns=32)
+            native.call_c("pthread_attr_destroy", held, returns=32)
 
 
 @contextmanager
 def ieee_floats() -> Iterator[None]:
     """Keeps subnormals for a while, on a thread that another library told to flush them."""
-    if not _X86:
+    if not X86:
         yield
         return
     saved, wanted = (native.Cell(native.stack(4), size=4) for _ in range(2))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import hashlib
 from collections.abc import Sequence
 from typing import Any
 
@@ -100,15 +101,56 @@ def stack(count: Index, element: ir.Type | None = None) -> Scalar:
     return _to_address(llvm.alloca(pointer_type(), word(count).value, element, alignment=16))
 
 
-def call_c(name: str, *arguments: Index, returns: int = 64) -> Scalar:
-    """Calls a function of this process on words. `returns` is its result's width in bits."""
-    module = control.enclosing_module()
-    if name not in ir.SymbolTable(module):
-        signature = [word_type()] * len(arguments), [types.integer(returns)]
-        with ir.InsertionPoint.at_block_begin(rewrite.body(module)):
+def _is_new(name: str) -> bool:
+    return name not in ir.SymbolTable(control.enclosing_module())
+
+
+def _at_top() -> ir.InsertionPoint:
+    return ir.InsertionPoint.at_block_begin(rewrite.body(control.enclosing_module()))
+
+
+def static(name: str, content: bytes, is_constant: bool = False) -> Scalar:
+    """The address of a global, which the first use defines. A variable starts a cache line."""
+    if _is_new(name):
+        with _at_top():
+            llvm.GlobalOp(
+                ir.Type.parse(f"!llvm.array<{len(content)} x i8>"),
+                name,
+                ir.Attribute.parse("#llvm.linkage<internal>"),
+                constant=is_constant,
+                value=ir.StringAttr.get(content),
+                alignment=1 if is_constant else 64,
+            )
+    return _to_address(llvm.mlir_addressof(pointer_type(), name))
+
+
+def string(text: str) -> Scalar:
+    content = text.replace("\0", " ").encode() + b"\0"
+    return static(f"text_{hashlib.sha256(content).hexdigest()}", content, is_constant=True)
+
+
+def declare(name: str, arity: int, returns: int = 64) -> func.FuncOp:
+    """A function of this process on words. `returns` is its result's width in bits."""
+    if _is_new(name):
+        signature = [word_type()] * arity, [types.integer(returns)]
+        with _at_top():
             func.FuncOp(name, signature, visibility="private")
-    declared: Any = ir.SymbolTable(module)[name]
-    return word(control.call(declared, *map(word, arguments))[0])
+    return ir.SymbolTable(control.enclosing_module())[name]
+
+
+def call_c(name: str, *arguments: Index, returns: int = 64) -> Scalar:
+    return word(control.call(declare(name, len(arguments), returns), *map(word, arguments))[0])
+
+
+def call_variadic(name: str, fixed: int, *arguments: Index) -> Scalar:
+    """Calls a function such as printf, which has `fixed` parameters and returns an int."""
+    prototype = ir.TypeAttr.get(ir.Type.parse(f"!llvm.func<i32 ({'i64, ' * fixed}...)>"))
+    if _is_new(name):
+        with _at_top():
+            llvm.LLVMFuncOp(name, prototype)
+    given = control.unwrap(map(word, arguments))
+    op = llvm.CallOp(types.integer(32), given, [], [], callee=name, var_callee_type=prototype)
+    return word(Scalar(op.result))
 
 
 def new_reference(python_object: Scalar) -> Scalar:

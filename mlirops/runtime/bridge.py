@@ -8,13 +8,14 @@ ndarray of the program's dtype and rank, nothing runs and the bridge returns Not
 
 from __future__ import annotations
 
+import ctypes
 from typing import Any
 
 from mlirops import abi
 from mlirops.emit import control, machine, native
 from mlirops.emit.native import Cell, Record, call_c, new_reference, word
 from mlirops.emit.scalar import Scalar, select
-from mlirops.runtime import fingerprint, layouts, memory, pool
+from mlirops.runtime import fingerprint, layouts, memory, pool, stack_guard
 
 NAME = "bridge"
 
@@ -58,14 +59,14 @@ class _Services:
 class _Crossing:
     """One call from Python. Arguments and results are numbered together, arguments first."""
 
-    def __init__(self, services: _Services, owner: Scalar, objects: Scalar, given: Scalar) -> None:
-        self.services = services
-        address = call_c("PyLong_AsVoidPtr", call_c("PyTuple_GetItem", owner, 0))
-        self.program = Record(layouts.Program, address)
+    def __init__(
+        self, services: _Services, program: Record, objects: Scalar, given: Scalar, arrays: Scalar
+    ) -> None:
+        self.services, self.program = services, program
         self.objects, self.given = Cell(objects), given
         self.arguments, self.results = self.program.arguments.get(), self.program.results.get()
         self.slots = Record(layouts.Slot, self.program.slots.get())
-        self.arrays = Record.on_stack(abi.Array, self.arguments + self.results)
+        self.arrays = Record(abi.Array, arrays)
         self.call = Record.on_stack(layouts.Call)
 
     def _numpy(self, function: int, *arguments: Scalar | int) -> Scalar:
@@ -124,7 +125,8 @@ class _Crossing:
         _release_gil_for(call, largest)
         with machine.ieee_floats():
             addresses = call.address, self.arrays.address, self.arrays[self.arguments].address
-            status = native.call_address(self.program.entry.get(), *addresses)
+            state = Record(layouts.Pool, call.pool.get())
+            status = stack_guard.call_entry(state, self.program.entry.get(), *addresses)
         with control.when(call.thread_state.get().ne(0)):
             call_c("PyEval_RestoreThread", call.thread_state.get())
         return status
@@ -196,8 +198,7 @@ def emit() -> None:
     services = _Services()
     fingerprint.emit()
 
-    def bridge(owner: Scalar, objects: Scalar, given: Scalar) -> Any:
-        crossing = _Crossing(services, owner, objects, given)
+    def cross(crossing: _Crossing) -> Any:
         fit, largest = crossing.read_all()
 
         def run() -> Any:
@@ -211,5 +212,12 @@ def emit() -> None:
         return control.branch(
             fit, run, lambda: [new_reference(crossing.program.not_implemented.get())]
         )
+
+    def bridge(owner: Scalar, objects: Scalar, given: Scalar) -> Any:
+        address = call_c("PyLong_AsVoidPtr", call_c("PyTuple_GetItem", owner, 0))
+        program = Record(layouts.Program, address)
+        count = program.arguments.get() + program.results.get()
+        with stack_guard.scratch(count * ctypes.sizeof(abi.Array)) as arrays:
+            return cross(_Crossing(services, program, objects, given, arrays))
 
     native.define(abi.ENTRY_PREFIX + NAME, 3, bridge, exported=True)

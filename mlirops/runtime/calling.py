@@ -58,6 +58,8 @@ def bind(signature: abi.Signature, entry: int, bridge: int, code: object) -> Cal
 
     def fail(address: int) -> NoReturn:
         call = layouts.Call.from_address(address)
+        if call.status == layouts.NO_STACK:
+            raise layouts.NO_STACK_FAILURE.exception(())
         raise signature.failures[call.status - 1].exception(call.details)
 
     arrays = signature.arguments + signature.results

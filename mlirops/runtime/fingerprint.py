@@ -13,7 +13,7 @@ from mlirops import abi
 from mlirops.emit import control, native
 from mlirops.emit.native import Cell, Record, call_c, word
 from mlirops.emit.scalar import Scalar
-from mlirops.runtime import layouts
+from mlirops.runtime import layouts, stack_guard
 
 NAME = "fingerprint"
 
@@ -36,8 +36,11 @@ def _fingerprint(owner: Scalar, address: Scalar, given: Scalar) -> Any:
         return [so_far & fits[0]]
 
     def make_key() -> Any:
+        with stack_guard.scratch(8 * (given + count * (2 * abi.MAX_RANK + 1))) as room:
+            return make_key_in(Cell(room))
+
+    def make_key_in(described: Cell) -> Any:
         """The layouts as bytes, and then each dtype and each option."""
-        described = Cell(native.stack(given + count * (2 * abi.MAX_RANK + 1), native.word_type()))
 
         def describe(number: Scalar, at: Scalar) -> Any:
             array, rank = item(number), item(number).rank.get()

@@ -9,6 +9,11 @@ from mlirops import abi
 MAX_THREADS = 1024
 MAX_SHARES = 16
 CPU_MASK_BYTES = 128
+STACK_BYTES = 1 << 20  # at least, of a worker or of a call that borrows its stack
+
+# The status of a call that has no memory for such a stack, and what it means.
+NO_STACK = -1
+NO_STACK_FAILURE = abi.Failure("memory", ("cannot allocate a stack for the call",))
 
 _CACHE_LINE = c_char * 64
 
@@ -18,14 +23,19 @@ class Pool(Structure):
 
     _fields_ = (
         ("threads", c_int64),  # how many may work on one job, with the caller
+        ("one_per_cpu", c_int64),  # whether `allowed_cpus` limits that too
+        ("keeps_cpus", c_int64),  # whether `allowed_cpus` stays, whatever the caller's become
         ("allowed_cpus", c_uint8 * CPU_MASK_BYTES),
+        ("stack_key", c_int64),  # the pthread key of each caller's Stack, plus 1
         ("busy", c_int64),
         ("job", c_void_p),
         ("workers", c_int64),
         ("numbered", c_int64),  # workers that have taken a number
         ("caller_cpu", c_int64),  # plus 1
+        ("cpu_count", c_int64),
+        ("cpus_read_at", c_int64),
         ("_apart", _CACHE_LINE),
-        ("open_seats", c_int64),
+        ("open_seats", c_int64),  # negative once the workers are dismissed
         ("_apart_too", _CACHE_LINE),
         ("finished", c_int64),
         ("sleepers", c_int64),
@@ -33,6 +43,10 @@ class Pool(Structure):
         ("condition", _CACHE_LINE),
         ("handles", c_void_p * MAX_THREADS),
     )
+
+
+class Stack(Structure):
+    _fields_ = (("low", c_void_p), ("size", c_int64))
 
 
 class Share(Structure):

@@ -12,7 +12,7 @@ from mlir.dialects import func
 
 from mlirops.emit import control, machine, native
 from mlirops.emit.native import Cell, Record, call_c, word
-from mlirops.emit.scalar import Scalar, boolean, select
+from mlirops.emit.scalar import Scalar, boolean, call_math, select
 from mlirops.runtime import layouts
 
 # Work is counted in bytes moved. Waking a worker takes far longer than using one that spins.
@@ -21,6 +21,9 @@ _WORK_PER_TICKET = 128 << 10
 _TICKETS_PER_THREAD = 16  # enough to even out the load; each starts with cold prefetchers
 _SPINS_BEFORE_SLEEP = 10_000
 _SPINS_BEFORE_YIELD = 2_000
+# Reading the caller's CPUs is a system call, which would slow a run of short jobs by a few percent.
+_READ_CPUS_EVERY_NS = 100_000
+_MASK_WORDS = layouts.CPU_MASK_BYTES // 8
 
 
 def _pthread(name: str, *arguments: Scalar | int) -> Scalar:
@@ -72,9 +75,7 @@ def _worker(address: Scalar) -> list[Scalar]:
     pool = Record(layouts.Pool, address)
     number = pool.numbered.update("add", 1) + 1
 
-    def turn(spins: Scalar) -> Any:
-        seats = pool.open_seats.get(atomic=True)
-
+    def turn(spins: Scalar, seats: Scalar) -> list[Scalar]:
         def join() -> list[Scalar]:
             with control.when(pool.open_seats.replace(seats, seats - 1)):
                 _work(Record(layouts.Job, pool.job.get()), number)
@@ -87,47 +88,93 @@ def _worker(address: Scalar) -> list[Scalar]:
                 _sleep(pool)
             return [select(tired, 0, spins + 1)]
 
-        return control.branch(seats > 0, join, idle)
+        return [*control.branch(seats > 0, join, idle), pool.open_seats.get(atomic=True)]
 
-    control.repeat([word(0)], lambda _: boolean(True), turn)
+    control.repeat([word(0), pool.open_seats.get(atomic=True)], lambda _, seats: seats >= 0, turn)
     return [word(0)]
 
 
-def _hire(pool: Record, wanted: Scalar, worker: func.FuncOp) -> None:
+def _hire(pool: Record, wanted: Scalar, worker: Scalar) -> None:
     """Starts workers until there are enough, or the system refuses one."""
     with control.when(pool.workers.get().eq(0)):
         _pthread("mutex_init", pool.mutex.address, 0)
         _pthread("cond_init", pool.condition.address, 0)
+    attributes, size = machine.thread_attributes(), Cell(native.stack(8))
+    _pthread("attr_init", attributes)
+    _pthread("attr_getstacksize", attributes, size.address)
+    _pthread("attr_setstacksize", attributes, size.get().max(layouts.STACK_BYTES))
 
     def start_one(_: Scalar) -> list[Scalar]:
-        handle, start = pool.handles[pool.workers.get()].address, native.function_address(worker)
-        started = _pthread("create", handle, 0, start, pool.address).eq(0)
+        handle = pool.handles[pool.workers.get()].address
+        started = _pthread("create", handle, attributes, worker, pool.address).eq(0)
         pool.workers.set(pool.workers.get() + word(started))
-        pool.caller_cpu.set(0)
         return [started]
 
     control.repeat([boolean(True)], lambda ok: ok & (pool.workers.get() < wanted), start_one)
+    _pthread("attr_destroy", attributes)
 
 
-def _keep_workers_away(pool: Record, mask: Cell) -> None:
-    """Linux may wake a worker on the caller's CPU and leave it there, so they get the others."""
-    cpu = machine.current_cpu()
-    with control.when((cpu + 1).ne(pool.caller_cpu.get())):
+def _read_cpus(pool: Record, mask: Cell) -> Scalar:
+    """Takes the caller's CPUs for the pool's, and gives whether they have changed."""
+    is_read = control.both(
+        pool.keeps_cpus.get().eq(0),
+        lambda: machine.get_affinity(mask.address, layouts.CPU_MASK_BYTES),
+    )
+
+    def note(part: Scalar, count: Scalar, changed: Scalar) -> list[Scalar]:
+        old = pool.allowed_cpus[part].get()
+        pool.allowed_cpus[part].set(new := select(is_read, mask[part].get(), old))
+        return [count + call_math("ctpop", new), changed | new.ne(old)]
+
+    count, changed = control.fold(0, _MASK_WORDS, [word(0), boolean(False)], note)
+    pool.cpu_count.set(count)
+    return Scalar(changed.value, unsigned=True)
+
+
+def _keep_workers_away(pool: Record, cpu: Scalar, mask: Cell) -> None:
+    """Linux may wake a worker on the caller's CPU and leave it there, so they get any others."""
+    has_others = pool.cpu_count.get() > 1
+    with control.loop(0, _MASK_WORDS) as part:
+        own = select(has_others & word(part).eq(cpu >> 6), 1 << (cpu & 63), 0)
+        mask[part].set(pool.allowed_cpus[part].get() & ~own)
+    with control.loop(0, pool.workers.get()) as number:
+        machine.set_affinity(pool.handles[number].get(), mask.address, layouts.CPU_MASK_BYTES)
+
+
+def _staff(pool: Record, wanted: Scalar, worker: Scalar) -> Scalar:
+    """Has up to `wanted` workers ready on the caller's CPUs, and gives how many may help."""
+    mask = Cell(native.stack(layouts.CPU_MASK_BYTES))
+    cpu, now = machine.current_cpu(), machine.nanoseconds()
+    has_moved = (cpu + 1).ne(pool.caller_cpu.get()) | pool.cpu_count.get().eq(0)
+
+    def read_again() -> list[Scalar]:
         pool.caller_cpu.set(cpu + 1)
-        with control.loop(0, layouts.CPU_MASK_BYTES // 8) as part:
-            own = select(word(part).eq(cpu >> 6), 1 << (cpu & 63), 0)
-            mask[part].set(pool.allowed_cpus[part].get() & ~own)
-        with control.loop(0, pool.workers.get()) as number:
-            machine.set_affinity(pool.handles[number].get(), mask.address, layouts.CPU_MASK_BYTES)
+        pool.cpus_read_at.set(now)
+        return [_read_cpus(pool, mask) | has_moved]
+
+    is_due = has_moved | (now - pool.cpus_read_at.get() > _READ_CPUS_EVERY_NS)
+    [has_changed] = control.branch(is_due, read_again, lambda: [is_due])
+    helpers = select(pool.one_per_cpu.get().ne(0), wanted.min(pool.cpu_count.get() - 1), wanted)
+    with control.when(is_short := pool.workers.get() < helpers):
+        _hire(pool, helpers, worker)
+    with control.when(has_changed | is_short):
+        _keep_workers_away(pool, cpu, mask)
+    return helpers
 
 
-def _open(pool: Record, job: Record, seats: Scalar) -> None:
-    pool.job.set(job.address)
+def _open(pool: Record, seats: Scalar) -> None:
     pool.open_seats.update("xchg", seats)
     with control.when(pool.sleepers.get(atomic=True) > 0):
         _pthread("mutex_lock", pool.mutex.address)
         _pthread("mutex_unlock", pool.mutex.address)
         _pthread("cond_broadcast", pool.condition.address)
+
+
+def dismiss_workers(pool: Record) -> None:
+    """Returns once they have ended. The caller has made the pool busy."""
+    _open(pool, word(-1))
+    with control.loop(0, pool.workers.get()) as number:
+        _pthread("join", pool.handles[number].get(), 0)
 
 
 def _close(pool: Record, seats: Scalar) -> None:
@@ -151,25 +198,24 @@ def emit_launch() -> func.FuncOp:
         call: Scalar, task: Scalar, closure: Scalar, count: Scalar, work: Scalar, one_by_one: Scalar
     ) -> Any:
         pool = Record(layouts.Pool, Record(layouts.Call, call).pool.get())
-        job, mask = Record.on_stack(layouts.Job), Cell(native.stack(layouts.CPU_MASK_BYTES))
-        helpers = (pool.threads.get().min(count) - 1).min(work // _SHARE_FROM)
+        job = Record.on_stack(layouts.Job)
+        wanted = (pool.threads.get().min(count) - 1).min(work // _SHARE_FROM)
 
-        def share() -> Any:
-            job.task.set(task)
-            job.closure.set(closure)
-            _divide(job, count, work, helpers + 1, one_by_one.ne(0))
-            _hire(pool, helpers, worker)
-            _keep_workers_away(pool, mask)
-            _open(pool, job, helpers)
-            _work(job, word(0))
-            _close(pool, helpers)
+        def share() -> Scalar:
+            helpers = _staff(pool, wanted, native.function_address(worker))
+            with control.when(helpers > 0):
+                job.task.set(task)
+                job.closure.set(closure)
+                _divide(job, count, work, helpers + 1, one_by_one.ne(0))
+                pool.job.set(job.address)
+                _open(pool, helpers)
+                _work(job, word(0))
+                _close(pool, helpers)
             pool.busy.update("xchg", 0)
+            return helpers > 0
 
-        def alone() -> Any:
+        has_pool = control.both(wanted > 0, lambda: pool.busy.replace(0, 1))
+        with control.when(~control.both(has_pool, share)):
             native.call_address(task, closure, 0, count, returns=False)
-
-        return control.branch(
-            control.both(helpers > 0, lambda: pool.busy.replace(0, 1)), share, alone
-        )
 
     return native.define("launch", 6, launch)

@@ -5,6 +5,8 @@ from __future__ import annotations
 import ctypes
 import functools
 import os
+import resource
+import sys
 import threading
 from collections.abc import Callable
 from typing import ParamSpec, TypeVar
@@ -24,10 +26,13 @@ os.register_at_fork(
 
 def _is_enough() -> bool:
     if threading.current_thread() is threading.main_thread():
-        return True
+        return not 0 <= resource.getrlimit(resource.RLIMIT_STACK)[0] < _ENOUGH
     libc = ctypes.CDLL(None)
-    attributes, size = ctypes.create_string_buffer(_ATTRIBUTES_BYTES), ctypes.c_size_t()
     thread = ctypes.c_void_p(threading.get_ident())
+    if sys.platform == "darwin":
+        libc.pthread_get_stacksize_np.restype = ctypes.c_size_t
+        return bool(libc.pthread_get_stacksize_np(thread) >= _ENOUGH)
+    attributes, size = ctypes.create_string_buffer(_ATTRIBUTES_BYTES), ctypes.c_size_t()
     if not hasattr(libc, "pthread_getattr_np") or libc.pthread_getattr_np(thread, attributes):
         return True
     libc.pthread_attr_getstacksize(attributes, ctypes.byref(size))

@@ -10,14 +10,23 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from mlirops.errors import ArgumentError, ArgumentTypeError
-from mlirops.runtime import arrays, layouts
+from mlirops.runtime import arrays, layouts, quotas
 
 _pool = layouts.Pool()
 ctypes.pythonapi.Py_IncRef(ctypes.py_object(_pool))  # workers read it until the process ends
 
 
+def _make_stack_key() -> None:
+    libc, key = ctypes.CDLL(None), ctypes.c_ulong()
+    if libc.pthread_key_create(ctypes.byref(key), libc.free) == 0:
+        _pool.stack_key = key.value + 1
+
+
+_make_stack_key()
+
+
 class _Setting:
-    """The user's number of threads, or 0, and who is inside `unshared`."""
+    """The most threads for one call, or 0 before the first use, and who is inside `unshared`."""
 
     threads = 0
     holders: set[object] = set()  # noqa: RUF012
@@ -39,31 +48,40 @@ _cpus_at_import = _current_cpus()
 
 
 def _allowed_cpus() -> set[int]:
-    # An OpenMP runtime that is told to bind threads pins the main one, which says nothing of ours.
-    pinned = os.environ.get("OMP_PROC_BIND", "false").lower() != "false"
-    return _cpus_at_import if pinned else _current_cpus()
+    return _cpus_at_import if _pool.keeps_cpus else _current_cpus()
 
 
-def _default_threads() -> int:
+def _asked_threads() -> int | None:
     for name in ("MLIROPS_NUM_THREADS", "OMP_NUM_THREADS"):
         outermost = os.environ.get(name, "").partition(",")[0].strip()
         if outermost.isdecimal() and int(outermost) > 0:
-            return int(outermost)
+            return min(int(outermost), layouts.MAX_THREADS)
         if outermost and name == "MLIROPS_NUM_THREADS":
             raise ArgumentError(f"{name} is {os.environ[name]!r}; expected a positive integer")
-    return len(_allowed_cpus())
+    return None
 
 
-def _note_cpus() -> None:
-    mask = sum(1 << cpu for cpu in _allowed_cpus() if cpu < 8 * layouts.CPU_MASK_BYTES)
-    _pool.allowed_cpus[:] = mask.to_bytes(layouts.CPU_MASK_BYTES, "little")
+def _configure(count: int | None) -> None:
+    """None is the default: a thread for each of the caller's CPUs at the time, within the quota."""
+    if not _Setting.threads:
+        # An OpenMP runtime that is told to bind threads pins the main one, which is not about ours.
+        _pool.keeps_cpus = os.environ.get("OMP_PROC_BIND", "false").lower() != "false"
+        mask = sum(1 << cpu for cpu in _allowed_cpus() if cpu < 8 * layouts.CPU_MASK_BYTES)
+        _pool.allowed_cpus[:] = mask.to_bytes(layouts.CPU_MASK_BYTES, "little")
+    _pool.one_per_cpu = count is None
+    _Setting.threads = count or quotas.cpu_limit(layouts.MAX_THREADS)
+    _Setting.apply()
+
+
+def _start() -> None:
+    if not _Setting.threads:
+        _configure(_asked_threads())
 
 
 def get_num_threads() -> int:
     """How many threads may work on one call, the calling one included."""
-    if not _Setting.threads:
-        set_num_threads(min(_default_threads(), layouts.MAX_THREADS))
-    return _Setting.threads
+    _start()
+    return min(_Setting.threads, len(_allowed_cpus())) if _pool.one_per_cpu else _Setting.threads
 
 
 @arrays.refuses_deep("set_num_threads: `n`")
@@ -77,15 +95,13 @@ def set_num_threads(n: int) -> None:
         raise ArgumentTypeError(f"set_num_threads: `n` is {n!r}; expected an integer") from None
     if not 1 <= count <= layouts.MAX_THREADS:
         raise ArgumentError(f"set_num_threads: `n` is {n}; expected 1 to {layouts.MAX_THREADS}")
-    _note_cpus()
-    _Setting.threads = count
-    _Setting.apply()
+    _configure(count)
 
 
 @contextmanager
 def unshared() -> Iterator[None]:
     """For callers that fill the cores themselves. While any is inside, every call works alone."""
-    get_num_threads()
+    _start()
     _Setting.holders.add(holder := object())
     try:
         _Setting.apply()
@@ -96,7 +112,7 @@ def unshared() -> Iterator[None]:
 
 
 def pool_address() -> int:
-    get_num_threads()
+    _start()
     return ctypes.addressof(_pool)
 
 
@@ -104,6 +120,7 @@ def _forget_workers() -> None:
     """A forked child has none of its parent's threads, and starts its own when it needs them."""
     start = layouts.Pool.busy.offset
     ctypes.memset(ctypes.addressof(_pool) + start, 0, ctypes.sizeof(_pool) - start)
+    _pool.keeps_cpus = False
     _Setting.holders, _Setting.lock = set(), threading.Lock()
     _Setting.apply()
 
