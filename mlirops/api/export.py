@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import sys
 import tempfile
 from pathlib import Path
 
@@ -10,9 +11,11 @@ from mlir import ir
 from mlir.dialects.llvm import translate_module_to_llvmir
 
 from mlirops import dialect
-from mlirops.api import compiler, header
+from mlirops.api import compiler, header, outputs
 from mlirops.api.compiled import Source
-from mlirops.runtime import engine, llvm, standalone
+from mlirops.emit import machine
+from mlirops.errors import Error
+from mlirops.runtime import cpus, engine, llvm, standalone
 from mlirops.runtime.locks import compiling
 from mlirops.runtime.stacks import on_a_large_stack
 
@@ -27,20 +30,32 @@ def _object_file(program: bytes, caller: bytes, symbol: str) -> bytes:
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "caller.ll").write_bytes(caller)
         linked = llvm.run_tool("llvm-link", "-", str(Path(folder, "caller.ll")), given=program)
-    cpu = f"-mtriple={llvm.host().triple}", "-mcpu=native", "-relocation-model=pic"
+    target = f"-mtriple={llvm.host().triple}", "-relocation-model=pic"
     public = f"-internalize-public-api-list={symbol},{symbol}{standalone.SET_THREADS}"
-    optimized = llvm.run_tool("opt", *cpu, "-passes=internalize,default<O2>", public, given=linked)
-    return llvm.run_tool("llc", *cpu, "-O2", "-filetype=obj", given=optimized)
+    passes = "-passes=internalize,default<O2>"
+    optimized = llvm.run_tool("opt", *target, passes, public, given=linked)
+    return llvm.run_tool("llc", *target, "-O2", "-filetype=obj", given=optimized)
 
 
 @on_a_large_stack
-def export(source: Source, stem: str, name: str) -> tuple[Path, Path]:
+def export(source: Source, stem: str, name: str, cpu_name: str | None) -> tuple[Path, Path]:
+    if not machine.LINUX:
+        raise Error(f"export: the platform is {sys.platform!r}; expected 'linux'")
     symbol = header.symbol_for(name)
-    with compiling, dialect.context():
-        module, signature = compiler.lower(source)
-        caller = engine.lower_emitted(functools.partial(standalone.emit, signature, symbol))
-        texts = _llvm_ir(module), _llvm_ir(caller)
-    object_path, header_path = Path(f"{stem}.o"), Path(f"{stem}.h")
-    object_path.write_bytes(_object_file(*texts, symbol))
-    header_path.write_text(header.text(signature, symbol), "ascii")
-    return object_path, header_path
+    with compiling:
+        cpu = cpus.default() if cpu_name is None else cpus.named(cpu_name)
+        with dialect.context(), machine.with_vector_bytes(cpu.vector_bytes):
+            module, signature = compiler.lower(source)
+            emit = functools.partial(standalone.emit, signature, symbol, cpu)
+            caller = engine.lower_emitted(emit)
+            cpus.compile_for(module, cpu)
+            cpus.compile_for(caller, None)
+            texts = _llvm_ir(module), _llvm_ir(caller)
+    code, declarations = _object_file(*texts, symbol), header.text(signature, symbol, cpu)
+    outputs.write_all(
+        [
+            (f"{stem}.o", lambda file: file.write(code)),
+            (f"{stem}.h", lambda file: file.write(declarations.encode("ascii"))),
+        ]
+    )
+    return Path(f"{stem}.o"), Path(f"{stem}.h")

@@ -7,7 +7,7 @@ import textwrap
 import urllib.parse
 
 from mlirops import abi, dtypes
-from mlirops.runtime import llvm, standalone
+from mlirops.runtime import cpus, llvm, standalone
 
 # Each C type that is not the dtype's name with _t, and what the type does not say.
 _ELEMENTS = {
@@ -20,11 +20,21 @@ _ELEMENTS = {
     "complex128": ("double", ", as pairs of real and imaginary parts"),
 }
 
+_MEANINGS = {
+    "value": "a shape or a value that the program does not accept",
+    "index": "an index outside its dim",
+    "memory": "an array that does not fit in memory",
+    "device": "a check of the program's own that blames a device",
+    "overflow": "a number that does not fit in its type",
+    "division": "a Python number that is divided by 0",
+    "cpu": "a CPU that lacks a feature above",
+}
+
 _TEMPLATE = """\
 /* The program "{name}", exported by mlirops. Link its object with -lm -pthread.
  *
- * The object is for {host.triple}, and is tuned for {host.cpu}.
- * It does not check the CPU, and may use any of these features, as LLVM names them:
+ * The object is for {triple}, and is tuned for {cpu}.
+ * A call returns MLIROPS_CPU_ERROR on a CPU that lacks any of these features, as LLVM names them:
 {features}
  */
 
@@ -33,12 +43,12 @@ _TEMPLATE = """\
 
 #ifndef MLIROPS_STATUS
 #define MLIROPS_STATUS
-enum {{
-  MLIROPS_OK = 0,
-{statuses}
-}};
 typedef struct {{ char message[{message_bytes}]; }} MliropsError;
 #endif
+
+/* Macros, which may be repeated: the header of another release may have fewer of them. */
+#define MLIROPS_OK 0
+{statuses}
 
 {structs}#ifdef __cplusplus
 extern "C" {{
@@ -56,7 +66,8 @@ int64_t {symbol}(
     {parameters});
 
 /* Sets how many threads may work on one call. Results do not depend on it. The default is
- * MLIROPS_NUM_THREADS, or OMP_NUM_THREADS, or the number of CPUs that the process may use.
+ * MLIROPS_NUM_THREADS, or OMP_NUM_THREADS, or the number of CPUs that the caller may use,
+ * within the process's CPU quota. This function runs on any CPU.
  */
 void {symbol}{set_threads}(int64_t n);
 
@@ -106,18 +117,22 @@ def _remark(name: str, array: abi.ArrayType) -> str:
     return f" *   {name}: ({dims}) of {array.dtype.name}{_element(array)[1]}"
 
 
-def text(signature: abi.Signature, symbol: str) -> str:
+def text(signature: abi.Signature, symbol: str, cpu: cpus.Cpu) -> str:
     arguments = {f"argument{n}": array for n, array in enumerate(signature.arguments)}
     results = {f"result{n}": array for n, array in enumerate(signature.results)}
     parameters = [_argument(*each) for each in arguments.items()]
     parameters += [f"{_struct_name(array)} *{name}" for name, array in results.items()]
-    features = textwrap.fill(" ".join(llvm.host().features), 90, break_on_hyphens=False)
-    statuses = [f"  MLIROPS_{kind.upper()}_ERROR = {n}" for kind, n in standalone.STATUSES.items()]
+    features = textwrap.fill(" ".join(cpu.features) or "none", 90, break_on_hyphens=False)
+    statuses = [
+        f"#define MLIROPS_{kind.upper()}_ERROR {number} /* {_MEANINGS[kind]} */"
+        for kind, number in standalone.STATUSES.items()
+    ]
     return _TEMPLATE.format(
         name=_inert(signature.name),
-        host=llvm.host(),
+        triple=llvm.host().triple,
+        cpu=cpu.name,
         features=textwrap.indent(features, " *   "),
-        statuses=",\n".join(statuses),
+        statuses="\n".join(statuses),
         message_bytes=standalone.MESSAGE_BYTES,
         structs="".join(dict.fromkeys(map(_struct, signature.results))),
         arrays="\n".join(_remark(*each) for each in (arguments | results).items()),

@@ -57,22 +57,27 @@ class Program:
         return _nest(self._signature.nesting, results, tuple)
 
     @arrays.refuses_deep("export: an argument")
-    def export(self, path: str | os.PathLike[str], *, name: str | None = None) -> tuple[Path, Path]:
+    def export(
+        self, path: str | os.PathLike[str], *, name: str | None = None, cpu: str | None = None
+    ) -> tuple[Path, Path]:
         """Writes the object file `path.o` and the C header `path.h`, and returns their paths.
 
         The C function is `mlirops_` and then `name`, which is the program's own by default.
+        `cpu` is one of LLVM's names, such as "x86-64-v3". The default is the CPU that mlirops
+        compiles for.
         """
         given = os.fspath(path) if isinstance(path, os.PathLike) else path
         if not isinstance(given, str):
             raise ArgumentTypeError(f"export: `path` is {path!r}; expected a str or a Path")
         if os.path.basename(stem := given.removesuffix(".o")) in ("", ".", "..") or "\0" in stem:
             raise ArgumentError(f"export: `path` is {path!r}; expected the name of a file")
-        if not isinstance(name, str | None):
-            raise ArgumentTypeError(f"export: `name` is {name!r}; expected a str")
+        for option, value in {"name": name, "cpu": cpu}.items():
+            if not isinstance(value, str | None):
+                raise ArgumentTypeError(f"export: `{option}` is {value!r}; expected a str")
         if (source := self._compiled.source).target != "cpu":
             raise ArgumentError(f"export: the program is for {source.target!r}; expected 'cpu'")
         export = import_late("mlirops.api.export").export
-        paths: tuple[Path, Path] = export(source, stem, name or self._signature.name)
+        paths: tuple[Path, Path] = export(source, stem, name or self._signature.name, cpu)
         return paths
 
     def _filled_by_name(self, shapes: list[tuple[int | None, ...]]) -> list[tuple[int | None, ...]]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -130,6 +129,6 @@ class Tuning:
         return self.vector_bytes >= (32 if narrowest >= 32 else 64)
 
 
-@functools.cache
 def host() -> Tuning:
+    """For the CPU that is being compiled for."""
     return Tuning(machine.vector_bytes())

@@ -12,9 +12,9 @@ from typing import IO
 from mlir import ir
 from mlir.execution_engine import ExecutionEngine
 
-from mlirops.emit import machine, rewrite
+from mlirops.emit import rewrite
 from mlirops.emit.context import error_at, new_context, run_upstream
-from mlirops.runtime import llvm
+from mlirops.runtime import cpus, llvm
 from mlirops.runtime.locks import compiling
 
 
@@ -27,15 +27,6 @@ def _scratch_file() -> IO[bytes]:
     return tempfile.TemporaryFile()
 
 
-def _compile_for(cpu: str, module: ir.Module) -> None:
-    """The engine knows only the host, but a function's own target comes first."""
-    features = ir.Attribute.parse('#llvm.target_features<["+sse2"]>', module.context)
-    for function in rewrite.find(module, "llvm.func"):
-        function.attributes["target_features"] = features
-        for name, value in {"target_cpu": cpu, "tune_cpu": llvm.host().cpu}.items():
-            function.attributes[name] = ir.StringAttr.get(value, module.context)
-
-
 class Engine:
     """A `loader.Code` that was compiled in this process, and defines `name`."""
 
@@ -44,8 +35,8 @@ class Engine:
         for op in rewrite.walk(module)[1:]:
             if not op.name.startswith("llvm."):
                 raise error_at(op, "cannot be lowered to LLVM")
-        if cpu := machine.narrowed_cpu(llvm.host().features):
-            _compile_for(cpu, module)
+        if llvm.is_installed():
+            cpus.narrow(module)
         try:
             self._engine = ExecutionEngine(module, opt_level=optimization)
             address = self.address_of(name)
