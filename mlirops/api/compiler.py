@@ -10,11 +10,11 @@ from mlir import ir
 from mlirops import abi, dialect
 from mlirops.api.compiled import Compiled, Source
 from mlirops.dialect import signature
-from mlirops.emit import rewrite
+from mlirops.emit import machine, rewrite
 from mlirops.emit.context import error_at, parse
 from mlirops.passes import driver, pipeline, schedule, shapes, to_llvm
 from mlirops.passes.cuda import kernels
-from mlirops.runtime import engine, llvm
+from mlirops.runtime import engine, float16, llvm
 from mlirops.runtime.locks import compiling
 from mlirops.runtime.stacks import on_a_large_stack
 
@@ -39,6 +39,8 @@ def lower(source: Source) -> tuple[ir.Module, abi.Signature]:
     module, described = _load(source)
     for passes in list(pipeline.STAGES[source.target].values())[1:]:
         driver.run(module, passes)
+    if machine.X86 and re.search("(?<!b)f16", source.text):
+        float16.add_conversions(module)
     return module, described._replace(failures=to_llvm.failures(module))
 
 
