@@ -5,10 +5,12 @@ in0, in1, ... of its .npz into out0, out1, ... The schedules were the defaults f
 """
 
 import pickle
+import platform
 from pathlib import Path
 
 import numpy as np
 import pytest
+from support import run_python
 
 import mlirops as mo
 
@@ -48,3 +50,13 @@ def test_it_gives_the_stored_outputs(file):
         inputs, outputs = numbered(arrays, "in"), numbered(arrays, "out")
     for got, expected in zip(flattened(load(RELEASED / file)(*inputs)), outputs, strict=True):
         np.testing.assert_array_equal(got, expected, strict=True)
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="turns off features of x86")
+def test_schedules_open_on_a_cpu_that_lacks_some_of_their_variants():
+    code = """
+        import pytest
+        raise SystemExit(pytest.main(["-q", "tests/test_released.py", "-k", "scheduled.pickle"]))
+    """
+    features = "X86_V3 X86_V4 AVX512_ICL AVX512_SPR"
+    assert "3 passed" in run_python(code, NPY_DISABLE_CPU_FEATURES=features)

@@ -15,6 +15,8 @@ MAIN = "__transform_main"
 
 _SIZES = "static_sizes", "static_tile_sizes", "static_num_threads", "static_vector_sizes"
 _NAMED_BY = {"sym_name": "function", "mlirops.variant": "variant"}
+# Only CPUs with wide vectors or masked loads get these, and a schedule may come from another CPU.
+_OPTIONAL = {"mlirops.variant": {"piece.4", "piece.8", "piece.16", "slabs"}}
 _LOOPS = "scf.for", "scf.forall"
 _ASKS_NOTHING = "builtin.module", "transform.named_sequence", "transform.yield", "transform.print"
 
@@ -45,9 +47,10 @@ def _verify_names(schedule: ir.Operation, program: ir.Module) -> None:
     made = {rewrite.attribute(op, "func_name") for op in outlined}
     for name, kind in _NAMED_BY.items():
         present = {str(rewrite.attribute(op, name)) for op in ops if name in op.attributes} | made
+        allowed = present | _OPTIONAL.get(name, set())
         for match in rewrite.find(schedule, "transform.structured.match"):
             wanted = rewrite.attribute(match, "op_attrs", ())
-            if name in wanted and (missing := str(rewrite.plain(wanted[name]))) not in present:
+            if name in wanted and (missing := str(rewrite.plain(wanted[name]))) not in allowed:
                 found = f"the program has no such {kind}, only {sorted(present)}"
                 raise error_at(match, f"looks for {missing!r}, but {found}")
 
