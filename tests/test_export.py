@@ -153,6 +153,63 @@ def test_a_shared_library_holds_two_copies_under_different_names(program, folder
         assert (sums.data[: sums.size], picked.data[: picked.size]) == ([1, 3, 6], [6, 1])
 
 
+HOST = r"""
+#include <assert.h>
+#include <dirent.h>
+#include <dlfcn.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <unistd.h>
+#include "select.h"
+
+static __typeof__(mlirops_select) *call;
+
+static void *work(void *unused) {
+  static float x[1 << 21] = {7};
+  int64_t shape[] = {1 << 21}, at[] = {-1}, at_shape[] = {1, 1};
+  MliropsFloat32Rank1 sums, picked;
+  assert(!call(x, shape, at, at_shape, &sums, &picked, NULL) && *picked.data == 7);
+  free(sums.data), free(picked.data);
+  return unused;
+}
+
+int main(void) {
+  pthread_t thread;
+  pthread_attr_t small;
+  pthread_attr_init(&small);
+  pthread_attr_setstacksize(&small, sysconf(_SC_THREAD_STACK_MIN));
+  for (int turn = 0; turn < 20; turn++) {
+    void *library = dlopen("./plugin.so", RTLD_NOW);
+    call = dlsym(library, "mlirops_select");
+    assert(!pthread_create(&thread, &small, work, NULL) && !pthread_join(thread, NULL));
+    work(NULL);
+    assert(!dlclose(library) && !dlopen("./plugin.so", RTLD_NOW | RTLD_NOLOAD));
+  }
+  for (int count = 0; count != 3; usleep(1000)) {  // this thread, "." and ".."
+    DIR *tasks = opendir("/proc/self/task");
+    for (count = 0; readdir(tasks);) count++;
+    closedir(tasks);
+  }
+}
+"""
+
+
+@needs_compilers
+def test_a_library_is_called_on_the_smallest_stack_and_unloaded_with_its_workers(folder):
+    link(folder, "cc", "-shared", "-o", "plugin.so")
+    (folder / "host.c").write_text(HOST)
+    subprocess.run(["cc", "host.c", "-o", "host", "-ldl", "-pthread"], cwd=folder, check=True)
+    subprocess.run("./host", cwd=folder, env={"MLIROPS_NUM_THREADS": "3"}, check=True, timeout=60)
+
+
+def test_an_export_that_fails_leaves_the_old_files(program, tmp_path):
+    (tmp_path / "x.o").write_text("old")
+    (tmp_path / "x.h").mkdir()
+    with pytest.raises(IsADirectoryError, match=r"x\.h"):
+        program.export(tmp_path / "x")
+    assert (tmp_path / "x.o").read_text() == "old" and len(list(tmp_path.iterdir())) == 2
+
+
 def test_what_cannot_be_exported(program, tmp_path):
     with raises(ValueError, "the program is for 'cuda'; expected 'cpu'"):
         mo.compile(mo.build(lambda x: x, mo.Tensor([2])), "cuda").export(tmp_path / "gpu")

@@ -8,6 +8,7 @@ import pytest
 from support import assert_same, linux_only, run_python, sample
 
 import mlirops as mo
+from mlirops.runtime import quotas
 
 UNSET = {"MLIROPS_NUM_THREADS": None, "OMP_NUM_THREADS": None, "OMP_PROC_BIND": None}
 
@@ -25,6 +26,61 @@ def test_or_else_from_the_cpus_that_the_process_may_use():
     cpu = min(os.sched_getaffinity(0))
     code = f"import os; os.sched_setaffinity(0, [{cpu}]); print(mo.get_num_threads())"
     assert run_python(code, **UNSET | {"OMP_NUM_THREADS": "many"}) == "1"
+
+
+_PINNING = """
+    import os
+    x, cpus = np.arange(2**22), os.sched_getaffinity(0)
+    def workers():
+        assert (mo.cumsum(x) == np.cumsum(x)).all()
+        tasks = set(map(int, os.listdir("/proc/self/task"))) - {os.getpid()}
+        return [os.sched_getaffinity(task) for task in tasks]
+"""
+needs_two_cpus = pytest.mark.skipif(
+    len(getattr(os, "sched_getaffinity", lambda _: ())(0)) < 2 or quotas.cpu_limit(2) < 2,
+    reason="needs two CPUs on Linux",
+)
+
+
+@needs_two_cpus
+def test_the_default_follows_later_changes_of_affinity():
+    code = """
+    os.sched_setaffinity(0, [min(cpus)])
+    print(len(workers()), mo.get_num_threads())
+    os.sched_setaffinity(0, sorted(cpus)[:2])
+    print(len(workers()), mo.get_num_threads())
+    for cpu in sorted(cpus)[:2]:
+        os.sched_setaffinity(0, [cpu])
+        print(workers() == [{cpu}], mo.get_num_threads())
+    """
+    assert run_python(_PINNING + code, **UNSET) == "0 1\n1 2\nTrue 1\nTrue 1"
+
+
+@needs_two_cpus
+@pytest.mark.parametrize(
+    ("variables", "count"),
+    [({}, 0), ({"MLIROPS_NUM_THREADS": "3"}, 2), ({"OMP_PROC_BIND": "true"}, 0)],
+)
+def test_a_forked_child_that_pins_itself_keeps_its_workers_there(variables, count):
+    code = f"""
+    assert workers()
+    for cpu in sorted(cpus)[:2]:
+        if os.fork() == 0:
+            os.sched_setaffinity(0, [cpu])
+            os._exit((workers(), mo.get_num_threads()) != ([{{cpu}}] * {count}, {count} + 1))
+        print(os.wait()[1])
+    """
+    assert run_python(_PINNING + code, **UNSET | variables) == "0\n0"
+
+
+@needs_two_cpus
+def test_a_caller_that_openmp_pins_keeps_its_workers():
+    code = """
+    os.sched_setaffinity(0, [min(cpus)])
+    found = workers()
+    print(bool(found), all(each == cpus - {min(cpus)} for each in found))
+    """
+    assert run_python(_PINNING + code, **UNSET | {"OMP_PROC_BIND": "close"}) == "True True"
 
 
 @pytest.mark.parametrize(
@@ -142,17 +198,6 @@ def test_first_calls_from_many_threads():
     assert run_python(code) == "[5, 3, 6, 1]"
 
 
-def test_a_thread_with_a_small_stack():
-    code = """
-        import threading
-        x = np.ones(2**20)
-        mo.cumsum(x)
-        threading.stack_size(128 << 10)
-        threading.Thread(target=lambda: print(mo.cumsum(x)[-1])).start()
-    """
-    assert run_python(code) == "1048576.0"
-
-
 def test_a_compilation_on_a_thread_with_a_small_stack():
     code = """
         import threading
@@ -171,16 +216,22 @@ def test_a_compilation_on_a_thread_with_a_small_stack():
     assert run_python(code, MLIROPS_CACHE_MIB="0") == "[1 3] (7,) True\nrefused\n64"
 
 
-def test_the_largest_scratch_fits_in_the_stack_that_the_manual_asks_for():
+def test_the_largest_scratch_on_the_smallest_stack():
     code = """
         import threading
         x = np.arange(2**20)
         def work():
             print(mo.argsort(-x)[0], mo.cumsum(x)[3], mo.cumsum(x.reshape(-1, 4), 0)[1, 0])
-        threading.stack_size(256 << 10)
-        threading.Thread(target=work).start()
+            try:
+                mo.gather_nd(x, [[x.size]])
+            except IndexError:
+                print("refused")
+        for kib in (32, 128, 256, 400, 512):
+            threading.stack_size(kib << 10)
+            (thread := threading.Thread(target=work)).start()
+            thread.join()
     """
-    assert run_python(code) == "1048575 6 4"
+    assert run_python(code).splitlines() == ["1048575 6 4", "refused"] * 5
 
 
 @linux_only

@@ -10,7 +10,7 @@ from mlirops.api.recording import Trace
 from mlirops.api.symbolic import Tensor
 from mlirops.errors import ArgumentTypeError
 from mlirops.runtime import arrays, libraries
-from mlirops.runtime.locks import compiling
+from mlirops.runtime.locks import compiling, import_late
 from mlirops.runtime.stacks import on_a_large_stack
 
 if TYPE_CHECKING:
@@ -32,6 +32,5 @@ def build(function: Callable[..., Any], *arguments: Tensor) -> ir.Module:
 @on_a_large_stack
 def module_of(graph: Graph) -> ir.Module:
     with compiling:
-        from mlirops.api.tracing import function
-
-        return function.emit(graph)
+        module: ir.Module = import_late("mlirops.api.tracing.function").emit(graph)
+    return module

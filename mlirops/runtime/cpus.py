@@ -17,7 +17,7 @@ from mlir.dialects import llvm as llvm_dialect
 
 from mlirops.emit import machine, rewrite
 from mlirops.emit.context import new_context
-from mlirops.errors import ArgumentError
+from mlirops.errors import ArgumentError, Error
 from mlirops.runtime import llvm
 
 # By LLVM's names: the bit of each, under the leaf and the register of CPUID that hold it.
@@ -75,9 +75,12 @@ def named(name: str) -> Cpu:
         alike = difflib.get_close_matches(name.lower(), known) or [llvm.host().cpu, _BASELINE]
         expected = f"one of LLVM's names, such as {' or '.join(map(repr, alike))}"
         raise ArgumentError(f"export: `cpu` is {name!r}; expected {expected}")
-    found = _features_among(name, [*_OPTIONAL, *["64bit"] * machine.X86])
-    if machine.X86 and "64bit" not in found:
-        raise ArgumentError(f"export: `cpu` is {name!r}; expected a CPU of 64 bits")
+    try:
+        found = _features_among(name, _OPTIONAL)
+    except Error as error:
+        if "64-bit code requested" not in str(error):
+            raise
+        raise ArgumentError(f"export: `cpu` is {name!r}; expected a CPU of 64 bits") from None
     features = tuple(each for each in _OPTIONAL if each in found)
     widest = 64 if "avx512vl" in features else 32 if "avx2" in features else 16
     return Cpu(name, features, widest)
