@@ -123,9 +123,12 @@ class ChunkScan(NamedTuple):
     def _lanes(self, x: Array) -> tuple[int, ...]:
         return (*x.shape[: self.axis], *x.shape[self.axis + 1 :])
 
-    def _run(self, kernel: Any, prefix: Sequence[Array], chunk: Sequence[Array]) -> list[Array]:
+    def _check_shapes(self, chunk: Sequence[Array]) -> None:
         if len(shapes := {x.shape for x in chunk}) > 1:
             raise ArgumentError(f"{self.op}: `x` has chunks of shapes {shapes}; expected one shape")
+
+    def _run(self, kernel: Any, prefix: Sequence[Array], chunk: Sequence[Array]) -> list[Array]:
+        self._check_shapes(chunk)
         flat = eager.around_axis(chunk[0].shape, self.axis)
         lanes = () if kernel is _Kernels.regrouped and flat[::2] == (1,) else flat[::2]
         inputs = [x.reshape(lanes) for x in prefix] + [x.reshape(flat) for x in chunk]
@@ -133,6 +136,7 @@ class ChunkScan(NamedTuple):
 
     def _plain(self, chunk: Sequence[Array], include_initial: bool, totals: bool) -> list[Array]:
         """The op itself, for a chunk that nothing comes before."""
+        self._check_shapes(chunk)
         plan = plan_for(self.op, *self.kernels, include_initial, False, totals)
         return list(map(np.asarray, plan.apply(chunk, self.axis, libraries.NUMPY)))
 
