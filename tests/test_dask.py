@@ -11,6 +11,7 @@ import pytest
 from support import assert_same, awkward, compiled, raises, run_python, sample
 
 import mlirops as mo
+from mlirops.frontends.dask.conversion import from_graph, to_graph
 
 exhaustive = pytest.mark.exhaustive
 UNEVEN = (0, 5, 1, 0, 30, 4, 0)
@@ -27,11 +28,11 @@ def computed(lazy):
     if isinstance(lazy, tuple):
         return tuple(map(computed, lazy))
     assert isinstance(lazy, da.Array)
-    whole, *blocks = dask.compute(lazy, *lazy.to_delayed().ravel(), scheduler="sync")
+    blocks = dask.get(dict(lazy.dask), list(dask.core.flatten(lazy.__dask_keys__())))
     for block, shape in zip(blocks, itertools.product(*lazy.chunks), strict=True):
         assert block.dtype == lazy.dtype
         assert all(np.isnan(n) or n == size for n, size in zip(shape, block.shape, strict=True))
-    return whole
+    return lazy.compute(scheduler="sync")
 
 
 def cut(x, *chunks):
@@ -41,7 +42,9 @@ def cut(x, *chunks):
 def unknown(x, *axes):
     """The same chunks, with their sizes forgotten."""
     chunks = [(np.nan,) * len(c) if n in (axes or [0]) else c for n, c in enumerate(x.chunks)]
-    return da.Array(x.dask, x.name, tuple(chunks), x.dtype)
+    plain = to_graph(x)
+    name = f"unknown-{dask.base.tokenize(plain.name, axes)}"
+    return from_graph(plain.map_blocks(np.asarray, chunks=tuple(chunks), meta=x._meta, name=name))
 
 
 def agree(op, *given, **named):
@@ -101,7 +104,7 @@ def test_a_scan_of_a_0d_array():
 def test_flattening_makes_no_chunk_larger():
     for shape, chunks in [((2, 10**10), (2, 10**7)), ((10**4, 10**4), (2500, 2500))]:
         x = da.ones(shape, chunks=chunks)
-        assert mo.cumsum(x).chunksize[0] <= np.prod(chunks)
+        assert max(mo.cumsum(x).chunks[0]) <= np.prod(chunks)
 
 
 @exhaustive

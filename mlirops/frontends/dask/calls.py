@@ -8,6 +8,7 @@ from typing import Any
 
 import dask.array as da
 import numpy as np
+from dask.array.core import Array as GraphArray
 from dask.base import tokenize
 
 from mlirops import dtypes
@@ -16,6 +17,7 @@ from mlirops.api.recording import Trace
 from mlirops.api.symbolic import Tensor, Traced
 from mlirops.errors import ArgumentTypeError
 from mlirops.frontends.dask.chunks import is_known
+from mlirops.frontends.dask.conversion import from_graph, to_graph
 from mlirops.runtime import arrays, libraries
 
 
@@ -33,14 +35,14 @@ def _lazy(value: Any, what: str) -> da.Array:
         )
     if not arrays.is_lazy(value):
         value = da.from_array(arrays.on_host(arrays.as_array(value, what)), chunks=-1)
-    if not isinstance(value, da.Array):
+    if not isinstance(value, da.Array | GraphArray):
         got = f"{type(value).__module__}.{type(value).__name__}"
         raise ArgumentTypeError(f"{what} is a {got}, which has no Dask form; expected a Dask array")
     if type(value._meta) is not np.ndarray:
         got = type(value._meta).__name__
         raise ArgumentTypeError(f"{what} has chunks of type {got}; expected plain NumPy arrays")
     dtypes.resolve(value.dtype, f"{what}'s dtype")
-    return value
+    return to_graph(value)
 
 
 class Call:
@@ -100,4 +102,4 @@ class Call:
         nesting = self._nesting if nesting is None else nesting
         if isinstance(nesting, list):
             return tuple(self.nested(results, item) for item in nesting)
-        return results[nesting]
+        return from_graph(results[nesting])

@@ -5,12 +5,13 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Sequence
-from typing import Any, NoReturn, cast
+from typing import Any, NoReturn
 
 import dask
 import dask.array as da
 
 from mlirops.errors import ArgumentError
+from mlirops.frontends.dask.conversion import to_graph
 
 Cuts = tuple[Any, ...]  # the sizes of the chunks along one dim; NaN where unknown
 
@@ -37,7 +38,7 @@ def recut(op: str, x: da.Array, wanted: dict[int, Cuts]) -> da.Array:
             changes[axis] = cuts
     if changes and not all(x.shape):  # `rechunk` leaves an empty array as it is
         chunks = tuple(changes.get(axis, cuts) for axis, cuts in enumerate(x.chunks))
-        return cast(da.Array, da.empty(x.shape, dtype=x.dtype, chunks=chunks))
+        return to_graph(da.empty(x.shape, dtype=x.dtype, chunks=chunks))
     # On a cluster Dask would choose "p2p", whose buffers are not spilled and kill small workers.
     method = dask.config.get("array.rechunk.method", None) or "tasks"
     # With the least limit, no chunk on the way is larger than those at the two ends.

@@ -9,6 +9,7 @@ from typing import Any
 
 import dask.array as da
 import numpy as np
+from dask.array.core import broadcast_to
 
 from mlirops import dtypes
 from mlirops.api import index_tuples, options, selections
@@ -80,7 +81,7 @@ def _stacked(call: Call) -> da.Array:
         if not all(chunks.is_known(part.size) for part in parts):
             chunks.refuse_unknown(call.op, "to broadcast `indices`")
         shape = np.broadcast_shapes(*(part.shape for part in parts))
-        parts = [da.broadcast_to(part, shape) for part in parts]
+        parts = [broadcast_to(part, shape) for part in parts]
     parts = chunks.aligned(call.op, parts, parts[0].ndim)
     blocks = {
         (0, *place): task(partial(_stack, call.op), *(tasks.chunk(x, place) for x in parts))

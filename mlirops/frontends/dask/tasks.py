@@ -11,6 +11,7 @@ from typing import Any
 
 import dask.array as da
 import numpy as np
+from dask.array.core import Array as GraphArray
 from dask.highlevelgraph import HighLevelGraph
 
 from mlirops import dtypes
@@ -126,7 +127,7 @@ class Tasks:
             {**graph.layers, name: {(name, *place): work for place, work in blocks.items()}},
             {**graph.dependencies, name: {shared, *graph.dependencies[shared]}},
         )
-        return da.Array(graph, name, tuple(chunks), meta=np.empty((0,) * len(chunks), dtype))
+        return GraphArray(graph, name, tuple(chunks), meta=np.empty((0,) * len(chunks), dtype))
 
     def arrays(
         self, stage: str, blocks: dict[Place, Task], chunks: Sequence[Cuts], held: Sequence[DType]
