@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +16,9 @@ from mlirops.runtime.stacks import on_a_large_stack
 
 if TYPE_CHECKING:
     from mlir import ir
+
+# Any other module is the user's own IR, which may crash MLIR.
+emitted: weakref.WeakSet[ir.Module] = weakref.WeakSet()
 
 
 @arrays.refuses_deep("build: an argument")
@@ -33,4 +37,5 @@ def build(function: Callable[..., Any], *arguments: Tensor) -> ir.Module:
 def module_of(graph: Graph) -> ir.Module:
     with compiling:
         module: ir.Module = import_late("mlirops.api.tracing.function").emit(graph)
+    emitted.add(module)
     return module

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mlirops import dtypes
-from mlirops.api import handover, operands, options, packing
+from mlirops.api import building, handover, operands, options, packing
 from mlirops.api.compiled import Compiled, Source, find_or_compile
 from mlirops.api.symbolic import Tensor
 from mlirops.dtypes import Array
@@ -205,7 +205,7 @@ def compile(
     source = Source(text, target, None if schedule is None else _text("schedule", schedule))
 
     def make_source() -> Source:
-        if isinstance(module, str) or source.schedule:
+        if isinstance(module, str) or module not in building.emitted or source.schedule:
             from mlirops.api import rehearsal
 
             rehearsal.rehearse(source)
