@@ -299,4 +299,4 @@ def test_a_command_ends_with_a_message(command, capsys, monkeypatch):
     assert "not supported:\n  Erf: 'z'\n  Softmax: 'y'" in capsys.readouterr().err
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
     assert command.main(["m.onnx"]) == 1
-    assert "pip install 'mlirops[onnx]'" in capsys.readouterr().err
+    assert "pip install onnx" in capsys.readouterr().err

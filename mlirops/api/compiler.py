@@ -11,7 +11,8 @@ from mlirops import abi, dialect
 from mlirops.api.compiled import Compiled, Source
 from mlirops.dialect import signature
 from mlirops.emit import machine, rewrite
-from mlirops.emit.context import error_at, parse
+from mlirops.emit.context import diagnostic, error_at, parse
+from mlirops.errors import Diagnostic
 from mlirops.passes import driver, pipeline, schedule, shapes, to_llvm
 from mlirops.passes.cuda import kernels
 from mlirops.runtime import engine, float16, llvm
@@ -66,6 +67,23 @@ def stages(compiled: Compiled) -> dict[str, str]:
     options = "-dr", "--no-show-raw-insn", "--symbolize-operands", "-"
     assembly = llvm.run_tool("llvm-objdump", *options, given=compiled.code.object_file)
     return texts | {"assembly": assembly.decode(errors="replace")}
+
+
+@on_a_large_stack
+def argument_names(text: str) -> list[str | None]:
+    """The parser keeps no `%name`, but an argument's location says where it stands."""
+    with compiling, dialect.context():
+        module, _ = _load(Source(text, "cpu", None))
+        [main] = signature.public_functions(module)
+        places = [diagnostic(each.location, "") for each in rewrite.body(main).arguments]
+    lines = text.encode().split(b"\n")
+
+    def name_at(place: Diagnostic) -> str | None:
+        line = b"".join(lines[place.line - 1 : place.line]) if place.file == "-" else b""
+        found = re.match(rb"%([\w$.-]+)", line[place.column - 1 :])
+        return found[1].decode() if found else None
+
+    return list(map(name_at, places))
 
 
 @on_a_large_stack

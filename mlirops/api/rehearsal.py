@@ -8,6 +8,7 @@ import resource
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 
 from mlirops.api.compiled import Source
 from mlirops.errors import CompileError, Diagnostic
@@ -34,15 +35,21 @@ def rehearse(source: Source) -> None:
         raise CompileError([Diagnostic("-", 0, 0, f"MLIR crashes on {what}: {reason}")])
 
 
+def limit_resources() -> None:
+    """For a process that may well crash."""
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    soft, hard = resource.getrlimit(resource.RLIMIT_DATA)
+    if not 0 <= soft < _MOST_DATA_BYTES:  # a schedule can ask for endless unrolling
+        with suppress(ValueError):  # macOS refuses a limit below what is mapped
+            resource.setrlimit(resource.RLIMIT_DATA, (_MOST_DATA_BYTES, hard))
+
+
 def perform(source: Source) -> None:
     """What the other process does."""
     from mlirops import dialect
     from mlirops.api import compiler
 
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    soft, hard = resource.getrlimit(resource.RLIMIT_DATA)
-    if not 0 <= soft < _MOST_DATA_BYTES:  # a schedule can ask for endless unrolling
-        resource.setrlimit(resource.RLIMIT_DATA, (_MOST_DATA_BYTES, hard))
+    limit_resources()
     try:
         with dialect.context():
             compiler.lower(source)

@@ -1,64 +1,89 @@
-"""What both commands share: reading IR, and ending with a message in place of a traceback."""
+"""The files that both commands read and write, where "-" is standard input or output."""
 
 from __future__ import annotations
 
 import importlib.util
+import io
+import os
 import sys
-from collections.abc import Callable
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
+from typing import BinaryIO, TextIO
 
-from mlirops.errors import ArgumentError, CompileError, Diagnostic, Error
+from mlirops.api import outputs
+from mlirops.errors import ArgumentError, CompileError, Diagnostic
+
+_MODEL_START = b"\x08"  # protobuf's tag for a model's first field, which starts no text
 
 
-def read_text(path: str, expected: str = "MLIR text, saved as UTF-8") -> str:
-    """The text of a file, or of standard input for "-"."""
-    raw = sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()
+def name_of(path: str) -> str:
+    return "<stdin>" if path == "-" else path.encode(errors="backslashreplace").decode()
+
+
+def check_inputs(*paths: str | None) -> None:
+    if (count := sum(path in ("-", "/dev/stdin") for path in paths)) > 1:
+        raise ArgumentError(f"{count} inputs are standard input; expected at most one")
+
+
+def opened(path: str) -> AbstractContextManager[BinaryIO]:
+    if path != "-":
+        return open(path, "rb")
+    if sys.stdin is None:
+        raise ArgumentError("standard input is closed")
+    return nullcontext(sys.stdin.buffer)
+
+
+def _read(path: str) -> bytes:
+    with opened(path) as file:
+        return file.read()
+
+
+def _decode(raw: bytes, path: str, expected: str) -> str:
     try:
         return raw.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         line = raw.count(b"\n", 0, error.start) + 1
-        problem = Diagnostic(path, line, 1, f"the file is not UTF-8 text; expected {expected}")
-        raise CompileError([problem]) from None
+        problem = f"the file is not UTF-8 text; expected {expected}"
+        raise CompileError([Diagnostic(name_of(path), line, 1, problem)]) from None
 
 
-def is_model(path: str) -> bool:
-    """Whether it names an ONNX model, which only the onnx package can read."""
+def read_text(path: str) -> str:
+    return _decode(_read(path), path, "MLIR text, saved as UTF-8")
+
+
+def read_program(path: str) -> str | Path | bytes:
+    """MLIR text, or an ONNX model: its path, or its bytes from a pipe, which has no suffix."""
+    model: Path | bytes = Path(path)
     if Path(path).suffix.lower() != ".onnx":
-        return False
+        model = _read(path)
+        if not (model.startswith(_MODEL_START) and (path == "-" or outputs.is_stream(path))):
+            expected = "MLIR text, saved as UTF-8, or a model whose name ends in .onnx"
+            return _decode(model, path, expected)
     if importlib.util.find_spec("onnx") is None:
-        raise ArgumentError(f"{path} needs the onnx package; run pip install 'mlirops[onnx]'")
-    return True
+        raise ArgumentError(f"{name_of(path)} needs the onnx package; run pip install onnx")
+    return model
 
 
-def read_program(path: str) -> str:
-    """The IR in a file, or that of an ONNX model."""
-    if not is_model(path):
-        return read_text(path, "MLIR text, saved as UTF-8, or a model whose name ends in .onnx")
-    from mlirops.frontends.onnx import load
+def write(writers: Sequence[tuple[str, outputs.Writer]]) -> None:
+    to_files = [(path, writer) for path, writer in writers if path != "-"]
+    targets = [os.path.realpath(path) for path, _ in to_files if not outputs.is_stream(path)]
+    if repeated := [path for path in targets if targets.count(path) > 1]:
+        raise ArgumentError(f"-o names {repeated[0]} twice; expected a file for each result")
+    outputs.write_all(to_files)
+    for path, writer in writers:
+        if path == "-":
+            with _buffered(standard_output().buffer) as file:
+                writer(file)
 
-    return str(load(path).operation.get_asm(enable_debug_info=True))
+
+def _buffered(file: BinaryIO) -> AbstractContextManager[BinaryIO]:
+    """Under PYTHONUNBUFFERED a write may take only a part, and raise nothing."""
+    is_raw = isinstance(file, io.FileIO)
+    return open(file.fileno(), "wb", closefd=False) if is_raw else nullcontext(file)
 
 
-def _name(path: str) -> str:
-    return "<stdin>" if path == "-" else path
-
-
-def exit_status(
-    command: str, path: str, job: Callable[[], int], schedule: str | None = None
-) -> int:
-    """`schedule` is the file whose text went to `compile`, which calls it "schedule"."""
-    try:
-        return job()
-    except CompileError as error:
-        for diagnostic in error.diagnostics:
-            if schedule and diagnostic.file == "schedule":
-                print(diagnostic._replace(file=_name(schedule)), file=sys.stderr)
-            else:
-                print(diagnostic.in_file(_name(path)), file=sys.stderr)
-    except (Error, OSError) as error:
-        message = str(error)
-        if message.startswith("-:"):  # a run-time check that knows its line
-            print(_name(path) + message[1:], file=sys.stderr)
-        else:
-            print(f"{command}: error: {message}", file=sys.stderr)
-    return 1
+def standard_output() -> TextIO:
+    if sys.stdout is None:
+        raise ArgumentError("standard output is closed")
+    return sys.stdout

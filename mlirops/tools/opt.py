@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import argparse
+import functools
 import re
 import sys
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 from mlirops import dialect
 from mlirops.emit.context import parse
 from mlirops.errors import CompileError
 from mlirops.passes import driver, pipeline, schedule
-from mlirops.tools import expectations, files
+from mlirops.tools import exits, expectations, files
 
 _SEPARATOR = "// -----"
 
@@ -87,7 +87,7 @@ def _transform(source: str, passes: list[str], options: argparse.Namespace) -> s
         for op in dialect.ops_in(module):
             op.verify()
         if options.schedule is not None:
-            schedule.embed(module, parse(files.read_text(options.schedule), options.schedule))
+            schedule.embed(module, parse(options.schedule_text, files.name_of(options.schedule)))
         if options.print_schedule:
             driver.run(module, driver.until_scheduled(passes), after_each)
             return f"{schedule.find(module)}\n"
@@ -95,10 +95,20 @@ def _transform(source: str, passes: list[str], options: argparse.Namespace) -> s
         return show()
 
 
-def _run(options: argparse.Namespace, passes: list[str]) -> int:
+def _read_source(path: str) -> str:
+    if isinstance(program := files.read_program(path), str):
+        return program
+    from mlirops.frontends.onnx import load
+
+    return str(load(program).operation.get_asm(enable_debug_info=True))
+
+
+def _run(options: argparse.Namespace, passes: list[str]) -> None:
     if options.pass_pipeline is not None:
         passes = list(driver.split(options.pass_pipeline))
-    source = files.read_program(options.file)
+    files.check_inputs(options.file, options.schedule)
+    source = _read_source(options.file)
+    options.schedule_text = options.schedule and files.read_text(options.schedule)
     outputs, problems = [], []
     for part in _parts(source) if options.split_input_file else [source]:
         errors = []
@@ -108,18 +118,19 @@ def _run(options: argparse.Namespace, passes: list[str]) -> int:
             errors = list(error.diagnostics)
         problems += expectations.mismatches(part, errors) if options.verify_diagnostics else errors
     text = f"{_SEPARATOR}\n".join(outputs)
-    if options.o == "-":
-        sys.stdout.write(text)
-    elif not problems:
-        Path(options.o).write_text(text, "utf-8")
+    if options.o == "-" or not problems:
+        files.write([(options.o, lambda file: file.write(text.encode()))])
     if problems:
         raise CompileError(problems)
-    return 0
 
 
 def main(words: Sequence[str] | None = None) -> int:
+    """Without `words` it is the command, which owns its process."""
     options, passes = _read_command(sys.argv[1:] if words is None else words)
-    return files.exit_status("mlirops-opt", options.file, lambda: _run(options, passes))
+    job = functools.partial(
+        exits.status_of, "mlirops-opt", options.file, lambda: _run(options, passes)
+    )
+    return exits.supervised(options.file, job) if words is None else job()
 
 
 if __name__ == "__main__":
