@@ -14,7 +14,7 @@ import numpy as np
 
 from mlirops.errors import ArgumentTypeError
 from mlirops.runtime import arrow
-from mlirops.runtime.libraries import NUMPY, base_classes, library_of
+from mlirops.runtime.libraries import NUMPY, TORCH, base_classes, library_of
 
 _BINARY = "add sub mul truediv floordiv mod divmod pow matmul and or xor lshift rshift".split()
 _OPERATORS = frozenset(f"__{form}{name}__" for name in _BINARY for form in ("", "r", "i"))
@@ -59,6 +59,8 @@ def _of(value: Any, is_strict: bool) -> str | None:
         return None
     if not issubclass(kind, bases) and library_of(value) is not NUMPY:
         return None  # JAX's, or known only through DLPack
+    if library_of(value) is TORCH and TORCH.is_recording():
+        return None  # a tracer's stand-in, which the library refuses as such
     dtype = getattr(value, "dtype", None) if hasattr(kind, "dtype") else None
     if _attribute(value, "mask") is not None:
         return "a masked array"
@@ -98,11 +100,10 @@ def _of_class(kind: type, is_strict: bool) -> str | None:
 
 def _of_container(value: Any, dtype: Any) -> str | None:
     """For an object that converts itself to an ndarray, and may drop something on the way."""
-    if dtype is not None:
-        inner = _attribute(value, "data")
-        if hasattr(type(inner), "__array__") and type(inner) is not type(value):
-            if meaning := _of(inner, False):
-                return f"a wrapper of {meaning}"
+    inner = None if dtype is None else _attribute(value, "data")
+    is_wrapper = hasattr(type(inner), "__array__") and type(inner) is not type(value)
+    if is_wrapper and (meaning := _of(inner, False)):
+        return f"a wrapper of {meaning}"
     if isinstance(dtype, np.dtype):
         return None
     if not hasattr(type(value), "isna"):
