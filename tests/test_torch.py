@@ -59,6 +59,44 @@ def test_autograd_learns_that_out_was_overwritten(op):
         loss.backward()
 
 
+def test_a_tensor_that_was_read_can_still_be_resized():
+    x, out = torch.ones(3), torch.empty(3)
+    mo.cumsum(x, out=out)
+    assert x.resize_(1000)[:3].tolist() == [1, 1, 1]
+    assert out.resize_(1000)[:3].tolist() == [1, 2, 3]
+
+
+def test_tensors_whose_values_are_implicit():
+    x = torch.tensor([1 + 2j, 3 + 4j])
+    for each in x.conj(), x.conj().imag, torch._efficientzerotensor(2):
+        assert_equal(mo.cumsum(each), each.clone().cumsum(0))
+
+
+def test_an_old_pytorch_is_told_the_version_that_it_needs():
+    code = """
+        import torch
+        x = torch.ones(2, requires_grad=True)
+        def attempt(version, function):
+            torch.__version__ = version
+            try:
+                print(function())
+            except mo.Error as error:
+                print(error)
+        attempt("2.4.1", lambda: mo.cumsum(x))
+        attempt("2.5.0a0+git1234", lambda: torch.autograd.grad(mo.cumsum(x).sum(), x))
+        from mlirops.frontends.torch import backend
+        attempt("2.9.1+cpu", lambda: backend(None, []))
+        import sys
+        print("mlirops.frontends.torch.fused" in sys.modules)
+    """
+    assert run_python(code).splitlines() == [
+        "an op of mlirops under autograd or a tracer needs PyTorch 2.5 or later; this is 2.4.1",
+        "(tensor([2., 1.]),)",
+        "the mlirops backend needs PyTorch 2.13 or later; this is 2.9.1+cpu",
+        "False",
+    ]
+
+
 def test_an_out_whose_elements_share_memory():
     with raises(ValueError, "cumsum: `out`"):
         mo.cumsum(torch.ones(3), out=torch.zeros(1).expand(3))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import sys
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -114,9 +115,21 @@ class _Torch(Library):
                 stream = Stream.named(devices.device(array.device.index), handle)
                 dense = plain.resolve_conj().resolve_neg().contiguous()
                 return _lent(plain, dense, stream, its_device, what)
-        if array.dtype == torch.bfloat16:
-            array = array.view(torch.int16)
-        return array.numpy(force=True).view(dtype)
+        if not array.numel():
+            return np.empty(array.shape, dtype)
+        if array.is_conj() or array.is_neg() or not array.data_ptr():  # its values are implicit
+            array = array.clone()
+        # `Tensor.numpy` would forbid the caller ever to resize the tensor.
+        interface = {
+            "version": 3,
+            "data": (array.data_ptr(), False),
+            "shape": tuple(array.shape),
+            "strides": tuple([step * dtype.itemsize for step in array.stride()]),
+            "typestr": f"V{dtype.itemsize}",
+        }
+        return np.asarray(
+            SimpleNamespace(owner=array.detach(), __array_interface__=interface)
+        ).view(dtype)
 
     def wrap(self, result: Any) -> Any:
         torch = sys.modules["torch"]

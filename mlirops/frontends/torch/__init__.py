@@ -1,6 +1,22 @@
 """The ops under PyTorch's autograd and compilers, and the backend of `torch.compile`."""
 
-from mlirops.frontends.torch.calls import call, run_unseen
-from mlirops.frontends.torch.compiler import backend
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from mlirops.frontends.torch import versions
+
+versions.require(versions.FOR_OPERATORS, "an op of mlirops under autograd or a tracer")
+
+from mlirops.frontends.torch.calls import call, run_unseen  # noqa: E402
 
 __all__ = ["backend", "call", "run_unseen"]
+
+
+def backend(module: Any, example_inputs: Sequence[Any], **settings: Any) -> Callable[..., Any]:
+    """Compiles the scans, searches, indexing and sums of a graph, and the work around them."""
+    versions.require(versions.FOR_BACKEND, "the mlirops backend")
+    from mlirops.frontends.torch.compiler import compile_module
+
+    return compile_module(module, example_inputs, settings)

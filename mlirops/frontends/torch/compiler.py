@@ -21,10 +21,10 @@ from mlirops.frontends.torch.rules.context import value_of
 _log = logging.getLogger(__package__)
 
 
-def backend(
-    module: GraphModule, example_inputs: Sequence[Any], **settings: Any
+def compile_module(
+    module: GraphModule, example_inputs: Sequence[Any], settings: dict[str, Any]
 ) -> Callable[..., Any]:
-    """Compiles the scans, searches, indexing and sums of a graph, and the work around them."""
+    """Splits Dynamo's graph into a forward and a backward one, and compiles each."""
     if settings:  # `mode` or `options`, which tune Inductor
         _log.warning("the mlirops backend has no modes or options, and ignores %s", settings)
     rewrites.use_own_gradients(module)

@@ -1,0 +1,20 @@
+"""The oldest PyTorch that each part has been tested with."""
+
+from __future__ import annotations
+
+import torch
+
+from mlirops.errors import Error
+
+FOR_OPERATORS, FOR_BACKEND = "2.5", "2.13"
+
+
+class VersionError(Error, ImportError):
+    """A PyTorch that lacks what this frontend is built on."""
+
+
+def require(oldest: str, what: str) -> None:
+    """Goes by the first two numbers, so that a nightly build counts as its release."""
+    installed, needed = ([int(n) for n in v.split(".")[:2]] for v in (torch.__version__, oldest))
+    if installed < needed:
+        raise VersionError(f"{what} needs PyTorch {oldest} or later; this is {torch.__version__}")
