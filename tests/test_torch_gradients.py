@@ -360,6 +360,7 @@ def operator_samples():
         "logcumsumexp": (x, 1, None, False, False, False),
         "scan": ("mul", x, 1, 2.0, True, False, True, None),
         "recurrence": (x, leaf(2, 3, seed=1), 1, True),
+        "cumprod_backward": (x, leaf(2, 3, seed=1), 1, True),
         "searchsorted": (table, plain, "left", None, None, torch.int64),
         "bucketize": (plain, table, True, torch.int32),
         "digitize": (plain, table, False),

@@ -19,7 +19,7 @@ from mlirops.api.graph import Graph
 from mlirops.api.program import Program, cached, run_as
 from mlirops.api.recording import Trace
 from mlirops.api.symbolic import Dim, Traced
-from mlirops.errors import BoundsError
+from mlirops.errors import BoundsError, RangeError
 from mlirops.frontends.torch.rules import RULES, Role
 from mlirops.frontends.torch.rules.context import Context, DeclinedError, cast, value_of
 from mlirops.runtime.libraries import TORCH
@@ -173,6 +173,8 @@ class Fused:
                 results = run_as(
                     self._program, TORCH, list(map(_permuted, given, self._input_orders))
                 )
+        except RangeError:  # only an op of our own raises it, and does so outside a graph too
+            raise
         except mo.Error as error:
             kind = TorchBoundsError if isinstance(error, BoundsError) else TorchError
             raise kind(*error.args) from None

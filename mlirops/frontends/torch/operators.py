@@ -6,7 +6,6 @@ import functools
 from types import SimpleNamespace
 from typing import Any
 
-import numpy as np
 import torch
 from torch.utils import _pytree as pytree
 
@@ -14,6 +13,7 @@ import mlirops as mo
 from mlirops.api import graph
 from mlirops.api.recording import Trace
 from mlirops.api.symbolic import Dim, Traced
+from mlirops.frontends.torch import adjoints
 from mlirops.runtime.libraries import TORCH
 
 CUMULATIVE = "cumsum", "cumprod", "cummax", "cummin", "logcumsumexp"
@@ -28,6 +28,7 @@ _SCHEMAS = {
     "scan": "(str combine, Tensor x, int? axis, Scalar? identity, bool exclusive, bool reverse,"
     " bool return_reduction, ScalarType? dtype) -> Tensor[]",
     "recurrence": "(Tensor factors, Tensor terms, int axis, bool reverse) -> Tensor",
+    "cumprod_backward": "(Tensor x, Tensor gradient, int axis, bool reverse) -> Tensor",
     "searchsorted": "(Tensor seq, Tensor values, str side, bool? right, Tensor? sorter,"
     " ScalarType dtype) -> Tensor",
     "bucketize": "(Tensor values, Tensor boundaries, bool right, ScalarType dtype) -> Tensor",
@@ -46,15 +47,7 @@ _SCHEMAS = {
     "get_valid_counts": "(Tensor boxes, Tensor score_threshold, int id_index, int score_index)"
     " -> Tensor[]",
 }
-
-
-def _times(a: Any, b: Any) -> Any:
-    """A 0 wins even over an infinity, which may be only a regrouped product that overflowed."""
-    return np.where((a == 0) | (b == 0), 0, a * b)
-
-
-def _compose(first: Any, then: Any) -> Any:
-    return _times(then[0], first[0]), _times(then[0], first[1]) + then[1]
+_ADJOINTS = {"recurrence": adjoints.recurrence, "cumprod_backward": adjoints.cumprod_backward}
 
 
 def plain(op: str) -> Any:
@@ -70,14 +63,9 @@ def parameters(name: str) -> Any:
     return overload(name)._schema.arguments
 
 
-def _recurrence(factors: Any, terms: Any, axis: int, reverse: bool) -> Any:
-    """Each result is its term, plus its factor times the result before it."""
-    return plain("scan")(_compose, (factors, terms), axis, reverse=reverse)[1]
-
-
 def apply(name: str, *given: Any) -> Any:
     """The operator on tensors, or on traced arrays."""
-    op = _recurrence if name == "recurrence" else plain(name)
+    op = _ADJOINTS.get(name) or plain(name)
     result = op(**{parameter.name: value for parameter, value in zip(parameters(name), given)})
     if not _SCHEMAS[name].endswith("[]"):
         return result

@@ -9,11 +9,11 @@ from torch.fx import Graph, GraphModule, Node
 
 from mlirops.errors import ArgumentTypeError
 from mlirops.frontends.torch import fused, operators
+from mlirops.frontends.torch.rules.central import REVERSED, carried_as
 from mlirops.frontends.torch.rules.context import value_of
 from mlirops.runtime.libraries import TORCH
 
 _aten = torch.ops.aten
-_SCANS = {_aten.cumsum.default: "cumsum", _aten.logcumsumexp.default: "logcumsumexp"}
 
 
 def _with_own_gradient(name: str, input: torch.Tensor, *given: Any, **named: Any) -> Any:
@@ -25,7 +25,9 @@ def _with_own_gradient(name: str, input: torch.Tensor, *given: Any, **named: Any
     except ArgumentTypeError:  # another device, or a derivative that only PyTorch's op has
         return result
     dim = given[0] if given else named.get("dim", named.get("axis"))
-    return operators.OPERATORS[name](input, dim, result.dtype, False, False, False)
+    x, carried = input.to(result.dtype), carried_as(result)
+    scanned = operators.OPERATORS[name](x, dim, carried, False, False, False)
+    return (scanned + 0.0 if name == "cumsum" else scanned).to(result.dtype)  # no sum is -0.0
 
 
 def _cumsum(*given: Any, **named: Any) -> Any:
@@ -56,14 +58,13 @@ def _flips(node: Any, dim: int, rank: int) -> bool:
 
 def reverse_scans(graph: Graph) -> None:
     """A scan between two flips is one scan from the end."""
-    for scan in [node for node in graph.nodes if node.target in _SCANS and len(node.users) == 1]:
+    for scan in [node for node in graph.nodes if node.target in REVERSED and len(node.users) == 1]:
         (before, dim, *_), [after], result = scan.args, scan.users, value_of(scan)
         rank = result.ndim
         if not (rank and _flips(before, dim, rank) and _flips(after, dim, rank)):
             continue
         if value_of(before).dtype == result.dtype and fused.converts(scan):
-            after.target = operators.overload(_SCANS[scan.target])
-            after.args = before.args[0], dim, result.dtype, False, True, False
+            after.target, after.args = REVERSED[scan.target], (before.args[0], dim)
             graph.erase_node(scan)
             if not before.users:
                 graph.erase_node(before)

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from mlirops.frontends.torch.gradients.registry import Call, gradient_of
-from mlirops.frontends.torch.gradients.scans import Path
+from mlirops.frontends.torch.gradients.scans import Path, doubled
 from mlirops.frontends.torch.operators import OPERATORS
 
 _LARGEST = torch.iinfo(torch.int64).max
@@ -136,8 +136,10 @@ def _of_scatter(call: Call, gradient: Tensor) -> dict[str, Tensor]:
             found["data"] = places.scatter(gradient, factors, "mul")
         if "updates" in call.wanted:
             groups = places.last_alike(gradient)
-            others = _where_tuples(groups >= 0, _products_of_others(groups, factors))
-            found["updates"] = places.gather(gradient * call.data.to(gradient).conj()) * others
+            others = _where_tuples(groups >= 0, _products_of_others(groups, doubled(factors)))
+            found["updates"] = (
+                places.gather(doubled(gradient) * call.data.to(gradient).conj()) * others
+            )
     else:
         updates = _spread(call.updates, shape, gradient)
         found["data"], found["updates"] = _of_extremes(places, call, gradient, updates)

@@ -45,14 +45,17 @@ class Path(NamedTuple):
         return result
 
 
+def doubled(x: Tensor) -> Tensor:
+    """In double precision, which holds the partial products of a single-precision result."""
+    return x.to(torch.promote_types(x.dtype, torch.float64))
+
+
 # These take the input, the result and its gradient, of an inclusive scan.
 
 
 def _of_products(path: Path, x: Tensor, y: Tensor, gradient: Tensor) -> Tensor:
-    """The product of those before, times a sum over those after: nothing divides by a zero."""
-    before = path.previous(y, 1).conj()
-    after = path.back.recurrence(path.back.previous(x, 0).conj(), gradient)
-    return before * torch.where((before == 0) & after.isinf(), 0, after)
+    result: Tensor = OPERATORS["cumprod_backward"](x.conj(), gradient, *path)
+    return result
 
 
 def _of_extremes(path: Path, x: Tensor, y: Tensor, gradient: Tensor) -> Tensor:
@@ -95,8 +98,11 @@ def _of_others(
 ) -> Tensor:
     """A scan that starts from the identity is an inclusive one, with that as its first element."""
     wide = torch.promote_types(gradient.dtype, torch.float32)
-    x = (call.x.flatten() if call.axis is None or not call.x.ndim else call.x).to(gradient.dtype)
-    x, y, gradient, length = x.to(wide), call.result.to(wide), gradient.to(wide), path.length(x)
+    x = call.x.flatten() if call.axis is None or not call.x.ndim else call.x
+    is_widened = x.dtype == torch.float32 and gradient.dtype == torch.float64
+    if not (combine == "mul" and is_widened):  # the rule for products is faster on single precision
+        x = x.to(gradient.dtype).to(wide)
+    y, gradient, length = call.result.to(wide), gradient.to(wide), path.length(x)
     if not (call.exclusive or getattr(call, "include_initial", False)):
         if of_total is not None:
             at_the_end = path.joined(torch.zeros_like(gradient), of_total)
@@ -144,6 +150,19 @@ def _of_recurrence(call: Call, gradient: Tensor) -> dict[str, Tensor]:
     path = Path(call.axis, call.reverse)
     terms = path.back.recurrence(path.back.previous(call.factors, 0).conj(), gradient)
     return {"terms": terms, "factors": terms * path.previous(call.result, 0).conj()}
+
+
+@gradient_of("cumprod_backward", lambda _: ["x", "gradient"])
+def _of_cumprod_backward(call: Call, outer: Tensor) -> dict[str, Tensor]:
+    """Each term leaves out two factors, of which `outer` weighs the earlier or the later."""
+    path = Path(call.axis, call.reverse)
+    x, gradient, outer = map(doubled, (call.x.conj(), call.gradient.conj(), outer))
+    before = OPERATORS["cumprod"](x, path.axis, None, True, path.reverse, False)
+    following = path.back.previous(x, 0)
+    after = path.back.recurrence(following, gradient)
+    earlier = path.recurrence(x, outer * before)
+    later = path.back.recurrence(following, path.back.previous(outer * after, 0))
+    return {"gradient": earlier, "x": path.previous(earlier, 0) * after + before * later}
 
 
 @gradient_of("collapse_sum", lambda _: [])

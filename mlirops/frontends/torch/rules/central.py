@@ -10,13 +10,25 @@ import numpy as np
 import torch
 
 import mlirops as mo
+from mlirops import dtypes
 from mlirops.api.glue import arranging, creation
 from mlirops.api.operands import is_one
 from mlirops.frontends.torch import operators
 from mlirops.frontends.torch.rules.arranging import along
-from mlirops.frontends.torch.rules.context import RULES, Context, Role, Rule, cast, decline_if, rule
+from mlirops.frontends.torch.rules.context import (
+    RULES,
+    Context,
+    Role,
+    Rule,
+    cast,
+    decline_if,
+    rule,
+    value_of,
+)
 
 _central = functools.partial(rule, Role.CENTRAL)
+
+_DOUBLED = {torch.float32: torch.float64, torch.complex64: torch.complex128}
 
 
 def _own(name: str, _: Context, *given: Any) -> Any:
@@ -27,20 +39,52 @@ for _name in operators.OPERATORS:
     RULES[operators.overload(_name)] = Rule(Role.CENTRAL, functools.partial(_own, _name))
 
 
-def _scan(op: Callable[..., Any], context: Context, x: Any, dim: int, dtype: Any = None) -> Any:
+def _from_zero(sums: Any) -> Any:
+    """PyTorch's sums start from 0.0, so none is -0.0."""
+    return sums if sums.dtype.kind in "biu" else sums + 0.0
+
+
+def carried_as(result: torch.Tensor) -> torch.dtype:
+    """The dtype in which PyTorch's kernel scans: on a CPU, single precision is carried in double.
+
+    16-bit floats are carried in float32, there and here.
+    """
+    return _DOUBLED.get(result.dtype, result.dtype) if result.is_cpu else result.dtype
+
+
+def _scan(name: str, reverse: bool, context: Context, x: Any, dim: int, dtype: Any = None) -> Any:
+    """The casts fuse into the scan. With a dtype named, integers wrap, as PyTorch's do."""
     decline_if(context.dtype.kind == "b")
-    result = op(cast(x, context.dtype), dim, context.dtype)
-    return result if x.ndim else result.reshape(())
+    x = cast(x, context.dtype)
+    if not x.ndim:
+        return x
+    carried = carried_as(value_of(context.node))
+    result = getattr(mo, name)(x, dim, carried, reverse=reverse)
+    return cast(_from_zero(result) if name == "cumsum" else result, context.dtype)
+
+
+def _from_the_end(name: str) -> Callable[..., torch.Tensor]:
+    """The target of a node that stands for a scan between two flips."""
+
+    def reverse_scan(x: torch.Tensor, dim: int) -> Any:
+        return getattr(x.flip(dim), name)(dim).flip(dim)
+
+    RULES[reverse_scan] = Rule(Role.CENTRAL, functools.partial(_scan, name, True))
+    return reverse_scan
 
 
 for _name in "cumsum", "cumprod", "logcumsumexp":
-    _central(_name)(functools.partial(_scan, getattr(mo, _name)))
+    _central(_name)(functools.partial(_scan, _name, False))
+REVERSED = {
+    getattr(torch.ops.aten, name).default: _from_the_end(name)
+    for name in ("cumsum", "logcumsumexp")
+}
 
 
 @_central("sum sum.dim_IntList")
 def _sum(context: Context, x: Any, dim: Any = None, keepdim: Any = False, dtype: Any = None) -> Any:
     axes = tuple(dim) if dim and x.ndim else None
-    return np.sum(cast(x, context.dtype), axes, context.dtype, keepdims=keepdim)
+    return _from_zero(np.sum(cast(x, context.dtype), axes, context.dtype, keepdims=keepdim))
 
 
 @_central("searchsorted.Tensor searchsorted.Scalar")
@@ -132,9 +176,16 @@ def _index_select(_: Context, x: Any, dim: int, index: Any) -> Any:
     return along(x, dim, _from_start("index_select", "index", index).reshape(-1))
 
 
+def _widened(x: Any) -> Any:
+    return cast(x, dtypes.accumulator(x.dtype))
+
+
 @_central("index_add")
 def _index_add(context: Context, x: Any, dim: int, index: Any, source: Any) -> Any:
-    decline_if(not x.ndim or source.ndim != x.ndim)
+    """PyTorch rounds 16-bit floats at each update, except where it calls its scatter_add."""
+    decline_if(not x.ndim or source.ndim != x.ndim or source.dtype != x.dtype)
+    if x.ndim > 1 and dim % x.ndim in (0, x.ndim - 1) and index.dtype == np.int64:
+        x, source = _widened(x), _widened(source)
     places = _from_start("index_add", "index", index).reshape(-1)
     return _index_put(context, x, [*[None] * (dim % x.ndim), places], source, True)
 
@@ -172,11 +223,12 @@ def _gather(context: Context, x: Any, dim: int, index: Any, sparse_grad: bool = 
 
 @_central("scatter_add")
 def _scatter_add(context: Context, x: Any, dim: int, index: Any, src: Any) -> Any:
-    decline_if(not x.ndim or not index.ndim == src.ndim == x.ndim)
+    decline_if(not x.ndim or not index.ndim == src.ndim == x.ndim or src.dtype != x.dtype)
     columns = [
         arranging.view(creation.positions(size), [axis], index.shape)
         for axis, size in enumerate(index.shape)
     ]
     columns[dim] = _from_start("scatter_add", "index", index)
     updates = _cut_to(src, context.example(3).shape, index.shape, context.example(2).shape, None)
-    return mo.scatter_nd(x, np.stack(columns), updates, "add")
+    # PyTorch adds 16-bit floats in float32, and rounds once.
+    return mo.scatter_nd(_widened(x), np.stack(columns), _widened(updates), "add")

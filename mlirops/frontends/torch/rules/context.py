@@ -63,18 +63,34 @@ def value_of(node: Any) -> Any:
     return node.meta.get("val") if isinstance(node, Node) else node
 
 
+def is_16_bit_float(dtype: DType) -> bool:
+    return dtypes.accumulator(dtype) != dtype
+
+
+# The integers through which PyTorch's casts take a float on x86-64, and from which they wrap.
+_THROUGH = {
+    "int8": "int32",
+    "int16": "int32",
+    "uint8": "int64",
+    "uint16": "int32",
+    "uint32": "int64",
+}
+
+
 def converted(value: Any, dtype: DType) -> Any:
-    """An element or a Python number as an element of `dtype`."""
+    """An element or a Python number as an element of `dtype`, by the steps that PyTorch takes."""
     if isinstance(value, element.Element):
-        if dtypes.is_float(value.dtype) and dtype.kind in "iu":
-            value = value.astype(np.int64)  # so that it wraps round, as in PyTorch
-        return value.astype(dtype)
+        if value.dtype == dtype:
+            return value
+        if dtypes.is_float(value.dtype) and dtype.name in _THROUGH:
+            value = value.astype(_THROUGH[dtype.name])
+        return value.astype(dtypes.accumulator(dtype)).astype(dtype)
     # Whether a number that does not fit raises differs from op to op.
     if dtype.kind in "iu":
         decline_if(not np.iinfo(dtype).min <= value.real <= np.iinfo(dtype).max)
     elif dtype.kind != "b":
         decline_if(torch.finfo(getattr(torch, dtype.name)).max < abs(value) < math.inf)
-    return element.constant(value, dtype)
+    return element.constant(np.float32(value) if is_16_bit_float(dtype) else value, dtype)
 
 
 def cast(value: Any, dtype: DType) -> Any:
@@ -96,6 +112,7 @@ class Context:
     def __init__(self, node: Node, sizes: dict[str, Any]) -> None:
         self.node, self._sizes = node, sizes
         self.dtype = dtypes.resolve(value_of(node).dtype, "a result's dtype")
+        self.is_cpu: bool = value_of(node).is_cpu
 
     @property
     def shape(self) -> tuple[Any, ...]:

@@ -11,7 +11,15 @@ from mlirops import dtypes
 from mlirops.api.element import BOOL, Element
 from mlirops.api.glue import arithmetic
 from mlirops.dtypes import DType
-from mlirops.frontends.torch.rules.context import Context, Role, cast, converted, decline_if, rule
+from mlirops.frontends.torch.rules.context import (
+    Context,
+    Role,
+    cast,
+    converted,
+    decline_if,
+    is_16_bit_float,
+    rule,
+)
 
 Formula = Callable[..., Any]
 
@@ -122,8 +130,13 @@ for _name in "isnan", "isinf":
 
 
 def _with_alpha(formula: Formula) -> Formula:
+    """On a CPU, PyTorch rounds a number to 16 bits before it adds it to such floats."""
+
     def convert(context: Context, x: Any, other: Any, alpha: Any = 1) -> Any:
-        if type(alpha) is int and alpha == 1:
+        is_scaled = not (type(alpha) is int and alpha == 1)
+        if context.is_cpu and is_16_bit_float(context.dtype):
+            x, other, alpha = (cast(each, context.dtype) for each in (x, other, alpha))
+        if not is_scaled:
             return _each(context, lambda a, b: formula(a, b, lambda y: y), context.dtype, x, other)
         return _each(
             context, lambda a, b, c: formula(a, b, lambda y: c * y), context.dtype, x, other, alpha
@@ -167,7 +180,7 @@ def _power(context: Context, x: Any, exponent: Any) -> Any:
     has_roots = context.dtype != np.float16 or not context.example(0).is_cpu
     exact: dict[float, Formula] = {2: np.square, 3: lambda x: x * x * x}
     exact |= {0.5: np.sqrt, -0.5: _ON_FLOATS["rsqrt"]} if has_roots else {}
-    if exponent not in exact and dtypes.accumulator(context.dtype) != context.dtype:
+    if exponent not in exact and is_16_bit_float(context.dtype):
         return _each(context, np.power, context.dtype, x, cast(exponent, context.dtype))
     return _each(context, exact.get(exponent, lambda x: x**exponent), context.dtype, x)
 
