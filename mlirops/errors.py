@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from contextvars import ContextVar
 from typing import NamedTuple
 
 from numpy import exceptions
+
+# While a function is traced: the errors that it must not catch. See `api.refusals`.
+refusals: ContextVar[list[Exception] | None] = ContextVar("refusals", default=None)
 
 
 class Error(Exception):
@@ -18,6 +22,11 @@ class ArgumentError(Error, ValueError):
 
 class ArgumentTypeError(Error, TypeError):
     """A dtype or a kind of object that the op does not accept."""
+
+    def __init__(self, *args: object) -> None:
+        super().__init__(*args)
+        if (noted := refusals.get()) is not None:
+            noted.append(self)
 
 
 class AxisError(Error, exceptions.AxisError):

@@ -141,7 +141,7 @@ def test_casts(source):
     x = awkward(source)
     for name, got, expected in evaluate({d: lambda a, _, d=d: a.astype(d) for d in REALS}, x, x):
         defined = np.ones(len(x), bool)
-        if x.dtype.kind == "f" and got.dtype.kind in "iu":
+        if x.dtype.kind == "f" and name == "uint32":  # NumPy's vector and scalar loops differ
             defined = np.array([np.iinfo(name).min <= n <= np.iinfo(name).max for n in x.tolist()])
         if name == "bfloat16":  # ml_dtypes rounds twice, through float32
             with np.errstate(all="ignore"):

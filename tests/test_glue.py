@@ -186,3 +186,19 @@ def test_eager_calls():
     assert_same(mo.take(x, [], 0), x[:0])
     assert_same(mo.arange(2, -1, -0.25), np.arange(2, -1, -0.25))
     assert_same(mo.full([2, 3], 7, "uint8"), np.full((2, 3), 7, "uint8"))
+
+
+@pytest.mark.parametrize("dtype", ["int32", "int64", "uint32", "uint64"])
+def test_nan_is_no_index(dtype):
+    look_up = mo.jit(lambda table, x: table[x.astype(dtype)])
+    assert look_up(np.arange(3), np.array([2.5, 0.0])).tolist() == [2, 0]
+    with pytest.raises(IndexError):
+        look_up(np.arange(3), np.array([1.0, np.nan]))
+
+
+def test_a_root_by_an_exponent_that_is_an_argument():
+    x, power = np.array([-np.inf, -0.0, 0.0, 4.0, -1.0, np.inf]), mo.jit(lambda x, p: x**p)
+    for p in (0.5, 1.5, 2.0):
+        with np.errstate(invalid="ignore"):
+            assert_same(power(x, p), x**p)
+        assert np.signbit(power(x, p)[1]) == (p == 0.5)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mlirops import dtypes
-from mlirops.api import element
+from mlirops.api import element, tape
 from mlirops.api.element import Element, where
 from mlirops.api.tape import Tape
 from mlirops.dtypes import DType
@@ -147,7 +147,7 @@ def traced(
             )
         return [_returned(*pair) for pair in zip(results, columns)]
 
-    return _assemble(combine, columns, identity)
+    return _assemble(tape.recording()(combine), columns, identity)
 
 
 @arrays.refuses_deep("what the combiner returns")

@@ -10,8 +10,18 @@ from typing import Any, NoReturn
 import numpy as np
 
 from mlirops import dtypes
-from mlirops.api import combiners, element, operands, options, scans, searches, selections, sorts
-from mlirops.api.glue import arithmetic, arranging, creation, reductions, subscripts
+from mlirops.api import (
+    combiners,
+    element,
+    operands,
+    options,
+    refusals,
+    scans,
+    searches,
+    selections,
+    sorts,
+)
+from mlirops.api.glue import arithmetic, arranging, creation, numbers, reductions, subscripts
 from mlirops.api.symbolic import Dim, Traced
 from mlirops.errors import ArgumentTypeError
 
@@ -174,7 +184,7 @@ def attribute(x: Traced, name: str) -> Any:
     if name in values:
         return values[name]()
     if name not in methods and not callable(getattr(np.ndarray, name)):
-        raise AttributeError(f"a traced array has no attribute {name!r}")
+        raise refusals.refusal(AttributeError(f"a traced array has no attribute {name!r}"))
     return methods.get(name, lambda *_, **__: _refuse(f"x.{name}", name))
 
 
@@ -213,23 +223,17 @@ def _in_place(op: str, target: Any, result: Any) -> Any:
     return target
 
 
-def _is_scalar(value: Traced | Dim) -> bool:
-    """In NumPy every result without dims is a scalar, but an argument may be an array."""
-    if isinstance(value, Dim) or value.pin is not None:
-        return True
-    return not value.ndim and not value.memory.is_borrowed
-
-
-def operator(numpy: np.ufunc, given: Sequence[Any], is_in_place: bool) -> Any:
+def operator(numpy: np.ufunc, given: Sequence[Any], is_in_place: bool, is_users: bool) -> Any:
     """As in Python, `n += 1` does not change a number, but replaces it."""
-    if not all(map(arithmetic.is_python_number, given)):
+    if not all(map(numbers.is_python_number, given)):
         if numpy is np.power and type(given[1]) is int and given[1] == 2 and given[0].ndim:
             numpy, given = np.square, given[:1]  # as in NumPy, where bools then give int8
-        changes_first = is_in_place and not _is_scalar(given[0])
+        changes_first = is_in_place and isinstance(given[0], Traced) and not given[0].is_scalar
         return numpy(*given, out=given[0]) if changes_first else numpy(*given)
+    calculate = numbers.checked if is_users else numbers.unchecked
     if numpy is np.divmod:
-        return given[0] // given[1], given[0] % given[1]
-    return arithmetic.on_python_numbers(numpy, given)
+        return calculate(np.floor_divide, given), calculate(np.remainder, given)
+    return calculate(numpy, given)
 
 
 def ufunc(numpy: np.ufunc, method: str, given: Sequence[Any], named: dict[str, Any]) -> Any:

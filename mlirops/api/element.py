@@ -8,10 +8,9 @@ from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
 import numpy as np
-from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from mlirops import dtypes
-from mlirops.api.symbolic import Traced
+from mlirops.api.symbolic import StandIn, Traced
 from mlirops.api.tape import Node
 from mlirops.dtypes import DType
 from mlirops.errors import ArgumentError, ArgumentTypeError
@@ -22,11 +21,14 @@ _WEAK = int, float, complex
 COMPARISONS = np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal
 
 
-class Element(Node, NDArrayOperatorsMixin):
+class Element(Node, StandIn):
     """A complex element is a pair of real ones, since no vector holds complex numbers."""
 
     shape, ndim = (), 0
-    weak: type | None = None  # as for a `Traced`
+
+    @property
+    def stands_for(self) -> type:
+        return self.weak or self.dtype.type
 
     def __repr__(self) -> str:
         return f"Element({self.dtype})"

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from mlirops import abi, dtypes, limits
-from mlirops.api import graph, packing
+from mlirops.api import graph, packing, refusals
 from mlirops.api.graph import Graph, Size, SizeRule, Step
 from mlirops.api.symbolic import Dim, Tensor, Traced, check_extent
 from mlirops.dtypes import DType
@@ -31,6 +31,7 @@ class Trace:
 
     def __init__(self, library: libraries.Library, examples: Sequence[Any] = ()) -> None:
         self.library, self._examples = library, examples
+        self.array_type: type = np.ndarray  # of the results of steps, if they were computed now
         self.steps: list[Step] = []
         self.rules: list[SizeRule] = []
         # Sizes that were, or were not, above 0 for the examples, on which the steps depend.
@@ -48,10 +49,11 @@ class Trace:
     def _check_room(self) -> None:
         self._check_open()
         if max(len(self.steps), len(self.rules)) >= limits.MAX_TRACED_STEPS:
-            raise ArgumentError(
+            problem = (
                 f"the function takes more than {limits.MAX_TRACED_STEPS} steps on traced values. "
                 "A Python loop is unrolled: compile its body, and loop outside"
             )
+            raise refusals.refusal(ArgumentError(problem))
 
     def _dim(self, rule: SizeRule) -> Dim:
         self._check_room()
@@ -139,7 +141,7 @@ class Trace:
                 a, b = (Dim(self, n) if isinstance(n, Size) else n for n in factors)
                 magnitude = self.calculate("maximum", b, -b)
                 most = np.iinfo(INDEX).max // self.calculate("maximum", magnitude, 1)
-                self.record("shapes.require_between", [], [a, -most, most, problem, "value"])
+                self.record("shapes.require_between", [], [a, -most, most, problem, "overflow"])
 
     def lift(self, value: Any) -> Traced:
         """A dim becomes a number of the program, and a concrete array a constant."""
@@ -175,7 +177,8 @@ class Trace:
         results: list[Traced] = []
         outer = current.set(self)
         try:
-            value = function(*map(self.argument, arguments))
+            with refusals.never_swallowed():
+                value = function(*map(self.argument, arguments))
             arrays.refuse_deep(value, "what the function returns")
             nesting = self._flatten(value, results)
         finally:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import copy
 import itertools
 import math
 import operator
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -14,6 +14,7 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from mlirops import abi, dtypes
+from mlirops.api import refusals
 from mlirops.dtypes import Array, DType
 from mlirops.errors import ArgumentError, ArgumentTypeError
 from mlirops.runtime.arrays import is_lazy, refuses_deep
@@ -65,11 +66,28 @@ def _declared_dim(dim: Any) -> int | str | None:
     return operator.index(dim)
 
 
-class _Symbol(NDArrayOperatorsMixin):
-    """NumPy's operators and functions on it are recorded. `api.dispatch` knows which there are."""
+class StandIn(NDArrayOperatorsMixin):
+    """To a user's `isinstance` it is what it `stands_for`, and to ours it is what it is."""
 
     # The type of the Python number that it stands for, whose dtype is that of an array beside it.
     weak: type | None = None
+
+    @property
+    def stands_for(self) -> type:
+        """The type of the value that it stands for."""
+        raise NotImplementedError
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        if refusals.is_ours(sys._getframe(1)):
+            return type(self)
+        # PyTorch's C code would take our word for it, and read a tensor's fields.
+        kind = self.stands_for
+        return kind if kind.__module__ in ("builtins", "numpy") else type(self)
+
+
+class _Symbol(StandIn):
+    """NumPy's operators and functions on it are recorded. `api.dispatch` knows which there are."""
 
     @_refuses_deep_operands
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *given: Any, **options: Any) -> Any:
@@ -91,7 +109,9 @@ def _operator(ufunc: np.ufunc, prefix: str = "") -> Callable[..., Any]:
     def method(*given: Any) -> Any:
         from mlirops.api import dispatch
 
-        return dispatch.operator(ufunc, given[::-1] if prefix == "r" else given, prefix == "i")
+        given = given[::-1] if prefix == "r" else given
+        is_users = not refusals.is_ours(sys._getframe(2))  # past `_refuses_deep_operands`
+        return dispatch.operator(ufunc, given, prefix == "i", is_users)
 
     return method
 
@@ -119,9 +139,18 @@ class Dim(_Symbol):
 
     def as_int64(self) -> Dim:
         """The same size as NumPy's scalar, which is what a ufunc makes of Python's ints."""
-        typed = copy.copy(self)
-        typed.weak = None
+        typed = Dim(self.trace, self.size)
+        vars(typed).update(vars(self), weak=None)
         return typed
+
+    @property
+    def stands_for(self) -> type:
+        return self.weak or np.int64
+
+    def __copy__(self, memo: Any = None) -> Dim:
+        return self
+
+    __deepcopy__ = __copy__
 
     def __repr__(self) -> str:
         return self.name or "?"
@@ -165,6 +194,19 @@ class Traced(_Symbol):
         self.pin: Callable[[], Any] | None = None
         # For an argument of `jit`: what each call asks of it, as it was given and as an array.
         self.checks: list[Callable[[Any, Array], None]] = []
+        self.given_as: type | None = None
+
+    @property
+    def is_scalar(self) -> bool:
+        """In NumPy every result without dims is a scalar, but an argument may be an array."""
+        return self.pin is not None or not (self.ndim or self.memory.is_borrowed)
+
+    @property
+    def stands_for(self) -> type:
+        of_results = self.trace.array_type
+        if of_results is np.ndarray and self.is_scalar:
+            of_results = self.dtype.type
+        return self.weak or self.given_as or of_results
 
     @property
     def number(self) -> int:
@@ -244,16 +286,29 @@ class Traced(_Symbol):
         )
         return np.asarray(self.concrete(advice), dtype)
 
-    def __len__(self) -> NoReturn:
-        raise ArgumentTypeError(f"{self} has no len() until the program runs; write x.shape[0]")
+    def length(self) -> int | Dim:
+        if not self.shape:
+            raise TypeError(f"object of type {self.stands_for.__name__!r} has no len()")
+        return self.shape[0]
+
+    def __len__(self) -> int:
+        if isinstance(length := self.length(), Dim):
+            raise ArgumentTypeError(f"{self} has no len() until the program runs; write x.shape[0]")
+        return length
 
     def __contains__(self, value: Any) -> NoReturn:
         raise ArgumentTypeError(f"{self} has no values for `in`; write (x == value).any()")
 
     def __iter__(self) -> Iterator[Any]:
-        if not self.shape or isinstance(self.shape[0], Dim):
+        if not self.shape:
+            raise TypeError(f"{self.stands_for.__name__!r} object is not iterable")
+        return self._rows()
+
+    def _rows(self) -> Iterator[Any]:
+        """It refuses only when it is asked for a row, so that `np.iterable` holds."""
+        if isinstance(self.shape[0], Dim):
             raise ArgumentTypeError(f"{self} cannot be looped over; write x[0], or use mo.scan")
-        return map(self.__getitem__, range(self.shape[0]))
+        yield from map(self.__getitem__, range(self.shape[0]))
 
     @refuses_deep("an index")
     def __getitem__(self, key: Any) -> Any:
@@ -275,7 +330,9 @@ class Traced(_Symbol):
         if not name.startswith("_") and name in dir(self.weak) and not hasattr(np.ndarray, name):
             return getattr(self.concrete(f"it has no {name}"), name)
         if name.startswith("_") or not hasattr(np.ndarray, name):
-            raise AttributeError(f"a traced array has no attribute {name!r}")
+            error = AttributeError(f"a traced array has no attribute {name!r}")
+            is_missed = not name.startswith("_") and hasattr(self.stands_for, name)
+            raise refusals.refusal(error) if is_missed else error
         from mlirops.api import dispatch
 
         found = dispatch.attribute(self, name)

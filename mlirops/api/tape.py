@@ -3,13 +3,29 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, NamedTuple
 
+from mlirops import limits
+from mlirops.api import refusals
 from mlirops.dtypes import DType
-from mlirops.errors import ArgumentTypeError
+from mlirops.errors import ArgumentError, ArgumentTypeError
 
 _serial_numbers = itertools.count()
+_steps_taken: ContextVar[Iterator[int] | None] = ContextVar("steps", default=None)
+
+
+@contextmanager
+def recording() -> Iterator[None]:
+    """Around the call of a user's combiner, which may loop for ever or catch a refusal."""
+    outer = _steps_taken.set(itertools.count())
+    try:
+        with refusals.never_swallowed():
+            yield
+    finally:
+        _steps_taken.reset(outer)
 
 
 class Node:
@@ -18,6 +34,9 @@ class Node:
     def __init__(self, name: str, dtype: DType, *operands: Any, literal: bytes = b"") -> None:
         self.name, self.dtype, self.operands, self.literal = name, dtype, operands, literal
         self.serial = next(_serial_numbers)
+        if (taken := _steps_taken.get()) is not None and next(taken) > limits.MAX_TRACED_STEPS:
+            problem = f"the combiner takes more than {limits.MAX_TRACED_STEPS} steps"
+            raise refusals.refusal(ArgumentError(f"{problem}; a Python loop in it is unrolled"))
 
 
 class Step(NamedTuple):

@@ -15,8 +15,7 @@ from mlirops.api.tape import Tape
 from mlirops.dtypes import DType
 from mlirops.errors import ArgumentTypeError
 
-_PYTHON_NUMBERS = {"b": bool, "i": int, "f": float, "c": complex}
-_KEEP_BOOLS = np.bitwise_and, np.bitwise_or, np.bitwise_xor
+PYTHON_NUMBERS = {"b": bool, "i": int, "f": float, "c": complex}
 
 
 def each_element(op: str, function: Callable[..., Any], *given: Any) -> Traced:
@@ -57,7 +56,7 @@ def _on_sizes(ufunc: np.ufunc, given: Sequence[Any]) -> Any:
 def _cast_for(ufunc: np.ufunc, given: Sequence[Any], dtype: Any) -> list[Any]:
     """The operands of the loop whose result has `dtype`."""
     op = f"np.{ufunc.__name__}"
-    kinds = list(map(_kind_of, given))
+    kinds = list(map(kind_of, given))
     signature = *[None] * ufunc.nin, dtypes.resolve(dtype, f"{op}: `dtype`")
     try:
         loop = ufunc.resolve_dtypes((*kinds, None), signature=signature)
@@ -67,7 +66,7 @@ def _cast_for(ufunc: np.ufunc, given: Sequence[Any], dtype: Any) -> list[Any]:
     return [assigned(op, *pair) for pair in zip(given, loop)]
 
 
-def _kind_of(value: Any) -> Any:
+def kind_of(value: Any) -> Any:
     """What NumPy promotes: a dtype, or the type of a Python number."""
     if type(value) in (int, float, complex):
         return type(value)
@@ -77,15 +76,29 @@ def _kind_of(value: Any) -> Any:
 
 def _exponent(base: Any, exponent: Any) -> Any:
     """An integer's must not be negative. A number is compiled in, for a short chain of products."""
-    if not all(np.dtype(_kind_of(each)).kind in "biu" for each in (base, exponent)):
+    if not all(np.dtype(kind_of(each)).kind in "biu" for each in (base, exponent)):
         return exponent
     if operands.is_number(exponent):
-        return _value_of(exponent)
+        return value_of(exponent)
     if (array := arranging.lifted(exponent)).dtype.kind == "i":
         negatives = options.size("np.power", "", np.any(array < 0).astype(np.int64))
         problem = "np.power: an integer's exponent is negative; expected 0 or more, or a float"
         arranging.require_between(negatives, 0, 0, problem)
     return exponent
+
+
+def _is_power_of_one(ufunc: np.ufunc, *given: Any) -> bool:
+    """Whether an array is raised to one float that is known only when the program runs."""
+    if ufunc is not np.power or not isinstance(exponent := given[1], Traced):
+        return False
+    return bool(np.ndim(given[0])) and not exponent.ndim and exponent.dtype.kind == "f"
+
+
+def _power(base: Any, exponent: Any) -> Any:
+    """NumPy takes a root for 0.5, and that differs from `pow` at -inf and -0.0."""
+    power = np.power(base, exponent)
+    root = np.where(base == 0, base.astype(power.dtype), np.nan)
+    return np.where((exponent == 0.5) & ((base == 0) | (base == -np.inf)), root, power)
 
 
 def call(ufunc: np.ufunc, *given: Any, dtype: Any = None) -> Any:
@@ -99,63 +112,23 @@ def call(ufunc: np.ufunc, *given: Any, dtype: Any = None) -> Any:
     if operands.trace_among(op, given) is None and all(map(operands.is_number, given)):
         result = arranging.copy(arranging.lifted(ufunc(*given)))  # as for 2**n, once n is known
     else:
-        result = each_element(op, ufunc, *given)
+        result = each_element(op, _power if _is_power_of_one(ufunc, *given) else ufunc, *given)
     _require_fit(op, given, result.dtype)
     if all(map(operands.is_number, given)):
-        result.pin = lambda: ufunc(*map(_value_of, given))
+        result.pin = lambda: ufunc(*map(value_of, given))
     return result
 
 
-def is_python_number(value: Any) -> bool:
-    if isinstance(value, Traced | Dim):
-        return value.weak is not None
-    return type(value) in _PYTHON_NUMBERS.values()
-
-
-def on_python_numbers(ufunc: np.ufunc, given: Sequence[Any]) -> Any:
-    """Python's operator: bools count as ints, an int has negative powers, and no dtype arises."""
-    if ufunc not in _KEEP_BOOLS:
-        given = list(map(_bool_as_int, given))
-    if ufunc is np.power and _kind_of(given[1]) is int and operands.is_number(given[1]):
-        given = given[0], (n if (n := _value_of(given[1])) >= 0 else float(n))
-    result = _as_python(call(ufunc, *given))
-    if result.weak is int and ufunc in (np.multiply, np.power, np.left_shift):
-        _require_no_overflow(ufunc, *given)
-    return result
-
-
-def _require_no_overflow(ufunc: np.ufunc, a: Any, b: Any) -> None:
-    """Python's ints grow where a program's would wrap. Dims are checked once they are values."""
-    are_small = (isinstance(x, Dim) or (type(x) is int and abs(x) < 1 << 16) for x in (a, b))
-    if ufunc is np.multiply and all(are_small):
-        return
-
-    def fits(*numbers: Any) -> Any:
-        x, y = (element.convert(each, np.dtype(float)) for each in numbers)
-        estimate = x * np.exp2(np.minimum(y, 64)) if ufunc is np.left_shift else ufunc(x, y)
-        return (abs(estimate) < 2.0**63).astype(np.int64)
-
-    op = f"np.{ufunc.__name__}"
-    problem = f"{op}: the result for Python's ints does not fit in int64; make one a float"
-    arranging.require_between(options.size(op, "", each_element(op, fits, a, b)), 1, 1, problem)
-
-
-def _bool_as_int(number: Any) -> Any:
-    if isinstance(number, Traced) and number.weak is bool:
-        return _as_python(call(np.add, number, 0))
-    return int(number) if type(number) is bool else number
-
-
-def _as_python(number: Traced | Dim) -> Any:
+def as_python(number: Traced | Dim) -> Any:
     if isinstance(number, Dim):
         return number.as_int
-    number.weak = kind = _PYTHON_NUMBERS.get(number.dtype.kind, int)
+    number.weak = kind = PYTHON_NUMBERS.get(number.dtype.kind, int)
     if (pin := number.pin) is not None:
         number.pin = lambda: kind(pin())
     return number
 
 
-def _value_of(value: Any) -> Any:
+def value_of(value: Any) -> Any:
     return value.concrete() if isinstance(value, Traced) else value
 
 
@@ -195,7 +168,7 @@ def result_type(*given: Any) -> DType:
     """Of arrays, numbers and dtypes."""
 
     def example(value: Any) -> Any:
-        kind = _kind_of(value)
+        kind = kind_of(value)
         return kind() if isinstance(kind, type) else kind
 
     held = Traced, Dim, list, tuple
@@ -210,7 +183,7 @@ def _limited(ufunc: np.ufunc, a: Any, limit: Any) -> Any:
             limit = max(limit, held.min) if ufunc is np.maximum else min(limit, held.max)
         elif a.dtype != np.int64:
             edge = held.min if ufunc is np.maximum else min(held.max, word.max)
-            limit = on_python_numbers(ufunc, [limit, edge])
+            limit = as_python(call(ufunc, limit, edge))
     return ufunc(a, limit)
 
 

@@ -16,7 +16,7 @@ from mlirops.api import element, operands, options, recording
 from mlirops.api.operands import is_one
 from mlirops.api.recording import Trace
 from mlirops.api.symbolic import MOST_ELEMENTS, Dim, Traced
-from mlirops.errors import ArgumentError, ArgumentTypeError, BoundsError
+from mlirops.errors import RUN_TIME_ERRORS, ArgumentError, ArgumentTypeError
 from mlirops.runtime.arrays import is_lazy
 
 Shape = tuple[Any, ...]
@@ -61,7 +61,7 @@ def require_between(
         if not value is lowest is highest:
             trace.record("shapes.require_between", [], [*sizes, message, error])
     elif not lowest <= value <= highest:
-        raise (BoundsError if error == "index" else ArgumentError)("".join(map(str, message)))
+        raise RUN_TIME_ERRORS[error]("".join(map(str, message)))
 
 
 def read_shape(op: str, shape: Any) -> Shape:

@@ -58,13 +58,25 @@ def _to_float(x: Scalar, target: ir.Type) -> Scalar:
     return select(back.eq(x) | x.is_nan(), nearest, odd.bitcast(single)).to(target)
 
 
+def _truncated(x: Scalar, bits: int) -> Scalar:
+    """The least integer for NaN and for a float beyond `bits`, where LLVM would give poison."""
+    least = -(2.0 ** (bits - 1))
+    return select(abs(x) < -least, x, least).to(types.integer(bits))
+
+
 def _to_integer(x: Scalar, dtype: DType) -> Scalar:
-    """Through 64 bits, and 0 for a float beyond them, where C leaves the result undefined."""
+    """C leaves a float that does not fit undefined. This is what NumPy gives on x86-64."""
     if x.is_float:
-        x, word = x.to(types.real(64)), types.integer(64)
-        signed = select(abs(x) <= 2.0**63, select(x < 2.0**63, x, 0), 0).to(word)
-        high = (x >= 2.0**63) & (x < 2.0**64)
-        x = select(high, select(high, x, 0).to(word, True), signed) if dtype == "uint64" else signed
+        x = x.to(types.real(max(x.bits, 32)))
+        if dtype.itemsize < 4 or dtype == "int32":
+            x = _truncated(x, 32)
+        elif dtype.kind == "i":
+            x = _truncated(x, 64)
+        else:
+            bits = 8 * dtype.itemsize
+            is_high = x >= (half := 2.0 ** (bits - 1))
+            low = _truncated(select(is_high, x - half, x), bits)
+            x = select(is_high, low ^ -(1 << bits - 1), low)
     return x.to(types.storage(dtype))
 
 
