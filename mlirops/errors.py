@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextvars import ContextVar
 from typing import NamedTuple
 
 from numpy import exceptions
 
-# While a function is traced: the errors that it must not catch. See `api.refusals`.
-refusals: ContextVar[list[Exception] | None] = ContextVar("refusals", default=None)
+# While a function is traced: what notes an error that it must not catch. See `api.refusals`.
+on_refusal: ContextVar[Callable[[Exception], None] | None] = ContextVar("on_refusal", default=None)
 
 
 class Error(Exception):
@@ -25,8 +25,8 @@ class ArgumentTypeError(Error, TypeError):
 
     def __init__(self, *args: object) -> None:
         super().__init__(*args)
-        if (noted := refusals.get()) is not None:
-            noted.append(self)
+        if (note := on_refusal.get()) is not None:
+            note(self)
 
 
 class AxisError(Error, exceptions.AxisError):

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import mlirops as mo
+from mlirops.api import attempts
 
 pytest.register_assert_rewrite("support", "gpu")
 pytest_plugins = ["gpu.plugin"]
@@ -52,3 +53,31 @@ def _restore_thread_count():
     before = mo.get_num_threads()
     yield
     mo.set_num_threads(before)
+
+
+@pytest.fixture
+def compilations(monkeypatch):
+    from mlirops.api import compiler
+
+    seen, compile_source = [], compiler.compile_source
+
+    def count(source):
+        seen.append(source)
+        return compile_source(source)
+
+    monkeypatch.setenv("MLIROPS_CACHE_MIB", "0")
+    monkeypatch.setattr(compiler, "compile_source", count)
+    return seen
+
+
+@pytest.fixture
+def traces(monkeypatch):
+    """The functions of the calls that `jit` had to trace."""
+    seen, record = [], attempts.record
+
+    def count(function, *others):
+        seen.append(function)
+        return record(function, *others)
+
+    monkeypatch.setattr(attempts, "record", count)
+    return seen

@@ -11,20 +11,6 @@ import pytest
 from support import assert_same, raises, run_python
 
 import mlirops as mo
-from mlirops.api import compiler
-
-
-@pytest.fixture
-def compilations(monkeypatch):
-    seen, compile_source = [], compiler.compile_source
-
-    def count(source):
-        seen.append(source)
-        return compile_source(source)
-
-    monkeypatch.setenv("MLIROPS_CACHE_MIB", "0")
-    monkeypatch.setattr(compiler, "compile_source", count)
-    return seen
 
 
 def test_sizes_share_a_program_but_not_dtypes_ranks_or_ones(compilations):
@@ -158,12 +144,9 @@ def normalised(x):
     return np.cumsum(x) / x.sum()
 
 
-def test_a_function_is_traced_once_for_all_sizes_and_numbers(compilations):
-    traces = []
-
+def test_a_function_is_traced_once_for_all_sizes_and_numbers(compilations, traces):
     @mo.jit
     def function(x, k, *, scale):
-        traces.append(x)
         return (x[k:] * scale / x.shape[0]).reshape(-1, 1) + mo.arange(k)
 
     for n, k in [(2, 1), (4, 0), (4, 9), (64, 3)]:
@@ -232,8 +215,7 @@ def test_options_of_other_types():
 
 @pytest.mark.parametrize("odd", [{1}, bytearray(2), memoryview(np.ones(2)), SimpleNamespace()])
 def test_an_unhashable_argument(odd):
-    with raises(TypeError, f"normalised: an argument of type {type(odd).__name__} is not hashable"):
-        normalised(odd)
+    assert mo.jit(lambda x, odd: x * bool(odd))([1, 2], odd).tolist() == [1, 2]
 
 
 def test_a_list_is_no_shape():

@@ -6,6 +6,7 @@ import weakref
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from mlirops.api.capture import live
 from mlirops.api.graph import Graph
 from mlirops.api.recording import Trace
 from mlirops.api.symbolic import Tensor
@@ -30,7 +31,9 @@ def build(function: Callable[..., Any], *arguments: Tensor) -> ir.Module:
         if not isinstance(argument, Tensor):
             got = type(argument).__name__
             raise ArgumentTypeError(f"build: argument {number} is a {got}; expected a mo.Tensor")
-    return module_of(Trace(libraries.NUMPY).run(function, arguments))
+    with live.refusing_type_tests():
+        graph = Trace(libraries.NUMPY).run(function, arguments)
+    return module_of(graph)
 
 
 @on_a_large_stack

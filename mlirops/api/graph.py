@@ -6,7 +6,7 @@ Arrays are numbered: the arguments, then the results of each step. So are sizes.
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,6 +23,9 @@ ARITHMETIC: dict[str, Callable[[int, int], int]] = {
     "minimum": min,
     "maximum": max,
 }
+
+# The emitter of a step that stands for an argument, until `hoisting` makes it one.
+HIDDEN_ARGUMENT = "argument"
 
 Formula = Callable[[Sequence[Any]], int]
 
@@ -67,16 +70,24 @@ def needed_for(size: Size, rules: Sequence[SizeRule], known: Container[Size] = (
     return sorted(needed)
 
 
-def formula(size: Any, rules: Sequence[SizeRule], arguments: Sequence[Any]) -> Formula | None:
-    """The size as a function of arrays like `arguments`; None if only the program can tell it."""
+def formula(
+    size: Any, rules: Sequence[SizeRule], arguments: Sequence[Any], places: Mapping[int, int]
+) -> Formula | None:
+    """The size as a function of arrays like `arguments`; None if only the program can tell it.
+
+    `places` has the place of each argument among them, by its array's number.
+    """
     if not isinstance(size, Size):
         return lambda _: int(size)
     steps: list[Any] = [(each, *rules[each.number]) for each in needed_for(size, rules)]
-    for _, name, array, _ in steps:
-        if name not in ARITHMETIC and array >= len(arguments):
+    for number, (each, name, array, axis) in enumerate(steps):
+        if name in ARITHMETIC:
+            continue
+        if (place := places.get(array, len(arguments))) >= len(arguments):
             return None
-        if name == "value" and type(arguments[array]) is not np.ndarray:
+        if name == "value" and type(arguments[place]) is not np.ndarray:
             return None
+        steps[number] = each, name, place, axis
 
     def evaluate(given: Sequence[Any]) -> int:
         values: dict[Any, int] = {}

@@ -39,6 +39,7 @@ class Trace:
         self._dims: dict[SizeRule | str, Dim] = {}
         self._exact: set[Size] = set()
         self._arrays = 0
+        self._places: dict[int, int] = {}  # of the arguments, by the numbers of their arrays
 
     def _check_open(self) -> None:
         if current.get() is not self:
@@ -83,7 +84,7 @@ class Trace:
 
     def assume_positive(self, size: Dim) -> bool | None:
         """Whether `size` is above 0 for the examples, if they tell. The program depends on it."""
-        if (formula := graph.formula(size.size, self.rules, self._examples)) is None:
+        if (formula := graph.formula(size.size, self.rules, self._examples, self._places)) is None:
             return None
         is_positive = formula(self._examples) > 0
         self.assumed_positive.append((formula, is_positive))
@@ -103,6 +104,15 @@ class Trace:
 
         array = self._new_array(declared.dtype, [dim(*each) for each in enumerate(declared.shape)])
         array.memory.is_borrowed = True
+        self._places[array.number] = len(self._places)
+        return array
+
+    def hidden_argument(self, declared: Tensor) -> Traced:
+        """One more argument, for an array that the function turns out to read."""
+        array = self.argument(declared)
+        result = array.dtype, self._encoded(array.shape)
+        options = declared.dtype, declared.shape
+        self.steps.append(Step(graph.HIDDEN_ARGUMENT, (), options, (result,), "", 0))
         return array
 
     def _encoded(self, option: Any) -> Any:
@@ -154,7 +164,7 @@ class Trace:
             [number] = self.record("shapes.number", [], [value], (INDEX, ()))
             number.weak = value.weak
             return number
-        array = packing.contiguous(arrays.on_host(arrays.as_array(value, "a constant")))
+        array = packing.contiguous(arrays.on_host(arrays.as_plain_array(value, "a constant")))
         dtype = dtypes.of(array, "a constant")
         options = array.tobytes(), dtype, array.shape
         [constant] = self.record("shapes.constant", [], options, (dtype, array.shape))
@@ -183,6 +193,7 @@ class Trace:
             nesting = self._flatten(value, results)
         finally:
             current.reset(outer)
+            self._dims.clear()  # they refer back to this
         taken = tuple(abi.ArrayType(each.dtype, each.shape) for each in arguments)
         given = tuple(
             abi.ArrayType(x.dtype, tuple(d.name if isinstance(d, Dim) else d for d in x.shape))

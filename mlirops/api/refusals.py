@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FrameType
@@ -24,29 +25,35 @@ def is_ours(frame: FrameType | None) -> bool:
 
 def refusal(error: _Error) -> _Error:
     """Counts `error` as one. Every `ArgumentTypeError` is counted already."""
-    if (noted := errors.refusals.get()) is not None:
-        noted.append(error)
+    if (note := errors.on_refusal.get()) is not None:
+        note(error)
     return error
 
 
-def _has_left_us(error: Exception) -> bool:
-    if error.__traceback__ is None:
-        return False
-    reached = error.__traceback__.tb_frame
-    return not is_ours(reached.f_back if reached.f_code.co_name in _CONVERSIONS else reached)
+def _is_converting() -> bool:
+    """Whether the user's code has come into ours by one of `_CONVERSIONS`."""
+    frame = sys._getframe()
+    while frame.f_back is not None and is_ours(frame.f_back):
+        frame = frame.f_back
+    return frame.f_code.co_name in _CONVERSIONS
 
 
 @contextmanager
 def never_swallowed() -> Iterator[None]:
     """Around a call of the user's code: raises again a refusal that the code has caught."""
-    outer = errors.refusals.get()
-    noted = [] if outer is None else outer
-    first, token = len(noted), errors.refusals.set(noted)
+    outer, noted = errors.on_refusal.get(), []
+
+    def note(error: Exception) -> None:
+        noted.append((error, _is_converting()))
+        if outer is not None:
+            outer(error)
+
+    token = errors.on_refusal.set(note)
     try:
         yield
-        for error in filter(_has_left_us, noted[first:]):
-            raise error
+        for error, is_conversion in noted:
+            if is_conversion or (error.__traceback__ and not is_ours(error.__traceback__.tb_frame)):
+                raise error
     finally:
-        errors.refusals.reset(token)
-        if outer is None:
-            noted.clear()  # their frames hold stand-ins
+        errors.on_refusal.reset(token)
+        noted.clear()  # their frames hold stand-ins

@@ -132,7 +132,8 @@ class Dim(_Symbol):
     """A size that is known only when the program runs. It computes as a Python int does."""
 
     def __init__(self, trace: Trace, size: Size) -> None:
-        self.trace, self.size, self.weak, self.as_int = trace, size, int, self
+        self.trace, self.size, self.weak = trace, size, int
+        self._as_int: Dim | None = None
         self.name: str | None = None
         # For a dim of an array given to `jit`: its size, which the program then depends on.
         self.pin: Callable[[], int] | None = None
@@ -140,8 +141,12 @@ class Dim(_Symbol):
     def as_int64(self) -> Dim:
         """The same size as NumPy's scalar, which is what a ufunc makes of Python's ints."""
         typed = Dim(self.trace, self.size)
-        vars(typed).update(vars(self), weak=None)
+        vars(typed).update(vars(self), weak=None, _as_int=self.as_int)
         return typed
+
+    @property
+    def as_int(self) -> Dim:
+        return self if self._as_int is None else self._as_int
 
     @property
     def stands_for(self) -> type:

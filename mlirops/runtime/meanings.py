@@ -55,7 +55,7 @@ def refuse(value: Any, what: str, is_strict: bool = False) -> None:
 
 def _of(value: Any, is_strict: bool) -> str | None:
     kind: type = type(value)
-    if kind in (bases := base_classes()):
+    if kind in (bases := base_classes()) or kind.__module__.startswith("mlirops."):
         return None
     if not issubclass(kind, bases) and library_of(value) is not NUMPY:
         return None  # JAX's, or known only through DLPack

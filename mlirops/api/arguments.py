@@ -1,0 +1,131 @@
+"""The arguments of a call of a jitted function."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from mlirops.api import nests
+from mlirops.dtypes import Array
+from mlirops.runtime import arrays
+
+NUMBERS = int, float, complex
+_INT64 = range(-(1 << 63), 1 << 63)
+_NUMPY_NUMBERS = {np.dtype(code).type for code in "?bhilqBHILQefdFD"}
+
+# For each dict and list among the arguments, by its number: the items that the function has set,
+# and the keys that it has removed.
+Edits = dict[int, tuple[dict[Any, Any], tuple[Any, ...]]]
+
+
+def _is_value(value: Any) -> bool:
+    """Whether the program takes it when it runs."""
+    kind = type(value)
+    if kind in (list, *NUMBERS):
+        return kind is not int or value in _INT64
+    return (hasattr(kind, "__array__") or hasattr(kind, "__dlpack__")) and not issubclass(kind, str)
+
+
+def _items(nest: Any) -> dict[Any, Any]:
+    return dict(enumerate(nest) if type(nest) is list else nest)
+
+
+class Arguments:
+    """Split into `values` for the program, `objects` to watch, and an outline of the rest."""
+
+    def __init__(self, name: str, positional: tuple[Any, ...], keywords: dict[str, Any]) -> None:
+        self.values: list[Any] = []
+        self.objects: list[Any] = []
+        self._are_values: list[bool] = []
+        self._given = positional, keywords
+        try:
+            self._outline = nests.split(self._given, nests.is_argument_nest, self._take)
+        except RecursionError:
+            arrays.refuse_deep(self._given, f"{name}: an argument")
+            raise
+        self.key = self._outline, tuple(self._are_values)
+
+    def _take(self, value: Any) -> bool:
+        if nests.is_flag(value):
+            return False
+        self._are_values.append(is_value := _is_value(value))
+        (self.values if is_value else self.objects).append(value)
+        return True
+
+    def passed_to(
+        self,
+        function: Callable[..., Any],
+        values: Iterable[Any],
+        objects: Iterable[Any],
+        own: Callable[[Any], Any] = lambda nest: nest,
+    ) -> tuple[Any, Edits]:
+        """Calls `function` on new containers of these leaves. `own` may replace a tuple."""
+        sources, copies = (iter(objects), iter(values)), []
+
+        def made(nest: Any) -> Any:
+            if isinstance(nest, tuple):
+                return own(nest)
+            copies.append((nest, _items(nest)))
+            return nest
+
+        leaves = (next(sources[is_value]) for is_value in self._are_values)
+        positional, keywords = nests.join(self._outline, leaves, made)
+        result = function(*positional, **keywords)
+        edits: Edits = {}
+        for number, (nest, before) in enumerate(copies):
+            after = _items(nest)
+            changed = {k: item for k, item in after.items() if before.get(k, before) is not item}
+            removed = tuple(key for key in reversed(before) if key not in after)
+            if changed or removed:
+                edits[number] = changed, removed
+        return result, edits
+
+    def edit(self, edits: Edits) -> None:
+        """Does to the caller's containers what the function has done to its copies."""
+        containers = list(_editable_in(self._given))
+        for number, (changed, removed) in edits.items():
+            nest = containers[number]
+            for key in removed:
+                del nest[key]
+            for key, item in changed.items():
+                if type(nest) is list and key == len(nest):
+                    nest.append(item)
+                nest[key] = item
+
+
+def _editable_in(value: Any) -> Iterable[Any]:
+    """In the order in which `nests.join` makes them."""
+    if nests.is_argument_nest(value):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _editable_in(item)
+        if not isinstance(value, tuple):
+            yield value
+
+
+def plain(given: Iterable[Any]) -> tuple[Any, list[Any], list[Array], list[Any]]:
+    """A cheap key, and the values, inputs and objects, if the call has no containers.
+
+    An array of another library counts as an object here, so its key is never one that was stored.
+    """
+    key: list[Any] = []
+    values, inputs, objects = [], [], []
+    for value in given:
+        kind = type(value)
+        if kind is np.ndarray:
+            shape = value.shape
+            key.append((value.dtype, tuple([n == 1 for n in shape]) if 1 in shape else len(shape)))
+            inputs.append(value)
+        elif kind is float or (kind is int and value in _INT64) or kind in _NUMPY_NUMBERS:
+            key.append(kind)
+            inputs.append(np.array(value))
+        elif value is None or kind is bool or kind is str:
+            key.append(value)
+            continue
+        else:
+            key.append(id(kind))  # a guard checks the type, which may die and leave its id
+            objects.append(value)
+            continue
+        values.append(value)
+    return tuple(key), values, inputs, objects

@@ -1,0 +1,219 @@
+"""Traces one call of a jitted function, in the most general way that works."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import gc
+import traceback
+import weakref
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from mlirops.api import nests, operands, refusals
+from mlirops.api.arguments import NUMBERS, Arguments
+from mlirops.api.capture import leaks, live
+from mlirops.api.capture.guards import Guard, Source
+from mlirops.api.capture.proxies import Unwatchable, behind, is_proxy
+from mlirops.api.capture.watch import DETAILS, Watch
+from mlirops.api.graph import Formula, Graph
+from mlirops.api.recording import Trace
+from mlirops.api.symbolic import Dim, Tensor, Traced
+from mlirops.dtypes import Array
+from mlirops.errors import ArgumentTypeError
+from mlirops.runtime import arrays, libraries
+
+_MOST_HIDDEN = 192  # a program has at most 256 arguments and results
+
+
+class Recording:
+    """A graph, and what a later call must have in common with this one to be served by it."""
+
+    graph: Graph
+    outline: Any  # of the result, and of the edits if there are any
+
+    def __init__(self, values: list[Any], inputs: list[Array]) -> None:
+        self.inputs = list(inputs)  # the hidden ones follow
+        self.library = operands.library_among(values)
+        self.guard: Guard | None = None  # without one, it serves no other call
+        self.shown: list[Array] = []
+        self.floats: Mapping[str, Any] = {}
+        self.pinned: dict[int, bytes] = {}
+        self.pinned_dims: dict[tuple[int, int], int] = {}
+        self.assumed_positive: list[tuple[Formula, bool]] = []
+        self.checks: list[tuple[int, Callable[[Any, Array], None]]] = []
+        self.removed: dict[int, tuple[Any, ...]] = {}
+
+
+def _type_of(array: Array, is_static: bool = False) -> Tensor:
+    return Tensor([n if is_static or n == 1 else None for n in array.shape], array.dtype)
+
+
+class _Attempt:
+    def __init__(self, function: Any, arguments: Arguments, inputs: list[Array]) -> None:
+        self.function, self._arguments = function, arguments
+        self.recording = Recording(arguments.values, inputs)
+        self.trace = Trace(self.recording.library, self.recording.inputs)
+        for value in arguments.values:
+            self._take_type_from(value)
+
+    def _take_type_from(self, value: Any) -> None:
+        library = self.recording.library
+        if library is not libraries.NUMPY and libraries.library_of(value) is library:
+            self.trace.library, self.trace.array_type = library, type(value)
+
+    def _describe(self, stand_in: Traced, number: int, value: Any) -> Traced:
+        recording, array = self.recording, self.recording.inputs[number]
+
+        def pin() -> Any:
+            recording.pinned[number] = array.tobytes()
+            return value
+
+        def pin_dim(axis: int) -> int:
+            return recording.pinned_dims.setdefault((number, axis), array.shape[axis])
+
+        stand_in.given_as = type(value)
+        if isinstance(value, (*NUMBERS, np.generic)):
+            stand_in.pin = pin
+        if type(value) in NUMBERS:
+            stand_in.weak = type(value)
+        for axis, dim in enumerate(stand_in.shape):
+            if isinstance(dim, Dim):
+                dim.pin = functools.partial(pin_dim, axis)
+        return stand_in
+
+    def add_input(self, value: Any, array: Array, is_static: bool) -> Traced:
+        inputs = self.recording.inputs
+        if len(inputs) >= _MOST_HIDDEN:
+            raise ArgumentTypeError(f"the function reads more than {_MOST_HIDDEN} arrays")
+        if self.recording.library is libraries.NUMPY and not any(x.ndim for x in inputs):
+            self.recording.library = libraries.library_of(value)
+            self._take_type_from(value)
+        inputs.append(array)
+        stand_in = self.trace.hidden_argument(_type_of(array, is_static))
+        return self._describe(stand_in, len(inputs) - 1, value)
+
+    def run(self, call: Callable[[list[Traced]], Any]) -> Recording:
+        """`call` passes the stand-ins to the function, and gives its result and its edits."""
+        recording, values = self.recording, self._arguments.values
+
+        def traced(*stand_ins: Traced) -> Any:
+            described = [self._describe(x, n, values[n]) for n, x in enumerate(stand_ins)]
+            result, edits = call(described)
+            recording.checks = [(n, check) for n, x in enumerate(described) for check in x.checks]
+            recording.removed = {number: removed for number, (_, removed) in edits.items()}
+            return self._flattened((result, [x for x, _ in edits.values()]) if edits else result)
+
+        traced.__name__ = str(getattr(self.function, "__name__", "traced"))
+        recording.graph = self.trace.run(traced, list(map(_type_of, recording.inputs)))
+        recording.assumed_positive = self.trace.assumed_positive
+        return recording
+
+    def _flattened(self, returned: Any) -> Any:
+        arrays.refuse_deep(returned, "what the function returns")
+        results = []
+
+        def take(value: Any) -> bool:
+            if is_taken := value is not None and type(value) is not str:
+                results.append(value)
+            return is_taken
+
+        outline = self.recording.outline = nests.split(
+            returned, nests.is_result_nest, take, _opened
+        )
+        return results[0] if outline is nests.LEAF else results
+
+    def watched(self, watch: Watch) -> Recording:
+        def call(stand_ins: list[Traced]) -> Any:
+            function = watch.view(self.function, Source("function", "the function"))
+            objects = [
+                watch.view(each, watch.guards.read(f"objects[{n}]", type(each).__name__))
+                for n, each in enumerate(self._arguments.objects)
+            ]
+            return self._arguments.passed_to(function, stand_ins, objects, watch.own)
+
+        with watch.active():
+            return self.run(call)
+
+    def unwatched(self) -> Recording:
+        arguments = self._arguments
+        with live.refusing_type_tests():
+            return self.run(lambda x: arguments.passed_to(self.function, x, arguments.objects))
+
+
+def _opened(value: Any) -> Any:
+    return behind(value).opened() if is_proxy(value) else value
+
+
+def _progress(error: Exception) -> list[int]:
+    """How far the user's code had come."""
+    frames = traceback.walk_tb(error.__traceback__)
+    return [line for frame, line in frames if not refusals.is_ours(frame)]
+
+
+def _watched(attempt: _Attempt, watch: Watch, failures: list[Exception]) -> Recording | None:
+    try:
+        recording = attempt.watched(watch)
+    except Unwatchable:
+        return None
+    except Exception as error:
+        failures.append(error)
+        return None
+    if watch.changes or watch.has_given_up:
+        return None
+    recording.guard, recording.floats = watch.guard(), watch.floats
+    recording.shown = [array for array, _ in watch.shown]
+    return recording
+
+
+def _unwatched(attempt: _Attempt) -> Recording:
+    """The trace can only be found afterwards if a stand-in was left somewhere."""
+    recording, trace = attempt.unwatched(), weakref.ref(attempt.trace)
+    del attempt.trace
+    for generation in range(3):
+        if trace() is not None:
+            gc.collect(generation)
+    if trace() is not None:
+        code = getattr(attempt.function, "__code__", None)
+        leaks.refuse("outside itself", code and (code, code.co_firstlineno))
+    return recording
+
+
+def _watched_in_any_detail(
+    start: Callable[[], _Attempt], floats: Mapping[str, Any], failures: list[Exception]
+) -> Recording | None:
+    """A watched function changes nothing, so it can be tried until it sees enough of its arrays."""
+    for detail in DETAILS:
+        attempt = start()
+        with contextlib.closing(Watch(detail, attempt.add_input, floats)) as watch:
+            if (recording := _watched(attempt, watch, failures)) is not None:
+                return recording
+            # A stand-in that comes from captured arrays alone is gone once their values are shown.
+            leak = next((x for x in watch.changes if leaks.holds_stand_in(x.value)), None)
+            if leak and not watch.hidden:
+                leaks.refuse(f"in `{leak.label}`", leak.place)
+            if not leak and (watch.changes or watch.has_given_up):
+                failures.clear()
+                break
+            if not watch.hidden:
+                break
+    return None
+
+
+def record(
+    function: Any, arguments: Arguments, inputs: list[Array], floats: Mapping[str, Any]
+) -> Recording:
+    """A function that cannot be watched runs as it is, with its effects, for this call alone."""
+    start = functools.partial(_Attempt, function, arguments, inputs)
+    failures: list[Exception] = []
+    try:
+        if (recording := _watched_in_any_detail(start, floats, failures)) is not None:
+            return recording
+        try:
+            return _unwatched(start())
+        except ArgumentTypeError as error:  # it may be one that a watched function gets past
+            raise max([error, *reversed(failures)], key=_progress) from None
+    finally:
+        failures.clear()  # their frames hold the arguments

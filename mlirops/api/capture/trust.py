@@ -1,0 +1,104 @@
+"""The values that cannot change, and the code that reads nothing but its arguments."""
+
+from __future__ import annotations
+
+import datetime
+import decimal
+import enum
+import re
+import types
+from typing import Any
+
+import numpy as np
+
+_PURE_PACKAGES = frozenset(
+    """builtins numpy mlirops ml_dtypes math cmath operator _operator itertools functools _functools
+    collections _collections abc _abc contextlib enum typing types numbers bisect _bisect heapq
+    _heapq string re fractions statistics""".split()
+)
+_IMPURE_MODULES = "numpy.random", "numpy.testing", "numpy.ctypeslib"
+_IMPURE_NAMES = frozenset(
+    """print input open eval exec globals locals vars dir id breakpoint chdir redirect_stdout
+    load loadtxt genfromtxt fromfile fromregex memmap open_memmap save savez savez_compressed
+    savetxt geterr seterr get_printoptions set_printoptions rand randn
+    get_num_threads set_num_threads release_memory""".split()
+)
+
+_VALUES = (
+    *(type(None), type(...), type(NotImplemented), int, float, complex, str, bytes, range),
+    *(np.number, np.bool, np.datetime64, np.dtype, decimal.Decimal, re.Pattern, types.CodeType),
+    *(datetime.date, datetime.timedelta),
+)
+C_METHODS = types.WrapperDescriptorType, types.MethodDescriptorType, types.ClassMethodDescriptorType
+MISSING = object()
+
+
+def is_pure_module(name: Any) -> bool:
+    return str(name).partition(".")[0] in _PURE_PACKAGES and not name.startswith(_IMPURE_MODULES)
+
+
+def _is_pure(definition: Any, module: Any) -> bool:
+    return is_pure_module(module) and definition.__name__ not in _IMPURE_NAMES
+
+
+def is_pure_function(function: types.FunctionType) -> bool:
+    """A decorator of a pure package may have wrapped anything."""
+    if function.__closure__ and "<locals>" in function.__qualname__:
+        return False
+    wraps_own = not function.__closure__ or is_pure_module(function.__module__)
+    return wraps_own and _is_pure(function, function.__globals__.get("__name__"))
+
+
+def class_entry(kind: type, name: str, after: type | None = None) -> Any:
+    """What a class or a base of it holds as `name`, with no descriptor applied."""
+    bases = kind.__mro__ if after is None else kind.__mro__[kind.__mro__.index(after) + 1 :]
+    for base in bases:
+        if name in (entries := base.__dict__):
+            return entries[name]
+    return MISSING
+
+
+def has_own_code(kind: type) -> bool:
+    """Whether a method or a property of it would have to be watched."""
+    for base in kind.__mro__:
+        for entry in () if is_pure_module(base.__module__) else vars(base).values():
+            code = entry.fget if type(entry) is property else getattr(entry, "__func__", entry)
+            if type(code) is not types.FunctionType or is_pure_function(code):
+                continue
+            if not str(code.__globals__.get("__name__")).startswith("namedtuple_"):
+                return True
+    return False
+
+
+def is_constant(value: Any) -> bool:
+    """Whether a function that reads it again and again always gets the same."""
+    kind = type(value)
+    if issubclass(kind, enum.Enum):
+        return is_constant(value._value_) and not has_own_code(kind)
+    if issubclass(kind, _VALUES):
+        return not has_own_code(kind)
+    if kind is object or kind.__module__ == "numpy._globals":  # a sentinel
+        return True
+    if kind is tuple or kind is frozenset:
+        return all(map(is_constant, value))
+    if kind is slice:
+        return is_constant((value.start, value.stop, value.step))
+    if issubclass(kind, type):  # `except` takes nothing but the class itself
+        return issubclass(value, BaseException) or _is_pure(value, value.__module__)
+    if kind is types.FunctionType:
+        return is_pure_function(value)
+    if kind is np.ufunc:
+        return "vectorized" not in value.__name__
+    if kind is types.BuiltinFunctionType and not isinstance(value.__self__, types.ModuleType):
+        owner = value.__self__
+        return _is_pure(value, value.__module__) if owner is None else is_constant(owner)
+    if kind is types.BuiltinFunctionType or kind is type(np.sum):
+        return _is_pure(value, value.__module__)
+    return kind in C_METHODS and is_constant(value.__objclass__)
+
+
+def is_same(value: Any, constant: Any) -> bool:
+    """Equal values may still differ, as 1 and 1.0 do, or 0.0 and -0.0."""
+    if type(value) is not type(constant) or value != constant:
+        return False
+    return type(value) in (int, str, bytes) or repr(value) == repr(constant)

@@ -1,0 +1,129 @@
+"""Steps that become arguments: captured arrays, and the constants that differ between traces.
+
+So a function that is traced again, with other numbers, finds the program that it has.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mlirops import abi
+from mlirops.api import tape
+from mlirops.api.building import module_of
+from mlirops.api.graph import HIDDEN_ARGUMENT, Graph, Step
+from mlirops.api.program import Program, cached
+from mlirops.dtypes import Array
+
+_MOST_PROGRAMS = 64
+_MOST_ARRAYS = 256  # arguments and results of a program
+
+# The number of a step, and of a step on its tape if the constant is there.
+Place = tuple[int, int | None]
+
+
+def _constants(graph: Graph) -> Iterator[tuple[Place, Array]]:
+    for number, step in enumerate(graph.steps):
+        if step.emitter == "shapes.constant":
+            raw, dtype, shape = step.options
+            yield (number, None), np.frombuffer(raw, dtype).reshape(shape)
+        elif step.emitter == "elements.broadcast":
+            for inner, each in enumerate(step.options[1].steps):
+                if each.name == "constant":
+                    yield (number, inner), np.frombuffer(each.literal, each.dtype).reshape(())
+
+
+def _skeleton(graph: Graph, target: str) -> str:
+    """Tells graphs apart by all but their `_constants`."""
+
+    def blank(step: Step) -> Any:
+        if step.emitter == "shapes.constant":
+            return step._replace(options=())
+        if step.emitter != "elements.broadcast":
+            return step
+        op, played, shape = step.options
+        return step._replace(options=(op, shape, played.results, [x[:3] for x in played.steps]))
+
+    return repr((target, graph._replace(steps=tuple(map(blank, graph.steps)))))
+
+
+def _taking(played: tape.Tape, constants: list[int]) -> tape.Tape:
+    """A tape whose last arguments give the values of these of its steps."""
+    first, added = len(played.arguments), len(constants)
+
+    def moved(numbers: tuple[int, ...]) -> tuple[int, ...]:
+        return tuple(n if n < first else n + added for n in numbers)
+
+    steps = [each._replace(operands=moved(each.operands)) for each in played.steps]
+    for argument, number in enumerate(constants, first):
+        steps[number] = tape.Step("cast", steps[number].dtype, (argument,), b"")
+    taken = *played.arguments, *(steps[number].dtype for number in constants)
+    return tape.Tape(taken, tuple(steps), moved(played.results))
+
+
+def hoisted(graph: Graph, constants: dict[Place, Array]) -> Graph:
+    """Its arguments are the graph's, then the hidden ones, and then `constants`."""
+    arguments = list(graph.signature.arguments)
+    places: dict[Place, int] = {}
+    for number, step in enumerate(graph.steps):
+        if step.emitter == HIDDEN_ARGUMENT:
+            places[number, None] = len(arguments)
+            arguments.append(abi.ArrayType(*step.options))
+    for place, array in constants.items():
+        places[place] = len(arguments)
+        arguments.append(abi.ArrayType(array.dtype, array.shape))
+
+    numbers, unused = list(range(len(graph.signature.arguments))), itertools.count(len(arguments))
+    steps = []
+    for number, step in enumerate(graph.steps):
+        if (number, None) in places:
+            numbers.append(places[number, None])
+            continue
+        inputs, options = [numbers[each] for each in step.inputs], step.options
+        if inner := [at for of, at in places if of == number and at is not None]:
+            inputs += [places[number, each] for each in inner]
+            options = options[0], _taking(options[1], inner), options[2]
+        steps.append(step._replace(inputs=tuple(inputs), options=options))
+        numbers += itertools.islice(unused, len(step.results))
+    rules: Any = graph.sizes
+    sizes = tuple(
+        rule._replace(left=numbers[rule.left]) if rule.name in ("dim", "value") else rule
+        for rule in rules
+    )
+    signature = graph.signature._replace(arguments=tuple(arguments))
+    return Graph(signature, sizes, tuple(steps), tuple(numbers[n] for n in graph.returned))
+
+
+class _Known(NamedTuple):
+    compiled_in: dict[Place, bytes]
+    program: Program
+
+
+class Programs:
+    """The latest programs of one function."""
+
+    def __init__(self) -> None:
+        self._known: dict[str, _Known] = {}
+
+    def find(self, graph: Graph, target: str, arrays_vary: bool) -> tuple[Program, list[Array]]:
+        """A program for `graph`, and the constants that it takes after the other arguments."""
+        constants, skeleton = dict(_constants(graph)), _skeleton(graph, target)
+        if (known := self._known.pop(skeleton, None)) is None:
+            varying = [place for place, array in constants.items() if arrays_vary and array.ndim]
+        else:
+            fixed = known.compiled_in
+            varying = [p for p, x in constants.items() if p not in fixed or fixed[p] != x.tobytes()]
+        hidden = sum(step.emitter == HIDDEN_ARGUMENT for step in graph.steps)
+        room = _MOST_ARRAYS - len(graph.signature.arguments) - len(graph.returned) - hidden
+        taken = {place: constants[place] for place in varying[: max(room, 0)]}
+        if known is None or len(varying) > len(constants) - len(known.compiled_in):
+            whole = hoisted(graph, taken)
+            compiled_in = {p: x.tobytes() for p, x in constants.items() if p not in taken}
+            known = _Known(compiled_in, cached(whole, lambda: module_of(whole), target))
+        self._known[skeleton] = known
+        for oldest in list(self._known)[:-_MOST_PROGRAMS]:
+            self._known.pop(oldest, None)
+        return known.program, list(taken.values())

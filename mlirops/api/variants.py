@@ -1,0 +1,113 @@
+"""The traces that a jitted function keeps, and the calls that each of them serves."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from mlirops.api import attempts, nests
+from mlirops.api.arguments import Arguments
+from mlirops.api.hoisting import Programs
+from mlirops.api.program import Program, run_as, target_for
+from mlirops.dtypes import Array
+
+MISS = object()
+_MOST_VARIANTS = 256
+_MOST_BYTES = 64 << 20  # of the arrays that the older variants hold
+
+
+def _never(function: Any, objects: Any) -> None:
+    return None
+
+
+class Variant:
+    def __init__(
+        self, traced: attempts.Recording, program: Program, constants: list[Array]
+    ) -> None:
+        self._program, self._library, self._outline = program, traced.library, traced.outline
+        self._pinned, self._pinned_dims = traced.pinned, traced.pinned_dims
+        self._assumed, self._checks = traced.assumed_positive, traced.checks
+        self._is_particular = bool(self._pinned or self._pinned_dims or self._assumed)
+        self._removed, self.floats = traced.removed, traced.floats
+        self.bytes = sum(array.nbytes for array in (*constants, *traced.shown))
+        # Its copies of captured arrays go when one of these does.
+        held = self._held = [(traced.guard or _never, constants)]
+        self._sources = [
+            weakref.ref(array, lambda _: held.__setitem__(0, (_never, [])))
+            for array in traced.shown
+        ]
+
+    def _fits(self, inputs: list[Array]) -> bool:
+        for (number, axis), size in self._pinned_dims.items():
+            if inputs[number].shape[axis] != size:
+                return False
+        for number, raw in self._pinned.items():
+            if inputs[number].tobytes() != raw:
+                return False
+        assumed = self._assumed
+        return not assumed or all((rule(inputs) > 0) == was for rule, was in assumed)
+
+    def serve(
+        self,
+        function: Any,
+        values: list[Any],
+        inputs: list[Array],
+        objects: list[Any],
+        arguments: Arguments | None = None,
+    ) -> Any:
+        """The function's result, or `MISS`. It is plain code, since every call pays for it."""
+        guard, constants = self._held[0]
+        if (hidden := guard(function, objects)) is None:
+            return MISS
+        if hidden:
+            inputs = inputs + hidden
+        if self._is_particular and not self._fits(inputs):
+            return MISS
+        return self.run(values, inputs + constants if constants else inputs, arguments)
+
+    def run(self, values: list[Any], inputs: list[Array], arguments: Arguments | None) -> Any:
+        for number, check in self._checks:
+            check(values[number], inputs[number])
+        results = run_as(self._program, self._library, inputs)
+        if self._outline is nests.LEAF:
+            return results
+        results = nests.join(self._outline, iter(results))
+        if self._removed and arguments is not None:
+            results, changed = results
+            arguments.edit(dict(zip(self._removed, zip(changed, self._removed.values()))))
+        return results
+
+
+class Variants:
+    """By the types of the arguments, the newest first. Readers take no lock."""
+
+    def __init__(self) -> None:
+        self.by_key: dict[Any, tuple[Variant, ...]] = {}
+        self._order: list[tuple[Any, Variant]] = []
+        self._programs = Programs()
+
+    def trace(
+        self, key: Any, function: Callable[..., Any], arguments: Arguments, inputs: list[Array]
+    ) -> Any:
+        """Serves a call that no variant does."""
+        floats: Mapping[str, Any] = next((x.floats for x in self.by_key.get(key, ())), {})
+        traced = attempts.record(function, arguments, inputs, floats)
+        arrays_vary = traced.guard is None or bool(traced.shown)
+        found = self._programs.find(traced.graph, target_for(traced.inputs), arrays_vary)
+        variant = Variant(traced, *found)
+        if traced.guard is not None:
+            self._keep(key, variant)
+        return variant.run(arguments.values, traced.inputs + found[1], arguments)
+
+    def _keep(self, key: Any, variant: Variant) -> None:
+        """Of two threads, one may lose its variant, and only traces again."""
+        order, held = [(key, variant)], 0
+        for each in self._order[: _MOST_VARIANTS - 1]:
+            if held + each[1].bytes <= _MOST_BYTES:
+                held += each[1].bytes
+                order.append(each)
+        by_key: dict[Any, tuple[Variant, ...]] = {}
+        for each_key, kept in order:
+            by_key[each_key] = *by_key.get(each_key, ()), kept
+        self._order, self.by_key = order, by_key
