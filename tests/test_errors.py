@@ -68,7 +68,7 @@ CALLS = [
     (lambda: mo.build(mo.cumsum, V), TypeError, "build: argument 0 is a ndarray"),
     (lambda: mo.build(lambda: None), TypeError, "returns None"),
     (lambda: mo.jit(3), TypeError, "jit: `function` is 3"),
-    (lambda: mo.jit(mo.cumsum)(V, {1}), TypeError, "argument of type set is not hashable"),
+    (lambda: mo.jit(mo.cumsum)(V, {1}), TypeError, "`axis` is .1.; expected an integer"),
     (lambda: mo.jit(mo.cumsum)(V, out=V), TypeError, "`out` cannot be used inside a program"),
     (lambda: mo.compile(3), TypeError, "compile: `module` is a int"),
     (lambda: mo.compile("", "tpu"), ValueError, "compile: `target` is 'tpu'"),

@@ -86,7 +86,7 @@ def set_shape(x):
     ("function", "builtin", "advice"),
     [
         (lambda x: x if x.sum() > 0 else -x, TypeError, "np.where for `if`"),
-        (lambda x: len(x), TypeError, r"write x.shape\[0\]"),
+        (lambda x: print() or len(x), TypeError, r"write x.shape\[0\]"),
         (lambda x: int(x[0, 0]), TypeError, r"x.astype\(int\)"),
         (lambda x: math.exp(x.sum()), TypeError, "np.exp"),
         (lambda x: max(x.shape[0], 1), TypeError, "np.maximum for `max`"),
@@ -99,7 +99,7 @@ def set_shape(x):
         (lambda x: f"{x.sum():.2f}", TypeError, "format it outside"),
         (lambda x: 1 in x, TypeError, r"\(x == value\).any"),
         (lambda x: np.prod(x.shape), TypeError, "x.size"),
-        (lambda x: np.asarray(x), TypeError, "x.astype for np.asarray"),
+        (lambda x: np.float32(x), TypeError, "x.astype for np.asarray"),
         (lambda x: np.ones(9)[x.argmax()], TypeError, "mo.take"),
         (lambda x: x @ x.T, TypeError, "np.matmul is not supported"),
         (lambda x: np.linalg.norm(x), TypeError, "np.linalg.norm is not supported"),

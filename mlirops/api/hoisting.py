@@ -37,9 +37,10 @@ def _constants(graph: Graph) -> Iterator[tuple[Place, Array]]:
 
 
 def _skeleton(graph: Graph, target: str) -> str:
-    """Tells graphs apart by all but their `_constants`."""
+    """Tells graphs apart by all but their `_constants` and locations."""
 
     def blank(step: Step) -> Any:
+        step = step._replace(file="", line=0)
         if step.emitter == "shapes.constant":
             return step._replace(options=())
         if step.emitter != "elements.broadcast":

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import dis
 import functools
+import itertools
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from types import CodeType, FrameType
-from typing import Any
+from typing import Any, NamedTuple
 
 from mlirops.api.capture import trust
 from mlirops.api.capture.functions import instructions
@@ -15,33 +17,56 @@ from mlirops.api.symbolic import StandIn
 from mlirops.errors import ArgumentTypeError
 
 _TESTS = "type", "hasattr", "getattr"
+_COMPARISONS = "IS_OP", "COMPARE_OP", "CONTAINS_OP"
+
+
+class _Test(NamedTuple):
+    """One of `_TESTS` on a variable, and the instructions that follow."""
+
+    name: str
+    variable: str
+    rest: list[dis.Instruction]
+
+    def goes_wrong(self, value: StandIn, frame: FrameType) -> bool:
+        first, *others = self.rest
+        if self.name != "type":
+            asked = first.argval if first.opname == "LOAD_CONST" else ""
+            return hasattr(value, asked) != hasattr(value.stands_for, asked)
+        if not first.opname.startswith("CALL") or others[0].argval == "__name__":
+            return False
+        compared: list[Any] = []
+        for each in others:
+            if each.opname == "LOAD_GLOBAL":
+                compared.append((frame.f_builtins | frame.f_globals).get(each.argval))
+            elif each.opname == "LOAD_ATTR" and compared:
+                compared.append(getattr(compared.pop(), each.argval, None))
+            elif not each.opname.startswith("BUILD_"):
+                break
+        are_types = each.opname in _COMPARISONS and all(isinstance(x, type) for x in compared)
+        return not are_types or value.stands_for in compared
 
 
 @functools.lru_cache(1024)
-def _type_tests(code: CodeType) -> dict[int, list[tuple[str, str, Any]]]:
-    """By line: each of `_TESTS` on a variable, with that variable and any attribute's name."""
-    found: dict[int, list[tuple[str, str, Any]]] = {}
+def _type_tests(code: CodeType) -> dict[int, list[_Test]]:
+    """By line."""
+    found: dict[int, list[_Test]] = {}
     if set(_TESTS).isdisjoint(code.co_names):
         return found
     listed = [each for each in instructions(code) if each[0].opname != "PRECALL"]
-    for (test, line), (first, _), (second, _), (after, _) in zip(*(listed[n:] for n in range(4))):
-        if test.opname != "LOAD_GLOBAL" or not first.opname.startswith(("LOAD_FAST", "LOAD_DEREF")):
-            continue
-        is_type = second.opname.startswith("CALL") and after.argval != "__name__"
-        if test.argval in _TESTS and (is_type or second.opname == "LOAD_CONST"):
-            name = None if is_type else second.argval
-            found.setdefault(line, []).append((test.argval, first.argval, name))
+    for number, ((test, line), (argument, _)) in enumerate(itertools.pairwise(listed)):
+        is_variable = argument.opname.startswith(("LOAD_FAST", "LOAD_DEREF"))
+        if test.opname == "LOAD_GLOBAL" and test.argval in _TESTS and is_variable:
+            rest = [each for each, _ in listed[number + 2 :]]
+            found.setdefault(line, []).append(_Test(test.argval, argument.argval, rest))
     return found
 
 
 def _on_line(frame: FrameType, event: str, _: Any) -> Any:
-    tests = _type_tests(frame.f_code).get(frame.f_lineno, ()) if event == "line" else ()
-    for test, variable, name in tests:
-        if not isinstance(value := frame.f_locals.get(variable), StandIn):
-            continue
-        if name is None or hasattr(value, name) != hasattr(value.stands_for, name):
+    for test in _type_tests(frame.f_code).get(frame.f_lineno, ()) if event == "line" else ():
+        value = frame.f_locals.get(test.variable)
+        if isinstance(value, StandIn) and test.goes_wrong(value, frame):
             raise ArgumentTypeError(
-                f"{test}() cannot see what {value!r} stands for here; write isinstance"
+                f"{test.name}() cannot see what {value!r} stands for here; write isinstance"
             )
     return _on_line
 

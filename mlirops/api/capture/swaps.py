@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+import typing
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
@@ -30,9 +31,11 @@ def _classes(classes: Any) -> Any:
 
 
 def _isinstance(value: Any, classes: Any, /) -> bool:
-    if isinstance(value, StandIn):
-        return issubclass(value.stands_for, _classes(classes))
-    return isinstance(real_of(value) if is_proxy(value) else value, _classes(classes))
+    classes = _classes(classes)
+    if not isinstance(value, StandIn):
+        return isinstance(real_of(value) if is_proxy(value) else value, classes)
+    is_asked_for = type(value) in (classes, *typing.get_args(classes))
+    return is_asked_for or issubclass(value.stands_for, classes)
 
 
 def _issubclass(kind: Any, classes: Any, /) -> bool:
