@@ -277,6 +277,12 @@ def test_a_function_is_pickled_by_its_name():
     assert pickle.loads(pickle.dumps(normalised)) is normalised
 
 
+def test_a_warm_closure_goes_through_cloudpickle():
+    cloudpickle, table = pytest.importorskip("cloudpickle"), np.arange(3)
+    jitted = mo.jit(lambda x: x + table @ table)
+    assert jitted([1]) == pickle.loads(cloudpickle.dumps(jitted))([1]) == 6
+
+
 def test_a_warm_cache_needs_no_mlir(tmp_path):
     code = """
         import sys

@@ -256,6 +256,12 @@ def test_each_call_has_its_effects_once(effect, state):
         assert eval(state, ours) == eval(state, theirs)
 
 
+def test_numpys_clock(traces):
+    dates = np.array(["1999", "2999"], "M8[s]")
+    jitted = mo.jit(lambda dates: np.searchsorted(dates, np.datetime64("now")))
+    assert [jitted(dates), jitted(dates), len(traces)] == [1, 1, 2]
+
+
 def test_printing_and_logging(capsys, caplog, traces):
     logger = logging.getLogger("theirs")
 

@@ -7,10 +7,10 @@ from collections.abc import Callable
 from typing import Any
 
 from mlirops import dtypes
-from mlirops.api import handover, operands
+from mlirops.api import handover, operands, recording
 from mlirops.api.arguments import Arguments, plain
 from mlirops.api.program import target_for
-from mlirops.api.recording import Trace, current
+from mlirops.api.recording import Trace
 from mlirops.api.variants import MISS, Variants
 from mlirops.errors import ArgumentTypeError
 from mlirops.runtime import arrays
@@ -36,7 +36,7 @@ def _jit(function: Callable[..., Any], name: str) -> Callable[..., Any]:
     def compiled(*positional: Any, **keywords: Any) -> Any:
         if handover.is_traced_by_torch():
             return handover.between_graphs(compiled, positional, keywords)
-        if (outer := current.get()) is not None:
+        if (outer := recording.current.get()) is not None:
             return _inlined(outer, function, Arguments(name, positional, keywords))
         key, values, inputs, objects = plain(
             (*positional, *keywords.values()) if keywords else positional
@@ -94,7 +94,9 @@ def also_eager(name: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
 
         @functools.wraps(function)
         def either(*positional: Any, **keywords: Any) -> Any:
-            return (compiled if current.get() is None else traced)(*positional, **keywords)
+            return (compiled if recording.current.get() is None else traced)(
+                *positional, **keywords
+            )
 
         return either
 

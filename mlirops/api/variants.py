@@ -12,7 +12,7 @@ from mlirops.api.hoisting import Programs
 from mlirops.api.program import Program, run_as, target_for
 from mlirops.dtypes import Array
 
-MISS = object()
+MISS = NotImplemented
 _MOST_VARIANTS = 256
 _MOST_BYTES = 64 << 20  # of the arrays that the older variants hold
 
@@ -86,6 +86,10 @@ class Variants:
         self.by_key: dict[Any, tuple[Variant, ...]] = {}
         self._order: list[tuple[Any, Variant]] = []
         self._programs = Programs()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """cloudpickle takes a jitted function apart, and its traces stay behind."""
+        return Variants, ()
 
     def trace(
         self, key: Any, function: Callable[..., Any], arguments: Arguments, inputs: list[Array]

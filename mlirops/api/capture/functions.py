@@ -18,6 +18,9 @@ if TYPE_CHECKING:
     from mlirops.api.capture.watch import Watch
 
 
+_CLOCKS = "now", "today"  # to np.datetime64
+
+
 def codes_in(code: types.CodeType) -> Iterator[types.CodeType]:
     yield code
     for inner in code.co_consts:
@@ -51,6 +54,8 @@ class Functions:
         if (copy := self._copies.get(id(function))) is not None:
             return copy
         code, view, attribute = function.__code__, self._watch.view, self._guards.attribute
+        if any(type(x) is str and x in _CLOCKS for each in codes_in(code) for x in each.co_consts):
+            self._watch.give_up()
         self._guards.require(f"{source.code}.__code__ is {self._guards.constant(code)}")
         cells = tuple(
             self._cell(cell, self._guards.read(f"{source.code}.__closure__[{number}]", name))

@@ -70,6 +70,12 @@ def has_own_code(kind: type) -> bool:
     return False
 
 
+def _is_numpys_sentinel(value: Any) -> bool:
+    kind = type(value)
+    is_bare = kind.__bases__ == (object,) and str(kind.__module__).startswith("numpy._")
+    return is_bare and getattr(value, "__dict__", None) == {}
+
+
 def is_constant(value: Any) -> bool:
     """Whether a function that reads it again and again always gets the same."""
     kind = type(value)
@@ -77,7 +83,7 @@ def is_constant(value: Any) -> bool:
         return is_constant(value._value_) and not has_own_code(kind)
     if issubclass(kind, _VALUES):
         return not has_own_code(kind)
-    if kind is object or kind.__module__ == "numpy._globals":  # a sentinel
+    if kind is object or _is_numpys_sentinel(value):
         return True
     if kind is tuple or kind is frozenset:
         return all(map(is_constant, value))
