@@ -86,6 +86,11 @@ class CompileError(Error, ValueError):
         return "\n".join(map(str, self.diagnostics))
 
 
+def overflow_message(op: str, what: str, dtype: object) -> str:
+    """For the RangeError of a sum or a product."""
+    return f"{op}: a {what} does not fit in {dtype}; pass a wider `dtype`, or {dtype} to wrap"
+
+
 # What compiled code can raise, by the name that `mlirops.require` gives it.
 RUN_TIME_ERRORS: dict[str, type[Error]] = {
     "value": ArgumentError,

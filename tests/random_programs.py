@@ -117,6 +117,12 @@ def _scan(combine, x, axis, exclusive=False, reverse=False, return_reduction=Fal
         return expected_scan(combine, x, axis, reverse=reverse)
     x = x.astype(int) if combine == "add" and x.dtype == bool else x
     scanned = _accumulate(_UFUNCS[combine], x, axis, exclusive, reverse)
+    is_checked = combine == "add" and x.dtype.kind in "iu" and x.itemsize < 8
+    if (
+        is_checked
+        and (scanned != _accumulate(np.add, x.astype(int), axis, exclusive, reverse)).any()
+    ):
+        raise OverflowError
     if not return_reduction:
         return scanned
     return scanned, _UFUNCS[combine].reduce(x, axis, accumulator(x.dtype)).astype(x.dtype)

@@ -68,7 +68,7 @@ def test_every_tile_edge_at_any_alignment(name, reseed):
 
 
 def test_many_lines_need_no_chain(emulator):
-    """A chain takes a second launch, which clears its board."""
+    """A chain takes three more: they clear its board and its extremes, and check those."""
 
     def launches(name, shape):
         x, before = sample(shape, "float32"), emulator.counters()
@@ -76,8 +76,8 @@ def test_many_lines_need_no_chain(emulator):
         return (emulator.counters() - before).launches
 
     longest, columns = TUNING.warp_up_to_length, TUNING.thread_from_columns
-    assert [launches("sum", (2, n)) for n in (longest, longest + 1)] == [1, 2]
-    assert launches("sum of columns", (1, TUNING.thread_up_to_length + 1, 9)) == 2
+    assert [launches("sum", (2, n)) for n in (longest, longest + 1)] == [1, 4]
+    assert launches("sum of columns", (1, TUNING.thread_up_to_length + 1, 9)) == 4
     assert launches("sum of columns", (2, TUNING.thread_up_to_length + 1, columns // 2)) == 1
 
 

@@ -112,7 +112,7 @@ def test_flattening_makes_no_chunk_larger():
 @pytest.mark.parametrize("dtype", ["bool", "uint8", "int32", "bfloat16", ">f8", "complex64"])
 def test_named_scans_of_every_kind_of_dtype(op, dtype):
     if dtype != "complex64" or op in (mo.cumsum, mo.cumprod):
-        agree(op, cut(sample(40, dtype), UNEVEN))
+        agree(op, cut(sample(40, dtype), UNEVEN), dtype=dtype if dtype == "int32" else None)
 
 
 @exhaustive

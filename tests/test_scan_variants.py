@@ -116,7 +116,7 @@ def test_many_long_rows(rows):
 def test_include_initial(reverse):
     step = -1 if reverse else 1
     for shape in row_shapes("int32") + column_shapes("int32"):
-        x = sample(shape, "int32")
+        x = sample(shape, "int32") >> 21
         sums = np.insert(np.cumsum(x[:, ::step], 1, "int32"), 0, 0, axis=1)
         assert_same(mo.cumsum(x, 1, include_initial=True, reverse=reverse), sums[:, ::step])
 
@@ -202,7 +202,7 @@ def test_short_axes_round_as_a_loop_does():
 
 def test_totals_alone():
     for rank, shapes in ((2, row_shapes("int32")), (3, column_shapes("int32"))):
-        program = compiled(lambda x: mo.exclusive_scan(x, 1, True)[1], (rank, "int32"))
+        program = compiled(lambda x: mo.exclusive_scan(x, 1, True, "int32")[1], (rank, "int32"))
         for x in (sample(shape, "int32") for shape in shapes):
             assert_same(program(x), x.sum(1, "int32"))
 
@@ -213,7 +213,7 @@ def test_results_too_large_for_the_cache(shape, reverse):
     others, step = -np.prod(shape), -1 if reverse else 1
     x = sample((TUNING.stream_from_bytes // 4 // others + 35) * others, "int32").reshape(shape)
     expected = np.cumsum(x[:, ::step], 1, "int32")[:, ::step]
-    assert_same(mo.cumsum(x, 1, reverse=reverse), expected)
+    assert_same(mo.cumsum(x, 1, "int32", reverse=reverse), expected)
     for offset in (4, 32):
         out = offset_by(x, offset)
         assert_same(mo.cumsum(x, 1, reverse=reverse, out=out), expected)

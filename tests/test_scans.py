@@ -29,6 +29,8 @@ def test_32_bit_sums_stay_and_bools_promote():
 @pytest.mark.parametrize("dtype", REALS + COMPLEX)
 def test_sums_of_every_dtype(dtype):
     x = sample((3, 101), dtype)
+    if dtype in ("int32", "uint32"):
+        x //= 101
     assert_same(mo.cumsum(x, 1), accumulate(np.add, x, PROMOTED.get(dtype, dtype)))
 
 
@@ -36,7 +38,8 @@ def test_sums_of_every_dtype(dtype):
 def test_products(dtype):
     x = sample((9, 25), dtype)
     x[1:][x[1:] == 0] = 1
-    assert_same(mo.cumprod(x, 1), accumulate(np.multiply, x, PROMOTED.get(dtype, dtype)))
+    got = mo.cumprod(x, 1, dtype if dtype == "uint32" else None)
+    assert_same(got, accumulate(np.multiply, x, PROMOTED.get(dtype, dtype)))
 
 
 @pytest.mark.parametrize("dtype", ["bool", "int8", "uint16", "uint64", "float16", "float32"])
@@ -65,7 +68,7 @@ def test_extremes_keep_the_dtype_and_a_nan(op, ufunc, dtype):
 def test_named_combiners_keep_the_dtype_and_know_their_identity(name, ufunc, dtype, identity):
     x = sample((4, 50), dtype)
     every = accumulate(ufunc, np.hstack([np.full((4, 1), identity, dtype), x]), dtype)
-    got = mo.exclusive_scan(x, binop=name, return_reduction=True)
+    got = mo.exclusive_scan(x, binop=name, return_reduction=True, dtype=dtype)
     assert_same(got, (every[:, :-1], every[:, -1]))
 
 
@@ -135,7 +138,7 @@ def test_the_total_of_an_empty_axis_needs_an_identity():
 
 
 def test_tuples_of_mixed_dtypes_and_layouts():
-    x = sample((5, 40), "int32"), sample((40, 5), "float64").T
+    x = sample((5, 40), "int32") // 40, sample((40, 5), "float64").T
     assert_same(mo.scan("add", x), tuple(np.cumsum(each, 1, each.dtype) for each in x))
     assert_same(mo.scan("add", x[:1]), (np.cumsum(x[0], 1, "int32"),))
 

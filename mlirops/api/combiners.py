@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mlirops import dtypes
-from mlirops.api import element, tape
+from mlirops.api import element, regrouping, tape
 from mlirops.api.element import Element, where
 from mlirops.api.tape import Tape
 from mlirops.dtypes import DType
@@ -34,10 +34,36 @@ class Column(NamedTuple):
     given: DType
     converted: DType
     stored: DType
+    may_wrap: bool = True  # the caller has named the dtype
 
     @property
     def carried(self) -> DType:
         return dtypes.accumulator(self.converted)
+
+    @property
+    def overflow(self) -> str:
+        """As in mlirops.scan, for a sum or a product."""
+        if self.may_wrap or self.carried.itemsize == 8:
+            return "wrap"
+        return {"i": "signed", "u": "unsigned"}.get(self.carried.kind, "wrap")
+
+
+class Checked(NamedTuple):
+    """A sum or a product that raises where one of these columns overflows."""
+
+    name: str
+    columns: tuple[Column, ...]
+
+    @property
+    def overflow(self) -> list[str]:
+        """For each real number of the state."""
+        return [c.overflow for c in self.columns for _ in range(1 + (c.carried.kind == "c"))]
+
+    def widened(self) -> Combiner:
+        """The same in a type that cannot wrap into range again: a product's is a float."""
+        wide = np.dtype(np.int64 if self.name == "add" else np.float64)
+        columns = [c if c.overflow == "wrap" else Column(c.given, wide, wide) for c in self.columns]
+        return named(self.name, columns)
 
 
 class Combiner(NamedTuple):
@@ -47,8 +73,12 @@ class Combiner(NamedTuple):
     combine: Tape
     write: Tape
     identity: tuple[bytes, ...] | None
-    regroup: str | None = None  # as in mlirops.scan; None leaves it to the op
+    regroup: str | None = None  # as in mlirops.scan; None until the combiner has been tried
     neutral: tuple[bytes, ...] | None = None  # a start that changes no bit of any result
+    checked: Checked | None = None
+
+    def regrouping(self) -> str:
+        return self.regroup or regrouping.of(self.combine)
 
 
 def _parts(elements: Sequence[Element]) -> list[Element]:
@@ -96,15 +126,31 @@ def named(name: str, columns: Sequence[Column], identity: Sequence[Any] | None =
     if name == "logaddexp":
         return _log_sum(*columns)
     ufunc = UFUNCS[name]
-    is_inexact = any(column.carried.kind == "f" for column in columns)
     usual = [_identity_of(name, column.carried) for column in columns]
     combiner = _assemble(lambda a, b: list(map(ufunc, a, b)), columns, identity or usual)
+    combiner = combiner._replace(regroup=_named_regrouping(name, columns))
+    if name in ("add", "mul") and any(column.overflow != "wrap" for column in columns):
+        combiner = combiner._replace(checked=Checked(name, tuple(columns)))
     if name == "mul" and any(column.carried.kind == "c" for column in columns):
-        return combiner._replace(regroup="never")  # and 1 is not neutral: 0 * inf is NaN
+        return combiner  # 1 is not neutral: 0 * inf is NaN
     if name == "add":
         usual = [complex(-0.0, -0.0) if c.carried.kind == "c" else -0.0 for c in columns]
-    regroup = "never" if name == "mul" and is_inexact else None
-    return combiner._replace(regroup=regroup, neutral=_literals(usual, columns))
+    return combiner._replace(neutral=_literals(usual, columns))
+
+
+def _named_regrouping(name: str, columns: Sequence[Column]) -> str:
+    inexact = [column for column in columns if column.carried.kind in "fc"]
+    if name == "mul" and inexact:
+        return "never"
+    return "if_finite" if name == "add" and any(map(_has_large_terms, inexact)) else "always"
+
+
+def _has_large_terms(column: Column) -> bool:
+    """Whether a float sum's terms can come near the largest number that it carries."""
+    given, carried = column.given, column.carried
+    if given.kind in "biu" or np.dtype(np.float16) in (given, column.converted):
+        return False
+    return bool(np.finfo(dtypes.accumulator(given)).max >= np.finfo(carried).max)
 
 
 def _log_sum(column: Column) -> Combiner:

@@ -72,6 +72,7 @@ def _cumulative(op: str, combine: str, summary: str) -> Callable[..., Any]:
 
     `x` is converted to `dtype` first. `exclusive` leaves each element out of its own result,
     `reverse` starts from the end, and `include_initial` adds the identity as one more result.
+    Without `dtype` or `out`, a sum or product that overflows 32 bits or fewer raises OverflowError.
     """
     in_general = to_frontends(function)
 
@@ -119,6 +120,7 @@ def _cumulative_plan(
         converted = np.dtype(np.float64) if given.kind in "biu" else given
     else:
         converted = library.promote(given) if combine in ("add", "mul") else given
+    may_wrap = wanted is not None or stored is not None
     stored = converted if stored is None else options.number_dtype(op, "the dtype of `out`", stored)
     holds_input = np.can_cast(given, stored) and stored.kind != "b"
     if wanted is None and holds_input and (combine != "logaddexp" or dtypes.is_float(stored)):
@@ -126,7 +128,7 @@ def _cumulative_plan(
     if not dtypes.can_assign(converted, stored):
         raise ArgumentTypeError(f"{op}: the dtype of `out` is {stored}; expected {converted}")
     with operands.blamed_on(op):
-        combiner = combiners.named(combine, [Column(given, converted, stored)])
+        combiner = combiners.named(combine, [Column(given, converted, stored, may_wrap)])
     return plan_for(op, combiner, exclusive, reverse, include_initial)
 
 
@@ -157,9 +159,11 @@ def scan(
 ) -> Any:
     """Every prefix of `x` along `axis`, and with `return_reduction` also the totals.
 
-    `combine` is "add", "mul", "max", "min", "and", "or", "xor", or an associative function
-    `combine(so_far, next)` of operators, NumPy ufuncs and `np.where`. `x` may be a tuple of arrays
-    of one shape. A function needs `identity` for `exclusive`, or for the total of an empty axis.
+    `combine` is "add", "mul", "max", "min", "and", "or", "xor", or a function
+    `combine(so_far, next)` of operators, NumPy ufuncs and `np.where`. One that is not associative
+    runs in order. `x` may be a tuple of arrays of one shape. A function needs `identity` for
+    `exclusive`, or for the total of an empty axis. Without `dtype`, "add" and "mul" raise
+    OverflowError where a result overflows 32 bits or fewer.
     """
     return _scan("scan", combine, x, axis, identity, exclusive, reverse, return_reduction, dtype)
 
@@ -220,7 +224,7 @@ def _column(op: str, array: Operand, wanted: Any, summing: libraries.Library | N
         converted = options.number_dtype(op, "`dtype`", wanted)
     elif summing and given.kind == "b":
         converted = summing.promote(given)
-    return Column(given, converted, converted)
+    return Column(given, converted, converted, may_wrap=wanted is not None)
 
 
 def _one_each(op: str, name: str, value: Any, count: int) -> Sequence[Any]:

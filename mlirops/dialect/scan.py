@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 from mlir import ir
 from mlir.dialects import vector
 
-from mlirops.dialect import fusion, tuples
+from mlirops.dialect import fusion, scan_overflow, tuples
 from mlirops.dialect.op import AttributeRule, Op
 from mlirops.dialect.require import require, require_same_dims
 from mlirops.emit import control, rewrite, structured, tensors, types
@@ -28,6 +28,7 @@ from mlirops.emit.types import Value
 Combine = Callable[[Sequence[Scalar], Sequence[Scalar]], Sequence[Scalar]]
 
 _CONVERSIONS = "arith.extf", "arith.truncf", "complex.create"
+_SCALING = "arith.mulf", "arith.divf", "math.fma", "math.exp", "math.powf"
 
 
 class Scan(Op):
@@ -39,7 +40,8 @@ class Scan(Op):
         "include_initial": ir.UnitAttr,
         "identity": ir.ArrayAttr,
         "seeded": ir.UnitAttr,
-        "regroup": ("always", "if_finite", "never"),
+        "regroup": ("always", "if_finite", "if_finite_input", "never"),
+        "overflow": ir.ArrayAttr,
     }
 
     @classmethod
@@ -100,6 +102,8 @@ class Scan(Op):
                 self.arrays(result)
         self._verify_identity()
         self.check_combiner(self.state)
+        if self.get("overflow") is not None:
+            scan_overflow.verify(self, self.combiner)
 
     def _verify_identity(self) -> None:
         if self.get("identity") is None:
@@ -116,16 +120,19 @@ class Scan(Op):
     def regrouping(self) -> str:
         """Whether (ab)c may become a(bc). For a float product that can turn 0 into 0 * inf."""
         names = [op.name for op in rewrite.ops_of(self.combiner)[:-1]]
-        if names == ["arith.mulf"]:
-            inferred = "never"
-        else:
-            scales = {"arith.mulf", "arith.divf", "math.fma", "math.exp", "math.powf"}
-            inferred = "if_finite" if scales.intersection(names) else "always"
+        can_overflow = scales(self.combiner) or adds(self.combiner)
+        inferred = "never" if names == ["arith.mulf"] else "if_finite" if can_overflow else "always"
         return str(self.get("regroup", inferred))
 
+    def _may_be_redone(self) -> bool:
+        """Whether the results of regrouping decide if it is done again in order."""
+        return self.regrouping().startswith("if_") and scales(self.combiner)
+
     def _can_write_through(self, work: Map) -> bool:
-        """A regrouped scan is done again if a result is not finite, which other work could hide."""
-        return self.regrouping() != "if_finite" or all(s.name in _CONVERSIONS for s in work.steps)
+        """Other work could drop a part of the state, which then would go unchecked."""
+        checks_parts = self.get("overflow") is not None and len(self.state) > 1
+        only_converts = all(step.name in _CONVERSIONS for step in work.steps)
+        return only_converts or not (checks_parts or self._may_be_redone())
 
     def expand(self) -> None:
         op, axis = self.operation, self.get("axis")
@@ -143,14 +150,17 @@ class Scan(Op):
 
         runs = tensors.runs_around(axis, rank)
         sources = [tensors.merge_dims(array, runs) for array in reader.arrays]
-        results = self.outline(lambda *x: self._emit(x, reader, writer, bool(totals)), *sources)
+        # A total that is checked counts whether it is used or not.
+        has_totals = bool(totals) or (len(op.results) > 1 and self.get("overflow") is not None)
+        results = self.outline(lambda *x: self._emit(x, reader, writer, has_totals), *sources)
 
         sizes = tensors.shape(first)
         kept = sizes[:axis] + sizes[axis + 1 :]
         if self.get("include_initial"):
             sizes[axis] += 1
-        shaped = [tensors.split_dims(r, runs, sizes) for r in results[: len(writer.arrays)]]
-        shaped += [tensors.split_dims(r, runs[::2], kept) for r in results[len(writer.arrays) :]]
+        prefixes, lasts = results[: len(writer.arrays)], results[len(results) - len(totals) :]
+        shaped = [tensors.split_dims(each, runs, sizes) for each in prefixes]
+        shaped += [tensors.split_dims(each, runs[::2], kept) for each in lasts]
         for old, new in zip(writer.arrays + totals, shaped, strict=True):
             old.replace_all_uses_with(tensors.cast(new, tensors.static_shape(old)))
         packing = [rewrite.produced_by(op.operands[0], tuples.CAST)]
@@ -184,10 +194,11 @@ class Scan(Op):
         carries = [
             structured.fill(start, tensors.empty([outer, *inner], start.type)) for start in identity
         ]
-        wholes = [
-            tensors.allocate([outer, length + initial, *inner], tensors.element_type(array))
-            for array in writer.arrays
-        ]
+        stored, write = [tensors.element_type(array) for array in writer.arrays], writer.apply
+        checks = scan_overflow.checks_of(self.get("overflow", []), self.combiner)
+        if not stored and (checks or self._may_be_redone()):  # the prefixes are what is checked
+            stored, write = self.state, list
+        wholes = [tensors.allocate([outer, length + initial, *inner], each) for each in stored]
         # A reverse scan is a forward scan of reversed views.
         window = along_axis(length - 1, length, -1) if reverse else along_axis(initial, length)
         if reverse:
@@ -203,11 +214,16 @@ class Scan(Op):
             carries,
             reader.apply,
             combine,
-            writer.apply if targets else lambda _: [],
+            write if targets else lambda _: [],
             exclusive=self.get("exclusive", False),
             seeded=self.get("seeded", False),
             regroup=self.regrouping(),
+            **({"overflow": self.get("overflow")} if checks else {}),
         )
+        if checks:
+            steps = index(length) - int(self.get("exclusive", False) and not totals)
+            seeds = identity if self.get("seeded") else None
+            scan_overflow.require_fit(checks, sources, reader.apply, seeds, steps)
         scanned = results[: len(targets)]
         if reverse or initial:
             scanned = [window.put(part, whole) for part, whole in zip(scanned, wholes)]
@@ -215,7 +231,7 @@ class Scan(Op):
             edge = along_axis(length if reverse else 0, 1)
             scanned = [
                 edge.put(structured.fill(start, edge.of(whole)), whole)
-                for start, whole in zip(writer.apply(identity), scanned)
+                for start, whole in zip(write(identity), scanned)
             ]
         return scanned + results[len(targets) :] * totals
 
@@ -225,6 +241,16 @@ class Scan(Op):
             index(length).ne(0) | tensors.product(kept).eq(0),
             "scan: the axis of `x` is empty; expected an `identity` to stand for its total",
         )
+
+
+def scales(combiner: ir.Block) -> bool:
+    """Whether it multiplies, divides or exponentiates floats."""
+    return any(op.name in _SCALING for op in rewrite.ops_of(combiner))
+
+
+def adds(combiner: ir.Block) -> bool:
+    """Whether it adds or subtracts floats."""
+    return any(op.name in ("arith.addf", "arith.subf") for op in rewrite.ops_of(combiner))
 
 
 def _result_shapes(shape: Sequence[int], axis: int, include_initial: bool) -> list[list[int]]:

@@ -69,6 +69,10 @@ class Atomic:
 
         control.repeat([self.get(), boolean(False)], lambda _, done: ~done, attempt)
 
+    def max(self, value: Scalar) -> None:
+        """Of signed integers."""
+        llvm.atomicrmw(llvm.AtomicBinOp.max, self._pointer, value.value, _RELAXED, **self._how)
+
     def fetch_add(self, term: Scalar) -> Scalar:
         how = llvm.AtomicBinOp.fadd if term.is_float else llvm.AtomicBinOp.add
         return Scalar(llvm.atomicrmw(how, self._pointer, term.value, _RELAXED, **self._how))

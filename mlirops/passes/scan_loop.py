@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from mlir import ir
 
+from mlirops.dialect import scan_overflow
 from mlirops.emit import rewrite, structured, types
 from mlirops.emit.context import error_at
 from mlirops.emit.scalar import Scalar, boolean, index, select
+from mlirops.emit.types import Value
+
+Route = Callable[[list[Scalar]], list[Scalar]]
 
 # An integer maximum is one instruction, so a test for it would save little.
 _PICKS = "arith.select", "arith.maximumf", "arith.minimumf"
@@ -30,6 +34,8 @@ class ScanLoop:
         self.state = [result.type for result in self._call.results]
         self.exclusive = rewrite.attribute(op, "mlirops.scan") == "exclusive"
         self.regroup = rewrite.attribute(op, "mlirops.regroup")
+        overflow = rewrite.attribute(op, "mlirops.overflow", [])
+        self.checks = scan_overflow.checks_of(overflow, rewrite.body(self.combiner))
         count = len(self.state)
         self.sources, outs = structured.operands(op)
         self.targets, self.carries = outs[:-count], outs[-count:]
@@ -42,6 +48,25 @@ class ScanLoop:
         elements = list(self._call.operands)[len(self.state) :]
         found = rewrite.evaluate(self._body, elements, dict(zip(self._body.arguments, loaded)))
         return [element.spread(loaded[0].lanes) for element in found]
+
+    def reroute_terms(self, through: Route) -> None:
+        """In the op's own body, the combiner gets `through(terms)` in place of the terms."""
+        count = len(self.state)
+        with rewrite.before(self._call):
+            terms = list(map(Scalar, self._call.operands))[count:]
+            rerouted = through(terms)
+        for number, (old, new) in enumerate(zip(terms, rerouted)):
+            self._call.operands[count + number] = new.value
+            if not self.is_seeded:
+                restart = self._carried[number].owner
+                rewrite.substitute([restart.operation], {old.value: new.value})
+
+    def reroute_prefixes(self, through: Route) -> None:
+        """Likewise for the states that it writes. This object is outdated then."""
+        exit_ = rewrite.terminator(self._body)
+        with rewrite.before(exit_):
+            for number, value in enumerate(self.write(through(list(map(Scalar, self._held()))))):
+                exit_.operands[number] = value.value
 
     def combine(self, so_far: Sequence[Scalar], following: Sequence[Scalar]) -> list[Scalar]:
         return rewrite.inline(rewrite.body(self.combiner), [*so_far, *following])
@@ -73,9 +98,11 @@ class ScanLoop:
             return combined
         return [select(at_start, alone, both) for alone, both in zip(local, combined)]
 
+    def _held(self) -> list[Value]:
+        return list(self._body.arguments)[-len(self.state) :] if self.exclusive else self._carried
+
     def write(self, prefix: Sequence[Scalar]) -> list[Scalar]:
-        held = list(self._body.arguments)[-len(self.state) :] if self.exclusive else self._carried
-        found = rewrite.evaluate(self._body, self._written, dict(zip(held, prefix)))
+        found = rewrite.evaluate(self._body, self._written, dict(zip(self._held(), prefix)))
         return [element.spread(prefix[0].lanes) for element in found]
 
     def begins_the_axis(self) -> Scalar:

@@ -86,7 +86,7 @@ def _by_scan(op: str, combine: str, a: Traced, axis: Any, keepdims: Any) -> Any:
             merged = *sizes[:first], math.prod(sizes[first:end]), *sizes[end:]
             result = arranging.reshaped(result, merged)
         with operands.blamed_on(op):
-            _, result = scans.scan(combine, result, first, return_reduction=True)
+            _, result = scans.scan(combine, result, first, return_reduction=True, dtype=a.dtype)
     return _shaped(result, a, axes, keepdims)
 
 

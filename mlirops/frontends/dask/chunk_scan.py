@@ -3,6 +3,9 @@
 A prefix is the combiner's state, unrounded, for all that comes before a chunk, or None if nothing
 does. Results are `prefix, local`, and the next prefix is `prefix, total`: the same sum as the
 chunk's last result, so a cumsum of non-negative values never decreases from chunk to chunk.
+
+A scan that has to check its results takes the prefix as one more element in front of the chunk,
+so that the op's own checks cover both.
 """
 
 from __future__ import annotations
@@ -12,26 +15,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mlirops import dtypes
-from mlirops.api import eager
+from mlirops.api import eager, regrouping
 from mlirops.api.combiners import Combiner
 from mlirops.api.scan_plan import ScanPlan, plan_for
 from mlirops.api.symbolic import Traced
 from mlirops.api.tape import Tape
 from mlirops.dtypes import Array
-from mlirops.errors import ArgumentError
+from mlirops.errors import ArgumentError, RangeError, overflow_message
 from mlirops.frontends.dask.tasks import run
 from mlirops.runtime import libraries
 
 State = list[Array] | None
-
-
-def _regrouping(combiner: Combiner) -> str:
-    """As mlirops.scan infers it, but without MLIR, which building a graph does not load."""
-    steps = combiner.combine.steps
-    scales = {"mul", "div", "exp", "powf"} & {s.name for s in steps if dtypes.is_float(s.dtype)}
-    is_product = scales == {"mul"} and len(steps) == 1
-    return combiner.regroup or ("never" if is_product else "if_finite" if scales else "always")
+Chunk = tuple[Array, ...]
 
 
 def _play(tape: Tape, *inputs: Traced) -> list[Traced]:
@@ -44,13 +39,19 @@ def _play(tape: Tape, *inputs: Traced) -> list[Traced]:
     ]
 
 
-def _is_finite(x: Traced) -> Any:
-    return np.isfinite(x).all()
-
-
 def _are_finite(arrays: Sequence[Array]) -> bool:
-    inexact = (x.reshape(-1) for x in arrays if x.dtype.kind not in "biu")
-    return all(run(_is_finite, [x])[0] for x in inexact)
+    return all(np.isfinite(x).all() for x in arrays)
+
+
+def _may_have_lost(before: Sequence[Array], after: Sequence[Array]) -> bool:
+    """Whether a state was large enough to outlast a gain that underflows, and shrank as much."""
+    floats = [(abs(a), abs(b)) for a, b in zip(before, after) if a.dtype.kind == "f"]
+    limits = [np.finfo(a.dtype) for a, _ in floats]
+    return any(
+        ((high > 1 / limit.eps) & (low < high * limit.smallest_normal)).any()
+        for high, _ in floats
+        for (_, low), limit in zip(floats, limits)
+    )
 
 
 def _played(tape: Tape, inputs: Sequence[Array]) -> list[Array]:
@@ -80,30 +81,42 @@ class _Kernels(NamedTuple):
         plan = plan_for("scan", combiner, False, self.reverse, False, False, True)
         return plan.scan(*chunk)[len(self.state.results) :]
 
+    def hazards(self, *chunk: Traced) -> Any:
+        """Counts what its total cannot stand for: gains above 1, and NaNs that matter."""
+        combine, terms = self.combiner.combine, _play(self.combiner.read, *chunk)
+        gains = regrouping.gains_of(combine)
+        found: Any = _play(combine._replace(results=(*gains.factors, *gains.divisors)), *terms * 2)
+        sizes = found[: len(gains.factors)] + [1 / x for x in found[len(gains.factors) :]]
+        is_tame = sum(x * x for x in sizes) <= 1
+        if self.combiner.regroup == "if_finite_input":
+            for term in terms:
+                is_tame &= np.isfinite(term)
+        return np.count_nonzero(~is_tame)
+
     def regrouped(self, *inputs: Traced) -> list[Traced]:
         """A 0-d prefix, as a chunk of one row has, is combined inside the scan's own loop."""
         prefix, chunk = self._split(inputs)
-        combiner = self.combiner._replace(write=self.state, regroup="always")
+        combiner = self.combiner._replace(write=self.state)
         local = plan_for("scan", combiner, self.exclusive, self.reverse, False).scan(*chunk)
         spread = [each[:, None] if each.ndim else each for each in prefix]
         return _play(self.combiner.write, *_play(combiner.combine, *spread, *local))
 
-    def _after_prefix(self, inputs: Sequence[Traced]) -> list[Traced]:
-        """Scans the prefix and then the chunk, in order. Gives the states, then the last one."""
+    def _joined(self, inputs: Sequence[Traced]) -> list[Any]:
+        """The prefix and then the chunk, as states."""
         prefix, chunk = self._split(inputs)
         pairs = zip(prefix, _play(self.combiner.read, *chunk))
         step = -1 if self.reverse else 1
-        joined: list[Any] = [np.concatenate([a[:, None], b][::step], 1) for a, b in pairs]
-        combiner = Combiner(self.state, self.combiner.combine, self.state, None, "never")
-        return plan_for("scan", combiner, False, self.reverse, False, False, True).scan(*joined)
+        return [np.concatenate([a[:, None], b][::step], 1) for a, b in pairs]
 
-    def in_order(self, *inputs: Traced) -> list[Traced]:
-        states, _ = self._split(self._after_prefix(inputs))
-        kept = slice(1, None) if self.exclusive == self.reverse else slice(-1)
-        return _play(self.combiner.write, *(x[:, kept] for x in states))
+    def after_prefix(self, *inputs: Traced) -> list[Traced]:
+        """With one more result, where the prefix stands."""
+        combiner = self.combiner._replace(read=self.state)
+        plan = plan_for("scan", combiner, self.exclusive, self.reverse, False)
+        return plan.scan(*self._joined(inputs))
 
-    def last_in_order(self, *inputs: Traced) -> Sequence[Traced]:
-        return self._split(self._after_prefix(inputs))[1]
+    def total_after_prefix(self, *inputs: Traced) -> list[Traced]:
+        of_states = self._replace(combiner=self.combiner._replace(read=self.state))
+        return of_states.total(*self._joined(inputs))
 
 
 class ChunkScan(NamedTuple):
@@ -111,17 +124,33 @@ class ChunkScan(NamedTuple):
 
     op: str
     kernels: _Kernels
+    carrying: _Kernels  # for totals and prefixes, which must not wrap where results may not
     include_initial: bool
-    regroup: str
     axis: int
 
     @classmethod
     def of(cls, plan: ScanPlan, axis: int) -> ChunkScan:
-        kernels = _Kernels(plan.combiner, plan.exclusive, plan.reverse)
-        return cls(plan.op, kernels, plan.include_initial, _regrouping(plan.combiner), axis)
+        combiner = plan.combiner._replace(regroup=plan.combiner.regrouping())
+        kernels = _Kernels(combiner, plan.exclusive, plan.reverse)
+        wide = combiner.checked.widened() if combiner.checked else combiner
+        return cls(plan.op, kernels, kernels._replace(combiner=wide), plan.include_initial, axis)
+
+    @property
+    def regroup(self) -> str:
+        return self.carrying.combiner.regrouping()
+
+    @property
+    def is_sum(self) -> bool:
+        """Of floats. It is the one named combiner that is regrouped only if finite."""
+        return self.regroup == "if_finite" and self.carrying.combiner.neutral is not None
 
     def _lanes(self, x: Array) -> tuple[int, ...]:
         return (*x.shape[: self.axis], *x.shape[self.axis + 1 :])
+
+    def _along(self, x: Array, places: slice) -> Array:
+        """`places` count from where the scan starts."""
+        in_order = (slice(None),) * self.axis + (slice(None, None, 1 - 2 * self.kernels.reverse),)
+        return x[in_order][(*in_order[:-1], places)][in_order]
 
     def _check_shapes(self, chunk: Sequence[Array]) -> None:
         if len(shapes := {x.shape for x in chunk}) > 1:
@@ -132,7 +161,8 @@ class ChunkScan(NamedTuple):
         flat = eager.around_axis(chunk[0].shape, self.axis)
         lanes = () if kernel is _Kernels.regrouped and flat[::2] == (1,) else flat[::2]
         inputs = [x.reshape(lanes) for x in prefix] + [x.reshape(flat) for x in chunk]
-        return run(kernel, inputs, self.kernels)
+        gives_results = kernel in (_Kernels.regrouped, _Kernels.after_prefix)
+        return run(kernel, inputs, self.kernels if gives_results else self.carrying)
 
     def _plain(self, chunk: Sequence[Array], include_initial: bool, totals: bool) -> list[Array]:
         """The op itself, for a chunk that nothing comes before."""
@@ -140,46 +170,84 @@ class ChunkScan(NamedTuple):
         plan = plan_for(self.op, *self.kernels, include_initial, False, totals)
         return list(map(np.asarray, plan.apply(chunk, self.axis, libraries.NUMPY)))
 
+    def _narrowed(self, prefix: list[Array]) -> list[Array]:
+        """A prefix is a result too, so it has to fit."""
+        if (checked := self.kernels.combiner.checked) is None:
+            return prefix
+        with np.errstate(invalid="ignore"):
+            narrow = [x.astype(dtype) for x, dtype in zip(prefix, self.kernels.state.arguments)]
+        for x, wide in zip(narrow, prefix):
+            if x.dtype != wide.dtype and (x != wide).any():
+                what = "sum" if checked.name == "add" else "product"
+                raise RangeError(overflow_message(self.op, what, x.dtype))
+        return narrow
+
     def seed(self, x: Array) -> State:
         parts = zip(self.kernels.combiner.identity or (), self.kernels.state.arguments)
-        return [np.full(self._lanes(x), np.frombuffer(*part)[0]) for part in parts]
+        held = zip(parts, self.carrying.state.arguments)
+        return [np.full(self._lanes(x), np.frombuffer(*part)[0], dtype) for part, dtype in held]
 
     def total(self, *chunk: Array) -> State:
         if not chunk[0].shape[self.axis]:
             return None
         return [x.reshape(self._lanes(chunk[0])) for x in self._run(_Kernels.total, [], chunk)]
 
+    def summary(self, *chunk: Array) -> State | Chunk:
+        """The chunk's total, or the chunk itself where that cannot stand for it."""
+        gains = regrouping.gains_of(self.carrying.combiner.combine)
+        has_hazards = gains or self.regroup == "if_finite_input"
+        if has_hazards and chunk[0].size and self._run(_Kernels.hazards, [], chunk)[0]:
+            return chunk
+        total = self.total(*chunk)
+        return total if self.regroup == "always" or _are_finite(total or []) else chunk
+
     def continued(self, prefix: State, *chunk: Array) -> State:
-        """The next prefix, with nothing regrouped."""
+        """The next prefix, without the chunk's total."""
         if prefix is None:
             return self.total(*chunk)
-        states = self._run(_Kernels.last_in_order, prefix, chunk)
+        states = self._run(_Kernels.total_after_prefix, prefix, chunk)
         return [x.reshape(prefix[0].shape) for x in states]
 
-    def extended(self, prefix: State, total: State, *chunk: Array) -> State:
-        """The next prefix, from the chunk's total. With `chunk`, it has to be finite."""
+    def extended(self, prefix: State, total: State | Chunk, *chunk: Array) -> State:
+        """The next prefix, from the chunk's summary. With `chunk`, it is checked."""
+        if isinstance(total, tuple):
+            return self.continued(prefix, *total)
         if prefix is None or total is None:
             return prefix or total
-        both = _played(self.kernels.combiner.combine, prefix + total)
-        return self.continued(prefix, *chunk) if chunk and not _are_finite(both) else both
+        both = _played(self.carrying.combiner.combine, prefix + total)
+        return both if not chunk or self._is_safe(prefix, both) else self.continued(prefix, *chunk)
+
+    def _is_safe(self, prefix: list[Array], both: list[Array]) -> bool:
+        gains = regrouping.gains_of(self.carrying.combiner.combine)
+        groups = [gains.parts, set(range(len(prefix))) - gains.parts] if gains else []
+        return _are_finite(prefix + both) and not any(
+            _may_have_lost([prefix[n] for n in parts], [both[n] for n in parts]) for parts in groups
+        )
 
     def scanned(self, is_first: bool, prefix: State, *chunk: Array) -> list[Array]:
-        if prefix is None:
+        if prefix is None or not chunk[0].size:
             return self._plain(chunk, self.include_initial and is_first, totals=False)
-        if self.regroup != "never":
+        if self.kernels.combiner.checked is None and (self.regroup == "always" or self.is_sum):
             results = self._regrouped(prefix, chunk)
-            if self.regroup == "always" or _are_finite(results):
+            if self.regroup == "always" or not self._has_local_overflow(results, chunk):
                 return results
-        return [x.reshape(chunk[0].shape) for x in self._run(_Kernels.in_order, prefix, chunk)]
+        grown = [size + (axis == self.axis) for axis, size in enumerate(chunk[0].shape)]
+        results = self._run(_Kernels.after_prefix, self._narrowed(prefix), chunk)
+        return [self._along(x.reshape(grown), slice(1, None)) for x in results]
+
+    def _has_local_overflow(self, sums: Sequence[Array], chunk: Sequence[Array]) -> bool:
+        """The op adds large terms in order, so what overflows stays infinite up to the end."""
+        lasts = [self._along(x, slice(-1, None)) for x in sums]
+        return not (_are_finite(lasts) or _are_finite(self.total(*chunk) or []))
 
     def _regrouped(self, prefix: list[Array], chunk: Sequence[Array]) -> list[Array]:
         results = [x.reshape(chunk[0].shape) for x in self._run(_Kernels.regrouped, prefix, chunk)]
-        if self.kernels.exclusive and results[0].size:  # nothing local comes before the first
+        if self.kernels.exclusive:  # nothing local comes before the first
             for result, first in zip(results, _played(self.kernels.combiner.write, prefix)):
-                np.moveaxis(result, self.axis, 0)[-1 if self.kernels.reverse else 0] = first
+                self._along(result, slice(1))[...] = np.expand_dims(first, self.axis)
         return results
 
     def reduction(self, prefix: State, *last_chunk: Array) -> list[Array]:
         if prefix is None:
             return self._plain(last_chunk, False, totals=True)[len(last_chunk) :]
-        return _played(self.kernels.combiner.write, prefix)
+        return _played(self.kernels.combiner.write, self._narrowed(prefix))

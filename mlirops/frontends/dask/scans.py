@@ -71,10 +71,10 @@ def scan(call: Call) -> list[da.Array]:
 def _next_prefix(
     tasks: Tasks, work: ChunkScan, place: Place, prefix: Any, chunk: list[Task]
 ) -> Any:
-    if prefix is not None and work.regroup == "never":
-        return tasks.add("prefix", place, task(work.continued, prefix, *chunk))
-    total = tasks.add("total", place, task(work.total, *chunk))
     if prefix is None:
-        return total
-    to_do_again = chunk if work.regroup == "if_finite" else []
+        return tasks.add("total", place, task(work.total, *chunk))
+    if work.regroup == "never":
+        return tasks.add("prefix", place, task(work.continued, prefix, *chunk))
+    total = tasks.add("total", place, task(work.summary, *chunk))
+    to_do_again = [] if work.regroup == "always" or work.is_sum else chunk
     return tasks.add("prefix", place, task(work.extended, prefix, total, *to_do_again))

@@ -41,7 +41,7 @@ def _scan_totals(combine: str, x: Any, marks: list[Size], shape: tuple[Size, ...
         if not sizes.same(mark, 0):
             inner = shape[axis] * math.prod(full[axis + 1 :])
             rows = reshaped(x, (math.prod(shape[:axis]), choose(mark, full[axis], 1), inner))
-            _, x = mo.scan(combine, rows, 1, return_reduction=True)
+            _, x = mo.scan(combine, rows, 1, return_reduction=True, dtype=rows.dtype)
     return reshaped(x, shape)
 
 

@@ -13,6 +13,7 @@ from mlirops.emit import control, gpu, rewrite, structured, tensors, types
 from mlirops.emit.atomics import Atomic
 from mlirops.emit.context import error_at
 from mlirops.emit.scalar import Scalar, constant, index
+from mlirops.passes import scan_ranges
 from mlirops.passes.cuda import warp_tile
 from mlirops.passes.cuda.look_back import Board
 from mlirops.passes.cuda.warp_tile import State, WarpTile, either
@@ -28,7 +29,6 @@ def cooperate(module: ir.Module) -> None:
             with rewrite.before(op):
                 kernels = _Kernels(op, rewrite.attribute(op, f"mlirops.{mark}"))
                 emit(kernels)
-                kernels.redo_overflowed()
             kernels.erase_source()
 
 
@@ -48,52 +48,62 @@ class _Kernels:
         outer, self._length, *inner = map(index, tensors.shape(scan.sources[0]))
         self._sizes, self._loads = [outer, *inner], loads
         self._per_warp = loads * gpu.WARP * warp_tile.lanes_of(scan)
-        self._overflowed = None
-        if scan.regroup == "if_finite":
-            flags = tensors.buffer(self._sizes, types.integer(32))
-            self._overflowed = structured.fill(constant(0, types.integer(32)), flags)
+        self._ranges = scan_ranges.of_floats(scan) + scan_ranges.of_integers(scan, self._seeds)
 
     def erase_source(self) -> None:
         for op in [self._scan.op, *self._fills]:
             op.erase()
 
-    def _finish(self, tile: WarpTile, line: Sequence[Scalar], before: State) -> None:
+    def _finish(self, tile: WarpTile, before: State) -> list[Scalar]:
+        """Returns the ranks of its extremes."""
         tile.write(before)
         if self._has_totals:
             tile.write_totals()
-        if self._overflowed is not None:
-            with control.when(tile.has_overflowed()):
-                Atomic(self._overflowed, *line).set(constant(1, types.integer(32)))
+        return tile.ranks()
 
     def by_warps(self) -> None:
-        scan = self._scan
+        scan, count = self._scan, len(self._seeds)
         with gpu.each("warp", "warp_scan", *self._sizes) as line:
 
-            def step(start: Scalar, *prefix: Scalar) -> State:
-                tile = WarpTile(scan, line, start, self._loads)
+            def step(start: Scalar, *carried: Scalar) -> State:
+                prefix, ranks = list(carried[:count]), carried[count:]
+                tile = WarpTile(scan, self._ranges, line, start, self._loads)
                 tile.update(lambda local: scan.extend(prefix, local, start.eq(0)))
-                self._finish(tile, line, list(prefix))
-                return tile.total()
+                ranks_now = [a.max(b) for a, b in zip(ranks, self._finish(tile, prefix))]
+                return tile.total() + ranks_now
 
-            control.fold(0, self._length, self._seeds, step, step=self._per_warp)
+            start = self._seeds + [each.rank(each.start()) for each in self._ranges.extremes]
+            if ranks := control.fold(0, self._length, start, step, step=self._per_warp)[count:]:
+                gpu.warp_barrier()
+                with control.when(gpu.lane().eq(0)):
+                    self._redo_unless_safe(line, ranks)
 
     def by_blocks(self) -> None:
         scan, lines = self._scan, tensors.product(self._sizes)
         tiles = self._length.ceil_div(gpu.WARPS * self._per_warp)
         board = Board(scan, lines, tiles)
+        if count := len(self._ranges.extremes):
+            lowest = constant(-(1 << 63), types.integer(64))
+            ranks = structured.fill(lowest, tensors.buffer([*self._sizes, count], lowest.type))
         with gpu.each("block", "chain_scan", lines * tiles):
             # Lines take turns, so neighbouring columns are in cache together.
             number, flat_line = tensors.unravel(board.take_ticket(), [tiles, lines])
             line = tensors.unravel(flat_line, self._sizes)
             start = (number * gpu.WARPS + gpu.warp()) * self._per_warp
-            tile, is_first_warp = WarpTile(scan, line, start, self._loads), gpu.warp().eq(0)
+            tile = WarpTile(scan, self._ranges, line, start, self._loads)
+            is_first_warp = gpu.warp().eq(0)
             before, total = self._across_warps(tile.total())
             tile.update(lambda local: either(is_first_warp, local, scan.combine(before, local)))
             tile.settle()
             prefix = board.exchange(flat_line, number, total, self._seeds)
             tile.update(lambda local: scan.extend(prefix, local, number.eq(0)))
             before = either(is_first_warp, prefix, scan.extend(prefix, before, number.eq(0)))
-            self._finish(tile, line, before)
+            for place, rank in enumerate(self._finish(tile, before)):
+                with control.when(gpu.lane().eq(0)):
+                    Atomic(ranks, *line, place).max(rank)
+        if count:
+            with gpu.each("thread", "redo_scan", *self._sizes) as line:
+                self._redo_unless_safe(line, [tensors.load(ranks, *line, n) for n in range(count)])
 
     def _across_warps(self, own: State) -> tuple[State, State]:
         """The total of the warps before this one, if there are any, and that of all."""
@@ -108,19 +118,19 @@ class _Kernels:
             running = self._scan.combine(running, [tensors.load(slots, warp) for slots in totals])
         return before, running
 
-    def redo_overflowed(self) -> None:
-        """Regrouping may be what overflowed, so a thread takes such a line again, in order."""
-        if self._overflowed is None:
-            return
+    def _redo_unless_safe(self, line: Sequence[Scalar], ranks: Sequence[Scalar]) -> None:
+        """One thread scans the line again and checks each step, unless its extremes clear it."""
         scan = self._scan
-        with (
-            gpu.each("thread", "redo_scan", *self._sizes) as line,
-            control.when(tensors.load(self._overflowed, *line).ne(0)),
-        ):
+        found = {each: each.rank(rank) for each, rank in zip(self._ranges.extremes, ranks)}
+        with control.when(~self._ranges.are_safe(found, self._length)):
+            results = self._length - int(scan.exclusive and not self._has_totals)
 
             def step(place: Scalar, *so_far: Scalar) -> State:
                 at = [line[0], place, *line[1:]]
                 elements = scan.read([tensors.load(source, *at) for source in scan.sources])
+                for check in scan.checks:
+                    fits = check.fits(check.exact(so_far[check.part], elements[check.part]))
+                    check.require(fits | (place >= results) | (place < int(not scan.is_seeded)))
                 combined = scan.extend(so_far, elements, place.eq(0))
                 written = scan.write(so_far if scan.exclusive else combined)
                 for value, target in zip(written, scan.targets):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from mlir import ir
 
+from mlirops.dialect import scan_overflow
 from mlirops.emit import control, gpu, rewrite, structured, tensors, vectors
 from mlirops.emit.atomics import Atomic
 from mlirops.emit.scalar import Scalar
@@ -42,6 +43,8 @@ def _scan(op: ir.Operation, tuning: Tuning) -> None:
             fits = (length <= tuning.warp_up_to_length) | (outer >= tuning.warp_from_rows)
             cases.append((shares & fits, lambda: cooperative("warp_scan")))
         cases.append((shares, lambda: cooperative("chain_scan")))
+        if scan.checks:  # threads that work together check for themselves
+            scan_overflow.check_only_if(op, ~shares)
     scan.replace(control.first_of(cases, lambda: scan.copy("thread_scan")))
 
 

@@ -6,16 +6,16 @@ So a prefix goes into all the elements of a thread, and not only into the thread
 
 from __future__ import annotations
 
-import functools
 import itertools
-import operator
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 from mlirops.emit import control, gpu, tensors, types, vectors
 from mlirops.emit.gpu import WARP
-from mlirops.emit.scalar import Scalar, boolean, constant, select
+from mlirops.emit.scalar import Scalar, constant, select
+from mlirops.passes.extremes import Gauge
 from mlirops.passes.scan_loop import ScanLoop
+from mlirops.passes.scan_ranges import Ranges
 
 # One number, or one vector of them, for each array of the scan.
 State: TypeAlias = list[Scalar]
@@ -51,7 +51,9 @@ class WarpTile:
     Past the line's end it holds zeros, on which no output depends.
     """
 
-    def __init__(self, scan: ScanLoop, line: Sequence[Scalar], start: Scalar, loads: int) -> None:
+    def __init__(
+        self, scan: ScanLoop, ranges: Ranges, line: Sequence[Scalar], start: Scalar, loads: int
+    ) -> None:
         self._scan, self._line, self._lanes = scan, line, lanes_of(scan)
         length, run = tensors.dim(scan.sources[0], 1), WARP * self._lanes
         # Constant offsets from one place, and a 32-bit count, take few registers.
@@ -59,8 +61,10 @@ class WarpTile:
         self._left = (length - self._place).max(0).min(loads * run + 1).to(types.integer(32))
         can_be_wide = len(line) == 1 and self._lanes > 1
         self._is_whole = start + loads * run <= length if can_be_wide else None
+        self._ranges, self._extremes = ranges, {each: each.start() for each in ranges.extremes}
+        self._measure(ranges.of_terms, terms := self._read())
         self._runs: list[State] = []
-        for values in map(self._scan_run, self._read()):
+        for values in map(self._scan_run, terms):
             self._runs.append(scan.combine(self.total(), values) if self._runs else values)
 
     def total(self) -> State:
@@ -115,16 +119,22 @@ class WarpTile:
             values = either((gpu.lane() & half).ne(0), self._scan.combine(prefix, values), values)
         return values
 
-    def has_overflowed(self) -> Scalar:
-        """Whether any float among this thread's outputs is infinite or NaN."""
-        found = (
-            ~each.is_finite() & (self._left > first + n)
-            for first, values in zip(self._firsts, self._runs)
-            for n in range(self._lanes)
-            for each in _element(values, n)
-            if types.is_float(each.type)
-        )
-        return functools.reduce(operator.or_, found, boolean(False))
+    def _measure(self, gauges: Sequence[Gauge], runs: Sequence[State]) -> None:
+        for (first, values), n in itertools.product(zip(self._firsts, runs), range(self._lanes)):
+            for gauge in gauges:
+                so_far = self._extremes[extreme := gauge.extreme]
+                merged = extreme.merge(so_far, gauge.of(_element(values, n)))
+                self._extremes[extreme] = select(self._left > first + n, merged, so_far)
+
+    def ranks(self) -> list[Scalar]:
+        """Of the extremes of the whole warp's terms and outputs."""
+        self._measure(self._ranges.of_prefixes, self._runs)
+        ranks = []
+        for extreme, value in self._extremes.items():
+            for level in range(WARP.bit_length() - 1):
+                value = extreme.merge(value, gpu.from_lane(value, gpu.lane() ^ 1 << level))
+            ranks.append(extreme.rank(value))
+        return ranks
 
     def write_totals(self) -> None:
         """The thread that has the line's last output stores it as the carry."""

@@ -9,9 +9,12 @@ from typing import Any
 
 from mlir import ir
 
+from mlirops.dialect import scan_overflow
 from mlirops.emit import control, machine, rewrite, structured, tensors, types
 from mlirops.emit.scalar import Scalar, boolean, index, select
 from mlirops.emit.types import Value
+from mlirops.passes import scan_ranges
+from mlirops.passes.extremes import Extremes
 from mlirops.passes.recipes import common
 from mlirops.passes.scan_loop import ScanLoop
 from mlirops.passes.tuning import Tuning
@@ -35,6 +38,15 @@ class ExpandedScan(ScanLoop):
         twin = copy.copy(self)
         twin.targets = targets
         return twin
+
+    def measured(self, extremes: Extremes, ranges: scan_ranges.Ranges) -> ExpandedScan:
+        """A copy whose variants note the extremes of its terms and prefixes. Erase it after use."""
+        twin = ScanLoop(rewrite.clone(self.op, {}))
+        twin.reroute_terms(functools.partial(extremes.noting, ranges.of_terms))
+        twin.reroute_prefixes(functools.partial(extremes.noting, ranges.of_prefixes))
+        scan = ExpandedScan(twin.op)
+        scan.used, scan.has_totals = self.used, self.has_totals
+        return scan
 
     def seeds(self) -> list[Scalar]:
         return [Scalar(fill.operands[0]) for fill in self.fills]
@@ -78,12 +90,17 @@ def _suits_strips(scan: ExpandedScan, width: Scalar, tuning: Tuning) -> Scalar:
     return suits
 
 
-def _by_shape(scan: ExpandedScan, may_regroup: Scalar, tuning: Tuning) -> list[Any]:
-    """Whether the variant that the shape picks has regrouped, and its results."""
+def _by_shape(
+    scan: ExpandedScan, regrouped: ExpandedScan, may_regroup: Scalar, tuning: Tuning
+) -> list[Any]:
+    """Whether the variant that the shape picks has regrouped, and its results.
+
+    The variants that regroup are made of `regrouped`, and the others of `scan`.
+    """
     outer, length, *inner = scan.sizes()
 
     def chain() -> list[Value]:
-        results = Chain(scan, scan.seeds(), tuning).emit(scan.has_totals)
+        results = Chain(regrouped, scan.seeds(), tuning).emit(scan.has_totals)
         return [results[number] for number in scan.used]
 
     def in_order() -> Any:
@@ -108,7 +125,7 @@ def _by_shape(scan: ExpandedScan, may_regroup: Scalar, tuning: Tuning) -> list[A
         cases.append((may_regroup & is_long, chain))
     if scan.regroup != "never" and not inner:
         fills_vector = length >= tuning.lanes(scan.state)
-        cases.append((may_regroup & fills_vector, lambda: scan.copy("rows", keeps_call=True)))
+        cases.append((may_regroup & fills_vector, lambda: regrouped.copy("rows", keeps_call=True)))
     regroups = functools.reduce(operator.or_, (holds for holds, _ in cases), boolean(False))
     if scan_slabs.can_scan(scan, tuning) and not scan.has_totals:
         by_slabs = functools.partial(scan_slabs.emit, scan, scan.seeds(), tuning)
@@ -120,24 +137,41 @@ def specialize(op: ir.Operation, tuning: Tuning) -> None:
     scan = ExpandedScan(op)
     if not scan.has_variants:
         return
-    if scan.regroup != "if_finite":
-        scan.replace(_by_shape(scan, boolean(True), tuning)[1:])
+    if scan.regroup in ("always", "never") and not scan.checks:
+        scan.replace(_by_shape(scan, scan, boolean(True), tuning)[1:])
         return
+    floats, integers = scan_ranges.of_floats(scan), scan_ranges.of_integers(scan, scan.seeds())
+    watched, length = floats + integers, scan.sizes()[1]
+    extremes = Extremes(watched.extremes)
+    regrouped = scan.measured(extremes, watched)
+    in_order = scan.measured(extremes, integers)
+
+    def run(may_regroup: Scalar, targets: list[Value]) -> list[Any]:
+        forms = in_order.into(targets), regrouped.into(targets)
+        has_regrouped, *results = _by_shape(*forms, may_regroup, tuning)
+        if scan.exclusive and scan.has_totals and watched.of_prefixes:  # no step writes them
+            totals = results[len(targets) :]
+            note = lambda *at: extremes.noting(watched.of_prefixes, at)  # noqa: E731
+            loops = structured.loops_of(totals[0])
+            results[len(targets) :] = structured.generic(
+                loops, [], [(t, loops) for t in totals], note
+            )
+        return [has_regrouped, *results]
 
     def attempt(turn: Scalar, is_due: Scalar, *earlier: Value) -> Any:
         """A second turn is in order. As a branch after the first, it would cost a copy."""
 
-        def run() -> list[Any]:
-            again = scan.into(list(earlier[: len(scan.targets)]))
-            regrouped, *results = _by_shape(again, turn.eq(0), tuning)
-            return [control.both(regrouped, lambda: _any_not_finite(results)), *results]
+        def again() -> list[Any]:
+            has_regrouped, *results = run(turn.eq(0), list(earlier[: len(scan.targets)]))
+            return [has_regrouped & ~floats.are_safe(extremes.read(), length), *results]
 
-        return control.branch(is_due, run, lambda: [is_due, *earlier])
+        return control.branch(is_due, again, lambda: [is_due, *earlier])
 
-    scan.replace(control.fold(0, 2, [boolean(True), *scan.untouched()], attempt)[1:])
-
-
-def _any_not_finite(arrays: list[Value]) -> Scalar:
-    floats = [array for array in arrays if types.is_float(array.type)]
-    found = (structured.any_of([array], lambda x: ~x.is_finite()) for array in floats)
-    return functools.reduce(operator.or_, found, boolean(False))
+    if floats.extremes:
+        _, *results = control.fold(0, 2, [boolean(True), *scan.untouched()], attempt)
+    else:
+        _, *results = run(boolean(True), scan.targets)
+    if scan.checks:
+        scan_overflow.check_only_if(op, ~integers.are_safe(extremes.read(), length))
+    rewrite.erase_unused([regrouped.op, in_order.op])
+    scan.replace(results)

@@ -300,3 +300,51 @@ func.func @combiner_captures(%x: tensor<?xf32>, %outer: f32) {
   }) {axis = 0} : (tensor<?xf32>) -> tensor<?xf32>
   return
 }
+
+// -----
+
+func.func @overflow_count(%x: tensor<?xi32>) {
+  // expected-error @below {{'overflow' must hold "signed", "unsigned" or "wrap" for each input}}
+  %y = "mlirops.scan"(%x) ({
+  ^bb0(%a: i32, %b: i32):
+    %c = arith.addi %a, %b : i32
+    vector.yield %c : i32
+  }) {axis = 0, overflow = ["signed", "wrap"]} : (tensor<?xi32>) -> tensor<?xi32>
+  return
+}
+
+// -----
+
+func.func @overflow_choice(%x: tensor<?xi32>) {
+  // expected-error @below {{'overflow' must hold "signed", "unsigned" or "wrap" for each input}}
+  %y = "mlirops.scan"(%x) ({
+  ^bb0(%a: i32, %b: i32):
+    %c = arith.addi %a, %b : i32
+    vector.yield %c : i32
+  }) {axis = 0, overflow = [1]} : (tensor<?xi32>) -> tensor<?xi32>
+  return
+}
+
+// -----
+
+func.func @overflow_of_another_op(%x: tensor<?xi32>) {
+  // expected-error @below {{cannot check result 0 of the combiner for overflow}}
+  %y = "mlirops.scan"(%x) ({
+  ^bb0(%a: i32, %b: i32):
+    %c = arith.maxsi %a, %b : i32
+    vector.yield %c : i32
+  }) {axis = 0, overflow = ["signed"]} : (tensor<?xi32>) -> tensor<?xi32>
+  return
+}
+
+// -----
+
+func.func @overflow_of_64_bits(%x: tensor<?xi64>) {
+  // expected-error @below {{of fewer than 64 bits}}
+  %y = "mlirops.scan"(%x) ({
+  ^bb0(%a: i64, %b: i64):
+    %c = arith.addi %a, %b : i64
+    vector.yield %c : i64
+  }) {axis = 0, overflow = ["unsigned"]} : (tensor<?xi64>) -> tensor<?xi64>
+  return
+}

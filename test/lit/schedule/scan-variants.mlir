@@ -53,12 +53,12 @@ func.func @product(%x: tensor<?xf32>) -> tensor<?xf32> {
 
 // -----
 
-// If a regrouped result is not finite, a second turn computes it again in order.
+// Unless the extremes clear the regrouped results, a second turn computes them again in order.
 // CHECK-LABEL: func.func @if_finite
 // CHECK:       scf.for {{.*}} to %c2{{.*}} -> (i1, tensor<?x?xf32>)
 // CHECK:         mlirops.variant = "chain"
 // CHECK:         mlirops.variant = "serial_rows"
-// CHECK:         math.absf
+// CHECK:         memref.load
 func.func @if_finite(%x: tensor<?xf32>) -> tensor<?xf32> {
   %y = "mlirops.scan"(%x) ({
   ^bb0(%a: f32, %b: f32):

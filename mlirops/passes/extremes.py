@@ -1,0 +1,182 @@
+"""The largest and least of the values that pass through an op's loops, however those are tiled.
+
+Upstream vectorizes only pure ops. So until the kernels exist, a value is noted by an `arith.select`
+that always picks the value, and has what is to be measured as its other choice. Then each kernel
+keeps its extremes in registers, and merges them into the host's buffer when it ends.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from mlir import ir
+from mlir.dialects import builtin, func, memref, vector
+
+from mlirops.emit import control, native, rewrite, tensors, types, vectors
+from mlirops.emit.scalar import Scalar, boolean, constant, select
+from mlirops.emit.types import Value
+
+
+class Extreme(NamedTuple):
+    """Of integers as wide as `element`. The CPU tells 64-bit ones apart by their upper half."""
+
+    name: str
+    how: str  # "max", "min" or "umax"
+    element: ir.Type
+
+    def neutral(self) -> int:
+        half = 1 << types.bits(self.element) - 1
+        return {"max": 1 - half, "min": half - 1, "umax": 0}[self.how]
+
+    def start(self) -> Scalar:
+        return constant(self.neutral(), types.integer(types.bits(self.element)))
+
+    def merge(self, a: Scalar, b: Scalar) -> Scalar:
+        a = a.as_unsigned(self.how == "umax")
+        return a.min(b) if self.how == "min" else a.max(b)
+
+    def rank(self, value: Scalar) -> Scalar:
+        """An i64 that is the larger, the more extreme `value` is. Twice, it gives the value."""
+        wide = value.as_unsigned(self.how == "umax").to(types.integer(64))
+        return -wide if self.how == "min" else wide
+
+
+class Gauge(NamedTuple):
+    """What goes into an extreme: number `part` of a state, or a measure that is as wide."""
+
+    extreme: Extreme
+    part: int
+    measure: Callable[[Sequence[Scalar]], Scalar] | None = None
+
+    def of(self, state: Sequence[Scalar]) -> Scalar:
+        return self.measure(state) if self.measure else state[self.part]
+
+
+class Extremes:
+    """One buffer for a function."""
+
+    def __init__(self, extremes: Sequence[Extreme]) -> None:
+        self._extremes = list(extremes)
+        self._ranks = tensors.buffer([len(extremes)], types.integer(64))
+        rewrite.mark(self._ranks.owner.operation, "extremes")
+        self._never = {}
+        for number, extreme in enumerate(extremes):
+            tensors.store(extreme.rank(extreme.start()), self._ranks, number)
+            # No folding sees through a cast, and no two of these are alike.
+            opaque = builtin.UnrealizedConversionCastOp([types.integer(1)], [self._ranks])
+            rewrite.mark(opaque.operation, "never", number)
+            self._never[extreme] = Scalar(opaque.results[0])
+
+    def noting(self, gauges: Sequence[Gauge], state: Sequence[Scalar]) -> list[Scalar]:
+        """`state` itself, which notes the measures wherever it is computed."""
+        passed = list(state)
+        for extreme, part, measure in gauges:
+            other = measure(state).bitcast(extreme.element) if measure else state[part].like(0)
+            passed[part] = select(self._never[extreme], other, passed[part])
+            note = [self._extremes.index(extreme), extreme.how, "other" if measure else "own"]
+            rewrite.mark(passed[part].value.owner.operation, "extreme", note)
+        return passed
+
+    def read(self) -> dict[Extreme, Scalar]:
+        ranks = (tensors.load(self._ranks, number) for number in range(len(self._extremes)))
+        return {extreme: extreme.rank(rank) for extreme, rank in zip(self._extremes, ranks)}
+
+
+def track_extremes(module: ir.Module) -> None:
+    """Replaces each select marked `mlirops.extreme` by a running extreme in a register."""
+    for alloc in rewrite.marked(module, "extremes"):
+        host = next(op for op in rewrite.ancestors(alloc) if op.name == "func.func")
+        for scope, notes in _scopes(host, alloc.result).items():
+            _track(notes, ir.InsertionPoint(scope), ir.InsertionPoint.after(scope), alloc.result)
+        for call in rewrite.find(host, "func.call"):
+            kernel = rewrite.callee(call)
+            if notes := rewrite.marked(kernel, "extreme"):
+                body, ranks = rewrite.body(kernel), _pass_along(call, alloc.result)
+                end = ir.InsertionPoint(rewrite.terminator(body))
+                _track(notes, ir.InsertionPoint.at_block_begin(body), end, ranks)
+        for opaque in rewrite.marked(host, "never"):
+            with rewrite.before(opaque):
+                rewrite.replace(opaque, [boolean(False)])
+
+
+def _scopes(host: ir.Operation, ranks: Value) -> dict[ir.Operation, list[ir.Operation]]:
+    """The notes in the host's own code, by the largest op around them that reads no extreme."""
+    reading = {op for user in rewrite.users(ranks) for op in rewrite.ancestors(user)}
+    scopes = defaultdict(list)
+    for note in rewrite.marked(host, "extreme"):
+        scope = next(op for op in (note, *rewrite.ancestors(note)) if op.parent in reading)
+        scopes[scope].append(note)
+    return scopes
+
+
+def _pass_along(call: ir.Operation, buffer: Value) -> Value:
+    """Gives a kernel one more argument."""
+    kernel = rewrite.callee(call)
+    body = rewrite.body(kernel)
+    with rewrite.before(call):
+        argument = body.add_argument(buffer.type, call.location)
+        signature = ir.FunctionType.get([each.type for each in body.arguments], [])
+        kernel.attributes["function_type"] = ir.TypeAttr.get(signature)
+        func.CallOp([], rewrite.attribute(call, "callee"), [*call.operands, buffer])
+    call.erase()
+    return argument
+
+
+def _track(
+    notes: list[ir.Operation], start: ir.InsertionPoint, end: ir.InsertionPoint, ranks: Value
+) -> None:
+    function = next(op for op in rewrite.ancestors(notes[0]) if op.name == "func.func")
+    slots: dict[tuple[int, Extreme, ir.Type], Value] = {}
+    for note in notes:
+        number, how, which = rewrite.attribute(note, "mlirops.extreme")
+        with rewrite.before(note):
+            value = Scalar(note.operands[1 if which == "other" else 2])
+            value = _narrow(value.bitcast(types.integer(value.bits)))
+            extreme = Extreme("", how, types.element_of(note.result.type))
+            if (key := (number, extreme, value.type)) not in slots:
+                with ir.InsertionPoint.at_block_begin(rewrite.body(function)):
+                    slots[key] = memref.alloca(ir.MemRefType.get([], value.type), [], [])
+            tensors.store(extreme.merge(tensors.load(slots[key]), value), slots[key])
+        rewrite.replace(note, [note.operands[2]])
+    for (number, extreme, held), slot in slots.items():
+        with start, function.location:
+            upper_half = extreme.neutral() >> types.bits(extreme.element) - types.bits(held)
+            tensors.store(constant(upper_half, held), slot)
+        with end, function.location:
+            rank, cell = (
+                _rank(extreme, tensors.load(slot)),
+                native.Cell(native.buffer_address(ranks))[number],
+            )
+            with control.when(rank > cell.get(atomic=True)):
+                cell.update("max", rank)
+    _pad_with_zeros(function)
+
+
+def _narrow(value: Scalar) -> Scalar:
+    """AVX2 has no maximum of 64 bits. In a vector the lower halves stay, and are ignored."""
+    half = types.integer(32)
+    if value.bits < 64:
+        return value
+    if value.lanes is None:
+        return (value >> 32).to(half)
+    return Scalar(vector.bitcast(ir.VectorType.get([2 * value.lanes], half), value.value))
+
+
+def _rank(extreme: Extreme, held: Scalar) -> Scalar:
+    is_wide = types.bits(extreme.element) == 64
+    if held.lanes and is_wide:
+        held = vectors.shuffle(held, range(1, held.lanes, 2))
+    if held.lanes:
+        kind = {"max": "MAXSI", "min": "MINSI", "umax": "MAXUI"}[extreme.how]
+        element = types.element_of(held.type)
+        held = Scalar(vector.reduction(element, vector.CombiningKind[kind], held.value))
+    return extreme.rank(held) << 32 * is_wide
+
+
+def _pad_with_zeros(function: ir.Operation) -> None:
+    """The lanes that a mask turns off are noted too, so they must not be poison."""
+    for poison in rewrite.find(function, "ub.poison"):
+        with rewrite.before(poison):
+            rewrite.replace(poison, [constant(0, poison.result.type)])
