@@ -103,24 +103,25 @@ def test_no_memory_to_launch_is_a_memory_error_too(emulator, monkeypatch):
         program("sum")(X)
 
 
-def test_dead_results_make_room_when_the_host_runs_ahead(busy_device, emulator):
-    x = Foreign(upload(UPDATES))
+def test_dead_results_that_were_exported_make_room(emulator):
+    x = upload(UPDATES)
     emulator.set_memory_limit(emulator.counters().live_bytes + 3 * UPDATES.nbytes)
     for _ in range(10):
-        assert_same(program("sum")(x).numpy(), UPDATES.cumsum(1))
+        (sums := program("sum")(x)).__dlpack__()
+        assert_same(sums.numpy(), UPDATES.cumsum(1))
 
 
-def test_release_memory_frees_what_waits_for_the_device(busy_device, emulator, live):
+def test_release_memory_frees_what_waits_for_the_device(emulator, live):
     before = emulator.counters()
-    program("sum")(Foreign(upload(X)))
-    assert (emulator.counters() - before).live_allocations == 2
+    program("sum")(upload(X)).__dlpack__()
+    assert (emulator.counters() - before).live_allocations == 1
     assert live() == 0
 
 
-def test_one_free_that_fails_does_not_stop_the_others(busy_device, emulator, live):
-    x = Foreign(upload(X))
+def test_one_free_that_fails_does_not_stop_the_others(emulator, live):
+    x = upload(X)
     for _ in range(3):
-        program("sum")(x)
+        program("sum")(x).__dlpack__()
     emulator.fail_next("cuMemFreeAsync", INVALID_VALUE)
     assert live() == 2  # x, and the one that failed
 

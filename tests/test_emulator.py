@@ -75,6 +75,7 @@ class Gpu:
     def download(self, data, like, stream=None):
         array = np.empty_like(like)
         self.call("cuMemcpyDtoHAsync_v2", u64(array.ctypes.data), data, u64(array.nbytes), stream)
+        self.call("cuStreamSynchronize", stream)
         return array
 
     def launch(self, body, data, blocks=1, threads=1, stream=None):

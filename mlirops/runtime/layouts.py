@@ -85,6 +85,7 @@ DRIVER_FUNCTIONS = (
     "cuMemcpyHtoDAsync_v2",
     "cuMemcpyDtoDAsync_v2",
     "cuMemcpyDtoHAsync_v2",
+    "cuStreamSynchronize",
 )
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import sys
 from types import SimpleNamespace
 from typing import Any
@@ -64,7 +65,10 @@ class _AnyOnGpu(Library):
         return dataclasses.replace(lent, write_back=stream.synchronize)
 
     def wrap(self, result: Any) -> Any:
-        return result
+        if type(result) is not DeviceArray:
+            return result
+        own = dataclasses.replace(result.stream, is_callers=True, allocator=None)
+        return dataclasses.replace(result, stream=own)
 
 
 class _CuPy(Library):
@@ -79,7 +83,12 @@ class _CuPy(Library):
     def wrap(self, result: Any) -> Any:
         cupy = sys.modules["cupy"]
         with cupy.cuda.Device(result.stream.device.ordinal):
-            return cupy.from_dlpack(result)
+            own = Stream.named(result.stream.device, cupy.cuda.get_current_stream().ptr)
+            return cupy.from_dlpack(result.freed_in_order() if own == result.stream else result)
+
+
+def _torch_device(stream: Stream) -> str:
+    return f"cuda:{stream.device.ordinal}"
 
 
 class _Torch(Library):
@@ -113,6 +122,9 @@ class _Torch(Library):
             with its_device:
                 handle = torch.cuda.current_stream().cuda_stream
                 stream = Stream.named(devices.device(array.device.index), handle)
+                # Only on PyTorch's own memory does `record_stream` have an effect.
+                allocator = functools.partial(torch.UntypedStorage, device=_torch_device(stream))
+                stream = dataclasses.replace(stream, allocator=allocator)
                 dense = plain.resolve_conj().resolve_neg().contiguous()
                 return _lent(plain, dense, stream, its_device, what)
         if not array.numel():
@@ -134,7 +146,10 @@ class _Torch(Library):
     def wrap(self, result: Any) -> Any:
         torch = sys.modules["torch"]
         if type(result) is DeviceArray:
-            return torch.from_dlpack(result)
+            if (storage := getattr(result.owner, "storage", None)) is None:
+                return torch.from_dlpack(result)
+            dtype, device = getattr(torch, result.dtype.name), _torch_device(result.stream)
+            return torch.empty(0, dtype=dtype, device=device).set_(storage, 0, result.shape)
         if result.dtype.kind == "V":
             return torch.from_numpy(result.view(np.int16)).view(torch.bfloat16)
         return torch.from_numpy(result)
@@ -159,7 +174,9 @@ class _Jax(Library):
             if (values.astype(held) != values).any():
                 raise ArgumentError(f"a result does not fit in {held}; enable jax_enable_x64")
         if is_on_gpu:
-            return jax.dlpack.from_dlpack(result)
+            # JAX lets go of foreign memory while its own stream may still read it.
+            with jax.ensure_compile_time_eval():
+                return jax.dlpack.from_dlpack(result.freed_in_order()).copy().block_until_ready()
         return jax.device_put(result, jax.devices("cpu")[0])
 
 

@@ -24,7 +24,7 @@ class Counters:
     """Totals for the process. `after - before` tells what happened between two readings."""
 
     launches: int
-    host_waits: int  # Synchronizations and copies to the host.
+    host_waits: int
     copies_to_device: int
     bytes_to_device: int
     copies_to_host: int

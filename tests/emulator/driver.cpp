@@ -25,6 +25,8 @@ void fail_if_injected(std::string_view function) {
   if (found == driver.injections.end() || found->second.calls_before--) return;
   Status status = found->second.status;
   driver.injections.erase(found);
+  // A wait that fails leaves no copy behind, to touch the host's memory later.
+  if (function == "cuStreamSynchronize") driver.queue.finish_all();
   fail(status, "an injected error");
 }
 
@@ -138,6 +140,12 @@ Allocation& mark_freed(uint64_t address, int device) {
   return allocation;
 }
 
+bool is_pinned(const uint8_t* address) {
+  for (auto [start, size] : driver.pinned)
+    if (start <= address && address < start + size) return true;
+  return false;
+}
+
 void count(Counters::Copies& copies, uint64_t bytes) {
   ++copies.count;
   copies.bytes += bytes;
@@ -249,6 +257,10 @@ EXPORT Status cuCtxGetDevice(int* device) {
 EXPORT Status cuCtxSynchronize() {
   return api(__func__, [&] {
     int device = working_device();
+    if (driver.devices[device].capture != Device::NoCapture) {
+      driver.devices[device].capture = Device::Invalidated;
+      fail(ERROR_STREAM_CAPTURE_UNSUPPORTED, "a stream of this context is being captured");
+    }
     wait_for(driver.devices[device].all_work, device);
   });
 }
@@ -378,21 +390,42 @@ EXPORT Status cuMemFree_v2(uint64_t address) {
   });
 }
 
-// All host memory is pageable: it is read before the call returns, or written before it does.
+EXPORT Status cuMemHostRegister_v2(const uint8_t* start, size_t size, unsigned) {
+  return api(__func__, [&] { driver.pinned[&pointee(start)] = size; });
+}
+
+EXPORT Status cuMemHostUnregister(const uint8_t* start) {
+  return api(__func__, [&] {
+    driver.queue.finish_all();
+    require(driver.pinned.erase(start), "the memory is not registered");
+  });
+}
+
+EXPORT Status cuMemHostGetFlags(unsigned* flags, const uint8_t* address) {
+  return api(__func__, [&] {
+    working_device();
+    require(is_pinned(address), "the memory is pageable");
+    pointee(flags) = 0;
+  });
+}
+
+// Pageable memory is staged before the call returns. Pinned memory is read when the copy runs.
 EXPORT Status cuMemcpyHtoDAsync_v2(uint64_t to, const uint8_t* from, size_t size, Handle handle) {
   return api(__func__, [&] {
     Stream& stream = own_stream(handle);
     if (!size) return;
     live_allocation(to, size, stream.device);
-    std::vector<uint8_t> staged(&pointee(from), from + size);
+    std::vector<uint8_t> staged(&pointee(from), from + (is_pinned(from) ? 0 : size));
     auto copy = [=, device = stream.device, staged = std::move(staged)] {
-      std::memcpy(driver.memory.locate(to, size, device), staged.data(), size);
+      std::memcpy(driver.memory.locate(to, size, device), staged.empty() ? from : staged.data(),
+                  size);
     };
     submit_fallible(stream, std::move(copy), size);
     count(driver.counters.to_device, size);
   });
 }
 
+// The driver does not promise that this has ended when it returns, even for pageable memory.
 EXPORT Status cuMemcpyDtoHAsync_v2(uint8_t* to, uint64_t from, size_t size, Handle handle) {
   return api(__func__, [&] {
     Stream& stream = own_stream(handle);
@@ -402,7 +435,6 @@ EXPORT Status cuMemcpyDtoHAsync_v2(uint8_t* to, uint64_t from, size_t size, Hand
       std::memcpy(host, driver.memory.locate(from, size, device), size);
     });
     count(driver.counters.to_host, size);
-    wait_for(stream.marker, stream.device);
   });
 }
 
@@ -439,6 +471,18 @@ EXPORT Status cuStreamSynchronize(Handle handle) {
   return api(__func__, [&] {
     Stream& stream = any_stream(handle);
     wait_for(tail_of(stream), stream.device);
+  });
+}
+
+// No graph is made. All that is emulated is that a wait for the context spoils a capture.
+EXPORT Status cuStreamBeginCapture_v2(Handle handle, int) {
+  return api(__func__, [&] { driver.devices[any_stream(handle).device].capture = Device::Active; });
+}
+
+EXPORT Status cuStreamEndCapture(Handle handle, Handle*) {
+  return api(__func__, [&] {
+    auto was = std::exchange(driver.devices[any_stream(handle).device].capture, Device::NoCapture);
+    require(was == Device::Active, "no capture is intact", ERROR_STREAM_CAPTURE_INVALIDATED);
   });
 }
 

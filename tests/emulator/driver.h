@@ -50,6 +50,7 @@ struct Device {
   Handle context = 0;  // Until it is retained.
   uint64_t used_bytes = 0;
   Error fault = {};
+  enum { NoCapture, Active, Invalidated } capture = NoCapture;
 };
 
 // Handles are never reused, and no two kinds share one. They do not fit in 32 bits, so that a
@@ -95,6 +96,7 @@ struct Driver {
   Handles<Pool> pools;
   Handles<std::shared_ptr<Module>> modules;
   Handles<Function> functions;
+  std::map<const uint8_t*, size_t> pinned;  // Host memory, by its start.
 
   // What the tests control and observe.
   Random random;

@@ -25,6 +25,8 @@
   X(ERROR_MISALIGNED_ADDRESS, 716)               \
   X(ERROR_LAUNCH_FAILED, 719)                    \
   X(ERROR_NOT_SUPPORTED, 801)                    \
+  X(ERROR_STREAM_CAPTURE_UNSUPPORTED, 900)       \
+  X(ERROR_STREAM_CAPTURE_INVALIDATED, 901)       \
   X(ERROR_UNKNOWN, 999)
 
 enum Status : int {

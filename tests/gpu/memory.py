@@ -6,6 +6,7 @@ import numpy as np
 
 from mlirops.runtime.cuda import devices
 from mlirops.runtime.cuda.arrays import DeviceArray
+from mlirops.runtime.cuda.devices import Allocation
 
 
 class Foreign:
@@ -33,7 +34,12 @@ def upload(array, offset=0, stream=None):
     """A copy that ends where its allocation does, and begins `offset` elements into it."""
     array = np.asarray(array, array.dtype.newbyteorder("="))
     padded = np.concatenate([np.zeros(offset, array.dtype), array.ravel()])
-    whole = DeviceArray.uploaded(padded, stream or devices.default_stream())
+    stream = stream or devices.default_stream()
+    staged = DeviceArray.uploaded(padded, stream)
+    # Through a second array, so that the values are still on their way when this returns.
+    memory = Allocation.of_size(stream, padded.nbytes)
+    whole = dataclasses.replace(staged, address=memory.address, owner=memory)
+    whole.copy_from(staged)
     return part_of(whole, offset * array.itemsize, array)
 
 

@@ -2,7 +2,6 @@
 
 import functools
 import gc
-import threading
 import zlib
 
 import emulator as emulation
@@ -101,22 +100,6 @@ def emulator(request):
     request.addfinalizer(gc.enable)
     mo.release_memory()
     return emulation.load()
-
-
-@pytest.fixture
-def busy_device(monkeypatch, emulator):
-    """The thread that waits for the device to fall idle gets no answer during the test."""
-    device, may_go_on = devices.device(0), threading.Event()
-    do_chores = device._do_chores
-
-    def late():
-        if threading.current_thread().name == "mlirops-cuda":
-            may_go_on.wait()
-        do_chores()
-
-    monkeypatch.setattr(device, "_do_chores", late)
-    yield
-    may_go_on.set()
 
 
 @pytest.fixture

@@ -1,10 +1,12 @@
-"""As much of CuPy and of PyTorch's CUDA side as mlirops uses, over nothing but the driver.
+"""As much of CuPy, and of PyTorch's and JAX's CUDA sides, as mlirops uses, over the driver.
 
 Like the real ones, they queue all work on the current stream, and refuse another device's array.
 """
 
 import ctypes
-from contextlib import contextmanager
+import dataclasses
+import weakref
+from contextlib import contextmanager, nullcontext
 from types import SimpleNamespace
 
 import numpy as np
@@ -12,7 +14,7 @@ import numpy as np
 from gpu.memory import upload
 from mlirops.runtime.cuda import devices, dlpack, driver
 from mlirops.runtime.cuda.arrays import DeviceArray
-from mlirops.runtime.cuda.devices import Stream
+from mlirops.runtime.cuda.devices import Allocation, Stream
 
 _NON_BLOCKING = 1
 
@@ -78,6 +80,24 @@ class _Array:
         return dlpack.write(described, self.device.id, self)
 
 
+class _Storage:
+    """From PyTorch's allocator, which frees it after the streams that it was told of."""
+
+    def __init__(self, stream, size):
+        self.stream, self.recorded = stream, []
+        try:
+            self._memory = Allocation.of_size(stream, size)
+        except MemoryError:
+            raise type("OutOfMemoryError", (RuntimeError,), {})("CUDA out of memory") from None
+
+    def data_ptr(self):
+        return self._memory.address
+
+    def __del__(self):
+        for stream in self.recorded:
+            self.stream.wait_for(stream)
+
+
 class _Tensor(_Array):
     is_cpu, is_cuda, requires_grad, layout = False, True, False, "strided"
 
@@ -90,6 +110,16 @@ class _Tensor(_Array):
         return False
 
     is_neg = is_conj
+
+    def record_stream(self, stream):
+        """It has no effect on memory that PyTorch did not allocate."""
+        if isinstance(self.memory.owner, _Storage):
+            self.memory.owner.recorded.append(stream)
+
+    def set_(self, storage, offset, shape):
+        assert offset == 0 and storage.stream.device.ordinal == self.device.index
+        memory = DeviceArray(storage.data_ptr(), shape, self.dtype, storage.stream, storage)
+        return self._library._adopted(memory)
 
     def stride(self):
         return self.strides
@@ -164,6 +194,17 @@ class Torch(_Library):
             device=lambda device: device,
             current_stream=lambda: SimpleNamespace(cuda_stream=self._handle()),
         )
+        vars(self).update({name: np.dtype(name) for name in ("float32", "int64")})
+
+    def _stream_on(self, device):
+        with self.on_device(int(device.removeprefix("cuda:"))):
+            return self.current_stream()
+
+    def UntypedStorage(self, size, *, device):
+        return _Storage(self._stream_on(device), size)
+
+    def empty(self, size, *, dtype, device):
+        return self._adopted(DeviceArray(0, (size,), dtype, self._stream_on(device), None))
 
 
 class Streamless:
@@ -183,3 +224,55 @@ class Streamless:
         Stream(own.device, stream or devices.LEGACY_STREAM).wait_for(own)
         described = dlpack.Description(self._memory.address, self._memory.shape, self._memory.dtype)
         return dlpack.write(described, own.device.ordinal, self._memory)
+
+
+class _JaxArray:
+    """Its work is on a stream that it tells nobody, and it may not be donated while it is lent."""
+
+    def __init__(self, library, memory):
+        self._library, self._memory = library, memory
+        self.shape, self.ndim, self.dtype = memory.shape, memory.ndim, memory.dtype
+        self.loans = weakref.WeakSet()
+
+    def devices(self):
+        return [SimpleNamespace(platform="gpu")]
+
+    def copy(self):
+        own = Allocation.of_size(self._library.stream, self._memory.nbytes)
+        copy = dataclasses.replace(self._memory, address=own.address, owner=own)
+        copy.copy_from(self._memory)
+        return _JaxArray(self._library, copy)
+
+    def block_until_ready(self):
+        self._library.stream.synchronize()
+        return self
+
+    def get(self):
+        return self._memory.numpy()
+
+    def __dlpack_device__(self):
+        return self._memory.__dlpack_device__()
+
+    def __dlpack__(self, *, stream):
+        Stream(self._library.stream.device, stream).wait_for(self._library.stream)
+        self.loans.add(loan := dataclasses.replace(self._memory))
+        return dlpack.write(dlpack.Description(loan.address, self.shape, self.dtype), 0, loan)
+
+
+class Jax:
+    Array = _JaxArray
+    config = SimpleNamespace(jax_enable_x64=True)
+    core = SimpleNamespace(Tracer=())
+    dtypes = SimpleNamespace(canonicalize_dtype=lambda dtype: dtype)
+    ensure_compile_time_eval = nullcontext
+
+    def __init__(self):
+        self.stream, self._for_imports, self.dlpack = new_stream(), new_stream(), self
+
+    def array(self, values):
+        return _JaxArray(self, upload(values, stream=self.stream))
+
+    def from_dlpack(self, array):
+        capsule = array.__dlpack__(stream=self._for_imports.handle)
+        self.stream.wait_for(self._for_imports)
+        return _JaxArray(self, DeviceArray.borrowed(capsule, self.stream, ""))

@@ -39,6 +39,9 @@ class DeviceArray:
         """The driver has taken the contiguous `array`'s values by the time that this returns."""
         memory = Allocation.of_size(stream, array.nbytes)
         _copy("HtoD", memory.address, array.ctypes.data, array.nbytes, stream)
+        with stream.device:
+            if driver.is_pinned(array.ctypes.data):  # which is read only when the copy runs
+                stream.synchronize()
         return cls(memory.address, array.shape, array.dtype, stream, memory)
 
     @property
@@ -91,6 +94,10 @@ class DeviceArray:
         self.stream.synchronize()
         return array
 
+    def freed_in_order(self) -> DeviceArray:
+        """For an export whose use ends on this stream, so that its free need not be deferred."""
+        return dataclasses.replace(self, owner=[self.owner])
+
     def __dlpack_device__(self) -> tuple[int, int]:
         return dlpack.CUDA, self.stream.device.ordinal
 
@@ -98,11 +105,10 @@ class DeviceArray:
         if wishes.get("copy") or wishes.get("dl_device") not in (None, self.__dlpack_device__()):
             raise BufferError("an array on a GPU is exported only as it is, without a copy")
         consumer = Stream.named(self.stream.device, stream)
-        if consumer != self.stream:
-            if stream != dlpack.NO_WAIT:
-                consumer.wait_for(self.stream)
-            if isinstance(self.owner, Allocation):
-                self.owner.is_used_elsewhere = True
+        if consumer != self.stream and stream != dlpack.NO_WAIT:
+            consumer.wait_for(self.stream)
+        if isinstance(self.owner, Allocation):
+            self.owner.is_used_elsewhere = True  # the consumer may take it to any stream
         described = dlpack.Description(self.address, self.shape, self.dtype)
         return dlpack.write(described, self.stream.device.ordinal, self.owner)
 

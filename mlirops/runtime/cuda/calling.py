@@ -18,6 +18,7 @@ from mlirops.runtime import layouts
 from mlirops.runtime.cuda import devices, driver
 from mlirops.runtime.cuda.arrays import DeviceArray
 from mlirops.runtime.cuda.devices import Allocation, Device, Stream
+from mlirops.runtime.cuda.storages import Storages
 
 _Entry = ctypes.CFUNCTYPE(c_int64, c_void_p, c_void_p, c_void_p)
 _Take = ctypes.CFUNCTYPE(c_void_p, c_void_p)
@@ -74,21 +75,26 @@ class Function:
         if any(other.device is not stream.device for other in others):
             places = sorted({each.stream.device.ordinal for each in resident})
             raise ArgumentError(f"the arrays are on the GPUs {places}; expected them on one")
+        stream.device.catch_up_if_behind()
         for other in others:
             stream.wait_for(other)
         try:
             results = self._run_with_room(stream, arguments, offers)
         finally:  # no library may reuse an argument's memory before our kernels have read it
-            if others or not all(each.stream.is_callers for each in resident):
-                stream.device.when_idle(resident.clear)
-            for other in others:
-                other.wait_for(stream)
+            is_ordered = False
+            try:
+                for other in others:
+                    other.wait_for(stream)
+                is_ordered = all(each.stream.is_callers for each in resident)
+            finally:
+                if not is_ordered:
+                    stream.synchronize()
         if not any(isinstance(each, DeviceArray) for each in given):
             results = [result.numpy() for result in results]
         return results[0] if len(results) == 1 else tuple(results)
 
     def _run_with_room(self, stream: Stream, *arrays: Sequence[Any]) -> list[Any]:
-        """A host that runs ahead of the device fills it with dead results that wait to be freed."""
+        """Dead results whose frees are deferred may hold the memory that is lacking."""
         with suppress(AllocationError):
             return self._run(stream, *arrays)
         stream.device.catch_up()
@@ -98,6 +104,7 @@ class Function:
         loaded, declared = self._on(stream.device), self._signature.results
         call = layouts.DeviceCall.from_buffer_copy(loaded.record)
         call.stream = stream.handle
+        storages = Storages(call, stream.allocator)
         arguments = [
             each if isinstance(each, DeviceArray) else DeviceArray.uploaded(each, stream)
             for each in given
@@ -110,21 +117,29 @@ class Function:
                 status = self._entry(ctypes.byref(call), slots, first_result)
         finally:
             while call.blocks:
-                address = self._take(ctypes.byref(call))
-                owned[address] = Allocation(stream, address)
+                if address := self._take(ctypes.byref(call)):
+                    owned[address] = Allocation(
+                        stream, address, 0, storages.live.pop(address, None)
+                    )
         if status or call.error:
             owned.clear()  # a traceback would keep them
             arguments.clear()
+            if storages.errors:
+                raise storages.errors.pop()
             failed = layouts.DRIVER_FUNCTIONS[call.failed_function]
             if not call.error or (failed, call.error) == _NO_ROOM:
                 raise self._signature.failures[status - 1].exception(call.details)
             raise driver.failure(failed, call.error)
-        return [
-            DeviceArray(slot.data, tuple(slot.shape[: len(shape)]), dtype, stream, owned[slot.data])
-            if slot.data in owned
-            else offers[number]
-            for number, (slot, (dtype, shape)) in enumerate(zip(slots[len(arguments) :], declared))
-        ]
+        results = []
+        for number, (slot, (dtype, shape)) in enumerate(zip(slots[len(arguments) :], declared)):
+            if (owner := owned.get(slot.data)) is None:
+                results.append(offers[number])
+                continue
+            results.append(
+                DeviceArray(slot.data, (*slot.shape[: len(shape)],), dtype, stream, owner)
+            )
+            owner.size = results[-1].nbytes
+        return results
 
 
 def _slots(count: int, arrays: Sequence[Any]) -> ctypes.Array[abi.Array]:

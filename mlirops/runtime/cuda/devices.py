@@ -5,7 +5,6 @@ from __future__ import annotations
 import collections
 import ctypes
 import functools
-import queue
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -25,6 +24,8 @@ _CAPABILITY, _HAS_POOLS = (75, 76), 115  # CUdevice_attribute
 _RELEASE_THRESHOLD = 4  # CUmemPool_attribute
 _PINNED = _ON_DEVICE = 1
 _EVENT_WITHOUT_TIMING = 2
+_MOST_DEFERRED = 256 << 20  # bytes
+_LEAST_WEIGHT = 64 << 10  # so that the number of deferred frees is bounded too
 
 
 class _PoolProperties(ctypes.Structure):
@@ -57,9 +58,10 @@ class Device:
             self.pool = driver.get("cuMemPoolCreate", ctypes.byref(properties))
             driver.call("cuMemPoolSetAttribute", self.pool, _RELEASE_THRESHOLD, limit)
         self._chores: collections.deque[Callable[[], Any]] = collections.deque()
-        self._bell: queue.SimpleQueue[None] = queue.SimpleQueue()  # a finalizer may ring it
+        self._deferred_bytes = (
+            0  # a finalizer may add to it, so it has no lock and is a rough count
+        )
         self._doing_chores = threading.RLock()
-        threading.Thread(target=self._serve, name="mlirops-cuda", daemon=True).start()
         spares.also_release(self._trim)
 
     def __enter__(self) -> None:
@@ -74,21 +76,21 @@ class Device:
             driver.call("cuCtxSynchronize")  # until then, what was freed may count as in use
             driver.call("cuMemPoolTrimTo", self.pool, 0)
 
-    def when_idle(self, chore: Callable[[], Any]) -> None:
-        """Another thread waits for all that is queued on the device, and then does `chore`."""
+    def when_idle(self, chore: Callable[[], Any], size: int = 0) -> None:
+        """Defers a `chore` that frees `size` bytes until the host next waits for the device."""
         self._chores.append(chore)
-        self._bell.put(None)
+        self._deferred_bytes += max(size, _LEAST_WEIGHT)
+
+    def catch_up_if_behind(self) -> None:
+        """Seldom, since a wait for the device spoils any capture of a CUDA graph on it."""
+        if self._deferred_bytes >= _MOST_DEFERRED:
+            self.catch_up()
 
     def catch_up(self) -> None:
-        """Does the chores now. Letting go of an argument may leave one more, to free it."""
+        """Does the chores now. Letting go of some memory may leave one more, to free it."""
+        self._deferred_bytes = 0
         self._do_chores()
         self._do_chores()
-
-    def _serve(self) -> None:
-        while True:
-            self._bell.get()
-            with suppress(Error):  # the caller's next call reports a device that has failed
-                self._do_chores()
 
     def _do_chores(self) -> None:
         with self, self._doing_chores:
@@ -114,6 +116,8 @@ class Stream:
     handle: int = LEGACY_STREAM
     is_callers: bool = field(default=True, compare=False)
     owner: Any = field(default=None, compare=False)  # keeps the handle valid
+    # Makes the caller's library's own storage of so many bytes, in the order of this stream.
+    allocator: Callable[[int], Any] | None = field(default=None, compare=False)
 
     @classmethod
     def named(cls, device: Device, handle: int | None, owner: Any = None) -> Stream:
@@ -145,23 +149,30 @@ def default_stream() -> Stream:
 
 
 class Allocation:
-    """Memory from the device's pool, which goes back in the order of its stream."""
+    """Memory of the device's pool or of a library's `storage`, freed in the order of its stream."""
 
-    def __init__(self, stream: Stream, address: int) -> None:
-        self._stream, self.address, self.is_used_elsewhere = stream, address, not stream.is_callers
+    def __init__(self, stream: Stream, address: int, size: int = 0, storage: Any = None) -> None:
+        self._stream, self.address, self.size, self.storage = stream, address, size, storage
+        self.is_used_elsewhere = False
 
     @classmethod
     def of_size(cls, stream: Stream, size: int) -> Allocation:
         with stream.device:
             where = stream.device.pool, stream.handle
-            return cls(stream, driver.get("cuMemAllocFromPoolAsync", max(size, 1), *where))
+            return cls(stream, driver.get("cuMemAllocFromPoolAsync", max(size, 1), *where), size)
 
     def __del__(self) -> None:
         stream = self._stream
         with suppress(Exception):  # the device may have failed, or Python may be ending
-            if self.is_used_elsewhere:
-                free = functools.partial(driver.call, "cuMemFreeAsync", self.address, LEGACY_STREAM)
-                stream.device.when_idle(free)
-            else:
-                with stream.device:
-                    driver.call("cuMemFreeAsync", self.address, stream.handle)
+            if not self.is_used_elsewhere:
+                _free(stream, self.address, self.storage)
+                return
+            free = functools.partial(_free, Stream(stream.device), self.address, self.storage)
+            stream.device.when_idle(free, self.size)
+
+
+def _free(stream: Stream, address: int, storage: Any) -> None:
+    """A library's storage goes with the last reference to it."""
+    if storage is None:
+        with stream.device:
+            driver.call("cuMemFreeAsync", address, stream.handle)

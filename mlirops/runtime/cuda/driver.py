@@ -36,6 +36,7 @@ _ARGUMENTS: dict[str, tuple[Any, ...]] = {
     "cuMemPoolTrimTo": (c_void_p, c_size_t),
     "cuMemAllocFromPoolAsync": (c_void_p, c_size_t, c_void_p, c_void_p),
     "cuMemFreeAsync": (c_void_p, c_void_p),
+    "cuMemHostGetFlags": (c_void_p, c_void_p),
     "cuMemcpyHtoDAsync_v2": _COPY,
     "cuMemcpyDtoHAsync_v2": _COPY,
     "cuMemcpyDtoDAsync_v2": _COPY,
@@ -77,6 +78,11 @@ def failure(name: str, status: int) -> Error:
 def call(name: str, *arguments: Any) -> None:
     if status := _functions()[name](*arguments):
         raise failure(name, status)
+
+
+def is_pinned(address: int) -> bool:
+    """The driver has flags only for the host memory that it has locked."""
+    return not _functions()["cuMemHostGetFlags"](ctypes.byref(c_uint()), address)
 
 
 def get(name: str, *arguments: Any, kind: Any = c_void_p) -> int:

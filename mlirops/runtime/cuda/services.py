@@ -27,6 +27,7 @@ def _allocate(call: Record, size: Scalar) -> Scalar:
 
     def fill(place: native.Cell) -> Scalar:
         where = call.pool.get(), call.stream.get()
+        place.set(0)  # for an allocator in Python that is interrupted before it can say so
         return _drive(call, "cuMemAllocFromPoolAsync", place.address, size.max(1), *where)
 
     return memory.list_new_block(call.blocks, fill)
@@ -62,8 +63,9 @@ def _copy(call: Record, target: Scalar, source: Scalar, size: Scalar) -> Scalar:
 
 
 def _download(call: Record, target: Scalar, source: Scalar, size: Scalar) -> Scalar:
-    """A copy into pageable memory, as the host's stack is, returns only once it is done."""
-    return _drive(call, "cuMemcpyDtoHAsync_v2", target, source, size, call.stream.get())
+    """The driver does not promise that even a copy into pageable memory is done on return."""
+    copied = _drive(call, "cuMemcpyDtoHAsync_v2", target, source, size, call.stream.get())
+    return copied | _drive(call, "cuStreamSynchronize", call.stream.get())
 
 
 def emit() -> None:
