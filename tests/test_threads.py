@@ -10,7 +10,8 @@ from support import assert_same, linux_only, run_python, sample
 import mlirops as mo
 from mlirops.runtime import quotas
 
-UNSET = {"MLIROPS_NUM_THREADS": None, "OMP_NUM_THREADS": None, "OMP_PROC_BIND": None}
+UNSET = {name: None for name in os.environ if "OMP_" in name or "KMP_" in name}
+UNSET["MLIROPS_NUM_THREADS"] = None
 
 
 @pytest.mark.parametrize(
@@ -74,13 +75,21 @@ def test_a_forked_child_that_pins_itself_keeps_its_workers_there(variables, coun
 
 
 @needs_two_cpus
-def test_a_caller_that_openmp_pins_keeps_its_workers():
+@pytest.mark.parametrize(
+    ("variables", "expected"),
+    [
+        ({"OMP_PROC_BIND": "close"}, "True True"),
+        ({"KMP_AFFINITY": "granularity=fine,compact"}, "True True"),
+        ({"OMP_PROC_BIND": "FALSE", "OMP_PLACES": "cores"}, "False True"),
+    ],
+)
+def test_a_caller_that_openmp_pins_keeps_its_workers(variables, expected):
     code = """
     os.sched_setaffinity(0, [min(cpus)])
     found = workers()
     print(bool(found), all(each == cpus - {min(cpus)} for each in found))
     """
-    assert run_python(_PINNING + code, **UNSET | {"OMP_PROC_BIND": "close"}) == "True True"
+    assert run_python(_PINNING + code, **UNSET | variables) == expected
 
 
 @pytest.mark.parametrize(

@@ -47,6 +47,13 @@ def _current_cpus() -> set[int]:
 _cpus_at_import = _current_cpus()
 
 
+def _openmp_binds_threads() -> bool:
+    """If so, it pins the main thread too, which says nothing of the CPUs that ours may use."""
+    names = "OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY", "KMP_AFFINITY"
+    setting = next(filter(None, map(os.environ.get, names)), "false")
+    return {"false", "none", "disabled"}.isdisjoint(setting.lower().split(","))
+
+
 def _allowed_cpus() -> set[int]:
     return _cpus_at_import if _pool.keeps_cpus else _current_cpus()
 
@@ -64,8 +71,7 @@ def _asked_threads() -> int | None:
 def _configure(count: int | None) -> None:
     """None is the default: a thread for each of the caller's CPUs at the time, within the quota."""
     if not _Setting.threads:
-        # An OpenMP runtime that is told to bind threads pins the main one, which is not about ours.
-        _pool.keeps_cpus = os.environ.get("OMP_PROC_BIND", "false").lower() != "false"
+        _pool.keeps_cpus = _openmp_binds_threads()
         mask = sum(1 << cpu for cpu in _allowed_cpus() if cpu < 8 * layouts.CPU_MASK_BYTES)
         _pool.allowed_cpus[:] = mask.to_bytes(layouts.CPU_MASK_BYTES, "little")
     _pool.one_per_cpu = count is None
