@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 
 import mlirops as mo
 from mlirops import dialect, dtypes
-from mlirops.dialect import collapse_sum, compaction, radix
+from mlirops.dialect import collapse_sum, compaction, radix, sum_blocks
 from mlirops.emit import types
 from mlirops.passes import tuning
 from mlirops.passes.variants import scan_chain
@@ -248,11 +248,11 @@ def indexing_sizes():
 
 def sum_shapes():
     """(outer, length, inner), for sums over `length` of one pass and of several."""
-    block, row = collapse_sum._BLOCK, collapse_sum._ROW_BLOCK
-    runs, task = collapse_sum._RUNS_AT_ONCE, collapse_sum._COLUMNS_PER_TASK
+    block, row = sum_blocks.BLOCK, collapse_sum._ROW_BLOCK
+    runs, task = sum_blocks.RUNS_AT_ONCE, collapse_sum._COLUMNS_PER_TASK
     lengths = around(1, block, TUNING.sum_vectors * TUNING.max_lanes, row, 2 * row, block * row)
     tall, few = around(1, runs, 2 * runs, runs * block, (runs * block) ** 2), TUNING.few_terms
-    slab, streams = collapse_sum._SMALL_SLAB, [2, *around(TUNING.sum_streams), 9]
+    slab, streams = sum_blocks._SMALL_SLAB, [2, *around(TUNING.sum_streams), 9]
     return [
         *((rows, n, 1) for rows in (0, 1, 3) for n in lengths),
         *((rows, n, 1) for rows in around(TUNING.rows_per_tile) for n in range(2, few + 2)),

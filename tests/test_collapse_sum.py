@@ -25,18 +25,24 @@ import mlirops as mo
 DIMS = st.tuples(st.sampled_from([0, 1, 2, 2, 3, 3, 17, 70]), st.booleans())
 
 
-@pytest.mark.parametrize("dtype", ["float32", "float16", "int64", "complex64"])
+def terms(shape, dtype, seed=0):
+    """Small enough for sums that are checked to fit."""
+    x = sample(shape, dtype, seed)
+    return np.asarray(x >> 21) if dtype in ("int32", "uint32") else x
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float16", "int32", "int64", "complex64"])
 def test_every_tile_edge(dtype):
     reference = compiled(mo.collapse_sum_like, (3, dtype), (3, "bool"), schedule="")
     for outer, length, inner in sum_shapes():
-        x, like = sample((outer, length, inner), dtype), np.empty((outer, 1, inner), bool)
+        x, like = terms((outer, length, inner), dtype), np.empty((outer, 1, inner), bool)
         expected = oracles.collapse_sum_like(x, like)
         assert_same((mo.collapse_sum_like(x, like), reference(x, like)), (expected, expected))
 
 
 @given(st.lists(DIMS, max_size=4), st.integers(0, 2), SEEDS)
 def test_any_shapes_in_any_order_in_memory(dims, dropped, seed):
-    x = sample([size for size, _ in dims], "int32", seed)
+    x = terms([size for size, _ in dims], "int32", seed)
     shape = [size if kept else 1 for size, kept in dims][dropped:]
     order = np.random.default_rng(seed).permutation(x.ndim)
     for view in (x, x.transpose(order).copy().transpose(np.argsort(order))):
@@ -53,7 +59,7 @@ def test_any_shapes_in_any_order_in_memory(dims, dropped, seed):
     ],
 )
 def test_static_shapes(full, shape):
-    x = sample(full, "int32")
+    x = terms(full, "int32")
     program = mo.compile(mo.build(lambda x: mo.collapse_sum(x, shape), mo.Tensor(full, "int32")))
     assert_same((program(x), mo.collapse_sum(x, shape)), (oracles.collapse_sum(x, shape),) * 2)
 
@@ -64,13 +70,13 @@ def test_symbolic_shapes():
 
     program = mo.compile(mo.build(collapse, mo.Tensor((2, "n", 4, "m"), "int32")))
     for n, m in [(3, 5), (1, 1), (0, 2), (70, 1)]:
-        x = sample((2, n, 4, m), "int32")
+        x = terms((2, n, 4, m), "int32")
         assert_same(program(x), oracles.collapse_sum(x, (n, 1, m)))
 
 
 def test_each_dynamic_dim_is_one_or_full_at_run_time():
     program = compiled(mo.collapse_sum_like, (4, "int32"), (4, "bool"))
-    x = sample((3, 70, 2, 19), "int32")
+    x = terms((3, 70, 2, 19), "int32")
     for kept in np.ndindex(2, 2, 2, 2):
         like = np.empty(np.where(kept, x.shape, 1), bool)
         assert_same(program(x, like), oracles.collapse_sum_like(x, like))
@@ -84,7 +90,7 @@ def test_each_dynamic_dim_is_one_or_full_at_run_time():
     exhaustive_but(REALS + COMPLEX, "bool", "int8", "uint32", "bfloat16", "float64", "complex64"),
 )
 def test_every_dtype(dtype):
-    x = sample((70, 3, 1100), dtype)
+    x = terms((70, 3, 1100), dtype)
     for shape in [(), (3, 1), (1100,), x.shape]:
         got = mo.collapse_sum(x, shape)
         assert_same(got, oracles.collapse_sum(x, shape))
@@ -122,9 +128,9 @@ def test_halves_accumulate_in_single_precision():
 )
 def test_long_sums_are_accurate_and_the_same_on_any_number_of_threads(full, shape):
     for x in (np.random.default_rng(0).random(full, "float32"), np.full(full, 0.1, "float32")):
-        terms = np.moveaxis(x, 1, 0).reshape(full[1], -1) if shape else [x]
+        rows = np.moveaxis(x, 1, 0).reshape(full[1], -1) if shape else [x]
         got = mo.collapse_sum(x, shape)
-        exact = [math.fsum(row.tolist()) for row in terms]
+        exact = [math.fsum(row.tolist()) for row in rows]
         ulps = 256 // TUNING.vector_bytes  # with fewer lanes, each adds more terms in a row
         np.testing.assert_allclose(got.ravel(), exact, rtol=ulps * np.finfo("float32").eps)
         for threads in (1, 2, 7):

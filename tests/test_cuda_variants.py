@@ -144,12 +144,14 @@ def test_sums_have_the_same_bits_at_any_alignment(reseed):
         ("sum", (4, 2048), []),
         ("sum", (1, 4 * 8192), []),
         ("gather of rows", (9, 1024), [tuples_into([9], [20])]),
-        ("collapse", (1, 8, 1024), [np.empty((1, 1, 1024), bool)]),
-        ("collapse", (8, 1024, 1), [np.empty((8, 1, 1), bool)]),
+        ("collapse", (1, 7, 1024), [np.empty((1, 1, 1024), bool)]),
+        ("wrapping collapse", (1, 8, 1024), [np.empty((1, 1, 1024), bool)]),
+        ("wrapping collapse", (8, 1024, 1), [np.empty((8, 1, 1), bool)]),
     ],
 )
 def test_accesses_are_16_bytes_wide(name, shape, others, emulator):
-    done = counted(emulator, program(name), sample(shape, "float32"), *others)
+    x = sample(shape, "int32" if name == "wrapping collapse" else "float32")
+    done = counted(emulator, program(name), x, *others)
     # A gather's thread also loads its index, and a row's sum is one number.
     loads = (WIDEST_ACCESS + 8) / 2 if name == "gather of rows" else WIDEST_ACCESS
     assert done.global_load_bytes >= 0.99 * loads * done.global_loads > 0

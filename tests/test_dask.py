@@ -177,6 +177,24 @@ def test_sums_never_decrease_and_stay_level_over_zeros(options):
         np.testing.assert_allclose(sums[-1], x[: -1 if options else None].sum(0, "f8"), rtol=1e-4)
 
 
+def test_only_the_whole_of_an_integer_sum_has_to_fit():
+    x = cut(np.int32([2**30] * 3 + [-(2**30)] * 2), (3, 2))
+    assert_same(computed(mo.collapse_sum(x, ())), np.int32(2**30))
+    for part in x[:3], x[:3].rechunk(1):
+        with raises(OverflowError, "a sum does not fit in int32; pass a wider `dtype`"):
+            computed(mo.collapse_sum(part, ()))
+        for dtype in "int32", "int64", "bool":
+            agree(mo.collapse_sum, part, (), dtype)
+
+
+@pytest.mark.parametrize("unit", [np.float32(2.0**127), np.complex128(2.0**1023 * (1 - 1j))])
+def test_chunks_whose_sums_overflow_may_cancel(unit):
+    x = np.int8([-1, 1, 1, -1, 1]) * unit
+    for chunks in (1, 2, 2), (1, 1, 0, 1, 1, 1):
+        assert_same(computed(mo.collapse_sum(cut(x, chunks), ())), unit)
+    assert np.isinf(computed(mo.collapse_sum(cut(x[1:3], 1), ())))
+
+
 def test_negative_zeros():
     x = cut(np.full(40, -0.0, "float32"), UNEVEN)
     agree(mo.cumsum, x)

@@ -33,6 +33,14 @@ def test_a_result_that_it_would_wrap():
         mo.cumsum(jnp.full(3, 2**30), dtype="int64")
 
 
+def test_a_narrow_sum_is_promoted_to_32_bits_and_checked():
+    x = jnp.full(2**16 + 3, 2**15 - 1, "int16")
+    assert_same(mo.collapse_sum(x[:9], ()), x[:9].sum())
+    assert_same(mo.collapse_sum(x, (), "int32"), x.sum())
+    with raises(OverflowError, "a sum does not fit in int32"):
+        mo.collapse_sum(x, ())
+
+
 def test_its_arrays_cannot_be_written():
     with raises(TypeError, "cumsum: `out`"):
         mo.cumsum(jnp.ones(3), out=jnp.ones(3))

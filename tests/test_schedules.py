@@ -53,6 +53,7 @@ PROGRAMS = {
     "scatter of points": (scatter, [(1, "float32"), (2, "int64"), (1, "float32")], 3),
     "scatter of rows": (scatter, [(2, "float32"), (2, "int64"), (2, "float16")], 3),
     "collapse": (mo.collapse_sum_like, [(2, "float32")] * 2, 3),
+    "checked sums": (mo.collapse_sum_like, [(2, "int32")] * 2, 3),
     "argwhere": (mo.argwhere, [(2, "float32")], 1),
     "compress": (mo.compress, [(1, "bool"), (2, "float64")], 1),
     "boxes": (mo.get_valid_counts, [(3, "float32")], 1),

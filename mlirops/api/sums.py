@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from mlirops import dtypes
 from mlirops.api import eager, operands, options, packing, shortcuts
 from mlirops.api.handover import to_frontends
 from mlirops.api.symbolic import Dim, Traced, check_extent
@@ -20,30 +21,43 @@ from mlirops.runtime import arrays
 _EAGER_RANK = 4  # shorter shapes are padded to this, so that they share a program
 
 
+def accumulator(dtype: DType) -> DType:
+    """A sum in bool is whether any term is true, so the terms are counted."""
+    return np.dtype(np.int64) if dtype.kind == "b" else dtypes.accumulator(dtype)
+
+
 @dataclass(frozen=True)
 class SumPlan:
+    """With `is_checked`, a sum that does not fit raises. A seeded sum starts from +0.0."""
+
     dtype: DType
+    is_checked: bool = False
+    is_seeded: bool = False
 
     def __call__(self, x: Traced, like: Traced) -> Traced:
         """An eager call passes the target as the shape of an empty array, after its dim of 0."""
         return self.collapse(x, like.shape[1:])
 
     def collapse(self, x: Traced, shape: tuple[int | Dim, ...]) -> Traced:
-        return x.trace.record("sums.emit", [x], [shape, self.dtype], (self.dtype, shape))[0]
+        terms = x.astype(self.dtype, copy=False)
+        return x.trace.record("sums.emit", [terms], [shape, self], (self.dtype, shape))[0]
 
 
 @to_frontends
-def collapse_sum(x: Any, shape: Any) -> Any:
-    """Sums `x` down to `shape`, from which it could have been broadcast."""
-    return _collapse("collapse_sum", x, shape)
+def collapse_sum(x: Any, shape: Any, dtype: Any = None) -> Any:
+    """Sums `x` down to `shape`, from which it could have been broadcast.
+
+    `x` is converted to `dtype` first. Without one, a 32-bit integer sum that does not fit raises.
+    """
+    return _collapse("collapse_sum", x, shape, dtype)
 
 
 @to_frontends
-def collapse_sum_like(x: Any, like: Any) -> Any:
-    """`collapse_sum(x, like.shape)`"""
+def collapse_sum_like(x: Any, like: Any, dtype: Any = None) -> Any:
+    """`collapse_sum(x, like.shape, dtype)`"""
     op = "collapse_sum_like"
     shape = like.shape if hasattr(like, "shape") else operands.read(like, f"{op}: `like`").shape
-    return _collapse(op, x, shape)
+    return _collapse(op, x, shape, dtype)
 
 
 def _target(op: str, shape: Any, full: tuple[int | Dim, ...]) -> tuple[int | Dim, ...]:
@@ -67,19 +81,30 @@ def _target(op: str, shape: Any, full: tuple[int | Dim, ...]) -> tuple[int | Dim
     return target
 
 
-def _collapse(op: str, x: Any, shape: Any) -> Any:
-    return _sum_to(x, op, True, *shape) if type(shape) is tuple else _sum_to(x, op, False, shape)
+def _collapse(op: str, x: Any, shape: Any, dtype: Any) -> Any:
+    name = None if dtype is None else _name(options.number_dtype(op, "`dtype`", dtype))
+    if type(shape) is tuple:
+        return _sum_to(x, op, name, True, *shape)
+    return _sum_to(x, op, name, False, shape)
+
+
+@functools.cache
+def _name(dtype: DType) -> str:
+    """NumPy takes microseconds to work it out."""
+    return dtype.name
 
 
 @shortcuts.after_arrays(1)
-def _sum_to(x: Any, op: str, is_unpacked: bool, *sizes: Any) -> Any:
-    """A tuple comes unpacked, since a shortcut takes only plain options."""
+def _sum_to(x: Any, op: str, dtype: str | None, is_unpacked: bool, *sizes: Any) -> Any:
+    """A tuple comes unpacked and a dtype by name, since a shortcut takes only plain options."""
     shape = sizes if is_unpacked else sizes[0]
     array: Any = operands.read(x, f"{op}: `x`")
     target = _target(op, shape, array.shape)
     trace = operands.trace_among(op, [array, *target])
     library = operands.library_among([x]) if trace is None else trace.library
-    plan = SumPlan(library.promote(options.number_dtype(op, "the dtype of `x`", array.dtype)))
+    given = options.number_dtype(op, "the dtype of `x`", array.dtype)
+    summed = library.promote(given) if dtype is None else np.dtype(dtype)
+    plan = SumPlan(summed, dtype is None and summed.kind in "iu" and summed.itemsize < 8)
     if trace is not None:
         check_extent(f"{op}: `shape`", target)
         return plan.collapse(trace.lift(array), target)

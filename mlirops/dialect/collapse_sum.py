@@ -8,25 +8,24 @@ from __future__ import annotations
 
 import functools
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, ClassVar, NamedTuple
 
-from mlir.dialects import complex as complex_
+from mlir import ir
 
 from mlirops.dialect import fusion
 from mlirops.dialect.op import AttributeRule, Op
 from mlirops.dialect.require import require
+from mlirops.dialect.sum_blocks import BLOCK, RUNS_AT_ONCE, Blocks, Watch
+from mlirops.dialect.sum_terms import Adder, is_not_finite, on_parts
 from mlirops.emit import closures, control, rewrite, structured, tensors, types
-from mlirops.emit.scalar import Index, Scalar, boolean, constant, index, select
-from mlirops.emit.tensors import Window
+from mlirops.emit.scalar import Scalar, boolean, constant, index, select
 from mlirops.emit.types import Value
 
-_BLOCK = 16  # terms that are added one after another
-_ROW_BLOCK = 64 * _BLOCK  # a row is summed in up to 64 lanes
+_ROW_BLOCK = 64 * BLOCK  # a row is summed in up to 64 lanes
 _COLUMNS_PER_TASK = 4096
-_FEWEST_COLUMNS, _FEWEST_TASKS = 512, 4
-_RUNS_AT_ONCE = 8
-_SMALL_SLAB = 2 * _BLOCK  # so that each of its columns is one block
+_IN_ORDER_BELOW = 8  # NumPy adds fewer floats one after another, as a pass does
+SHRINK = 2.0**-64  # after which no number of finite terms can overflow
 
 
 class _Pass(NamedTuple):
@@ -38,17 +37,17 @@ class _Pass(NamedTuple):
     is_last: Scalar
 
 
-class _Collapse:
+class Collapse:
     """The dims of the input, and whether each is summed."""
 
     def __init__(self, sizes: Sequence[Scalar], summed: Sequence[Scalar], row_block: int) -> None:
-        self.sizes, self._summed, self._row_block = list(sizes), summed, row_block
+        self.sizes, self.summed, self._row_block = list(sizes), summed, row_block
         for axis in range(1, len(sizes)):  # neighbours that are both summed become one dim
             both, (a, b) = summed[axis - 1] & summed[axis], self.sizes[axis - 1 : axis + 1]
             self.sizes[axis - 1 : axis + 1] = select(both, 1, a), select(both, a * b, b)
 
     def _left_to_sum(self, sizes: Sequence[Scalar]) -> list[Scalar]:
-        return [select(summed, size, 1) for summed, size in zip(self._summed, sizes)]
+        return [select(summed, size, 1) for summed, size in zip(self.summed, sizes)]
 
     def next_pass(self, sizes: Sequence[Scalar]) -> _Pass:
         """The longest dim goes first, since that leaves the least."""
@@ -58,7 +57,7 @@ class _Collapse:
         outer = tensors.product([select(chosen > axis, n, 1) for axis, n in enumerate(sizes)])
         inner = tensors.product([select(chosen < axis, n, 1) for axis, n in enumerate(sizes)])
         outer, inner = select(length.eq(1), inner, outer), select(length.eq(1), outer, inner)
-        block = select(inner.eq(1), self._row_block, index(_RUNS_AT_ONCE * _BLOCK))
+        block = select(inner.eq(1), self._row_block, index(RUNS_AT_ONCE * BLOCK))
         after = [select(chosen.eq(axis), n.ceil_div(block), n) for axis, n in enumerate(sizes)]
         done = (size.eq(1) for size in self._left_to_sum(after))
         return _Pass(
@@ -68,7 +67,10 @@ class _Collapse:
 
 class CollapseSum(Op):
     name = "mlirops.collapse_sum"
-    attribute_rules: ClassVar[dict[str, AttributeRule]] = {}
+    attribute_rules: ClassVar[dict[str, AttributeRule]] = {
+        "overflow": ("signed", "unsigned"),
+        "seeded": ir.UnitAttr,
+    }
 
     def columns_per_task(self) -> int:
         return _COLUMNS_PER_TASK
@@ -85,6 +87,10 @@ class CollapseSum(Op):
         self.check(
             not (types.is_float(element) and types.bits(element) == 16),
             f"would accumulate in {element}; extend the input to f32 first",
+        )
+        self.check(
+            self.get("overflow") is None or element == types.integer(32),
+            f"checks sums of {element} for overflow; expected i32",
         )
         self.check(
             result.rank <= source.rank,
@@ -115,154 +121,177 @@ class CollapseSum(Op):
         element = tensors.element_type(given)
         sources = [tensors.flatten(array) for array in reader.arrays]
         blank = tensors.flatten(tensors.allocate(target, element))
-        collapse = _Collapse(sizes, summed, _BLOCK if types.is_complex(element) else _ROW_BLOCK)
+        collapse = Collapse(sizes, summed, BLOCK if types.is_complex(element) else _ROW_BLOCK)
+        is_integer = isinstance(element, ir.IntegerType)
+        adder = Adder(self.get("overflow"), self.get("seeded", False) and not is_integer)
+
+        def emit(result: Value, *arrays: Value) -> Any:
+            terms = Terms(collapse, reader._replace(arrays=list(arrays)), adder)
+            if adder.overflow:
+                return self.checked(terms, result)
+            return Passes(terms, result, self)(result) if is_integer else self.finite(terms, result)
+
         [flat] = control.branch(
             tensors.product(sizes).eq(0),
             lambda: [structured.fill(constant(0, element), blank)],
-            lambda: _all_passes(collapse, reader, sources, blank, self.columns_per_task()),
+            lambda: self.outline(emit, blank, *sources),
         )
         self.replace([tensors.unflatten(flat, target)])
         rewrite.erase_unused(reader.ops)
 
-
-def _all_passes(
-    collapse: _Collapse,
-    reader: fusion.Elementwise,
-    sources: list[Value],
-    result: Value,
-    columns: int,
-) -> Any:
-    """Only the first pass reads the input, and only the last writes the result."""
-    first = later = _pass_function(reader, sources, result, columns)
-    if reader.ops:
-        later = _pass_function(fusion.Elementwise([result], list, []), [result], result, columns)
-
-    def run(function: Any, step: _Pass, arrays: list[Value], target: Value | None = None) -> Any:
-        if target is None:
-            target = tensors.allocate(
-                [tensors.product(step.sizes_after)], tensors.element_type(result)
-            )
-        return function(*step[:4], target, *arrays)
-
-    def middle(partial: Value, *sizes: Scalar) -> list[Any]:
-        step = collapse.next_pass(sizes)
-        return [*run(later, step, [partial]), *step.sizes_after]
-
-    def several() -> Any:
-        start = [*run(first, opening, sources), *opening.sizes_after]
-        partial, *sizes = control.repeat(
-            start, lambda _, *n: ~collapse.next_pass(n).is_last, middle
+    def checked(self, terms: Terms, result: Value) -> Any:
+        """Sums in 32 bits, and again in 64 if a partial sum did not fit."""
+        watch = Watch.start(boolean(True))
+        [sums] = Passes(terms, result, self, watch=watch)(result)
+        return control.branch(
+            watch.has_seen_any(),
+            lambda: terms.narrowed(terms.serial_sums(tensors.dim(result, 0)), sums),
+            lambda: [sums],
         )
-        return run(later, collapse.next_pass(sizes), [partial], result)
 
-    opening = collapse.next_pass(collapse.sizes)
-    return control.branch(opening.is_last, lambda: run(first, opening, sources, result), several)
+    def finite(self, terms: Terms, result: Value) -> Any:
+        """Sums floats, and again on a smaller scale if a sum is not finite."""
+        one, watch = constant(1, real_type(result)), Watch.start(terms.are_regrouped(result))
+        passes, element = Passes(terms, result, self, [one], watch), tensors.element_type(result)
 
+        def attempt(scale: Scalar, target: Value, plain: Value) -> list[Any]:
+            """Gives the next scale, or 0. As a loop, the passes are compiled only once."""
+            [sums] = passes(target, scale)
 
-def _add(a: Scalar, b: Scalar) -> Scalar:
-    return Scalar(complex_.add(a.value, b.value)) if types.is_complex(a.type) else a + b
+            def set_aside() -> list[Any]:
+                copy = structured.copy(sums, tensors.allocate([tensors.dim(sums, 0)], element))
+                return [scale.like(SHRINK), copy]
 
+            retries = scale.eq(1) & watch.has_seen_any()
+            scale, plain = control.branch(retries, set_aside, lambda: [scale.like(0), plain])
+            return [scale, sums, plain]
 
-def _pass_function(
-    reader: fusion.Elementwise, like_sources: list[Value], like_target: Value, columns: int
-) -> Any:
-    def emit(outer: Scalar, length: Scalar, inner: Scalar, block: Scalar, *flat: Value) -> Any:
-        sums = _Sums(reader, flat[0], flat[1:], outer, length, length.ceil_div(block))
-        cases = [
-            ((inner > 1) & (inner * length <= _SMALL_SLAB), lambda: sums.slabs(inner)),
-            (inner > 1, lambda: sums.columns(inner, columns)),
-            (length <= _BLOCK, sums.short_rows),
-        ]
-        return control.first_of(cases, lambda: sums.rows(block))
-
-    arrays = [like_target, *like_sources]
-    return closures.define("sum_blocks", [types.index()] * 4 + [a.type for a in arrays], emit)
+        start = [one, result, tensors.allocate([index(0)], element)]
+        _, sums, plain = control.repeat(start, lambda scale, *_: scale.ne(0), attempt)
+        return control.branch(watch.has_seen_any(), lambda: mended(plain, sums), lambda: [sums])
 
 
-class _Sums(NamedTuple):
-    """One pass, from (outer, length, inner) to (outer, blocks, inner), on flat arrays."""
+def mended(plain: Value, shrunk: Value) -> list[Value]:
+    """The plain sums that are finite, and else those of shrunk terms, grown back."""
 
+    def better(first: Scalar, second: Scalar) -> Scalar:
+        return select(is_not_finite(first), second * (1 / SHRINK), first)
+
+    ins, outs = [(plain, "i")], [(shrunk, "i")]
+    return structured.generic("i", ins, outs, lambda *pair: [on_parts(better, *pair)])
+
+
+def real_type(array: Value) -> ir.Type:
+    element = tensors.element_type(array)
+    return element.element_type if isinstance(element, ir.ComplexType) else element
+
+
+class Terms(NamedTuple):
+    """What is summed, and how. The reader's arrays are flat."""
+
+    collapse: Collapse
     reader: fusion.Elementwise
-    target: Value
-    sources: Sequence[Value]
-    outer: Scalar
-    length: Scalar
-    blocks: Scalar
+    adder: Adder
 
-    def _step(self, is_first: Scalar, *at: Scalar) -> list[Scalar]:
-        """A sum starts from its first term and not from 0, so that a sum of -0.0 is -0.0."""
-        count = len(self.sources)
-        terms = [self.reader.apply(at[n : n + count])[0] for n in range(0, len(at) - 1, count)]
-        term = functools.reduce(_add, terms)
-        return [select(is_first, term, _add(at[-1], term))]
+    def are_regrouped(self, result: Value) -> Scalar:
+        opening = self.collapse.next_pass(self.collapse.sizes)
+        floats = opening.length * (2 if tensors.any_complex([result]) else 1)
+        return ~opening.is_last | (floats >= _IN_ORDER_BELOW)
 
-    def _total(self, place_of: Callable[[Index], Scalar]) -> Any:
-        """One sum, term by term."""
+    def serial_sums(self, count: Scalar) -> Value:
+        """In 64 bits. It is rarely needed, so it is a plain loop that compiles quickly."""
+        sizes, summed = [index(1), *self.collapse.sizes], [boolean(True), *self.collapse.summed]
+        word, width = types.integer(64), sizes[-1]
+        sums = structured.fill(constant(0, word), tensors.buffer([count], word))
+        with control.loop(0, tensors.product(sizes[:-1])) as row, control.loop(0, width) as column:
+            place = index(0)
+            for at, size, is_summed in zip(
+                [*tensors.unravel(row, sizes[:-1]), column], sizes, summed
+            ):
+                place = select(is_summed, place, place * size + at)
+            loaded = [tensors.load(each, row * width + column) for each in self.reader.arrays]
+            term = self.adder.widened(self.reader.apply(loaded)[0])
+            tensors.store(tensors.load(sums, place) + term, sums, place)
+        return tensors.as_tensor(sums)
 
-        def term(number: Index) -> Scalar:
-            at = place_of(number)
-            return self.reader.apply([tensors.load(source, at) for source in self.sources])[0]
+    def narrowed(self, sums: Value, result: Value) -> list[Value]:
+        """Raises unless all of the 64-bit `sums` fit."""
+        dtype = "uint32" if self.adder.is_unsigned else "int32"
+        require(
+            ~structured.any_of([sums], lambda total: self.adder.excess(total).ne(0)),
+            f"collapse_sum: a sum does not fit in {dtype}; ",
+            f"pass a wider `dtype`, or {dtype} to wrap",
+            error="overflow",
+        )
+        return structured.elementwise([sums], [result], lambda x: [x.to(types.integer(32))])
 
-        return control.fold(1, self.length, [term(0)], lambda n, so_far: [_add(so_far, term(n))])
 
-    def short_rows(self) -> Any:
-        def total() -> Any:
-            start = structured.position(0) * self.length
-            return self._total(lambda number: start + number)
+class Passes:
+    """Only the first pass reads the input, and only the last writes the result.
 
-        return structured.elementwise([], [self.target], total, short_sums=True)
+    A pass over floats takes a scale for its terms. After that may come a 0-d array, which is 0 if
+    nothing will use a pass whose scale is not 1. `neutral` has the values for an ordinary pass.
+    """
 
-    def slabs(self, inner: Scalar) -> Any:
-        """A few short columns are not worth a vector."""
+    def __init__(
+        self,
+        terms: Terms,
+        like: Value,
+        op: CollapseSum,
+        neutral: Sequence[Any] = (),
+        watch: Watch | None = None,
+    ) -> None:
+        self._terms, self._neutral, self._watch = terms, neutral, watch
+        self._columns = op.columns_per_task()
+        self._first = self._later = self._define(terms.reader, like)
+        if terms.reader.ops or terms.reader.arrays[0].type != like.type:
+            self._later = self._define(fusion.Elementwise([like], list, []), like)
 
-        def sum_slab(row: Scalar, whole: Value) -> list[Any]:
-            def total() -> Any:
-                start = row * self.length * inner + structured.position(0)
-                return self._total(lambda number: start + inner * number)
+    def _define(self, reader: fusion.Elementwise, like: Value) -> Any:
+        adder, count = self._terms.adder, len(reader.arrays)
 
-            window = Window([row * inner], [inner])
-            return [(*structured.elementwise([], [window.of(whole)], total), window)]
+        def emit(outer: Scalar, length: Scalar, inner: Scalar, block: Scalar, *rest: Any) -> Any:
+            target, sources, options = rest[0], rest[1 : 1 + count], rest[1 + count :]
 
-        return tensors.forall([self.outer], [self.target], sum_slab, variant="blocks.slabs")
+            def read(elements: Sequence[Scalar]) -> Scalar:
+                [term] = reader.apply(elements)
+                return on_parts(lambda part: part * options[0], term) if options else term
 
-    def rows(self, block: Scalar) -> Any:
-        def sum_block(row: Scalar, number: Scalar, whole: Value) -> list[Any]:
-            start, count = tensors.tile_of(number, block, self.length)
-            taken = Window([row * self.length + start], [count])
-            window = Window([row * self.blocks + number], [1])
-            terms = [(taken.of(each), "a") for each in self.sources]
-            step = lambda *at: self._step(structured.position(1).eq(0), *at)  # noqa: E731
-            outs = [(window.of(whole), "o")]
-            return [(*structured.generic("oa", terms, outs, step, "a", variant="row_sum"), window)]
+            def to_read(size: Scalar) -> Scalar:
+                if len(options) < 2:
+                    return size
+                return select(options[0].eq(1) | tensors.load(options[1]).ne(0), size, 0)
 
-        return tensors.forall([self.outer, self.blocks], [self.target], sum_block, variant="blocks")
+            sizes = outer, length, length.ceil_div(block)
+            blocks = Blocks(read, to_read, adder, self._watch, target, sources, *sizes)
+            return blocks.emit(inner, block, self._columns)
 
-    def columns(self, inner: Scalar, most_per_task: int) -> Any:
-        """A block's rows lie `blocks` apart, so the pass adds long runs however narrow a row is."""
-        run, slab = self.blocks * inner, self.length * inner
-        per_task: Index = most_per_task
-        if most_per_task > _FEWEST_COLUMNS:
-            even_share = (self.outer * run).ceil_div(_FEWEST_TASKS * _FEWEST_COLUMNS)
-            per_task = (even_share * _FEWEST_COLUMNS).min(most_per_task)
+        taken = [each.type for each in (like, *reader.arrays, *self._neutral)]
+        return closures.define("sum_blocks", [types.index()] * 4 + taken, emit)
 
-        def sum_tile(row: Scalar, tile: Scalar, whole: Value) -> list[Any]:
-            column, width = tensors.tile_of(tile, per_task, run)
+    def __call__(self, result: Value, *options: Any) -> Any:
+        collapse = self._terms.collapse
+        opening = collapse.next_pass(collapse.sizes)
 
-            def add_runs(count: int, start: Scalar, sums: Value) -> list[Value]:
-                size = (slab - start).min(width)
-                runs = [Window([row * slab + start + n * run], [size]) for n in range(count)]
-                terms = [(each.of(source), "i") for each in runs for source in self.sources]
-                used, step = Window([0], [size]), functools.partial(self._step, start.eq(column))
-                outs = [(used.of(sums), "i")]
-                [part] = structured.generic("i", terms, outs, step, variant=f"run_sum.{count}")
-                return [used.put(part, sums)]
+        def blank(step: _Pass) -> Value:
+            size = tensors.product(step.sizes_after)
+            return tensors.allocate([size], tensors.element_type(result))
 
-            # Whole runs are added several at a time, which saves loads and stores of the sums.
-            stride, window = _RUNS_AT_ONCE * run, Window([row * run + column], [width])
-            ragged = column + (slab - column - width + run) // stride * stride
-            several, single = (functools.partial(add_runs, n) for n in (_RUNS_AT_ONCE, 1))
-            sums = control.fold(column, ragged, [window.of(whole)], several, step=stride)
-            return [(*control.fold(ragged, slab, sums, single, step=run), window)]
+        def first(target: Value) -> Any:
+            return self._first(*opening[:4], target, *self._terms.reader.arrays, *options)
 
-        tasks = [self.outer, run.ceil_div(per_task)]
-        return tensors.forall(tasks, [self.target], sum_tile, variant="blocks")
+        def middle(partial: Value, *sizes: Scalar) -> list[Any]:
+            step = collapse.next_pass(sizes)
+            return [
+                *self._later(*step[:4], blank(step), partial, *self._neutral),
+                *step.sizes_after,
+            ]
+
+        def several() -> Any:
+            start = [*first(blank(opening)), *opening.sizes_after]
+            partial, *sizes = control.repeat(
+                start, lambda _, *n: ~collapse.next_pass(n).is_last, middle
+            )
+            return self._later(*collapse.next_pass(sizes)[:4], result, partial, *self._neutral)
+
+        return control.branch(opening.is_last, lambda: first(result), several)

@@ -68,7 +68,7 @@ def _separate_results(function: ir.Operation) -> None:
 
 
 def _origin(buffer: Value) -> Value:
-    """The buffer that this one is the whole of, whichever branches are taken."""
+    """The buffer that this one is the whole of, whichever branches and loops are taken."""
     if view := rewrite.produced_by(buffer, *_WHOLE_VIEWS):
         return _origin(view.operands[0])
     if choice := rewrite.produced_by(buffer, "scf.if"):
@@ -76,6 +76,15 @@ def _origin(buffer: Value) -> Value:
         exits = (rewrite.terminator(arm.blocks[0]) for arm in choice.regions)
         first, second = (_origin(each.operands[number]) for each in exits)
         return first if first == second else buffer
+    if loop := rewrite.produced_by(buffer, "scf.while"):
+        number = list(loop.results).index(buffer)
+        before, after = (region.blocks[0] for region in loop.regions)
+        passed = rewrite.terminator(before).operands[1 + number]
+        for start, argument, again in zip(
+            loop.operands, before.arguments, rewrite.terminator(after).operands
+        ):
+            if argument == passed and _origin(again) == after.arguments[number]:
+                return _origin(start)
     return buffer
 
 

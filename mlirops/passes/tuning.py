@@ -96,7 +96,7 @@ class Tuning:
     sum_vectors: int = 2
     # A task reads several blocks at once, unless much work is fused in, which would be copied.
     sum_streams: int = 4
-    sum_streams_up_to_ops: int = 10
+    sum_streams_up_to_ops: int = 9
     few_terms: int = 4
     rows_at_once: int = 8
     ranked_run: int = 64

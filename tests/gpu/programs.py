@@ -51,6 +51,11 @@ PROGRAMS = {
     "unordered sums": (_scatter("add", ordered=False), *_points("float32")),
     "integer sums": (_scatter("add"), *_points("int64")),
     "integer maxima": (_scatter("max"), *_points("uint32")),
+    "wrapping collapse": (
+        lambda x, like: mo.collapse_sum_like(x, like, "int32"),
+        (3, "int32"),
+        (3, "bool"),
+    ),
     "collapse": (mo.collapse_sum_like, (3, "float32"), (3, "bool")),
     "argwhere": (mo.argwhere, (2, "float16")),
     "compress": (lambda mask, x: mo.compress(mask, x, 1), (1, "bool"), (3, "float64")),

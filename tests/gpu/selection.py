@@ -7,7 +7,7 @@ the cases that are listed here, and a test listed with none does not. `--exhaust
 from fnmatch import fnmatchcase
 
 FILES = """bounds collapse_sum combiners composition errors floats gather operand_errors scans
-    scatter search_order searches selections sorts unique""".split()
+    scatter search_order searches selections sorts sum_ranges unique""".split()
 
 # These run no program, or are about the host's memory or threads.
 CPU_ONLY = {
@@ -100,6 +100,10 @@ _CASES = {
     "sorts.limits_zeros_and_nans_of_every_dtype": ["float16"],
     "sorts.equal_elements_keep_their_bits_and_their_order": ["*-False"],
     "sorts.keys_of_every_range_take_the_passes_that_they_need": ["-5"],
+    "sum_ranges.every_sum_is_checked_at_the_very_limit": ["u4-*"],
+    "sum_ranges.floats_near_the_largest_stay_finite": ["float32"],
+    "sum_ranges.a_sum_that_does_not_fit_raises_unless_a_dtype_is_named": [],
+    "sum_ranges.work_that_is_fused_in_is_checked": [],
     "unique.every_tile_edge": [],
     "unique.each_choice_of_results": ["wanted1"],
     "unique.limits_zeros_and_nans": [],

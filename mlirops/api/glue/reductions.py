@@ -41,7 +41,7 @@ def total(a: Traced, axis: Any = None, dtype: Any = None, *, keepdims: bool = Fa
     if dtype.kind == "b":
         return any_of(a, axis, keepdims=keepdims)
     shape = tuple(1 if each in axes else size for each, size in enumerate(a.shape))
-    collapsed = sums.SumPlan(dtype).collapse(a.astype(dtype, copy=False), shape)
+    collapsed = sums.SumPlan(dtype, is_seeded=True).collapse(a, shape)
     return _shaped(collapsed, a, axes, keepdims)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from mlirops import dtypes
+from mlirops.api.sums import SumPlan, accumulator
 from mlirops.api.tracing import elements
 from mlirops.api.tracing.emitted import Emitted, tensor_type
 from mlirops.dialect.collapse_sum import CollapseSum
@@ -12,8 +12,13 @@ from mlirops.emit import tensors
 from mlirops.emit.scalar import Index
 
 
-def emit(inputs: Sequence[Emitted], shape: Sequence[Index], dtype: dtypes.DType) -> list[Emitted]:
-    terms = elements.converted(inputs[0], dtypes.accumulator(dtype))
+def emit(inputs: Sequence[Emitted], shape: Sequence[Index], plan: SumPlan) -> list[Emitted]:
+    terms = elements.converted(inputs[0], accumulator(plan.dtype))
     dynamic, _ = tensors.split_static(shape)
-    sums = CollapseSum.create([tensor_type(terms.dtype, shape)], [terms.value, *dynamic]).result
-    return [elements.converted(Emitted(sums, terms.dtype, shape), dtype)]
+    op = CollapseSum.create(
+        [tensor_type(terms.dtype, shape)],
+        [terms.value, *dynamic],
+        overflow=plan.is_checked and ("unsigned" if plan.dtype.kind == "u" else "signed"),
+        seeded=plan.is_seeded and terms.dtype.kind in "fc",
+    )
+    return [elements.converted(Emitted(op.result, terms.dtype, shape), plan.dtype)]

@@ -2,25 +2,33 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
 import dask.array as da
 import numpy as np
 
-from mlirops import dtypes
 from mlirops.api import sums
 from mlirops.dtypes import Array, DType
+from mlirops.errors import RangeError
 from mlirops.frontends.dask import chunks
 from mlirops.frontends.dask.calls import Call
 from mlirops.frontends.dask.tasks import Place, Task, Tasks, elementwise, places, run, task
 
+_SHRINK = 2.0**-64  # after which no number of finite terms can overflow
+
 
 class _Sum(NamedTuple):
-    """The sum of no terms is 0.0, which must not be added to a sum of -0.0."""
+    """The sum of no terms is 0.0, which must not be added to a sum of -0.0.
+
+    Floats that are not all finite come with the sums of their shrunk terms, since others may
+    still cancel what overflowed.
+    """
 
     value: Array
     has_terms: bool
+    shrunk: Array | None = None
 
 
 def _astype(dtype: DType, x: Any) -> Any:
@@ -31,24 +39,69 @@ def _converted(x: Array, dtype: DType) -> Array:
     return x if x.dtype == dtype else run(_astype, [x.reshape(-1)], dtype)[0].reshape(x.shape)
 
 
-def _collapse(summed: list[bool], added: int, x: Array) -> _Sum:
+def _reals(x: Array) -> Array:
+    return np.ascontiguousarray(x).reshape(-1).view(x.real.dtype)
+
+
+def _on_reals(function: Callable[..., Any], *arrays: Array) -> Array:
+    [result] = run(function, list(map(_reals, arrays)))
+    return result.view(arrays[0].dtype).reshape(arrays[0].shape)
+
+
+def _shrink(x: Any) -> Any:
+    return x * _SHRINK
+
+
+def _mend(value: Any, shrunk: Any) -> Any:
+    return np.where(np.isfinite(value), value, shrunk / _SHRINK)
+
+
+def _all_finite(x: Any) -> Any:
+    return np.isfinite(x).all()
+
+
+def _is_finite(x: Array) -> bool:
+    return x.dtype.kind in "iu" or bool(run(_all_finite, [_reals(x)])[0])
+
+
+def _all_fit(dtype: DType, x: Any) -> Any:
+    return (x.astype(dtype) == x).all()
+
+
+def _collapse(summed: list[bool], added: int, plan: sums.SumPlan, x: Array) -> _Sum:
+    """A chunk's sum need not fit, as long as the whole does."""
     shape = [1 if is_summed else size for is_summed, size in zip(summed, x.shape)][added:]
-    wide = _converted(x, dtypes.accumulator(x.dtype))
-    return _Sum(np.asarray(sums.collapse_sum(wide, shape)), bool(x.size))
+    wide = np.dtype(np.int64) if plan.is_checked else sums.accumulator(plan.dtype)
+    terms = x if plan.is_checked or wide == plan.dtype else _converted(x, plan.dtype)
+    total = np.asarray(sums.collapse_sum(terms, shape, wide))
+    if _is_finite(total):
+        return _Sum(total, bool(x.size))
+    shrunk = sums.collapse_sum(_on_reals(_shrink, _converted(terms, wide)), shape)
+    return _Sum(total, True, np.asarray(shrunk))
 
 
 def _add(a: _Sum, b: _Sum) -> _Sum:
-    if a.has_terms and b.has_terms:
-        return _Sum(elementwise(np.add, a.value, b.value), True)
-    return a if a.has_terms else b
+    if not (a.has_terms and b.has_terms):
+        return a if a.has_terms else b
+    if _is_finite(total := elementwise(np.add, a.value, b.value)):
+        return _Sum(total, True)
+    shrunk = (_on_reals(_shrink, x.value) if x.shrunk is None else x.shrunk for x in (a, b))
+    return _Sum(total, True, elementwise(np.add, *shrunk))
 
 
-def _rounded(dtype: DType, total: _Sum) -> Array:
-    return _converted(total.value, dtype)
+def _finished(plan: sums.SumPlan, total: _Sum) -> Array:
+    value, dtype = total.value, plan.dtype
+    if plan.is_checked and not run(_all_fit, [value.reshape(-1)], dtype)[0]:
+        raise RangeError(
+            f"collapse_sum: a sum does not fit in {dtype}; pass a wider `dtype`, or {dtype} to wrap"
+        )
+    return _converted(
+        value if total.shrunk is None else _on_reals(_mend, value, total.shrunk), dtype
+    )
 
 
 def collapse(call: Call) -> list[da.Array]:
-    x, (target, dtype), tasks = call.inputs[0], call.step.options, Tasks(call.op, call.token)
+    x, (target, plan), tasks = call.inputs[0], call.step.options, Tasks(call.op, call.token)
     added = x.ndim - len(target)
     padded = (1,) * added + target
     summed = [size == 1 for size in padded]
@@ -59,11 +112,11 @@ def collapse(call: Call) -> list[da.Array]:
     groups: dict[Place, list[Task]] = {}
     for place in places(x.chunks):
         kept = tuple(0 if is_summed else n for is_summed, n in zip(summed, place))[added:]
-        part = task(partial(_collapse, summed, added), tasks.chunk(x, place))
+        part = task(partial(_collapse, summed, added, plan), tasks.chunk(x, place))
         groups.setdefault(kept, []).append(part)
     blocks = {
-        place: task(partial(_rounded, dtype), tasks.merged(_add, place, parts))
+        place: task(partial(_finished, plan), tasks.merged(_add, place, parts))
         for place, parts in groups.items()
     }
     cuts = [(1,) if is_summed else each for is_summed, each in zip(summed, x.chunks)]
-    return [tasks.array("sum", blocks, cuts[added:], dtype)]
+    return [tasks.array("sum", blocks, cuts[added:], plan.dtype)]

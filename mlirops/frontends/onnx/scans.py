@@ -31,7 +31,7 @@ def log_cum_sum_exp(node: Node, x: Value, axis: int = 0) -> Value:
 
 
 def _sum(x: Any, marks: list[Size], shape: tuple[Size, ...]) -> Any:
-    return mo.collapse_sum(x, shape).astype(x.dtype)
+    return mo.collapse_sum(x, shape, x.dtype)
 
 
 def _scan_totals(combine: str, x: Any, marks: list[Size], shape: tuple[Size, ...]) -> Any:

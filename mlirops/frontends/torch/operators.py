@@ -37,7 +37,7 @@ _SCHEMAS = {
     " str bounds, Scalar fill_value) -> Tensor",
     "scatter_nd": "(Tensor data, Tensor indices, Tensor updates, str mode, int index_axis,"
     " str bounds, bool ordered) -> Tensor",
-    "collapse_sum": "(Tensor x, SymInt[] shape) -> Tensor",
+    "collapse_sum": "(Tensor x, SymInt[] shape, ScalarType? dtype=None) -> Tensor",
     "argwhere": "(Tensor x) -> Tensor",
     "nonzero": "(Tensor x) -> Tensor[]",
     "compress": "(Tensor mask, Tensor x, int? axis) -> Tensor",

@@ -39,4 +39,4 @@ def _emit(op: ir.Operation, lanes: int) -> None:
     for level in range(gpu.WARP.bit_length() - 1):
         total += gpu.from_lane(total, gpu.lane() ^ 1 << level)
     with control.when(gpu.lane().eq(0)):
-        tensors.store(total, row.total, 0)
+        row.store(total)

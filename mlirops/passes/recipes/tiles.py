@@ -51,9 +51,16 @@ def _row_sum(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
     """Upstream would add up a vector's lanes one by one, and start from +0.0."""
     if common.has_complex(op):
         return
-    transforms.mark(target, "lanes", tuning.sum_vectors * tuning.lanes(common.elements(op)[-1:]))
-    if len(rewrite.ops_of(rewrite.body(op))) <= tuning.sum_streams_up_to_ops:
+    lanes = tuning.sum_vectors * tuning.lanes(common.elements(op)[-1:])
+    transforms.mark(target, "lanes", lanes // 2 if "mlirops.overflow" in op.attributes else lanes)
+    *steps, restart, _ = rewrite.ops_of(rewrite.body(op))
+    if all(restart.operands[1] not in op.results for op in steps[tuning.sum_streams_up_to_ops :]):
         transforms.mark(target, "streams", tuning.sum_streams)
+
+
+def _count(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
+    if not common.has_complex(op):
+        transforms.mark(target, "lanes", tuning.lanes(common.elements(op)))
 
 
 def _ranks(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
@@ -71,6 +78,7 @@ RECIPES: dict[str, common.Recipe] = {
     "blocks": _parallel,
     "run_sum": common.vectorize_elementwise,
     "row_sum": _row_sum,
+    "suspects": _count,
     "flags": common.vectorize_elementwise,
     "partial_results": _left_to_llvm,
     "few_terms": _left_to_llvm,

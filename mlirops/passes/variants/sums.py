@@ -8,7 +8,7 @@ from typing import Any
 from mlir import ir
 
 from mlirops.emit import control, rewrite, structured, tensors
-from mlirops.emit.scalar import Index, Scalar, index
+from mlirops.emit.scalar import Index, Scalar, constant, index
 from mlirops.emit.tensors import Window
 from mlirops.emit.types import Value
 from mlirops.passes.tuning import Tuning
@@ -16,10 +16,13 @@ from mlirops.passes.tuning import Tuning
 
 def specialize(op: ir.Operation, tuning: Tuning) -> None:
     """Upstream's unroll-and-jam refuses loops on tensors, and dynamic bounds."""
-    [target], [fold] = structured.operands(op)[1], rewrite.find(op, "scf.for")
+    [target, *checks], [fold] = structured.operands(op)[1], rewrite.find(op, "scf.for")
     [position], block, turn = rewrite.find(op, "linalg.index"), rewrite.body(op), rewrite.body(fold)
     one, length, _, first_term = fold.operands
-    count = tensors.dim(target, 0)
+    count, yielded = tensors.dim(target, 0), list(rewrite.terminator(block).operands)
+    # Checked sums have a second result, which is not 0 if one of them does not fit.
+    none = [constant(0, tensors.element_type(each)) for each in checks]
+    flags = [tensors.store(zero, tensors.buffer([], zero.type)) for zero in none]
 
     def totals(rows: list[Scalar], terms: Scalar) -> Any:
         outside = [v for v in rewrite.outer_values(fold) if v not in (one, length)]
@@ -34,24 +37,26 @@ def specialize(op: ir.Operation, tuning: Tuning) -> None:
         return control.fold(1, terms, [own[first_term] for own in known], step)
 
     def in_groups(
-        group: int, terms: Scalar, start: Scalar, span: tuple[Index, Index], part: Value
+        group: int, terms: Scalar, start: Scalar, span: tuple[Index, Index], *carried: Any
     ) -> Any:
-        def sum_group(row: Scalar, part: Value) -> list[Value]:
+        def sum_group(row: Scalar, part: Value, *wrong: Scalar) -> list[Any]:
             for n, total in enumerate(totals([start + row + n for n in range(group)], terms)):
-                part = tensors.store(total, part, row + n)
-            return [part]
+                known = {fold.result: total, **dict(zip(list(block.arguments)[1:], wrong))}
+                stored, *rest = rewrite.evaluate(block, yielded, known)
+                part, wrong = tensors.store(stored, part, row + n), tuple(rest)
+            return [part, *wrong]
 
-        return control.fold(*span, [part], sum_group, step=group)
+        return control.fold(*span, carried, sum_group, step=group)
 
-    def of_any_length(start: Scalar, size: Scalar, part: Value) -> Any:
+    def of_any_length(start: Scalar, size: Scalar, *carried: Any) -> Any:
         grouped = size & -tuning.rows_at_once
-        [part] = in_groups(tuning.rows_at_once, Scalar(length), start, (0, grouped), part)
-        return in_groups(1, Scalar(length), start, (grouped, size), part)
+        carried = in_groups(tuning.rows_at_once, Scalar(length), start, (0, grouped), *carried)
+        return in_groups(1, Scalar(length), start, (grouped, size), *carried)
 
-    def of_few_terms(start: Scalar, size: Scalar, part: Value) -> Any:
+    def of_few_terms(start: Scalar, size: Scalar, *carried: Any) -> Any:
         """With a constant length, LLVM takes a vector of rows apart by shuffles."""
         loops = {
-            n: functools.partial(in_groups, 1, index(n), start, (0, size), part)
+            n: functools.partial(in_groups, 1, index(n), start, (0, size), *carried)
             for n in range(1, tuning.few_terms + 1)
         }
         longest = loops.pop(tuning.few_terms)
@@ -61,7 +66,11 @@ def specialize(op: ir.Operation, tuning: Tuning) -> None:
         def sum_tile(task: Scalar, whole: Value) -> list[Any]:
             start, size = tensors.tile_of(task, tuning.rows_per_tile, count)
             window = Window([start], [size])
-            return [(*sum_rows(start, size, window.of(whole)), window)]
+            part, *wrong = sum_rows(start, size, window.of(whole), *none)
+            for found, flag in zip(wrong, flags):
+                with control.when(found.ne(0)):
+                    tensors.store(found, flag)
+            return [(part, window)]
 
         tasks = [count.ceil_div(tuning.rows_per_tile)]
         return tensors.forall(tasks, [target], sum_tile, variant=variant)
@@ -71,4 +80,4 @@ def specialize(op: ir.Operation, tuning: Tuning) -> None:
         lambda: in_tiles(of_few_terms, "few_terms"),
         lambda: in_tiles(of_any_length, "blocks"),
     )
-    rewrite.replace(op, sums)
+    rewrite.replace(op, [*sums, *map(tensors.as_tensor, flags)])

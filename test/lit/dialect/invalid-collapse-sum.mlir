@@ -54,3 +54,11 @@ func.func @no_broadcast(%x: tensor<2x3x4xf32>) {
   %y = "mlirops.collapse_sum"(%x) : (tensor<2x3x4xf32>) -> tensor<1x2xf32>
   return
 }
+
+// -----
+
+func.func @checked_floats(%x: tensor<?xf32>) -> tensor<f32> {
+  // expected-error @+1 {{checks sums of f32 for overflow; expected i32}}
+  %y = "mlirops.collapse_sum"(%x) {overflow = "signed"} : (tensor<?xf32>) -> tensor<f32>
+  return %y : tensor<f32>
+}

@@ -4,18 +4,10 @@ from __future__ import annotations
 
 from mlir import ir
 
-from mlirops.dialect.collapse_sum import CollapseSum
-from mlirops.emit import gpu, tensors
 from mlirops.passes import expand as generic
-from mlirops.passes.cuda.forms import scatter, selections, sort
+from mlirops.passes.cuda.forms import scatter, selections, sort, sums
 
-
-class _CollapseSum(CollapseSum):
-    def columns_per_task(self) -> int:
-        return gpu.lanes_for([tensors.element_type(self.operation.result)])
-
-
-_FORMS = (_CollapseSum, scatter.Scatter, sort.WarpSort, *selections.FORMS)
+_FORMS = (sums.Sum, scatter.Scatter, sort.WarpSort, *selections.FORMS)
 
 
 def expand(module: ir.Module) -> None:

@@ -1,0 +1,42 @@
+"""Sums for a GPU, where no second try may be serial, and the host must not wait to ask for one."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from mlirops.dialect.collapse_sum import SHRINK, CollapseSum, Passes, Terms, mended, real_type
+from mlirops.dialect.sum_terms import Adder, is_not_finite
+from mlirops.emit import control, gpu, structured, tensors, types
+from mlirops.emit.scalar import Scalar, constant
+from mlirops.emit.types import Value
+
+
+class Sum(CollapseSum):
+    def columns_per_task(self) -> int:
+        return gpu.lanes_for([tensors.element_type(self.operation.result)])
+
+    def checked(self, terms: Terms, result: Value) -> Any:
+        """Sums in 64 bits from the start."""
+        reader, adder = terms.reader, terms.adder
+        widening = reader._replace(apply=lambda at: [adder.widened(*reader.apply(at))])
+        blank = tensors.allocate([tensors.dim(result, 0)], types.integer(64))
+        [sums] = Passes(Terms(terms.collapse, widening, Adder()), blank, self)(blank)
+        return terms.narrowed(sums, result)
+
+    def finite(self, terms: Terms, result: Value) -> Any:
+        """The second try is always launched, and its threads read nothing unless it is needed."""
+        word = types.integer(32)
+        ordinary = constant(1, real_type(result)), tensors.allocate([], word)
+        passes = Passes(terms, result, self, ordinary)
+        [sums] = passes(result, *ordinary)
+
+        def note(total: Scalar, seen: Scalar) -> list[Scalar]:
+            return [seen | is_not_finite(total).to(word)]
+
+        def mend() -> Any:
+            start = structured.fill(constant(0, word), tensors.allocate([], word))
+            flag = structured.generic("i", [(sums, "i")], [(start, "")], note, "i", check=True)
+            blank = tensors.allocate([tensors.dim(sums, 0)], tensors.element_type(sums))
+            return mended(sums, *passes(blank, ordinary[0].like(SHRINK), *flag))
+
+        return control.branch(terms.are_regrouped(result), mend, lambda: [sums])
