@@ -25,7 +25,9 @@ def _is_value(value: Any) -> bool:
     kind = type(value)
     if kind in (list, *NUMBERS):
         return kind is not int or value in _INT64
-    return (hasattr(kind, "__array__") or hasattr(kind, "__dlpack__")) and not issubclass(kind, str)
+    # A sparse array has neither protocol. It counts, so that it is refused as one.
+    is_array = hasattr(kind, "__array__") or hasattr(kind, "__dlpack__") or hasattr(kind, "nnz")
+    return is_array and not issubclass(kind, str)
 
 
 def _items(nest: Any) -> dict[Any, Any]:

@@ -6,14 +6,17 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from mlirops import dtypes
 from mlirops.api import handover, operands, recording
 from mlirops.api.arguments import Arguments, plain
 from mlirops.api.program import target_for
 from mlirops.api.recording import Trace
+from mlirops.api.symbolic import StandIn
 from mlirops.api.variants import MISS, Variants
 from mlirops.errors import ArgumentTypeError
-from mlirops.runtime import arrays
+from mlirops.runtime import arrays, libraries
 
 
 @arrays.refuses_deep("jit: `function`")
@@ -85,6 +88,14 @@ def _call(function: Callable[..., Any], name: str, variants: Variants, arguments
     return variants.trace(key, function, arguments, inputs)
 
 
+def _values_of(value: Any, what: str) -> Any:
+    """An op uses no method of a container, so it takes those that `jit` refuses."""
+    kind = type(value)
+    is_container = hasattr(kind, "__array__") and not issubclass(kind, np.generic | StandIn)
+    is_read = is_container and libraries.library_of(value) is libraries.NUMPY
+    return arrays.as_array(value, what) if is_read else value
+
+
 def also_eager(name: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     """For a function that is written for traced arrays, and may be given none."""
 
@@ -94,9 +105,8 @@ def also_eager(name: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
 
         @functools.wraps(function)
         def either(*positional: Any, **keywords: Any) -> Any:
-            return (compiled if recording.current.get() is None else traced)(
-                *positional, **keywords
-            )
+            given = [_values_of(each, f"{name}: an argument") for each in positional]
+            return (compiled if recording.current.get() is None else traced)(*given, **keywords)
 
         return either
 

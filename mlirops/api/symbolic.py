@@ -14,7 +14,7 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from mlirops import abi, dtypes
-from mlirops.api import refusals
+from mlirops.api import columns, refusals
 from mlirops.dtypes import Array, DType
 from mlirops.errors import ArgumentError, ArgumentTypeError
 from mlirops.runtime.arrays import is_lazy, refuses_deep
@@ -93,7 +93,8 @@ class _Symbol(StandIn):
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *given: Any, **options: Any) -> Any:
         from mlirops.api import dispatch
 
-        return dispatch.ufunc(ufunc, method, given, options)
+        result = dispatch.ufunc(ufunc, method, given, options)
+        return result if refusals.is_ours(sys._getframe(2)) else columns.like(result, given)
 
     @_refuses_deep_operands
     def __array_function__(self, function: Any, kinds: Any, given: Any, options: Any) -> Any:
@@ -111,7 +112,10 @@ def _operator(ufunc: np.ufunc, prefix: str = "") -> Callable[..., Any]:
 
         given = given[::-1] if prefix == "r" else given
         is_users = not refusals.is_ours(sys._getframe(2))  # past `_refuses_deep_operands`
-        return dispatch.operator(ufunc, given, prefix == "i", is_users)
+        if not is_users:
+            return dispatch.operator(ufunc, given, prefix == "i", False)
+        columns.refuse_operator(ufunc, given)
+        return columns.like(dispatch.operator(ufunc, given, prefix == "i", True), given)
 
     return method
 
@@ -319,7 +323,8 @@ class Traced(_Symbol):
     def __getitem__(self, key: Any) -> Any:
         from mlirops.api.glue import subscripts
 
-        return subscripts.subscript(self, key)
+        result = subscripts.subscript(self, key)
+        return result if refusals.is_ours(sys._getframe(2)) else columns.like(result, [self])
 
     def __setitem__(self, key: Any, value: Any) -> NoReturn:
         raise ArgumentTypeError(
@@ -340,5 +345,7 @@ class Traced(_Symbol):
             raise refusals.refusal(error) if is_missed else error
         from mlirops.api import dispatch
 
+        if not refusals.is_ours(sys._getframe(1)):
+            columns.refuse_method(self, name)
         found = dispatch.attribute(self, name)
         return _refuses_deep_operands(found) if callable(found) else found

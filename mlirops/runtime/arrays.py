@@ -61,7 +61,7 @@ def _read(value: Any, what: str, is_strict: bool) -> Array:
     if array.dtype == np.float64 and _is_sequence(value):
         _refuse_rounded_integers(value, array, what)
     elif array.dtype == object and any(hasattr(type(value), name) for name in _ARRAY_LIKE):
-        raise meanings.refusal(value, what, "an array that NumPy reads as objects")
+        raise meanings.refusal(type(value), what, "an array that NumPy reads as objects")
     return array
 
 
@@ -136,6 +136,8 @@ def _refuse_more_than_values(value: Any, what: str, is_strict: bool) -> None:
     if _is_sequence(value) and not set(map(type, value)) <= _BARE:
         for item in value:
             _refuse_more_than_values(item, what, is_strict)
+            if hasattr(type(item), "__array__") and not hasattr(type(item), "dtype"):
+                meanings.refuse(np.asanyarray(item), f"{what}, as an array,")
 
 
 def _refuse_rounded_integers(items: Any, array: Array, what: str) -> None:

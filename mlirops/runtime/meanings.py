@@ -2,7 +2,8 @@
 
 An op is defined on values, so it refuses an array whose values do not stand for themselves. A
 traced function runs NumPy's operators and methods in place of the array's, so the strict form of
-the rule also refuses an array that has its own.
+the rule also refuses an array that has its own. Only a column of Arrow's is let in, since it has no
+labels, and is refused where the function uses one of those.
 """
 
 from __future__ import annotations
@@ -12,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from mlirops.dtypes import DType
 from mlirops.errors import ArgumentTypeError
 from mlirops.runtime import arrow
 from mlirops.runtime.libraries import NUMPY, TORCH, base_classes, library_of
@@ -27,19 +29,21 @@ _BEHAVIOUR = (
     | {f"__{name}__" for name in "getitem iter contains array_wrap".split()}
     | {name for name in dir(np.ndarray) if not name.startswith("_")} - _LAYOUT
 )
+UNTRACEABLE = "an array whose own operators and methods cannot be traced"
+_MISSING = "an array with missing values"
 _WAYS_OUT = {
     "toarray": "x.toarray()",
     "todense": "x.todense()",
     "as_subclass": "x.as_subclass(torch.Tensor)",
     "filled": "x.filled(value) or np.asarray(x)",
-    "magnitude": "x.magnitude or np.asarray(x)",
+    "to_value": "x.to(unit).value or np.asarray(x)",
+    "magnitude": "x.to(unit).magnitude or np.asarray(x)",
     "to_numpy": "x.to_numpy() or np.asarray(x, dtype)",
 }
 
 
-def refusal(value: object, what: str, meaning: str) -> ArgumentTypeError:
-    """The error for a `value` that `meaning` describes, with how to get plain values from it."""
-    kind = type(value)
+def refusal(kind: type, what: str, meaning: str) -> ArgumentTypeError:
+    """The error for a value that `meaning` describes, with how to get plain values from it."""
     way_out = next((way for name, way in _WAYS_OUT.items() if hasattr(kind, name)), "np.asarray(x)")
     return ArgumentTypeError(
         f"{what} is {meaning} ({kind.__module__.partition('.')[0]}.{kind.__name__}); "
@@ -50,7 +54,13 @@ def refusal(value: object, what: str, meaning: str) -> ArgumentTypeError:
 def refuse(value: Any, what: str, is_strict: bool = False) -> None:
     """Raises if `value` has a meaning that would be lost. It does not look into lists."""
     if meaning := _of(value, is_strict):
-        raise refusal(value, what, meaning)
+        raise refusal(type(value), what, meaning)
+
+
+def is_column(kind: type | None) -> bool:
+    """Whether it is one of Arrow's columns and no more: not a table, and without labels."""
+    exports = hasattr(kind, "__arrow_c_array__") or hasattr(kind, "__arrow_c_stream__")
+    return exports and not (hasattr(kind, "columns") or hasattr(kind, "reindex"))
 
 
 def _of(value: Any, is_strict: bool) -> str | None:
@@ -62,16 +72,17 @@ def _of(value: Any, is_strict: bool) -> str | None:
     if library_of(value) is TORCH and TORCH.is_recording():
         return None  # a tracer's stand-in, which the library refuses as such
     dtype = getattr(value, "dtype", None) if hasattr(kind, "dtype") else None
+    if _attribute(value, "nnz") is not None:
+        return "a sparse array"
     if _attribute(value, "mask") is not None:
         return "a masked array"
     has_unit = _attribute(value, "unit") is not None or _attribute(value, "units") is not None
     if has_unit and getattr(dtype, "kind", None) not in ("m", "M"):  # their dtype has the unit
         return "a value with a unit"
-    if meaning := _of_class(kind, is_strict):
+    if meaning := _of_class(kind, False):
         return meaning
-    if issubclass(kind, bases) or not hasattr(kind, "__array__"):
-        return None
-    return _of_container(value, dtype)
+    is_container = hasattr(kind, "__array__") and not issubclass(kind, bases)
+    return (is_container and _of_container(value, dtype)) or _of_class(kind, is_strict)
 
 
 def _attribute(value: object, name: str) -> object:
@@ -93,9 +104,17 @@ def _of_class(kind: type, is_strict: bool) -> str | None:
     if plain and own & _ARITHMETIC:
         return "an array with its own arithmetic"
     is_array = bool(plain) or hasattr(kind, "__array__") or "__array_ufunc__" in own
-    if is_strict and is_array and own & _BEHAVIOUR:
-        return "an array whose own operators and methods cannot be traced"
+    if is_strict and is_array and own & _BEHAVIOUR and not is_column(kind):
+        return UNTRACEABLE
     return None
+
+
+def _has_nan(value: Any, dtype: DType) -> bool:
+    """Or a NaT. A container that can tell its nulls takes them for such, and its sums skip them."""
+    if dtype.kind not in "fcmM" or not (array := np.asarray(value)).size:
+        return False
+    least = array.min()  # which keeps a NaN, and needs no temporary
+    return bool(least != least)
 
 
 def _of_container(value: Any, dtype: Any) -> str | None:
@@ -105,13 +124,13 @@ def _of_container(value: Any, dtype: Any) -> str | None:
     if is_wrapper and (meaning := _of(inner, False)):
         return f"a wrapper of {meaning}"
     if isinstance(dtype, np.dtype):
-        return None
+        return _MISSING if hasattr(type(value), "isnull") and _has_nan(value, dtype) else None
     if not hasattr(type(value), "isna"):
         return arrow.meaning(value)
     if dtype is None:  # a table
         if all(isinstance(each, np.dtype) for each in getattr(value, "dtypes", ())):
-            return None
+            return _MISSING if value.isna().to_numpy().any() else None
         return next(filter(None, (_of(column, False) for _, column in value.items())), None)
     if getattr(dtype, "kind", "O") not in "biufcmM" or getattr(dtype, "tz", None):
         return f"an array of dtype {dtype}"
-    return "an array with missing values" if value.isna().any() else None
+    return _MISSING if value.isna().any() else None

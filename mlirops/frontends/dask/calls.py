@@ -37,7 +37,10 @@ def _lazy(value: Any, what: str) -> da.Array:
         value = da.from_array(arrays.on_host(arrays.as_array(value, what)), chunks=-1)
     if not isinstance(value, da.Array | GraphArray):
         got = f"{type(value).__module__}.{type(value).__name__}"
-        raise ArgumentTypeError(f"{what} is a {got}, which has no Dask form; expected a Dask array")
+        raise ArgumentTypeError(
+            f"{what} is a {got}, which has no Dask form; expected a Dask array. If its values "
+            "alone are meant, pass the one that it holds, as x.data or x.to_dask_array()"
+        )
     if type(value._meta) is not np.ndarray:
         got = type(value._meta).__name__
         raise ArgumentTypeError(f"{what} has chunks of type {got}; expected plain NumPy arrays")

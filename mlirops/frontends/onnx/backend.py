@@ -6,7 +6,6 @@ import copy
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
 import onnx
 from onnx.backend import base
 
@@ -109,7 +108,7 @@ class Backend(base.Backend):
         helper, names = onnx.helper, [name for name in node.input if name]
         with reading.blamed_on("run_node"):
             pairs = inputs if isinstance(inputs, Mapping) else zip(names, inputs, strict=True)
-            given = {name: np.asarray(value) for name, value in dict(pairs).items()}
+            given = {name: arrays.as_array(x, f"input {name!r}") for name, x in dict(pairs).items()}
             taken = [
                 helper.make_tensor_value_info(
                     name, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape
