@@ -145,12 +145,25 @@ def test_a_sum_near_the_largest_float_stays_finite(scan, dtype):
         assert_same(scan("add", (x,), 1)[0], np.cumsum(x, 1))
 
 
+def test_an_identity_counts_as_a_term():
+    x = np.pad(np.float32([-(2.0**127)] * 2), (0, 60))
+    assert mo.exclusive_scan(x, identity=2.0**127)[-1] == -(2.0**127)
+
+
+def test_a_segmented_sum_near_the_largest_float():
+    def segmented(a, b):
+        return np.where(b[1], b[0], a[0] + b[0]), a[1] | b[1]
+
+    x = np.pad(np.float32([-1, 0, 1, 1]) * 2.0**127, (0, 60))
+    assert_same(mo.scan(segmented, (x, x < 0))[0], np.cumsum(x))
+
+
 def test_a_sum_that_overflows_in_order_stays_infinite():
     x = np.pad(np.float32([0, 2.0**127, 2.0**127, -(2.0**127)]), (0, 60))
     assert np.isinf(mo.cumsum(x)[2:]).all()
 
 
-def test_infinite_terms_do_not_put_a_sum_in_order():
+def test_nan_and_large_terms_of_one_sign_do_not_put_a_sum_in_order():
     x = np.ones(2**24 + 16, "float32")
-    x[-2:] = np.inf, np.nan
-    assert mo.cumsum(x[:])[-9] == 2**24 + 8
+    x[-4:] = -3e38, -np.inf, np.nan, -np.nan
+    assert mo.cumsum(x)[-9] == 2**24 + 8

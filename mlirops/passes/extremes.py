@@ -20,26 +20,28 @@ from mlirops.emit.types import Value
 
 
 class Extreme(NamedTuple):
-    """Of integers as wide as `element`. The CPU tells 64-bit ones apart by their upper half."""
+    """Of integers as wide as `element`, or for "fmax" of floats, from 0 and without NaN."""
 
     name: str
-    how: str  # "max", "min" or "umax"
+    how: str  # "max", "min", "umax" or "fmax"
     element: ir.Type
 
-    def neutral(self) -> int:
+    def start(self, lanes: int | None = None) -> Scalar:
+        if self.how == "fmax":
+            return constant(0, self.element).spread(lanes)
         half = 1 << types.bits(self.element) - 1
-        return {"max": 1 - half, "min": half - 1, "umax": 0}[self.how]
-
-    def start(self) -> Scalar:
-        return constant(self.neutral(), types.integer(types.bits(self.element)))
+        neutral = {"max": 1 - half, "min": half - 1, "umax": 0}[self.how]
+        return constant(neutral, types.integer(types.bits(self.element))).spread(lanes)
 
     def merge(self, a: Scalar, b: Scalar) -> Scalar:
+        if self.how == "fmax":
+            return select(b > a, b, a)
         a = a.as_unsigned(self.how == "umax")
         return a.min(b) if self.how == "min" else a.max(b)
 
     def rank(self, value: Scalar) -> Scalar:
-        """An i64 that is the larger, the more extreme `value` is. Twice, it gives the value."""
-        wide = value.as_unsigned(self.how == "umax").to(types.integer(64))
+        """An i64 that is the larger, the more extreme `value` is. Twice, it gives the bits."""
+        wide = _bits(value).as_unsigned(self.how == "umax").to(types.integer(64))
         return -wide if self.how == "min" else wide
 
 
@@ -96,6 +98,8 @@ def track_extremes(module: ir.Module) -> None:
                 body, ranks = rewrite.body(kernel), _pass_along(call, alloc.result)
                 end = ir.InsertionPoint(rewrite.terminator(body))
                 _track(notes, ir.InsertionPoint.at_block_begin(body), end, ranks)
+                _pad_with_zeros(kernel)
+        _pad_with_zeros(host)  # which hands its padding to the kernels
         for opaque in rewrite.marked(host, "never"):
             with rewrite.before(opaque):
                 rewrite.replace(opaque, [boolean(False)])
@@ -128,34 +132,38 @@ def _track(
     notes: list[ir.Operation], start: ir.InsertionPoint, end: ir.InsertionPoint, ranks: Value
 ) -> None:
     function = next(op for op in rewrite.ancestors(notes[0]) if op.name == "func.func")
-    slots: dict[tuple[int, Extreme, ir.Type], Value] = {}
+    slots: dict[tuple[int, Extreme, int | None], Value] = {}
     for note in notes:
         number, how, which = rewrite.attribute(note, "mlirops.extreme")
         with rewrite.before(note):
-            value = Scalar(note.operands[1 if which == "other" else 2])
-            value = _narrow(value.bitcast(types.integer(value.bits)))
             extreme = Extreme("", how, types.element_of(note.result.type))
-            if (key := (number, extreme, value.type)) not in slots:
+            value = Scalar(note.operands[1 if which == "other" else 2])
+            key, value = (number, extreme, value.lanes), _as_held(extreme, value)
+            if key not in slots:
                 with ir.InsertionPoint.at_block_begin(rewrite.body(function)):
                     slots[key] = memref.alloca(ir.MemRefType.get([], value.type), [], [])
             tensors.store(extreme.merge(tensors.load(slots[key]), value), slots[key])
         rewrite.replace(note, [note.operands[2]])
-    for (number, extreme, held), slot in slots.items():
+    for (number, extreme, lanes), slot in slots.items():
         with start, function.location:
-            upper_half = extreme.neutral() >> types.bits(extreme.element) - types.bits(held)
-            tensors.store(constant(upper_half, held), slot)
+            tensors.store(_as_held(extreme, extreme.start(lanes)), slot)
         with end, function.location:
-            rank, cell = (
-                _rank(extreme, tensors.load(slot)),
-                native.Cell(native.buffer_address(ranks))[number],
-            )
+            cell = native.Cell(native.buffer_address(ranks))[number]
+            rank = _rank(extreme, tensors.load(slot))
             with control.when(rank > cell.get(atomic=True)):
                 cell.update("max", rank)
-    _pad_with_zeros(function)
 
 
-def _narrow(value: Scalar) -> Scalar:
-    """AVX2 has no maximum of 64 bits. In a vector the lower halves stay, and are ignored."""
+def _bits(value: Scalar) -> Scalar:
+    return value.bitcast(types.integer(value.bits)) if value.is_float else value
+
+
+def _as_held(extreme: Extreme, value: Scalar) -> Scalar:
+    return value if extreme.how == "fmax" else _upper_half(_bits(value))
+
+
+def _upper_half(value: Scalar) -> Scalar:
+    """Of 64 bits, whose maximum AVX2 lacks. In a vector the lower halves stay, and are ignored."""
     half = types.integer(32)
     if value.bits < 64:
         return value
@@ -165,11 +173,11 @@ def _narrow(value: Scalar) -> Scalar:
 
 
 def _rank(extreme: Extreme, held: Scalar) -> Scalar:
-    is_wide = types.bits(extreme.element) == 64
+    held, is_wide = _upper_half(_bits(held)), types.bits(extreme.element) == 64
     if held.lanes and is_wide:
         held = vectors.shuffle(held, range(1, held.lanes, 2))
     if held.lanes:
-        kind = {"max": "MAXSI", "min": "MINSI", "umax": "MAXUI"}[extreme.how]
+        kind = {"min": "MINSI", "umax": "MAXUI"}.get(extreme.how, "MAXSI")
         element = types.element_of(held.type)
         held = Scalar(vector.reduction(element, vector.CombiningKind[kind], held.value))
     return extreme.rank(held) << 32 * is_wide

@@ -24,6 +24,7 @@ from mlirops.passes.scan_loop import ScanLoop
 
 Found = Mapping[Extreme, Scalar]
 
+_PLAIN_SUM = "arith.addf", "arith.addi", "func.return"
 _FRACTION_BITS = {"f16": 10, "bf16": 7, "f32": 23, "f64": 52}
 # A product of gains that were random may stray above 1, and that alone is no state worth keeping.
 _STRAY_GAIN = 2.0**8
@@ -76,7 +77,7 @@ def _no_overflow(check: Check, seed: Scalar) -> Ranges:
     return Ranges(terms, prefixes, [proof])
 
 
-def of_floats(scan: ScanLoop) -> Ranges:
+def of_floats(scan: ScanLoop, seeds: Sequence[Scalar]) -> Ranges:
     """Whether regrouping has changed only the rounding."""
     parts = [part for part, element in enumerate(scan.state) if types.is_float(element)]
     if scan.regroup in ("always", "never") or not parts:
@@ -85,15 +86,18 @@ def of_floats(scan: ScanLoop) -> Ranges:
     ranges = _finite_terms(scan, parts) if scan.regroup == "if_finite_input" else Ranges()
     if scales(combiner):
         return ranges + _no_state_lost(scan, parts)
+    is_sum = all(op.name in _PLAIN_SUM for op in rewrite.ops_of(combiner))
+    if is_sum and all(types.bits(scan.state[part]) > 16 for part in parts):
+        return ranges + _no_cancellation(scan, parts, seeds)
     return ranges + _no_sum_overflows(scan, parts) if adds(combiner) else ranges
 
 
-def fraction_bits(element: ir.Type) -> int:
+def _fraction_bits(element: ir.Type) -> int:
     return _FRACTION_BITS[str(element)]
 
 
 def _least_normal(element: ir.Type) -> float:
-    exponent_bits = types.bits(element) - 1 - fraction_bits(element)
+    exponent_bits = types.bits(element) - 1 - _fraction_bits(element)
     return float(2.0 ** (2 - 2 ** (exponent_bits - 1)))
 
 
@@ -130,12 +134,28 @@ def _finite_terms(scan: ScanLoop, parts: list[int]) -> Ranges:
     )
 
 
+def _no_cancellation(scan: ScanLoop, parts: list[int], seeds: Sequence[Scalar]) -> Ranges:
+    """Whether a sum overflows depends on its grouping only if it has large terms of both signs.
+
+    So it is enough that all positive ones together are a rounding error beside the largest float.
+    """
+    gauges = [Gauge(Extreme("positive", "fmax", scan.state[part]), part) for part in parts]
+
+    def proof(gauge: Gauge, found: Found, length: Scalar) -> Scalar:
+        element, double = gauge.extreme.element, types.real(64)
+        total = _as_double(found[gauge.extreme], element) * length.to(types.integer(64)).to(double)
+        spacing = 2.0 ** (1 - _fraction_bits(element)) / _least_normal(element)
+        return (total < spacing) & ~(seeds[gauge.part].to(double) > spacing)
+
+    return Ranges(gauges, [], [functools.partial(proof, gauge) for gauge in gauges])
+
+
 def _no_sum_overflows(scan: ScanLoop, parts: list[int]) -> Ranges:
     """Infinite and NaN terms spoil the same sums in any grouping, so they do not count."""
 
     def measure(part: int, state: Sequence[Scalar]) -> Scalar:
         """One more in the exponent turns those negative."""
-        return _size(state[part]) + (1 << fraction_bits(scan.state[part]))
+        return _size(state[part]) + (1 << _fraction_bits(scan.state[part]))
 
     gauges = [
         Gauge(Extreme("finite", "max", scan.state[part]), part, functools.partial(measure, part))
@@ -194,7 +214,7 @@ def _no_state_lost(scan: ScanLoop, parts: list[int]) -> Ranges:
     def proof(name: str, found: Found, _: Scalar) -> Scalar:
         own = [scan.state[part] for part in groups[name]]
         decays = _values(found, [growth])[0] <= 1
-        harmless = min(2.0 ** fraction_bits(each) for each in own)
+        harmless = min(2.0 ** _fraction_bits(each) for each in own)
         regrown = constant(_STRAY_GAIN if name == "gain" else 1, types.real(64))
         floor = select(decays, harmless, regrown) * min(map(_least_normal, own))
         return _all(

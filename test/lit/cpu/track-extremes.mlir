@@ -2,7 +2,8 @@
 // RUN: mlirops-opt %s %{to-variants} | FileCheck %s --check-prefix=NOTED
 // RUN: mlirops-opt %s %{to-tiled} --mlirops-bufferize --mlirops-shuffle-scans \
 // RUN:   --mlirops-outline-kernels --mlirops-track-extremes \
-// RUN:   | FileCheck %s --implicit-check-not="mlirops.extreme =" --implicit-check-not=mlirops.never
+// RUN:   | FileCheck %s --implicit-check-not="mlirops.extreme =" --implicit-check-not=mlirops.never \
+// RUN:   --implicit-check-not=ub.poison
 
 // The expansion takes each step again in 64 bits.
 // PLAIN: mlirops.overflow = ["signed"]
@@ -32,4 +33,14 @@ func.func @checked(%x: tensor<?xi32>) -> tensor<?xi32> {
     vector.yield %c : i32
   }) {axis = 0, overflow = ["signed"]} : (tensor<?xi32>) -> tensor<?xi32>
   return %y : tensor<?xi32>
+}
+
+// Lanes beyond the last column are tracked too, so their padding is 0 and not poison.
+func.func @columns(%x: tensor<?x?xi32>) -> tensor<?x?xi32> {
+  %y = "mlirops.scan"(%x) ({
+  ^bb0(%a: i32, %b: i32):
+    %c = arith.addi %a, %b : i32
+    vector.yield %c : i32
+  }) {axis = 0, overflow = ["signed"]} : (tensor<?x?xi32>) -> tensor<?x?xi32>
+  return %y : tensor<?x?xi32>
 }
