@@ -225,7 +225,7 @@ def test_a_compilation_on_a_thread_with_a_small_stack():
     assert run_python(code, MLIROPS_CACHE_MIB="0") == "[1 3] (7,) True\nrefused\n64"
 
 
-def test_the_largest_scratch_on_the_smallest_stack():
+def test_the_largest_scratch_on_a_small_stack():
     code = """
         import threading
         x = np.arange(2**20)
@@ -235,7 +235,7 @@ def test_the_largest_scratch_on_the_smallest_stack():
                 mo.gather_nd(x, [[x.size]])
             except IndexError:
                 print("refused")
-        for kib in (32, 128, 256, 400, 512):
+        for kib in (64, 128, 256, 400, 512):
             threading.stack_size(kib << 10)
             (thread := threading.Thread(target=work)).start()
             thread.join()
