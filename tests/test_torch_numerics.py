@@ -4,7 +4,7 @@ import math
 from fractions import Fraction
 
 import pytest
-from support import exhaustive_but
+from support import exhaustive_but, raises
 from torch_support import CENTRAL, compiled, outcome, torch
 
 import mlirops as mo
@@ -193,3 +193,43 @@ def test_a_number_is_rounded_before_it_is_added_to_16_bit_floats(dtype):
 
     x = torch.linspace(-0.5, 0.5, 512).to(getattr(torch, dtype))
     assert_same_bits(function, x, torch.arange(512))
+
+
+@pytest.mark.parametrize("source", exhaustive_but(["float32", "float64", "bfloat16"], "float32"))
+def test_casts_of_floats_that_do_not_fit(source):
+    def function(x, at):
+        kinds = torch.int8, torch.int16, torch.int32, torch.int64, torch.uint8
+        return torch.stack([x[at].to(kind).long() for kind in kinds])
+
+    values = [math.nan, math.inf, -math.inf, 3e9 + 7, -3e9 - 7, 1e19, -1.5, 300, 70_000]
+    assert_same_bits(function, torch.tensor(values, dtype=getattr(torch, source)), torch.arange(9))
+
+
+INDEXED = {
+    "index": lambda table, x: table[x.long()],
+    "int32": lambda table, x: table[x.int()],
+    "index_put": lambda table, x: table.index_put((x.long(),), x, accumulate=True),
+    "gather": lambda table, x: table.gather(0, x.long()),
+    "index_select": lambda table, x: table.index_select(0, x.int()),
+    "index_add": lambda table, x: table.index_add(0, x.long(), x),
+    "scatter_add": lambda table, x: table.scatter_add(0, x.long(), x),
+    "embedding": lambda table, x: F.embedding(x.floor().long(), table[:, None]),
+}
+
+
+@pytest.mark.parametrize("name", exhaustive_but(INDEXED, "index", "index_select"))
+def test_a_nan_is_no_index(name):
+    ours, table = compiled(INDEXED[name]), torch.arange(3.0)
+    for bad in math.nan, math.inf, -math.inf, 1e30:
+        x = torch.tensor([1, bad])
+        with pytest.raises((IndexError, RuntimeError)) as expected:
+            INDEXED[name](table, x)
+        with raises(expected.type, "out of bounds|negative"):
+            ours(table, x)
+
+
+def test_an_op_of_our_own_overflows_as_it_does_outside_a_graph():
+    x = torch.full((3,), 2**30, dtype=torch.int32)
+    with raises(OverflowError, "dtype"):
+        compiled(lambda x: mo.cumsum(x + 1))(x)
+    assert compiled(lambda x: mo.cumsum(x, dtype=x.dtype))(x)[1] == -(2**31)
