@@ -11,6 +11,7 @@ def test_ops_take_and_give_expressions():
         import pickle
         import dask
         import dask.array as da
+        import pytest
         x = np.arange(24.0).reshape(4, 6) % 5
         lazy = da.from_array(x - 1, chunks=(3, 2)) + 1
         at = np.array([[0], [3]]), np.array([5, 1, 2])
@@ -30,6 +31,8 @@ def test_ops_take_and_give_expressions():
             assert type(got) is type(lazy) and hasattr(got, "expr")
             for each in got.compute(), *dask.compute(pickle.loads(pickle.dumps(got)), got):
                 np.testing.assert_array_equal(each, call(x), strict=True)
+        with pytest.raises(TypeError, match="this call has no Dask form"):
+            mo.jit(lambda x: x + 1)(lazy)
         print(mo.cumsum(lazy).persist().max().compute())
     """
     assert run_python(code, **PLANNING) == "46.0"

@@ -27,6 +27,7 @@ def _is_value(value: Any) -> bool:
         return kind is not int or value in _INT64
     # A sparse array has neither protocol. It counts, so that it is refused as one.
     is_array = hasattr(kind, "__array__") or hasattr(kind, "__dlpack__") or hasattr(kind, "nnz")
+    is_array = is_array or hasattr(kind, "__dask_graph__")  # nor has an array expression of Dask's
     return is_array and not issubclass(kind, str)
 
 
