@@ -189,7 +189,7 @@ def test_only_the_whole_of_an_integer_sum_has_to_fit():
 
 @pytest.mark.parametrize("unit", [np.float32(2.0**127), np.complex128(2.0**1023 * (1 - 1j))])
 def test_chunks_whose_sums_overflow_may_cancel(unit):
-    x = np.int8([-1, 1, 1, -1, 1]) * unit
+    x = np.array([-unit, unit, unit, -unit, unit])
     for chunks in (1, 2, 2), (1, 1, 0, 1, 1, 1):
         assert_same(computed(mo.collapse_sum(cut(x, chunks), ())), unit)
     assert np.isinf(computed(mo.collapse_sum(cut(x[1:3], 1), ())))

@@ -57,7 +57,7 @@ def arguments_of(shape, dtype):
 
 
 def same_but_for_zeros(got, expected):
-    """A sum of -0.0 is -0.0 here, and which zero is the larger depends on NumPy's loop."""
+    """Which zero is the larger depends on NumPy's loop."""
     if isinstance(expected, tuple):
         for pair in zip(got, expected, strict=True):
             same_but_for_zeros(*pair)

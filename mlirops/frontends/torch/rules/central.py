@@ -84,7 +84,7 @@ REVERSED = {
 @_central("sum sum.dim_IntList")
 def _sum(context: Context, x: Any, dim: Any = None, keepdim: Any = False, dtype: Any = None) -> Any:
     axes = tuple(dim) if dim and x.ndim else None
-    return _from_zero(np.sum(cast(x, context.dtype), axes, context.dtype, keepdims=keepdim))
+    return np.sum(cast(x, context.dtype), axes, context.dtype, keepdims=keepdim)
 
 
 @_central("searchsorted.Tensor searchsorted.Scalar")
