@@ -54,6 +54,37 @@ def test_an_input_with_an_initializer_is_a_constant():
     assert_same(mo.compile(load(model))(X), SUMS)
 
 
+def test_run_overrides_an_initializer_that_is_an_input():
+    model = sums()
+    model.graph.input.insert(
+        0, helper.make_tensor_value_info("bias", onnx.TensorProto.FLOAT, ["n"])
+    )
+    model.graph.input.append(helper.make_tensor_value_info("axis", onnx.TensorProto.INT64, []))
+    prepared, bias = Backend.prepare(model), np.float32([10, 20, 30])
+    assert_same(prepared.run({"x": X, "bias": bias}).y, np.cumsum(X + bias, 1))
+    assert_same(prepared.run({"x": X, "bias": bias[:1]}).y, np.cumsum(X + bias[0], 1))
+    assert_same(prepared.run([bias, X, 0]).y, np.cumsum(X + bias, 0))
+    assert_same((prepared.run([X]).y, prepared.run({"x": X}).y), (SUMS, SUMS))
+    onnx.save(model, "m.onnx")
+    np.savez("all.npz", axis=0, x=X, bias=bias)
+    assert run.main(["m.onnx", "all.npz", "-o", "y.npy"]) == 0
+    assert_same(np.load("y.npy"), np.cumsum(X + bias, 0))
+    with raises(ValueError, r"got 2 inputs; expected 1: \['x'\], or 3"):
+        prepared.run([bias, X])
+    with raises(ValueError, r"expected \['x'\], and any of \['bias', 'axis'\]"):
+        prepared.run({"bias": bias})
+    with raises(ValueError, r"expected \['x'\]$"):
+        Backend.prepare(sums()).run({"x": X, "bias": bias})
+
+
+def test_integer_sums_and_products_wrap():
+    model = parse("""(int32[n] x) => (int32 a, int32 b, int32[n] c) <int64 axis = {0}>
+        {a = ReduceSum<keepdims=0>(x) b = ReduceProd<keepdims=0>(x) c = CumSum(x, axis)}""")
+    x = np.int32([2**30 + 1] * 3)
+    expected = x.sum(dtype="int32"), x.prod(dtype="int32"), x.cumsum(dtype="int32")
+    assert_same(tuple(Backend.prepare(model).run([x])), expected)
+
+
 def test_dims_of_one_name_must_agree():
     program = mo.compile(load(parse("(float[n] a, float[n] b) => (float[n] a, float[n] b) {}")))
     with raises(ValueError, "is 3; expected 2"):

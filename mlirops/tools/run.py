@@ -49,7 +49,10 @@ def _results(options: argparse.Namespace) -> list[Any]:
     from mlirops.frontends.onnx.backend import Prepared
 
     prepared = Prepared(model := reading.model(source), options.target, schedule)
-    return list(prepared.run(npy.in_order(given, lambda: list(reading.inputs(model.graph)))))
+    names = list(reading.inputs(model.graph))
+    if sum(map(len, given)) > len(names):  # so the initializers are overridden too
+        names = [info.name for info in model.graph.input]
+    return list(prepared.run(npy.in_order(given, lambda: names)))
 
 
 def _argument_names(text: str) -> Sequence[str | None]:

@@ -20,53 +20,72 @@ _TARGETS = {"CPU": "cpu", "CPU:0": "cpu", "CUDA": "cuda", "CUDA:0": "cuda"}
 
 
 class Prepared(base.BackendRep):
-    """The program of `load`, and others for inputs that it refuses because a dynamic dim is 1."""
+    """The program of `load`, and others that are compiled when a call needs them.
+
+    They are for inputs that override initializers, and for those that the first program refuses
+    because a dynamic dim is 1.
+    """
 
     def __init__(self, model: reading.Source, target: str, schedule: str | None = None) -> None:
         self._model, self._target = copy.deepcopy(graph.supported(model)), target
-        self._types = reading.inputs(self._model.graph)
-        module = graph.module_of(self._model, self._types, dynamic_ones=False)
-        self._program = mo.compile(module, target, schedule=schedule)
-        self._has_schedule = schedule is not None
-        self._with_ones: dict[tuple[mo.Tensor, ...], mo.Program] = {}
+        self._schedule, self._required = schedule, reading.inputs(self._model.graph)
+        self._names = [info.name for info in self._model.graph.input]
+        self._programs: dict[Any, mo.Program] = {}
+        self._first = self._program(self._required, dynamic_ones=False)
         names = [info.name for info in self._model.graph.output]
         self._outputs: Any = base.namedtupledict("Outputs", names)
 
-    def _in_order(self, inputs: Any) -> Sequence[Any]:
-        names = list(self._types)
-        if isinstance(inputs, Mapping):
-            if set(inputs) != set(names):
-                raise ArgumentError(f"run: the inputs are {list(inputs)}; expected {names}")
-            return [inputs[name] for name in names]
-        given = inputs if isinstance(inputs, list | tuple) else [inputs]
-        if len(given) != len(names):
-            raise ArgumentError(f"run: got {len(given)} inputs; expected {len(names)}: {names}")
-        return given
+    def _program(self, types: Mapping[str, mo.Tensor], dynamic_ones: bool) -> mo.Program:
+        if (key := (dynamic_ones, *types.items())) not in self._programs:
+            module = graph.module_of(self._model, types, dynamic_ones)
+            self._programs[key] = mo.compile(module, self._target, schedule=self._schedule)
+        return self._programs[key]
 
-    def _program_for_ones(self, given: Sequence[Any]) -> mo.Program:
+    def _by_name(self, inputs: Any) -> Mapping[str, Any]:
+        required, names = list(self._required), self._names
+        optional = [name for name in names if name not in required]
+        if isinstance(inputs, Mapping):
+            if not set(required) <= set(inputs) <= set(names):
+                more = f", and any of {optional}" if optional else ""
+                raise ArgumentError(
+                    f"run: the inputs are {list(inputs)}; expected {required}{more}"
+                )
+            return inputs
+        given = inputs if isinstance(inputs, list | tuple) else [inputs]
+        if len(given) not in (len(required), len(names)):
+            more = f", or {len(names)}: {names}" if optional else ""
+            expected = f"{len(required)}: {required}{more}"
+            raise ArgumentError(f"run: got {len(given)} inputs; expected {expected}")
+        return dict(zip(required if len(given) == len(required) else names, given))
+
+    def _program_for_ones(self, types: Mapping[str, mo.Tensor], given: Sequence[Any]) -> mo.Program:
         """An input's dynamic dims of 1 are compiled in, and all others may broadcast."""
-        types = {}
-        for (name, declared), value in zip(self._types.items(), given):
+        narrowed = {}
+        for (name, declared), value in zip(types.items(), given):
             sizes = dict(enumerate(arrays.as_array(value, f"run: input {name!r}").shape))
             dims = enumerate(declared.shape)
             shape = [1 if sizes.get(n) == 1 and type(dim) is not int else dim for n, dim in dims]
-            types[name] = mo.Tensor(shape, declared.dtype)
-        if (key := tuple(types.values())) not in self._with_ones:
-            module = graph.module_of(self._model, types, dynamic_ones=True)
-            self._with_ones[key] = mo.compile(module, self._target)
-        return self._with_ones[key]
+            narrowed[name] = mo.Tensor(shape, declared.dtype)
+        return self._program(narrowed, dynamic_ones=True)
 
     def run(self, inputs: Any, **kwargs: Any) -> tuple[Any, ...]:
-        """Takes a list, a dict by name or a lone array. The results have places and names."""
-        given = self._in_order(inputs)
+        """Takes a list, a dict by name or a lone array. The results have places and names.
+
+        An input that has an initializer may be left out. A list has all of those, or none.
+        """
+        named, types, program = self._by_name(inputs), self._required, self._first
+        if len(named) > len(types):
+            types = reading.inputs(self._model.graph, overridden=named)
+            program = self._program(types, dynamic_ones=False)
+        given = [named[name] for name in types]
         try:
-            results = self._program(*given)
+            results = program(*given)
         except (ArgumentError, BoundsError):
-            if self._has_schedule:  # which is for that one program
+            if self._schedule is not None:  # which does not fit the other program
                 raise
             results = None
         if results is None:  # outside the handler, so that an error is not shown twice
-            results = self._program_for_ones(given)(*given)
+            results = self._program_for_ones(types, given)(*given)
         outputs: tuple[Any, ...] = self._outputs(*results if type(results) is tuple else [results])
         return outputs
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeAlias
 
@@ -107,7 +107,7 @@ def _input_type(info: onnx.ValueInfoProto) -> Tensor:
         return Tensor(map(_dim, declared.shape.dim), dtype(declared.elem_type, "its type"))
 
 
-def inputs(graph: onnx.GraphProto) -> dict[str, Tensor]:
-    """An input that has an initializer is a constant."""
-    constants = {tensor.name for tensor in graph.initializer}
+def inputs(graph: onnx.GraphProto, overridden: Container[str] = ()) -> dict[str, Tensor]:
+    """An input that has an initializer is a constant, unless it is overridden."""
+    constants = {tensor.name for tensor in graph.initializer if tensor.name not in overridden}
     return {info.name: _input_type(info) for info in graph.input if info.name not in constants}
