@@ -70,6 +70,14 @@ def test_a_recurrence_gives_what_a_loop_does(scan, length):
         assert_same(scan(affine, x, 1), in_order(affine, *x))
 
 
+@pytest.mark.parametrize("start", [1, 256])
+def test_a_subnormal_state_reaches_the_gains_of_a_later_chunk(start):
+    gains, inflow = np.ones(1024, "f4"), np.zeros(1024, "f4")
+    gains[start + 15 :][:4], gains[-4:], inflow[0] = 2.0**-40, 2.0**40, 2.0**20
+    lazy = tuple(da.from_array(each, 256) for each in (gains, inflow))
+    assert mo.scan(affine, lazy)[1][-1].compute() == 2.0**20
+
+
 def dividing(a, b):
     return a[0] * b[0], a[1] / b[0] + b[1]
 

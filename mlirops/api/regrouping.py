@@ -29,6 +29,7 @@ def _scales(tape: Tape) -> bool:
     return any(step.name in _SCALING and dtypes.is_float(step.dtype) for step in tape.steps)
 
 
+@functools.lru_cache(_CACHED_TAPES)
 def gains_of(tape: Tape) -> gains.Gains:
     steps = [gains.Step(s.name if dtypes.is_float(s.dtype) else "", s.operands) for s in tape.steps]
     return gains.find(steps, tape.results)

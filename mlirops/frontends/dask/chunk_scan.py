@@ -4,7 +4,7 @@ A prefix is the combiner's state, unrounded, for all that comes before a chunk, 
 does. Results are `prefix, local`, and the next prefix is `prefix, total`: the same sum as the
 chunk's last result, so a cumsum of non-negative values never decreases from chunk to chunk.
 
-A scan that has to check its results takes the prefix as one more element in front of the chunk,
+Where results could leave their range, the prefix goes in front of the chunk as one more element,
 so that the op's own checks cover both.
 """
 
@@ -23,6 +23,7 @@ from mlirops.api.tape import Tape
 from mlirops.dtypes import Array
 from mlirops.errors import ArgumentError, RangeError, overflow_message
 from mlirops.frontends.dask.tasks import run
+from mlirops.passes.gains import Gains
 from mlirops.runtime import libraries
 
 State = list[Array] | None
@@ -44,14 +45,17 @@ def _are_finite(arrays: Sequence[Array]) -> bool:
 
 
 def _may_have_lost(before: Sequence[Array], after: Sequence[Array]) -> bool:
-    """Whether a state was large enough to outlast a gain that underflows, and shrank as much."""
-    floats = [(abs(a), abs(b)) for a, b in zip(before, after) if a.dtype.kind == "f"]
-    limits = [np.finfo(a.dtype) for a, _ in floats]
+    """Whether a state that could outlast a gain that underflows has shrunk as much as that gain."""
+    highs, lows = ([abs(x) for x in each if x.dtype.kind == "f"] for each in (before, after))
     return any(
-        ((high > 1 / limit.eps) & (low < high * limit.smallest_normal)).any()
-        for high, _ in floats
-        for (_, low), limit in zip(floats, limits)
+        ((high > 1) & (low < high * np.finfo(low.dtype).smallest_normal)).any()
+        for high in highs
+        for low in lows
     )
+
+
+def _is_below_normal(x: Array) -> bool:
+    return x.dtype.kind == "f" and bool((abs(x) < np.finfo(x.dtype).smallest_normal).any())
 
 
 def _played(tape: Tape, inputs: Sequence[Array]) -> list[Array]:
@@ -81,6 +85,13 @@ class _Kernels(NamedTuple):
         plan = plan_for("scan", combiner, False, self.reverse, False, False, True)
         return plan.scan(*chunk)[len(self.state.results) :]
 
+    def sums(self, *chunk: Traced) -> list[Any]:
+        """`total`, and faster, for integers."""
+        return [np.sum(terms, 1) for terms in _play(self.combiner.read, *chunk)]
+
+    def sums_of_sizes(self, *chunk: Traced) -> list[Any]:
+        return [np.sum(abs(terms), 1) for terms in _play(self.combiner.read, *chunk)]
+
     def hazards(self, *chunk: Traced) -> Any:
         """Counts what its total cannot stand for: gains above 1, and NaNs that matter."""
         combine, terms = self.combiner.combine, _play(self.combiner.read, *chunk)
@@ -96,7 +107,7 @@ class _Kernels(NamedTuple):
     def regrouped(self, *inputs: Traced) -> list[Traced]:
         """A 0-d prefix, as a chunk of one row has, is combined inside the scan's own loop."""
         prefix, chunk = self._split(inputs)
-        combiner = self.combiner._replace(write=self.state)
+        combiner = self.combiner._replace(write=self.state, checked=None)
         local = plan_for("scan", combiner, self.exclusive, self.reverse, False).scan(*chunk)
         spread = [each[:, None] if each.ndim else each for each in prefix]
         return _play(self.combiner.write, *_play(combiner.combine, *spread, *local))
@@ -140,9 +151,14 @@ class ChunkScan(NamedTuple):
         return self.carrying.combiner.regrouping()
 
     @property
-    def is_sum(self) -> bool:
-        """Of floats. It is the one named combiner that is regrouped only if finite."""
+    def is_float_sum(self) -> bool:
+        """It is the one named combiner that is regrouped only if finite."""
         return self.regroup == "if_finite" and self.carrying.combiner.neutral is not None
+
+    @property
+    def is_checked_sum(self) -> bool:
+        checked = self.kernels.combiner.checked
+        return checked is not None and checked.name == "add" and "wrap" not in checked.overflow
 
     def _lanes(self, x: Array) -> tuple[int, ...]:
         return (*x.shape[: self.axis], *x.shape[self.axis + 1 :])
@@ -187,15 +203,29 @@ class ChunkScan(NamedTuple):
         held = zip(parts, self.carrying.state.arguments)
         return [np.full(self._lanes(x), np.frombuffer(*part)[0], dtype) for part, dtype in held]
 
+    def _last_state(self, kernel: Any, prefix: list[Array], chunk: Sequence[Array]) -> list[Array]:
+        """The op may drop a subnormal state if no gain is above 1. But a later chunk's could be."""
+        state = [x.reshape(self._lanes(chunk[0])) for x in self._run(kernel, prefix, chunk)]
+        gains = self._gains()
+        if gains and any(_is_below_normal(x) for n, x in enumerate(state) if n not in gains.parts):
+            serial = self.carrying._replace(
+                combiner=self.carrying.combiner._replace(regroup="never")
+            )
+            if serial != self.carrying:
+                return self._replace(carrying=serial)._last_state(kernel, prefix, chunk)
+        return state
+
+    def _gains(self) -> Gains:
+        return regrouping.gains_of(self.carrying.combiner.combine)
+
     def total(self, *chunk: Array) -> State:
         if not chunk[0].shape[self.axis]:
             return None
-        return [x.reshape(self._lanes(chunk[0])) for x in self._run(_Kernels.total, [], chunk)]
+        return self._last_state(_Kernels.sums if self.is_checked_sum else _Kernels.total, [], chunk)
 
     def summary(self, *chunk: Array) -> State | Chunk:
         """The chunk's total, or the chunk itself where that cannot stand for it."""
-        gains = regrouping.gains_of(self.carrying.combiner.combine)
-        has_hazards = gains or self.regroup == "if_finite_input"
+        has_hazards = self._gains() or self.regroup == "if_finite_input"
         if has_hazards and chunk[0].size and self._run(_Kernels.hazards, [], chunk)[0]:
             return chunk
         total = self.total(*chunk)
@@ -205,8 +235,7 @@ class ChunkScan(NamedTuple):
         """The next prefix, without the chunk's total."""
         if prefix is None:
             return self.total(*chunk)
-        states = self._run(_Kernels.total_after_prefix, prefix, chunk)
-        return [x.reshape(prefix[0].shape) for x in states]
+        return self._last_state(_Kernels.total_after_prefix, prefix, chunk)
 
     def extended(self, prefix: State, total: State | Chunk, *chunk: Array) -> State:
         """The next prefix, from the chunk's summary. With `chunk`, it is checked."""
@@ -218,7 +247,7 @@ class ChunkScan(NamedTuple):
         return both if not chunk or self._is_safe(prefix, both) else self.continued(prefix, *chunk)
 
     def _is_safe(self, prefix: list[Array], both: list[Array]) -> bool:
-        gains = regrouping.gains_of(self.carrying.combiner.combine)
+        gains = self._gains()
         groups = [gains.parts, set(range(len(prefix))) - gains.parts] if gains else []
         return _are_finite(prefix + both) and not any(
             _may_have_lost([prefix[n] for n in parts], [both[n] for n in parts]) for parts in groups
@@ -227,13 +256,25 @@ class ChunkScan(NamedTuple):
     def scanned(self, is_first: bool, prefix: State, *chunk: Array) -> list[Array]:
         if prefix is None or not chunk[0].size:
             return self._plain(chunk, self.include_initial and is_first, totals=False)
-        if self.kernels.combiner.checked is None and (self.regroup == "always" or self.is_sum):
+        if self.is_checked_sum and self._has_room(prefix, chunk):
+            return self._regrouped(self._narrowed(prefix), chunk)
+        if self.kernels.combiner.checked is None and (
+            self.regroup == "always" or self.is_float_sum
+        ):
             results = self._regrouped(prefix, chunk)
             if self.regroup == "always" or not self._has_local_overflow(results, chunk):
                 return results
         grown = [size + (axis == self.axis) for axis, size in enumerate(chunk[0].shape)]
         results = self._run(_Kernels.after_prefix, self._narrowed(prefix), chunk)
         return [self._along(x.reshape(grown), slice(1, None)) for x in results]
+
+    def _has_room(self, prefix: Sequence[Array], chunk: Sequence[Array]) -> bool:
+        """Whether the sums would fit even if all terms had one sign. That spares them a copy."""
+        sizes = self._run(_Kernels.sums_of_sizes, [], chunk)
+        return all(
+            (abs(start) + size.reshape(start.shape) <= np.iinfo(dtype).max).all()
+            for start, size, dtype in zip(prefix, sizes, self.kernels.state.arguments)
+        )
 
     def _has_local_overflow(self, sums: Sequence[Array], chunk: Sequence[Array]) -> bool:
         """The op adds large terms in order, so what overflows stays infinite up to the end."""

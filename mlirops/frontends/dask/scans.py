@@ -76,5 +76,5 @@ def _next_prefix(
     if work.regroup == "never":
         return tasks.add("prefix", place, task(work.continued, prefix, *chunk))
     total = tasks.add("total", place, task(work.summary, *chunk))
-    to_do_again = [] if work.regroup == "always" or work.is_sum else chunk
+    to_do_again = [] if work.regroup == "always" or work.is_float_sum else chunk
     return tasks.add("prefix", place, task(work.extended, prefix, total, *to_do_again))

@@ -48,7 +48,9 @@ class _Kernels:
         outer, self._length, *inner = map(index, tensors.shape(scan.sources[0]))
         self._sizes, self._loads = [outer, *inner], loads
         self._per_warp = loads * gpu.WARP * warp_tile.lanes_of(scan)
-        self._ranges = scan_ranges.of_floats(scan, self._seeds) + scan_ranges.of_integers(scan, self._seeds)
+        self._ranges = scan_ranges.of_floats(scan, self._seeds) + scan_ranges.of_integers(
+            scan, self._seeds
+        )
 
     def erase_source(self) -> None:
         for op in [self._scan.op, *self._fills]:

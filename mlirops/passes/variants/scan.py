@@ -140,7 +140,10 @@ def specialize(op: ir.Operation, tuning: Tuning) -> None:
     if scan.regroup in ("always", "never") and not scan.checks:
         scan.replace(_by_shape(scan, scan, boolean(True), tuning)[1:])
         return
-    floats, integers = scan_ranges.of_floats(scan, scan.seeds()), scan_ranges.of_integers(scan, scan.seeds())
+    floats, integers = (
+        scan_ranges.of_floats(scan, scan.seeds()),
+        scan_ranges.of_integers(scan, scan.seeds()),
+    )
     watched, length = floats + integers, scan.sizes()[1]
     extremes = Extremes(watched.extremes)
     regrouped = scan.measured(extremes, watched)
