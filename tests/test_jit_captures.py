@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import copy
 import dataclasses
 import functools
 import gc
@@ -52,6 +53,8 @@ READERS = {
     "operator": "class A:\n def __getitem__(s, n): return v\na = A()\ndef f(x): return x * a[0]",
     "descriptor": "class D:\n def __get__(s, o, t): return v\nclass A:\n d = D()\na = A()\n"
     "def f(x): return x * a.d",
+    "dispatch": "g = functools.singledispatch(lambda y: y * v)\ndef f(x): return g(x)",
+    "seeded": "def f(x): return x * v * np.random.default_rng(0).random(3)",
     "enum": "class E(enum.Enum):\n A = 1\n def m(s): return v\ndef f(x): return x * E.A.m()",
 }
 
@@ -102,7 +105,7 @@ def test_a_change_is_seen_and_costs_no_trace(case, traces):
         for names["v"] in values:
             exec(change, names)
             assert_same(jitted(X), names["f"](X))
-        assert traces.count(names["f"]) == count
+        assert traces.count(getattr(names["f"], "__func__", names["f"])) == count
 
 
 @pytest.mark.parametrize(
@@ -133,13 +136,30 @@ def test_a_change_is_seen_and_costs_no_trace(case, traces):
         ("t = X + 0\ndef f(x): return x * t", ["t = t.astype('f4')", "t = t[:1]", "t = t[None]"]),
         ("t = np.array(['a'])\ndef f(x): return x * (t[0] == 'a')", ["t[0] = 'b'"]),
         ("t = X + 0\ndef f(x): return mo.scan(lambda a, b: a + b + t[0], x)[0] + t", ["t[0] = 9"]),
+        ("t = np.array([3])\ndef f(x): return x * {'3': 2}.get(str(t[0]), 1)", ["t[0] = 4"]),
+        (
+            "t = X + 0\ndef f(x): return x * {'(3,)3': 2}.get(f'{t.shape}{len(x)}', 1)",
+            ["t = X[:2]"],
+        ),
+        ("t = X\ndef f(x): return x * (2 if x is t else 3)", ["t = X + 0", "t = X"]),
+        ("t = X[:2]\ndef f(x): return x / np.diff(t)", ["t = np.arange(4.0)", "t = X[1:]"]),
+        (
+            "k = 2.0\ndef f(x):\n try: return x * (1 / k)\n except ZeroDivisionError: return x",
+            ["k = 4.0", "k = 0.0"],
+        ),
+        ("def f(x): return x * np.cbrt(8)", ["monkeypatch.setattr(np, 'cbrt', abs)"]),
+        ("np.save(path, X)\ndef f(x): return x * np.load(path)", ["np.save(path, -X)"]),
+        (
+            "class A: pass\na = A()\ndef f(x): return x * isinstance(a, Sized)",
+            ["Sized.register(A)"],
+        ),
         ("b = bytearray(1)\ndef f(x): return x * np.frombuffer(b, 'u1')", ["b[0] = 3"]),
     ],
 )
-def test_changes_of_other_kinds(text, changes, monkeypatch):
+def test_changes_of_other_kinds(text, changes, monkeypatch, tmp_path):
     monkeypatch.setenv("_K", "ab")
     monkeypatch.setattr(random, "BPF", 53)
-    names = module(text)
+    names = module(text, monkeypatch=monkeypatch, path=str(tmp_path / "x.npy"))
     jitted = mo.jit(names["f"])
     for change in ["", *changes]:
         exec(change, names)
@@ -238,6 +258,8 @@ def test_a_generator_as_an_argument_and_a_clock():
         ("d['n'] += 1", "d['n']"),
         ("t[0] += 1", "t[0]"),
         ("t.fill(t[0] + 1)", "t[0]"),
+        ("np.add.at(t, [0], 1)", "t[0]"),
+        ("a.y = x * 2; x = a.y; a.y = None; a.n += 1", "a.n"),
         ("f.n = getattr(f, 'n', 0) + 1", "f.n"),
         ("count()", "count.__closure__[0].cell_contents"),
         ("\n try: d['n'] += 1\n except: pass", "d['n']"),
@@ -469,6 +491,52 @@ def test_the_copies_of_captured_arrays_are_bounded(change):
         print(mib() - before)
     """)
     assert grown < 100
+
+
+def test_the_keys_of_an_argument_are_freed():
+    key, jitted = Codes(X), mo.jit(lambda x, named: x * sum(named.values()))
+    assert_same(jitted(X, {key: 2.0}), X * 2)
+    key = weakref.ref(key)
+    assert key() is None
+
+
+def test_one_array_given_twice():
+    jitted = mo.jit(lambda x, y: x * 2 if x is y else x + y + 1)
+    for y, expected in [(X, X * 2), (X + 0, X * 2 + 1)] * 2:
+        assert_same(jitted(X, y), expected)
+
+
+def test_a_deep_copy_rebinds_a_jitted_method():
+    codes = Codes(X + 0)
+    codes.bound = mo.jit(codes.plain)
+    other = copy.deepcopy(codes)
+    other.table += 1
+    assert_same((codes.bound(X), other.bound(X)), (codes.plain(X), other.plain(X)))
+
+
+def test_an_argument_is_not_changed_behind_the_program():
+    def function(x):
+        doubled = x * 2
+        buffer[:] += 1
+        return doubled
+
+    buffer = X + 0
+    with raises(TypeError, "changes an argument by another name"):
+        mo.jit(function)(buffer[:2])
+
+
+@pytest.mark.parametrize(
+    "function", [lambda x: x * {"1.0": 2}.get(str(x[0]), 1), lambda x: (x, f"{x}")]
+)
+def test_a_stand_in_has_no_text_to_compute_with(function):
+    with raises(TypeError, "has no text until the program runs"):
+        mo.jit(function)(X)
+
+
+def test_exact_work_on_pythons_ints():
+    assert mo.jit(lambda a, b, m: X * pow(a, b, m))(3, 200, 7).tolist() == [2, 4, 8]
+    with raises(OverflowError, "compared exactly"):
+        mo.jit(lambda a, b: a == b)(2**53 + 1, 2.0**53)
 
 
 def test_variants_are_bounded(traces):

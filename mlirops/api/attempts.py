@@ -5,9 +5,10 @@ from __future__ import annotations
 import contextlib
 import functools
 import gc
+import itertools
 import traceback
 import weakref
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from mlirops.api.arguments import NUMBERS, Arguments
 from mlirops.api.capture import leaks, live
 from mlirops.api.capture.guards import Guard, Source
 from mlirops.api.capture.proxies import Unwatchable, behind, is_proxy
-from mlirops.api.capture.watch import DETAILS, Watch
+from mlirops.api.capture.watch import DETAILS, Detail, Watch
 from mlirops.api.graph import Formula, Graph
 from mlirops.api.recording import Trace
 from mlirops.api.symbolic import Dim, Tensor, Traced
@@ -44,7 +45,15 @@ class Recording:
         self.pinned_dims: dict[tuple[int, int], int] = {}
         self.assumed_positive: list[tuple[Formula, bool]] = []
         self.checks: list[tuple[int, Callable[[Any, Array], None]]] = []
+        self.aliases: list[int] | None = None  # if the function may ask which arrays are one
+        self.has_hidden = self.returns_text = False
         self.removed: dict[int, tuple[Any, ...]] = {}
+
+
+def aliases_among(values: list[Any]) -> list[int]:
+    """For each array, the first place that it has."""
+    ids = [id(value) if getattr(value, "shape", None) else -n for n, value in enumerate(values)]
+    return list(map(ids.index, ids))
 
 
 def _type_of(array: Array, is_static: bool = False) -> Tensor:
@@ -52,7 +61,12 @@ def _type_of(array: Array, is_static: bool = False) -> Tensor:
 
 
 class _Attempt:
-    def __init__(self, function: Any, arguments: Arguments, inputs: list[Array]) -> None:
+    def __init__(
+        self, function: Any, arguments: Arguments, inputs: list[Array], keeps_aliases: bool
+    ) -> None:
+        self._keeps_aliases = keeps_aliases
+        self._stand_ins: dict[int, Traced] = {}
+        self.values = list(arguments.values)  # the hidden ones follow
         self.function, self._arguments = function, arguments
         self.recording = Recording(arguments.values, inputs)
         self.trace = Trace(self.recording.library, self.recording.inputs)
@@ -82,6 +96,8 @@ class _Attempt:
         for axis, dim in enumerate(stand_in.shape):
             if isinstance(dim, Dim):
                 dim.pin = functools.partial(pin_dim, axis)
+        if self._keeps_aliases and array.ndim:
+            return self._stand_ins.setdefault(id(value), stand_in)
         return stand_in
 
     def add_input(self, value: Any, array: Array, is_static: bool) -> Traced:
@@ -92,6 +108,7 @@ class _Attempt:
             self.recording.library = libraries.library_of(value)
             self._take_type_from(value)
         inputs.append(array)
+        self.values.append(array)
         stand_in = self.trace.hidden_argument(_type_of(array, is_static))
         return self._describe(stand_in, len(inputs) - 1, value)
 
@@ -109,6 +126,7 @@ class _Attempt:
         traced.__name__ = str(getattr(self.function, "__name__", "traced"))
         recording.graph = self.trace.run(traced, list(map(_type_of, recording.inputs)))
         recording.assumed_positive = self.trace.assumed_positive
+        self._stand_ins.clear()
         return recording
 
     def _flattened(self, returned: Any) -> Any:
@@ -118,6 +136,7 @@ class _Attempt:
         def take(value: Any) -> bool:
             if is_taken := value is not None and type(value) is not str:
                 results.append(value)
+            self.recording.returns_text |= type(value) is str
             return is_taken
 
         outline = self.recording.outline = nests.split(
@@ -164,56 +183,94 @@ def _watched(attempt: _Attempt, watch: Watch, failures: list[Exception]) -> Reco
     if watch.changes or watch.has_given_up:
         return None
     recording.guard, recording.floats = watch.guard(), watch.floats
-    recording.shown = [array for array, _ in watch.shown]
+    recording.has_hidden = bool(watch.hidden)
+    if watch.functions.compare_identities():
+        recording.aliases = aliases_among(attempt.values)
+    recording.shown = [array for array, *_ in watch.shown]
     return recording
 
 
-def _unwatched(attempt: _Attempt) -> Recording:
-    """The trace can only be found afterwards if a stand-in was left somewhere."""
-    recording, trace = attempt.unwatched(), weakref.ref(attempt.trace)
+def _refuse_texts(attempt: _Attempt, is_pure: bool) -> None:
+    """Without effects, the text of a number can only have been a key, or the like."""
+    for is_number, place in attempt.trace.texts.items():
+        if attempt.recording.returns_text or (is_pure and is_number):
+            problem = "a traced value has no text until the program runs; return it, and format it"
+            refusals.raise_at(place, f"{problem} outside the function")
+
+
+def _unwatched(attempt: _Attempt, shared: list[Array], failures: list[Exception]) -> Recording:
+    """`shared` are arguments that the function also reaches as real arrays, and so may change."""
+    before = [array.tobytes() for array in shared]
+    try:
+        recording, trace = attempt.unwatched(), weakref.ref(attempt.trace)
+    except ArgumentTypeError as error:  # it may be one that a watched function gets past
+        raise max([error, *reversed(failures)], key=_progress) from None
+    _refuse_texts(attempt, False)
+    code = getattr(attempt.function, "__code__", None)
+    place = code and (code, code.co_firstlineno)
+    if before != [array.tobytes() for array in shared]:
+        refusals.raise_at(place, "the function changes an argument by another name; pass a copy")
     del attempt.trace
-    for generation in range(3):
+    for generation in range(3):  # the trace lives on only if a stand-in was left somewhere
         if trace() is not None:
             gc.collect(generation)
     if trace() is not None:
-        code = getattr(attempt.function, "__code__", None)
-        leaks.refuse("outside itself", code and (code, code.co_firstlineno))
+        leaks.refuse("outside itself", place)
     return recording
 
 
-def _watched_in_any_detail(
-    start: Callable[[], _Attempt], floats: Mapping[str, Any], failures: list[Exception]
-) -> Recording | None:
+class _Search:
     """A watched function changes nothing, so it can be tried until it sees enough of its arrays."""
-    for detail in DETAILS:
-        attempt = start()
-        with contextlib.closing(Watch(detail, attempt.add_input, floats)) as watch:
-            if (recording := _watched(attempt, watch, failures)) is not None:
-                return recording
-            # A stand-in that comes from captured arrays alone is gone once their values are shown.
-            leak = next((x for x in watch.changes if leaks.holds_stand_in(x.value)), None)
-            if leak and not watch.hidden:
-                leaks.refuse(f"in `{leak.label}`", leak.place)
-            if not leak and (watch.changes or watch.has_given_up):
-                failures.clear()
-                break
-            if not watch.hidden:
-                break
-    return None
+
+    def __init__(self, function: Any, arguments: Arguments, inputs: list[Array]) -> None:
+        self.start = functools.partial(_Attempt, function, arguments, inputs)
+        self._inputs = inputs
+        self.failures: list[Exception] = []
+        self.shared: list[Array] = []
+
+    def watched(
+        self, details: Sequence[Detail], floats: Mapping[str, Any], keeps_aliases: bool = False
+    ) -> Recording | None:
+        for detail in details:
+            attempt = self.start(keeps_aliases)
+            with contextlib.closing(Watch(detail, attempt.add_input, floats)) as watch:
+                recording = _watched(attempt, watch, self.failures)
+                if recording is not None and not (attempt.trace.texts and watch.hidden):
+                    _refuse_texts(attempt, True)
+                    aliases = recording.aliases or []
+                    if not keeps_aliases and len(set(aliases)) < len(aliases):
+                        return self.watched(details, floats, True)
+                    return recording
+                self._note_shared(attempt.recording.inputs[len(self._inputs) :])
+                # A stand-in that comes from captured arrays is gone once their values are shown.
+                changes = watch.changes.values()
+                leak = next((x for x in changes if leaks.holds_stand_in(x.value)), None)
+                if leak and not watch.hidden:
+                    leaks.refuse(f"in `{leak.label}`", leak.place)
+                if not leak and (changes or watch.has_given_up):
+                    self.failures.clear()
+                    break
+                if not watch.hidden:
+                    break
+        return None
+
+    def _note_shared(self, captured: list[Array]) -> None:
+        on_host = [[x for x in each if type(x) is np.ndarray] for each in (self._inputs, captured)]
+        self.shared += [a for a, b in itertools.product(*on_host) if np.may_share_memory(a, b)]
 
 
 def record(
-    function: Any, arguments: Arguments, inputs: list[Array], floats: Mapping[str, Any]
+    function: Any,
+    arguments: Arguments,
+    inputs: list[Array],
+    floats: Mapping[str, Any],
+    details: Sequence[Detail] = DETAILS,
 ) -> Recording:
     """A function that cannot be watched runs as it is, with its effects, for this call alone."""
-    start = functools.partial(_Attempt, function, arguments, inputs)
-    failures: list[Exception] = []
+    search = _Search(function, arguments, inputs)
     try:
-        if (recording := _watched_in_any_detail(start, floats, failures)) is not None:
+        if (recording := search.watched(details, floats)) is not None:
             return recording
-        try:
-            return _unwatched(start())
-        except ArgumentTypeError as error:  # it may be one that a watched function gets past
-            raise max([error, *reversed(failures)], key=_progress) from None
+        return _unwatched(search.start(True), search.shared, search.failures)
     finally:
-        failures.clear()  # their frames hold the arguments
+        search.failures.clear()  # their frames hold the arguments

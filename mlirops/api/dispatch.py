@@ -225,6 +225,8 @@ def _in_place(op: str, target: Any, result: Any) -> Any:
 
 def operator(numpy: np.ufunc, given: Sequence[Any], is_in_place: bool, is_users: bool) -> Any:
     """As in Python, `n += 1` does not change a number, but replaces it."""
+    if len(given) == 3:
+        return _unsupported("pow with a modulus", "pow", pow, given, {})
     if not all(map(numbers.is_python_number, given)):
         if numpy is np.power and type(given[1]) is int and given[1] == 2 and given[0].ndim:
             numpy, given = np.square, given[:1]  # as in NumPy, where bools then give int8

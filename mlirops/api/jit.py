@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
+from types import MethodType
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,8 @@ def jit(function: Callable[..., Any]) -> Callable[..., Any]:
     """
     if not callable(function):
         raise ArgumentTypeError(f"jit: `function` is {function!r}; expected a function")
+    if isinstance(function, MethodType):  # so that a deep copy of its object rebinds it
+        return MethodType(jit(function.__func__), function.__self__)
     return _jit(function, getattr(function, "__name__", "jit"))
 
 

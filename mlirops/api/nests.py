@@ -7,6 +7,8 @@ import dataclasses
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from mlirops.api.capture import trust
+
 LEAF = None  # in an outline
 _DICTS = dict, collections.OrderedDict
 
@@ -18,8 +20,10 @@ def is_flag(value: Any) -> bool:
 
 def is_argument_nest(value: Any) -> bool:
     """A list that begins with a number, however deep, is one array."""
+    if type(value) in _DICTS:  # an outline would keep any other key alive
+        return all(type(key) is str or trust.is_constant(key) for key in value)
     if type(value) is not list:
-        return type(value) in _DICTS or issubclass(type(value), tuple)
+        return issubclass(type(value), tuple)
     while isinstance(value, list | tuple) and value and value[0] is not value:
         value = value[0]
     is_number = isinstance(value, int | float | complex | range) or getattr(value, "ndim", 1) == 0

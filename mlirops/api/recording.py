@@ -36,6 +36,8 @@ class Trace:
         self.rules: list[SizeRule] = []
         # Sizes that were, or were not, above 0 for the examples, on which the steps depend.
         self.assumed_positive: list[tuple[graph.Formula, bool]] = []
+        # Where the user has made text of a stand-in, by whether that was of a single number.
+        self.texts: dict[bool, refusals.Place] = {}
         self._dims: dict[SizeRule | str, Dim] = {}
         self._exact: set[Size] = set()
         self._arrays = 0

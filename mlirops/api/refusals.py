@@ -5,11 +5,12 @@ from __future__ import annotations
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from types import FrameType
-from typing import TypeVar
+from types import CodeType, FrameType
+from typing import NoReturn, TypeVar
 
 from mlirops import errors
 
+Place = tuple[CodeType, int]
 _Error = TypeVar("_Error", bound=Exception)
 
 # NumPy's C code puts errors of its own in place of what these raise.
@@ -21,6 +22,23 @@ def is_ours(frame: FrameType | None) -> bool:
     while frame is not None and frame.f_globals.get("__name__") == "abc":
         frame = frame.f_back
     return frame is not None and str(frame.f_globals.get("__name__")).startswith("mlirops.")
+
+
+def place_of_user() -> Place:
+    frame = sys._getframe()
+    while frame.f_back and is_ours(frame):
+        frame = frame.f_back
+    return frame.f_code, frame.f_lineno
+
+
+def raise_at(place: Place | None, problem: str) -> NoReturn:
+    """The function has returned, so a frame that is made here puts its line in the traceback."""
+    error = errors.ArgumentTypeError(problem)
+    if place is not None:
+        code, line = place
+        raising = compile("\n" * (line - 1) + "raise error", code.co_filename, "exec")
+        exec(raising.replace(co_name=code.co_name), {"error": error})
+    raise error
 
 
 def refusal(error: _Error) -> _Error:

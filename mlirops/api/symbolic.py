@@ -89,6 +89,18 @@ class StandIn(NDArrayOperatorsMixin):
 class _Symbol(StandIn):
     """NumPy's operators and functions on it are recorded. `api.dispatch` knows which there are."""
 
+    trace: Trace
+
+    @staticmethod
+    def _is_read_by_user(depth: int) -> bool:
+        return not refusals.is_ours(sys._getframe(depth))
+
+    def _placeholder(self, text: str, is_number: bool) -> str:
+        """It serves in a message. `jit` must know of it, since it would be a wrong key."""
+        if self._is_read_by_user(3):
+            self.trace.texts.setdefault(is_number, refusals.place_of_user())
+        return text
+
     @_refuses_deep_operands
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *given: Any, **options: Any) -> Any:
         from mlirops.api import dispatch
@@ -162,7 +174,9 @@ class Dim(_Symbol):
     __deepcopy__ = __copy__
 
     def __repr__(self) -> str:
-        return self.name or "?"
+        if self.pin is not None and self._is_read_by_user(2):
+            return str(self.pin())
+        return self._placeholder(self.name or "?", True)
 
     def _refuse(self, *_: Any, **__: Any) -> NoReturn:
         raise ArgumentTypeError(
@@ -249,7 +263,9 @@ class Traced(_Symbol):
         return math.prod(self.shape)
 
     def __repr__(self) -> str:
-        return f"Traced({self.shape}, {self.dtype})"
+        if self.pin is not None and self._is_read_by_user(2):
+            return repr(self.pin())
+        return self._placeholder(f"Traced({self.shape}, {self.dtype})", not self.ndim)
 
     def concrete(self, advice: str = "pass a number, or use NumPy's functions on it") -> Any:
         if self.pin is None:
@@ -265,11 +281,11 @@ class Traced(_Symbol):
 
     def __format__(self, style: str) -> str:
         if self.pin is None and not style:
-            return repr(self)
+            return self._placeholder(repr(self), not self.ndim)
         return format(self.concrete("return it, and format it outside the function"), style)
 
     def __str__(self) -> str:
-        return format(self)
+        return str(self.pin()) if self.pin else self._placeholder(repr(self), not self.ndim)
 
     def __int__(self) -> int:
         return int(self.concrete("write x.astype(int) for int(x); it can be a size as it is"))

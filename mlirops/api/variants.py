@@ -8,13 +8,18 @@ from typing import Any
 
 from mlirops.api import attempts, nests
 from mlirops.api.arguments import Arguments
+from mlirops.api.capture.watch import DETAILS
 from mlirops.api.hoisting import Programs
 from mlirops.api.program import Program, run_as, target_for
 from mlirops.dtypes import Array
+from mlirops.errors import ArgumentError, DivisionError, RangeError
 
 MISS = NotImplemented
 _MOST_VARIANTS = 256
 _MOST_BYTES = 64 << 20  # of the arrays that the older variants hold
+
+# Captured values may avoid these: a size of 1 then broadcasts, and an `except` does its work.
+_OF_STAND_INS = ArgumentError, DivisionError, RangeError
 
 
 def _never(function: Any, objects: Any) -> None:
@@ -28,7 +33,8 @@ class Variant:
         self._program, self._library, self._outline = program, traced.library, traced.outline
         self._pinned, self._pinned_dims = traced.pinned, traced.pinned_dims
         self._assumed, self._checks = traced.assumed_positive, traced.checks
-        self._is_particular = bool(self._pinned or self._pinned_dims or self._assumed)
+        self._aliases = traced.aliases
+        self._is_particular = any([self._pinned, self._pinned_dims, self._assumed, self._aliases])
         self._removed, self.floats = traced.removed, traced.floats
         self.bytes = sum(array.nbytes for array in (*constants, *traced.shown))
         # Its copies of captured arrays go when one of these does.
@@ -38,7 +44,12 @@ class Variant:
             for array in traced.shown
         ]
 
-    def _fits(self, inputs: list[Array]) -> bool:
+    def _fits(self, values: list[Any], inputs: list[Array]) -> bool:
+        if (
+            self._aliases
+            and attempts.aliases_among(values + inputs[len(values) :]) != self._aliases
+        ):
+            return False
         for (number, axis), size in self._pinned_dims.items():
             if inputs[number].shape[axis] != size:
                 return False
@@ -62,9 +73,14 @@ class Variant:
             return MISS
         if hidden:
             inputs = inputs + hidden
-        if self._is_particular and not self._fits(inputs):
+        if self._is_particular and not self._fits(values, inputs):
             return MISS
-        return self.run(values, inputs + constants if constants else inputs, arguments)
+        try:
+            return self.run(values, inputs + constants if constants else inputs, arguments)
+        except _OF_STAND_INS:
+            if hidden:
+                return MISS  # tracing finds out whether the values would have done better
+            raise
 
     def run(self, values: list[Any], inputs: list[Array], arguments: Arguments | None) -> Any:
         for number, check in self._checks:
@@ -97,12 +113,25 @@ class Variants:
         """Serves a call that no variant does."""
         floats: Mapping[str, Any] = next((x.floats for x in self.by_key.get(key, ())), {})
         traced = attempts.record(function, arguments, inputs, floats)
+        try:
+            return self._run(key, traced, arguments)
+        except _OF_STAND_INS:
+            if not traced.has_hidden:
+                raise
+        return self._run(
+            key, attempts.record(function, arguments, inputs, {}, DETAILS[-1:]), arguments
+        )
+
+    def _run(self, key: Any, traced: attempts.Recording, arguments: Arguments) -> Any:
         arrays_vary = traced.guard is None or bool(traced.shown)
-        found = self._programs.find(traced.graph, target_for(traced.inputs), arrays_vary)
-        variant = Variant(traced, *found)
+        program, constants = self._programs.find(
+            traced.graph, target_for(traced.inputs), arrays_vary
+        )
+        variant = Variant(traced, program, constants)
+        result = variant.run(arguments.values, traced.inputs + constants, arguments)
         if traced.guard is not None:
             self._keep(key, variant)
-        return variant.run(arguments.values, traced.inputs + found[1], arguments)
+        return result
 
     def _keep(self, key: Any, variant: Variant) -> None:
         """Of two threads, one may lose its variant, and only traces again."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import builtins
 import dis
 import functools
+import itertools
 import sys
 import types
 from collections.abc import Iterator
@@ -36,6 +37,15 @@ def instructions(code: types.CodeType) -> Iterator[tuple[dis.Instruction, int]]:
         yield instruction, line
 
 
+@functools.lru_cache(1024)
+def _compares_identities(code: types.CodeType) -> bool:
+    return any(
+        second.opname == "IS_OP" and first.opname != "LOAD_CONST"
+        for each in codes_in(code)
+        for first, second in itertools.pairwise(dis.get_instructions(each))
+    )
+
+
 def _content(cell: types.CellType) -> Any:
     try:
         return cell.cell_contents
@@ -64,6 +74,8 @@ class Functions:
         names = function.__globals__
         if not trust.is_pure_module(names.get("__name__")):
             names = self._names(function, source)
+        elif not trust.is_wrapper(function):  # such as np.load
+            self._watch.give_up()
         copy = self._copies[id(function)] = types.FunctionType(code, names, None, None, cells)
         if defaults := function.__defaults__:
             copy.__defaults__ = view(defaults, attribute(source, "__defaults__"))
@@ -98,14 +110,18 @@ class Functions:
         if name in real:
             return self._watch.view(real[name], self._guards.read(f"{source.code}[{key}]", name))
         self._guards.require(f"{key} not in {source.code}")
-        return self._watch.view_of_fixed(vars(builtins)[name], name)
+        if name not in vars(builtins):
+            self._watch.give_up()
+        built_in = self._guards.read(f"{self._guards.constant(vars(builtins))}[{key}]", name)
+        return self._watch.view(vars(builtins)[name], built_in)
 
     def _import(
         self, name: str, names: Any = None, _: Any = None, parts: Any = (), level: int = 0
     ) -> Any:
         importer = vars(sys.modules[names["__name__"]]) if level else None
         module = __import__(name, importer, None, parts, level)
-        return self._watch.view_of_fixed(module, name)
+        found = f"{self._guards.constant(sys.modules)}[{self._guards.constant(module.__name__)}]"
+        return self._watch.view(module, self._guards.read(found, name))
 
     def changes(self) -> Iterator[tuple[str, Any]]:
         """The variables that the copies have assigned to, with their values."""
@@ -116,6 +132,10 @@ class Functions:
         for name, cell, seen in self._cells.values():
             if _content(cell) is not seen:
                 yield name, _content(cell)
+
+    def compare_identities(self) -> bool:
+        """Whether a copy has an `is` with no constant on its right."""
+        return any(_compares_identities(copy.__code__) for copy in self._copies.values())
 
     def place_of(self, name: str) -> tuple[types.CodeType, int] | None:
         """The code and the line where a copy most likely changes what it calls `name`."""

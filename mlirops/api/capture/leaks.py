@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-import sys
-import types
 from typing import Any, NamedTuple, NoReturn
 
 from mlirops import limits
 from mlirops.api import refusals
 from mlirops.api.capture.proxies import behind, is_proxy
+from mlirops.api.refusals import Place
 from mlirops.api.symbolic import StandIn
-from mlirops.errors import ArgumentTypeError
-
-Place = tuple[types.CodeType, int]
 
 
 class Change(NamedTuple):
@@ -21,13 +17,6 @@ class Change(NamedTuple):
     label: str
     value: Any
     place: Place | None
-
-
-def place_of_caller() -> Place:
-    frame = sys._getframe()
-    while frame.f_back and refusals.is_ours(frame):
-        frame = frame.f_back
-    return frame.f_code, frame.f_lineno
 
 
 def holds_stand_in(value: Any, depth: int = limits.MAX_NESTING) -> bool:
@@ -42,16 +31,11 @@ def holds_stand_in(value: Any, depth: int = limits.MAX_NESTING) -> bool:
 
 
 def refuse(where: str, place: Place | None) -> NoReturn:
-    """The function has returned, so a frame that is made here puts its line in the traceback."""
-    error = ArgumentTypeError(
+    refusals.raise_at(
+        place,
         f"the function stores a traced value {where}, which a program cannot do; "
-        "return the value, and store it outside the function"
+        "return the value, and store it outside the function",
     )
-    if place is not None:
-        code, line = place
-        raising = compile("\n" * (line - 1) + "raise error", code.co_filename, "exec")
-        exec(raising.replace(co_name=code.co_name), {"error": error})
-    raise error
 
 
 def release(view: Any) -> None:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import functools
+import sys
 import types
+import typing
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +13,7 @@ from mlirops.api.capture import containers, proxies, trust
 from mlirops.api.capture.guards import Source
 from mlirops.api.capture.proxies import behind, is_proxy
 from mlirops.api.capture.trust import C_METHODS, MISSING, class_entry
+from mlirops.api.symbolic import Traced
 
 if TYPE_CHECKING:
     from mlirops.api.capture.watch import Watch
@@ -27,6 +30,21 @@ def _found(value: Any, name: str) -> Any:
         return class_entry(type(value), "__getattribute__")(value, name)
     except AttributeError:
         return MISSING
+
+
+def _is_cache(function: Any) -> bool:
+    name = function.__qualname__ if type(function) is types.FunctionType else None
+    return type(function) is _CACHED or name == "singledispatch.<locals>.dispatch"
+
+
+def _makes_generator(function: Any) -> bool:
+    """With a seed, that gives the same numbers at each call."""
+    module = sys.modules.get("numpy.random")
+    return module is not None and (function is module.default_rng or function is module.RandomState)
+
+
+def _values_of(given: tuple[Any, ...]) -> tuple[Any, ...]:
+    return tuple(x.concrete() if isinstance(x, Traced) and x.pin else x for x in given)
 
 
 def _runs_python(entry: Any) -> bool:
@@ -50,6 +68,16 @@ class Watched:
 
     def type_view(self) -> Any:
         return self.watch.view(type(self.real), self._kind)
+
+    def is_instance(self, classes: Any) -> bool:
+        """A protocol or an abstract class can change its mind about an object of one type."""
+        answer, guards = isinstance(self.real, classes), self.watch.guards
+        listed = classes if type(classes) is tuple else typing.get_args(classes) or [classes]
+        if self.source is not None and any(type(each) is not type for each in listed):
+            guards.require(
+                f"isinstance({self.source.code}, {guards.constant(classes)}) is {answer}"
+            )
+        return answer
 
     def bound(self, name: str, after: type | None = None) -> Any:
         """What the object's class holds as `name`, as an attribute of the object."""
@@ -114,8 +142,9 @@ class Watched:
             missing = guards.call(_found, source.code, guards.constant(name))
             guards.require(f"{missing} is {guards.constant(MISSING)}")
             raise AttributeError(f"{type(real).__name__!r} object has no attribute {name!r}")
-        if is_module and trust.is_pure_module(real.__name__):
-            return self.watch.view_of_fixed(value, name)
+        is_helper = not callable(value) and type(value) is not types.ModuleType
+        if is_helper and is_module and trust.is_pure_module(real.__name__):  # such as np.r_
+            return value
         if type(entry) in C_METHODS and type(value) in _BOUND_IN_C and value.__self__ is real:
             return functools.partial(self._in_c, entry)
         return self.watch.view(value, guards.attribute(source, name))
@@ -175,6 +204,20 @@ class Watched:
         real, proxy, source, watch = self.real, self.proxy, self.source, self.watch
         if source is None:
             watch.give_up()
+        if (
+            _is_cache(real)
+            and trust.is_constant(asked := _values_of(given))
+            and trust.is_constant(tuple(named.values()))
+        ):
+            # A cache answers quickly, so the guard asks it again.
+            answer = (
+                f"{source.code}(*{watch.guards.constant(asked)}, **{watch.guards.constant(named)})"
+            )
+            return watch.view(
+                real(*asked, **named), watch.guards.read(answer, f"{source.label}{asked}")
+            )
+        if _makes_generator(real) and given and given[0] is not None and trust.is_constant(given):
+            return real(*given, **named)
         if type(real) is types.FunctionType:
             return watch.functions.copy_of(real, source)(*given, **named)
         if type(real) is types.MethodType:
@@ -185,11 +228,6 @@ class Watched:
             return proxy.func(*proxy.args, *given, **{**proxy.keywords, **named})
         if isinstance(real, type):
             return self._instance(source, given, named)
-        if type(real) is _CACHED and trust.is_constant((given, tuple(named.items()))):
-            # A cache answers quickly, so the guard asks it again.
-            spread = f"*{watch.guards.constant(given)}, **{watch.guards.constant(named)}"
-            asked = watch.guards.read(f"{source.code}({spread})", f"{source.label}{given}")
-            return watch.view(real(*given, **named), asked)
         watch.give_up()
 
     def _instance(self, source: Source, given: tuple[Any, ...], named: dict[str, Any]) -> Any:

@@ -32,8 +32,10 @@ def _classes(classes: Any) -> Any:
 
 def _isinstance(value: Any, classes: Any, /) -> bool:
     classes = _classes(classes)
+    if is_proxy(value):
+        return behind(value).is_instance(classes)
     if not isinstance(value, StandIn):
-        return isinstance(real_of(value) if is_proxy(value) else value, classes)
+        return isinstance(value, classes)
     is_asked_for = type(value) in (classes, *typing.get_args(classes))
     return is_asked_for or issubclass(value.stands_for, classes)
 
@@ -62,7 +64,7 @@ class _Type:
             return behind(value).type_view()
         kind = value.stands_for if isinstance(value, StandIn) else type(value)
         is_made_in_the_trace = "<locals>" in kind.__qualname__ and not isinstance(value, StandIn)
-        return kind if is_made_in_the_trace else watching.get().view_of_fixed(kind, kind.__name__)
+        return kind if is_made_in_the_trace else watching.get().view_of_class(kind)
 
 
 class _Super:

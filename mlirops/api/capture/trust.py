@@ -14,7 +14,7 @@ import numpy as np
 _PURE_PACKAGES = frozenset(
     """builtins numpy mlirops ml_dtypes math cmath operator _operator itertools functools _functools
     collections _collections abc _abc contextlib enum typing types numbers bisect _bisect heapq
-    _heapq string re fractions statistics""".split()
+    _heapq string re fractions statistics json""".split()
 )
 _IMPURE_MODULES = "numpy.random", "numpy.testing", "numpy.ctypeslib"
 _IMPURE_NAMES = frozenset(
@@ -41,12 +41,14 @@ def _is_pure(definition: Any, module: Any) -> bool:
     return is_pure_module(module) and definition.__name__ not in _IMPURE_NAMES
 
 
+def is_wrapper(function: types.FunctionType) -> bool:
+    """Whether its cells may hold anything, even if a pure package has made it."""
+    is_own = "<locals>" not in function.__qualname__ and is_pure_module(function.__module__)
+    return bool(function.__closure__) and not is_own
+
+
 def is_pure_function(function: types.FunctionType) -> bool:
-    """A decorator of a pure package may have wrapped anything."""
-    if function.__closure__ and "<locals>" in function.__qualname__:
-        return False
-    wraps_own = not function.__closure__ or is_pure_module(function.__module__)
-    return wraps_own and _is_pure(function, function.__globals__.get("__name__"))
+    return not is_wrapper(function) and _is_pure(function, function.__globals__.get("__name__"))
 
 
 def class_entry(kind: type, name: str, after: type | None = None) -> Any:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
+from mlirops.api import refusals
 from mlirops.api.capture import leaks, swaps, trust
 from mlirops.api.capture.functions import Functions
 from mlirops.api.capture.guards import Guard, GuardWriter, Source
@@ -60,9 +61,9 @@ class Watch:
         self.functions = Functions(self)
         self.floats: dict[str, Any] = {}
         self.hidden: list[str] = []
-        self.shown: list[tuple[Array, Source]] = []  # arrays whose values the function has seen
+        self.shown: list[tuple[Array, Array, Source]] = []  # with the copy that the function saw
         self.has_given_up = False
-        self.changes: list[leaks.Change] = []
+        self.changes: dict[str, leaks.Change] = {}  # the last of each label
         self._known: dict[int, tuple[Any, Source]] = {}
         self._views: dict[int, Any] = {}
         self._of_type: dict[type, list[str]] = {}
@@ -73,7 +74,7 @@ class Watch:
         raise Unwatchable
 
     def note_change(self, label: str, value: Any) -> None:
-        self.changes.append(leaks.Change(label, value, leaks.place_of_caller()))
+        self.changes[label] = leaks.Change(label, value, refusals.place_of_user())
 
     def is_known(self, value: Any, source: Source) -> bool:
         """Whether the function has reached `value` before. If so, both ways must lead to one."""
@@ -98,15 +99,8 @@ class Watch:
             self._views[id(value)] = self._new_view(value, source)
         return self._views[id(value)]
 
-    def view_of_fixed(self, value: Any, name: str) -> Any:
-        """For what nobody replaces: a built-in, a module that is imported, or a name in NumPy."""
-        if id(value) in swaps.BY_ID:
-            return swaps.BY_ID[id(value)]
-        is_helper = not callable(value) and type(value) is not types.ModuleType  # as np.r_ is
-        if is_helper or trust.is_constant(value):
-            return value
-        spell = self.guards.weak if isinstance(value, type) else self.guards.constant
-        return self.view(value, Source(spell(value), name))
+    def view_of_class(self, kind: type) -> Any:
+        return self.view(kind, Source(self.guards.weak(kind), kind.__name__))
 
     def own(self, value: Any, kind: Source | None = None) -> Any:
         """A named tuple of stand-ins. Its class may have methods to watch."""
@@ -173,9 +167,9 @@ class Watch:
         if (array := _as_input(value)) is None or array.size * array.dtype.itemsize <= most:
             if not is_numpy or value.dtype.hasobject:
                 return None
-            self.shown.append((value, source))
-            shown = value.view()
+            shown = value.copy("K")  # np.add.at writes even to one that is read-only
             shown.flags.writeable = False
+            self.shown.append((value, shown, source))
             return shown
         if type(value) is not np.ndarray:
             code = guards.read(guards.call(_as_input, code)).code
@@ -204,9 +198,10 @@ class Watch:
                 for label, copy, before in self._lists
                 if len(copy) != len(before) or not all(map(operator.is_, copy, before))
             ]
+            changed += [(x.label, []) for a, b, x in self.shown if a.tobytes() != b.tobytes()]
             for label, value in (*self.functions.changes(), *changed):
                 place = self.functions.place_of(label.partition("[")[0].rpartition(".")[2])
-                self.changes.append(leaks.Change(label, value, place))
+                self.changes[label] = leaks.Change(label, value, place)
 
     def guard(self) -> Guard:
         guards = self.guards
@@ -215,7 +210,7 @@ class Watch:
                 ids = ", ".join(f"id({code})" for code in alike)
                 many = f"len({{{ids}}}) == {len(alike)}"
                 guards.require(" is not ".join(alike) if len(alike) == 2 else many)
-        for array, (code, _) in self.shown:
+        for _, array, (code, _) in self.shown:
             layout = guards.constant((array.dtype, array.shape))
             guards.require(f"({code}.dtype, {code}.shape) == {layout}")
             guards.require(f"{code}.tobytes() == {guards.constant(array.tobytes())}")

@@ -46,11 +46,12 @@ def checked(ufunc: np.ufunc, given: Sequence[Any]) -> Any:
     given = _operands(ufunc, given)
 
     result = arithmetic.as_python(arithmetic.call(ufunc, *given))
-    op, last = f"np.{ufunc.__name__}", given[-1]
+    op, last, kinds = f"np.{ufunc.__name__}", given[-1], set(map(arithmetic.kind_of, given))
+    dtype = np.dtype(float if result.weak is bool else result.weak)
 
     def refuse(is_wrong: Callable[..., Any], error: str, problem: str) -> None:
         def test(*numbers: Any) -> Any:
-            typed = (element.convert(each, np.dtype(result.weak)) for each in numbers)
+            typed = (element.convert(each, dtype) for each in numbers)
             return is_wrong(*typed).astype(np.int64)
 
         wrong = options.size(op, "", arithmetic.each_element(op, test, *given))
@@ -61,6 +62,9 @@ def checked(ufunc: np.ufunc, given: Sequence[Any]) -> Any:
         refuse(lambda a, b: b == 0, "division", "division by zero")
     if ufunc in (np.left_shift, np.right_shift) and (varies or last < 0):
         refuse(lambda a, b: b < 0, "value", "negative shift count")
+    if ufunc in element.COMPARISONS and kinds == {int, float} and not any(map(_is_small, given)):
+        problem = "an int beyond 2**53 cannot be compared exactly with a float"
+        refuse(lambda a, b: (a == b) & (abs(a) >= 2.0**53), "overflow", problem)
     if ufunc is np.power and result.weak is float:
         for rule in _OF_FLOAT_POWERS:
             refuse(*rule)
@@ -70,12 +74,15 @@ def checked(ufunc: np.ufunc, given: Sequence[Any]) -> Any:
     return result
 
 
+def _is_small(number: Any) -> bool:
+    return isinstance(number, Dim) or (type(number) in (int, float) and abs(number) < 1 << 16)
+
+
 def _may_wrap(ufunc: np.ufunc, given: Sequence[Any]) -> bool:
     """A product of dims is checked once it becomes a value."""
-    are_small = (isinstance(x, Dim) or (type(x) is int and abs(x) < 1 << 16) for x in given)
     if ufunc is np.floor_divide and type(given[1]) is int:
         return given[1] == -1
-    return ufunc in (np.power, np.left_shift) or not all(are_small)
+    return ufunc in (np.power, np.left_shift) or not all(map(_is_small, given))
 
 
 def _too_large(estimate: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
