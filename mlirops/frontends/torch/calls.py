@@ -77,8 +77,15 @@ def _signature(op: str) -> inspect.Signature:
     return inspect.signature(plain(op))
 
 
+def _holds_traced(value: Any) -> bool:
+    """Not by PyTorch's pytree, whose `type()` of a stand-in `jit` would refuse."""
+    if isinstance(value, list | tuple):
+        return any(map(_holds_traced, value))
+    return isinstance(value, Traced)
+
+
 def _through_operator(op: str, given: Any, named: dict[str, Any]) -> Any:
-    if any(isinstance(each, Traced) for each in pytree.tree_leaves((given, named))):
+    if _holds_traced((*given, *named.values())):
         return plain(op)(*given, **named)
     bound = _signature(op).bind(*given, **named)
     bound.apply_defaults()
