@@ -29,7 +29,7 @@ def client(tmp_path_factory):
         "host": "127.0.0.1",
         "dashboard_address": None,
         "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},  # of its plain HTTP routes
-        "env": {"MLIROPS_NUM_THREADS": "4", "MLIROPS_SPARE_MIB": "64"},
+        "env": {"MLIROPS_NUM_THREADS": "4"},
         "local_directory": str(tmp_path_factory.mktemp("workers")),
     }
     with (
@@ -66,6 +66,16 @@ def test_an_array_four_times_the_memory_of_all_the_workers(client, reverse):
     [right] = computed(client, sums.map_blocks(is_right, chunks=(1,), meta=np.empty(0, bool)))
     assert_same(right, np.ones(n // chunk, bool))
     assert processes(client) == before  # none was restarted for passing its limit
+
+
+def test_a_small_worker_keeps_little_for_later_calls(client):
+    def limit():
+        from mlirops.runtime import spares
+
+        return spares._spares.limit
+
+    assert computed(client, mo.cumsum(da.ones(8, chunks=2))[-1]) == (8,)
+    assert max(client.run(limit).values()) == MEMORY_LIMIT // 16
 
 
 def test_flattening_rechunks_by_tasks_unless_told_otherwise(client):

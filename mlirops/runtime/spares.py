@@ -34,6 +34,12 @@ def address() -> int:
     return ctypes.addressof(_spares)
 
 
+def lower_default(limit: int) -> None:
+    """For a process that may hold only so much. A limit that the user set stays."""
+    address()
+    _spares.limit = limit_from("MLIROPS_SPARE_MIB", min(limit, _spares.limit) >> 20)
+
+
 def release_memory() -> None:
     """Frees the memory of dead results, which is otherwise kept to make later calls faster."""
     for release in _other_pools:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import operator
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -19,10 +20,12 @@ from mlirops.api import eager, packing
 from mlirops.dtypes import Array, DType
 from mlirops.errors import ArgumentTypeError
 from mlirops.frontends.dask.chunks import Cuts, is_known
-from mlirops.runtime import arrays, threads
+from mlirops.runtime import arrays, spares, threads
 
 Place = tuple[int, ...]  # of a chunk in its array
 Task = tuple[Any, ...]
+
+_SPARE_SHARE = 16
 
 
 @dataclass(frozen=True)
@@ -49,8 +52,21 @@ def elementwise(ufunc: np.ufunc, a: Array, b: Array) -> Array:
     return run(_ufunc, [a.reshape(-1), b.reshape(-1)], ufunc.__name__)[0].reshape(a.shape)
 
 
+def _fit_worker() -> None:
+    """A worker cannot spill the memory that is kept for later calls, and dies at its limit."""
+    if (module := sys.modules.get("distributed.worker")) is None:
+        return
+    try:
+        limit = module.get_worker().memory_manager.memory_limit
+    except ValueError:  # a local scheduler runs this task
+        return
+    if limit:
+        spares.lower_default(limit // _SPARE_SHARE)
+
+
 def _alone(function: Callable[..., Any], *given: Any) -> Any:
     """Dask has already given each core a task."""
+    _fit_worker()
     with threads.unshared():
         return function(*given)
 
