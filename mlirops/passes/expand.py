@@ -37,6 +37,8 @@ def expand(module: ir.Module, forms: Sequence[type[Op]] = ()) -> None:
     guards.guard_tensor_ops(module)
     for function in own_functions:
         fuse.resolve_dims(function)
+        if rewrite.find(function, "scf.for", "scf.while"):
+            rewrite.mark(function, "own_loops")  # unlike an expansion's, they may turn very often
     for function in signature.public_functions(module):
         signature.require_named_dims(function)
     # Some ops expand into scans.

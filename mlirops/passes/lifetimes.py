@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from mlir import ir
 from mlir.dialects import memref
 
 from mlirops.dialect import signature
-from mlirops.emit import rewrite, structured, tensors
+from mlirops.emit import rewrite, structured, tensors, types
 from mlirops.emit.context import run_upstream
 from mlirops.emit.types import Value
 
@@ -22,6 +24,9 @@ def plan_buffers(module: ir.Module) -> None:
 
 
 def inline_into_host(module: ir.Module) -> None:
+    for function in rewrite.marked(module, "own_loops"):  # bufferization drops a loop's marks
+        for loop in rewrite.find(function, "scf.for", "scf.while"):
+            rewrite.mark(loop, "own_loop")
     for function in signature.public_functions(module):
         _inline_host_calls(function)
     run_upstream(module.operation, "symbol-dce")
@@ -29,11 +34,78 @@ def inline_into_host(module: ir.Module) -> None:
 
 def free_after_last_use(module: ir.Module) -> None:
     for function in signature.public_functions(module):
+        for op in reversed(_in_own_loops(function)):  # inner ones first
+            if any(_last_use(each) is None for each in _owned(op)):
+                _take_ownership(op)
         _separate_results(function)
-        for alloc in rewrite.find(function, "memref.alloc"):
-            if (last := _last_use(alloc)) is not None:
-                with ir.InsertionPoint.after(last):
-                    memref.dealloc(alloc.result)
+        for buffer in _owned(function):
+            if (place := _last_use(buffer)) is not None:
+                with place:
+                    memref.dealloc(buffer)
+
+
+def _in_own_loops(function: ir.Operation) -> list[ir.Operation]:
+    """The loops that the program itself has, and the loops and branches in them, outer first."""
+    found = (op for loop in rewrite.marked(function, "own_loop") for op in rewrite.walk(loop))
+    return [op for op in dict.fromkeys(found) if op.name in ("scf.for", "scf.while", "scf.if")]
+
+
+def _is_owner(op: ir.Operation | None) -> bool:
+    return op is not None and "mlirops.owner" in op.attributes
+
+
+def _blocks(op: ir.Operation) -> list[ir.Block]:
+    return [block for region in op.regions for block in region.blocks]
+
+
+def _buffers(values: Iterable[Value]) -> list[Value]:
+    return [each for each in values if isinstance(each.type, ir.MemRefType)]
+
+
+def _owned(root: ir.Operation) -> list[Value]:
+    """The buffers that their block has to free or pass on."""
+    owned: list[Value] = [alloc.result for alloc in rewrite.find(root, "memref.alloc")]
+    for op in rewrite.marked(root, "owner"):
+        owned += _buffers([*op.results, *(x for block in _blocks(op) for x in block.arguments)])
+    return owned
+
+
+def _take_ownership(op: ir.Operation) -> None:
+    """Gives each buffer that enters or leaves the op one owner, by a copy where it has another.
+
+    An iteration can then free what the one before has made.
+    """
+    exits = list(map(rewrite.terminator, _blocks(op)))
+    if not all(_can_be_whole(x) for each in (op, *exits) for x in _buffers(each.operands)):
+        return
+    rewrite.mark(op, "owner")
+    owned = _owned(op)
+    for giver in (op, *exits):
+        spare = [] if giver == op else [x for x in owned if _block_of(x) == giver.block]
+        for number, buffer in enumerate(giver.operands):
+            if (origin := _origin(buffer)) in spare:
+                spare.remove(origin)
+            elif _buffers([buffer]):
+                with rewrite.before(giver):
+                    giver.operands[number] = memref.cast(buffer.type, _copied(buffer))
+
+
+def _can_be_whole(buffer: Value) -> bool:
+    """Whether a contiguous buffer can be cast to its type."""
+    type_ = ir.MemRefType(buffer.type)
+    whole = ir.MemRefType.get(type_.shape, type_.element_type)
+    layouts = (each.get_strides_and_offset() for each in (type_, whole))
+    given, plain = ([*strides, offset] for strides, offset in layouts)
+    return all(a == b or types.DYNAMIC in (a, b) for a, b in zip(given, plain))
+
+
+def _copied(buffer: Value) -> Value:
+    own = tensors.buffer(tensors.shape(buffer), tensors.element_type(buffer))
+    return structured.copy(buffer, own)
+
+
+def _block_of(value: Value) -> ir.Block:
+    return value.owner if isinstance(value.owner, ir.Block) else value.owner.operation.block
 
 
 def _inline_host_calls(function: ir.Operation) -> None:
@@ -61,8 +133,7 @@ def _separate_results(function: ir.Operation) -> None:
         alloc = rewrite.produced_by(_origin(result), "memref.alloc")
         if alloc is None or "mlirops.result" in alloc.attributes:
             with rewrite.before(exit_):
-                own = tensors.buffer(tensors.shape(result), tensors.element_type(result))
-                exit_.operands[number] = structured.copy(result, own)
+                exit_.operands[number] = own = _copied(result)
             alloc = own.owner.operation
         rewrite.mark(alloc, "result", number)
 
@@ -71,6 +142,8 @@ def _origin(buffer: Value) -> Value:
     """The buffer that this one is the whole of, whichever branches and loops are taken."""
     if view := rewrite.produced_by(buffer, *_WHOLE_VIEWS):
         return _origin(view.operands[0])
+    if _is_owner(rewrite.producer(buffer)):
+        return buffer
     if choice := rewrite.produced_by(buffer, "scf.if"):
         number = list(choice.results).index(buffer)
         exits = (rewrite.terminator(arm.blocks[0]) for arm in choice.regions)
@@ -88,23 +161,23 @@ def _origin(buffer: Value) -> Value:
     return buffer
 
 
-def _last_use(alloc: ir.Operation) -> ir.Operation | None:
-    """The last op in the allocation's block that uses it; None if it leaves the block.
+def _last_use(buffer: Value) -> ir.InsertionPoint | None:
+    """The place after the last op in its block that uses a buffer; None if it is passed on.
 
-    What leaves its block stays until the call ends, when the caller frees all that is left.
+    What is passed on and has no new owner stays until the call ends, which frees all that is left.
     """
-    in_block = {op: number for number, op in enumerate(rewrite.ops_of(alloc.block))}
-    last, aliases = alloc, [alloc.result]
+    in_block = {op: number for number, op in enumerate(rewrite.ops_of(_block_of(buffer)))}
+    last, aliases = rewrite.producer(buffer), [buffer]
     seen: set[ir.Operation] = set()
     while aliases:
         for user in set(rewrite.users(aliases.pop())) - seen:
             seen.add(user)
-            if user in in_block and user.name in _EXITS:
+            if user in in_block and (user.name in _EXITS or _is_owner(user)):
                 return None
             holder = next(op for op in (user, *rewrite.ancestors(user)) if op in in_block)
-            last = max(last, holder, key=in_block.__getitem__)
+            last = max(last or holder, holder, key=in_block.__getitem__)
             if user.name == "memref.extract_aligned_pointer_as_index":
                 last = list(in_block)[-2]  # there is no telling where an address goes
             passes_on = user.parent if user.name in _EXITS and user.parent else user
-            aliases += [r for r in passes_on.results if isinstance(r.type, ir.MemRefType)]
-    return last
+            aliases += _buffers(passes_on.results)
+    return ir.InsertionPoint.after(last) if last else ir.InsertionPoint(next(iter(in_block)))

@@ -53,8 +53,7 @@ def _lexical_order(rows: Emitted) -> Emitted:
         order = Emitted(value, INDEX, [count])
         column = Window([0, index(columns) - 1 - done], [count, 1]).of(rows.value)
         keys = shapes.flattened(Emitted(column, rows.dtype, [count, 1]))
-        order = _take(order, _order_of(_take(keys, order)))
-        return [structured.copy(order.value, value)]  # so that no iteration leaves a buffer behind
+        return [_take(order, _order_of(_take(keys, order))).value]
 
     needed = select(index(count) > 1, index(columns), 0)
     [order] = control.fold(0, needed, [shapes.positions([], count)[0].value], by_column)
