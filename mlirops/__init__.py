@@ -1,5 +1,8 @@
 """Data-dependent tensor ops, compiled through MLIR, which is imported at the first compilation."""
 
+import importlib
+from types import ModuleType
+
 from mlirops.api.building import build
 from mlirops.api.glue.creation import arange, full, ones, zeros
 from mlirops.api.glue.subscripts import take
@@ -56,3 +59,10 @@ __all__ = [
     "unique",
     "zeros",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    """`mlirops.dialect` and `mlirops.passes` import MLIR, so they wait until they are asked for."""
+    if name not in ("dialect", "passes"):
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return importlib.import_module(f"{__name__}.{name}")

@@ -18,10 +18,9 @@ from hypothesis import strategies as st
 
 import mlirops as mo
 from mlirops import dialect, dtypes
-from mlirops.dialect import collapse_sum, compaction, radix, sum_blocks
 from mlirops.emit import types
 from mlirops.passes import tuning
-from mlirops.passes.variants import scan_chain
+from mlirops.passes.variants import compaction, radix, scan_chain, sum_blocks, sum_passes
 
 INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
 FLOATS = ["float16", "bfloat16", "float32", "float64"]
@@ -248,8 +247,8 @@ def indexing_sizes():
 
 def sum_shapes():
     """(outer, length, inner), for sums over `length` of one pass and of several."""
-    block, row = sum_blocks.BLOCK, collapse_sum._ROW_BLOCK
-    runs, task = sum_blocks.RUNS_AT_ONCE, collapse_sum._COLUMNS_PER_TASK
+    block, row = sum_blocks.BLOCK, sum_passes._ROW_BLOCK
+    runs, task = sum_blocks.RUNS_AT_ONCE, sum_passes._COLUMNS_PER_TASK
     lengths = around(1, block, TUNING.sum_vectors * TUNING.max_lanes, row, 2 * row, block * row)
     tall, few = around(1, runs, 2 * runs, runs * block, (runs * block) ** 2), TUNING.few_terms
     slab, streams = sum_blocks._SMALL_SLAB, [2, *around(TUNING.sum_streams), 9]

@@ -19,7 +19,7 @@ from support import (
 )
 
 import mlirops as mo
-from mlirops.dialect.compaction import TILE
+from mlirops.passes.variants.compaction import TILE
 
 SHAPES = st.lists(st.sampled_from([0, 1, 2, 3, 7, 65]), max_size=3)
 

@@ -38,8 +38,8 @@ def _load(source: Source) -> tuple[ir.Module, abi.Signature]:
 
 def lower(source: Source) -> tuple[ir.Module, abi.Signature]:
     module, described = _load(source)
-    for passes in list(pipeline.STAGES[source.target].values())[1:]:
-        driver.run(module, passes)
+    later = list(pipeline.STAGES[source.target].values())[1:]
+    driver.run(module, [name for passes in later for name in passes])
     if machine.X86 and re.search("(?<!b)f16", source.text):
         float16.add_conversions(module)
     return module, described._replace(failures=to_llvm.failures(module))

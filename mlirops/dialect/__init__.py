@@ -21,7 +21,7 @@ from mlirops.dialect.scatter_nd import ScatterND
 from mlirops.dialect.searchsorted import SearchSorted
 from mlirops.dialect.sort import Sort
 from mlirops.emit import rewrite
-from mlirops.emit.context import new_context
+from mlirops.emit.context import DIALECTS, new_context
 
 _OPS: dict[str, type[Op]] = {
     op.name: op
@@ -40,12 +40,21 @@ _OPS: dict[str, type[Op]] = {
 }
 
 
+def load(context: ir.Context) -> None:
+    """Loads the dialect into `context`, with those that its ops expand to. Twice is harmless."""
+    for name in DIALECTS:
+        context.get_dialect_descriptor(name)  # loads it
+    if not context.is_registered_operation(Scan.name):
+        definition = resources.files(__package__).joinpath("mlirops.irdl.mlir").read_text("utf-8")
+        irdl.load_dialects(ir.Module.parse(definition, context))
+
+
 @contextmanager
 def context() -> Iterator[None]:
     """Enters a new context that knows the dialect."""
-    definition = resources.files(__package__).joinpath("mlirops.irdl.mlir").read_text("utf-8")
-    with new_context(), ir.Location.unknown():
-        irdl.load_dialects(ir.Module.parse(definition))
+    made = new_context()
+    with made, ir.Location.unknown():
+        load(made)
         yield
 
 

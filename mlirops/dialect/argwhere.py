@@ -8,10 +8,10 @@ from typing import Any, ClassVar
 from mlir import ir
 
 from mlirops.dialect import fusion
-from mlirops.dialect.compaction import Selection, nonzero_flags
 from mlirops.dialect.op import AttributeRule, Op
-from mlirops.emit import control, rewrite, tensors, types
-from mlirops.emit.scalar import Scalar, index
+from mlirops.dialect.selection import kept_places
+from mlirops.emit import rewrite, structured, tensors, types
+from mlirops.emit.scalar import Scalar, constant, index, select
 from mlirops.emit.types import DYNAMIC, Value
 
 
@@ -58,34 +58,26 @@ class ArgWhere(Op):
     def _emit(
         self, reader: fusion.Elementwise, sources: Sequence[Value], sizes: Sequence[Scalar]
     ) -> list[Value]:
-        kept = Selection(1, tensors.dim(sources[0], 0), nonzero_flags(reader, sources))
-        rank = len(sizes)
-        results = self.result_buffers(kept.total(), rank)
+        places = kept_places(
+            tensors.dim(sources[0], 0), lambda at: reader.load(sources, at).is_nonzero()
+        )
+        count, word = tensors.dim(places, 0), types.integer(64)
 
-        def visit(slot: Scalar, place: Scalar, *line: Scalar) -> Any:
-            # Dividing is slow, so the leading coordinates last until the end of their line.
-            if rank > 1:
-                stays = place - line[0] < sizes[-1]
-                line = control.branch(stays, lambda: line, lambda: _line_of(place, sizes))
-            self.store([*line[1:], place - line[0]], results, slot)
-            return line
+        def coordinates(place: Scalar) -> list[Scalar]:
+            return [each.to(word) for each in tensors.unravel(place, sizes)]
 
-        if rank:
-            start = [index(0)] * rank
-            tensors.forall(
-                [kept.tiles],
-                [],
-                lambda n: kept.each_kept(index(0), n, start, visit),
-                variant="tiles",
-            )
-        return list(map(tensors.as_tensor, results))
+        def coordinate(place: Scalar, _: Scalar) -> list[Scalar]:
+            chosen = constant(0, word)
+            for axis, each in enumerate(coordinates(place)):
+                chosen = select(structured.position(1).eq(axis), each, chosen)
+            return [chosen]
+
+        if not self.get("split"):
+            table = tensors.empty([count, len(sizes)], word)
+            return structured.generic("na", [(places, "n")], [(table, "na")], coordinate)
+        columns = [tensors.allocate([count], word) for _ in sizes]
+        return structured.elementwise([places], columns, coordinates) if sizes else []
 
 
 def _result_shapes(rank: int, split: bool) -> list[list[int]]:
     return [[DYNAMIC]] * rank if split else [[DYNAMIC, rank]]
-
-
-def _line_of(place: Scalar, sizes: Sequence[Scalar]) -> list[Scalar]:
-    """Where the line of a flat place starts, and its coordinates but for the last."""
-    line = place.as_unsigned() // sizes[-1]
-    return [line * sizes[-1], *tensors.unravel(line, sizes[:-1])]

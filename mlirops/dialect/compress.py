@@ -7,9 +7,10 @@ from typing import ClassVar
 
 from mlir import ir
 
-from mlirops.dialect import compaction, fusion
+from mlirops.dialect import fusion
 from mlirops.dialect.op import AttributeRule, Op
 from mlirops.dialect.require import require
+from mlirops.dialect.selection import kept_places
 from mlirops.emit import control, rewrite, structured, tensors, types
 from mlirops.emit.scalar import Scalar, index
 from mlirops.emit.tensors import Window
@@ -65,23 +66,12 @@ class Compress(Op):
     ) -> list[Value]:
         outer, length, *inner = map(index, tensors.shape(source))
         used = self.used_length(length, reader, masks)
-        width = tensors.product(inner)
-        tile = (compaction.TILE // width.max(1)).max(1)
-        kept = compaction.Selection(1, used, compaction.nonzero_flags(reader, masks), tile)
-        sizes = [outer, count := kept.total(), *inner]
-        flat = tensors.as_buffer(tensors.flatten(source))
-        result = tensors.buffer([tensors.product(sizes)], tensors.element_type(source))
+        places = kept_places(used, lambda at: reader.load(masks, at).is_nonzero())
+        kept = tensors.empty([outer, tensors.dim(places, 0), *inner], tensors.element_type(source))
+        loops = "oai" if inner else "oa"
 
-        def scatter(row: Scalar, number: Scalar) -> None:
-            def visit(slot: Scalar, place: Scalar) -> None:
-                slot, place = row * count + slot, row * length + place
-                if inner:
-                    taken, put = (Window([at * width], [width]) for at in (place, slot))
-                    structured.copy(taken.of(flat), put.of(result))
-                else:
-                    tensors.store(tensors.load(flat, place), result, slot)
+        def take(place: Scalar, _: Scalar) -> list[Scalar]:
+            across = [structured.position(2)] if inner else []
+            return [tensors.load(source, structured.position(0), place, *across)]
 
-            kept.each_kept(index(0), number, [], visit)
-
-        tensors.forall([outer * width.min(1), kept.tiles], [], scatter, variant="tiles")
-        return [tensors.unflatten(tensors.as_tensor(result), sizes)]
+        return structured.generic(loops, [(places, "a")], [(kept, loops)], take)

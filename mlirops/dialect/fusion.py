@@ -29,6 +29,10 @@ class Elementwise(NamedTuple):
     apply: Callable[[Sequence[Scalar]], list[Scalar]]
     ops: list[ir.Operation]
 
+    def load(self, sources: Sequence[Value], *at: Scalar) -> Scalar:
+        """The first result at one place of `sources`, which are `arrays` in some shape."""
+        return self.apply([tensors.load(source, *at) for source in sources])[0]
+
 
 def on_real_numbers(work: Map) -> bool:
     """For a loop that upstream vectorizes."""

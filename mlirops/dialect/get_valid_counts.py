@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from mlir import ir
 
-from mlirops.dialect.compaction import Selection
 from mlirops.dialect.op import AttributeRule, Op
 from mlirops.dialect.require import require
+from mlirops.dialect.selection import count_of
 from mlirops.emit import control, structured, tensors, types
-from mlirops.emit.scalar import Scalar, constant, index
+from mlirops.emit.scalar import Scalar, constant, index, select
 from mlirops.emit.types import Value
 
 PADDING = -1
@@ -62,33 +63,27 @@ class GetValidCounts(Op):
     def _emit(self, boxes: Value, threshold: Value) -> list[Value]:
         batches, length, width = map(index, tensors.shape(boxes))
         element, counter = tensors.element_type(boxes), types.integer(32)
-        least = tensors.load(threshold)
+        is_valid = functools.partial(self.is_valid, boxes, tensors.load(threshold))
 
-        def flags(batch: Scalar, start: Scalar, blank: Value) -> Value:
-            def flag() -> list[Scalar]:
-                place = start + structured.position(0)
-                return [self.is_valid(boxes, least, batch, place).to(types.integer(8))]
+        def list_batch(batch: Scalar, indices: Value) -> list[Value]:
+            def step(place: Scalar, slot: Scalar, indices: Value) -> list[Any]:
+                keeps = is_valid(batch, place)
+                entry = select(keeps, place.to(counter), PADDING)
+                return [slot + index(keeps), tensors.store(entry, indices, batch, slot)]
 
-            return structured.elementwise([], [blank], flag)[0]
+            return [control.fold(0, length, [0, indices], step)[1]]
 
-        valid = Selection(batches, length, flags)
-        moved = tensors.buffer([batches, length, width], element)
-        indices = tensors.buffer([batches, length], counter)
+        def move(place: Scalar, _: Scalar) -> list[Scalar]:
+            at = structured.position(0), index(place.max(0)), structured.position(2)
+            return [select(place < 0, constant(PADDING, element), tensors.load(boxes, *at))]
 
-        def scatter(batch: Scalar, number: Scalar) -> None:
-            def move(slot: Scalar, place: Scalar) -> None:
-                tensors.store(place.to(counter), indices, batch, slot)
-                with control.loop(0, width) as field:
-                    tensors.store(
-                        tensors.load(boxes, batch, place, field), moved, batch, slot, field
-                    )
-
-            valid.each_kept(batch, number, [], move)
-            start, size = valid.span(number)
-            with control.loop(start.max(valid.total(batch)), start + size) as slot:
-                tensors.store(constant(PADDING, counter), indices, batch, slot)
-                with control.loop(0, width) as field:
-                    tensors.store(constant(PADDING, element), moved, batch, slot, field)
-
-        tensors.forall([batches, valid.tiles], [], scatter, variant="tiles")
-        return [self.counts(batches, valid.total), *map(tensors.as_tensor, (moved, indices))]
+        padding = structured.fill(
+            constant(PADDING, counter), tensors.empty([batches, length], counter)
+        )
+        [indices] = control.fold(0, batches, [padding], list_batch)
+        blank = tensors.empty([batches, length, width], element)
+        [moved] = structured.generic("bnf", [(indices, "bn")], [(blank, "bnf")], move)
+        counts = self.counts(
+            batches, lambda batch: count_of(length, lambda at: is_valid(batch, at))
+        )
+        return [counts, moved, indices]

@@ -134,6 +134,10 @@ def guard_the_rest(function: ir.Operation) -> None:
         with rewrite.before(assertion):
             _require_at(assertion, Scalar(assertion.operands[0]), reason)
         assertion.erase()
+    drop_checks_that_hold(function)
+
+
+def drop_checks_that_hold(function: ir.Operation) -> None:
     for check in rewrite.find(function, Require.name):
         truth = rewrite.produced_by(check.operands[0], "arith.constant")
         if truth is not None and rewrite.attribute(truth, "value"):

@@ -15,7 +15,6 @@ from mlirops.emit.types import Value
 # What an attribute may be: its class, or the strings that it can hold.
 AttributeRule = type[ir.Attribute] | tuple[str, ...]
 
-_HOST_CODE = {"builtin.module", "func.func", "scf.for", "scf.if", "scf.while"}
 _DESCRIPTIONS = {
     ir.UnitAttr: "a flag without a value",
     ir.IntegerAttr: "an integer",
@@ -28,7 +27,6 @@ class Op(ABC):
 
     name: ClassVar[str]
     attribute_rules: ClassVar[Mapping[str, AttributeRule]]
-    host_only: ClassVar[bool] = True
 
     def __init__(self, operation: ir.Operation) -> None:
         self.operation = operation
@@ -62,10 +60,11 @@ class Op(ABC):
             raise error_at(self.operation, message)
 
     def check_tensor(self, what: str, type_: ir.Type) -> ir.RankedTensorType:
+        bit = types.integer(1)  # for another compiler's module; no program holds such a tensor
         self.check(
             isinstance(type_, ir.RankedTensorType)
             and type_.encoding is None
-            and types.default_dtype(type_.element_type) is not None,
+            and (types.default_dtype(type_.element_type) is not None or type_.element_type == bit),
             f"{what} has type {type_}; expected a ranked tensor of i8 to i64, f16, bf16, f32, "
             "f64 or a complex type",
         )
@@ -123,7 +122,10 @@ class Op(ABC):
         self.check(not maps.captures(self.operation), "the combiner uses a value from outside")
 
     def outline(self, body: control.Body, *arguments: Any) -> Any:
-        """Emits `body` as a function with the op's name, and calls it."""
+        """Emits `body` as a function with the op's name, and calls it, unless it has one."""
+        parent = self.operation.parent
+        if parent is not None and "mlirops.expansion_of" in parent.attributes:
+            return control.wrap(control.unwrap(body(*arguments)))
         return closures.define(self.short_name, [each.type for each in arguments], body)(*arguments)
 
     def replace(self, results: Sequence[Value]) -> None:
@@ -134,10 +136,6 @@ class Op(ABC):
         """Raises a located error if the op is ill-formed."""
         parents = [parent.name for parent in rewrite.ancestors(self.operation)]
         self.check("func.func" in parents, "must be in a function")
-        for parent in parents if self.host_only else []:
-            self.check(
-                parent in _HOST_CODE, f"is inside '{parent}'; expected scf.for, scf.if or scf.while"
-            )
         for name in self.operation.attributes:
             if "." not in name:  # the others belong to other dialects
                 self._check_attribute(name)

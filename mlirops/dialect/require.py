@@ -22,7 +22,6 @@ class Require(Op):
         "message": ir.ArrayAttr,
         "unsigned": ir.UnitAttr,
     }
-    host_only = False
 
     @property
     def details(self) -> list[Value]:

@@ -7,6 +7,7 @@ import graphlib
 from mlir import ir
 
 from mlirops.dialect import signature, size
+from mlirops.dialect.require import Require
 from mlirops.emit import rewrite, types
 from mlirops.emit.context import error_at
 
@@ -17,9 +18,14 @@ _ALSO_RUNNABLE = ("cf.assert", "vector.yield", "builtin.unrealized_conversion_ca
 _NOT_RUNNABLE = {"func.constant", "func.call_indirect", "tensor.reshape", "tensor.gather"}
 _NOT_RUNNABLE |= {"tensor.scatter", "linalg.pack", "linalg.unpack", "linalg.softmax"}
 
+_HOST_CODE = {"builtin.module", "func.func", "scf.for", "scf.if", "scf.while"}
+
 
 def verify(module: ir.Module) -> None:
     """Refuses what could not be called, or could take the process down."""
+    if (last := rewrite.attribute(module.operation, "mlirops.after")) is not None:
+        problem = f"has been through {last}; expected a program in the mlirops dialect"
+        raise error_at(module.operation, problem)
     for name in module.operation.attributes:
         if name.startswith("mlirops."):
             raise error_at(module.operation, f"has '{name}', which no program's module may have")
@@ -59,6 +65,12 @@ def _verify_runnable(op: ir.Operation) -> None:
         raise error_at(op, "is not supported in a program")
     if op.name.partition(".")[0] not in _RUNNABLE and op.name not in _ALSO_RUNNABLE:
         raise error_at(op, f"is not allowed in a program; expected ops of {', '.join(_RUNNABLE)}")
+    if op.name.startswith("mlirops.") and op.name != Require.name:
+        for parent in rewrite.ancestors(op):
+            if parent.name not in _HOST_CODE:
+                raise error_at(
+                    op, f"is inside '{parent.name}'; expected scf.for, scf.if or scf.while"
+                )
     if "roundingmode" in op.attributes:
         raise error_at(op, "has a rounding mode; a program always rounds to the nearest")
     for type_ in (value.type for value in [*op.operands, *op.results]):

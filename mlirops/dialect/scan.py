@@ -198,6 +198,8 @@ class Scan(Op):
         checks = scan_overflow.checks_of(self.get("overflow", []), self.combiner)
         if not stored and (checks or self._may_be_redone()):  # the prefixes are what is checked
             stored, write = self.state, list
+        for number, carry in enumerate(carries[1:], 1):  # or CSE would make them one
+            rewrite.mark(carry.owner.operation, "carry", number)
         wholes = [tensors.allocate([outer, length + initial, *inner], each) for each in stored]
         # A reverse scan is a forward scan of reversed views.
         window = along_axis(length - 1, length, -1) if reverse else along_axis(initial, length)

@@ -11,7 +11,7 @@ from mlir import ir
 from mlirops.dialect.op import Op
 from mlirops.dialect.require import require
 from mlirops.emit import control, rewrite, structured, tensors, types
-from mlirops.emit.scalar import Scalar, boolean, constant, select
+from mlirops.emit.scalar import Scalar, constant, select
 from mlirops.emit.types import Value
 from mlirops.errors import overflow_message
 
@@ -98,7 +98,7 @@ def require_fit(
         seed = check.widened(seeds[check.part]) if seeds else constant(check.multiplies, word)
         return structured.fill(seed, tensors.allocate([outer, *inner], word))
 
-    with control.when(boolean(True)):
+    with control.when(tensors.dim(sources[0], 1) > 0):  # a constant would be folded away
         rewrite.mark(control.enclosing_op(), "overflow_check")
         carries = [(start(check), loops.replace("a", "")) for check in checks]
         lasts = structured.generic(loops, [(x, loops) for x in sources], carries, step, "a")

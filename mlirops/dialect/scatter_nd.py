@@ -136,6 +136,7 @@ class ScatterND(IndexedOp):
             rewrite.mark(control.enclosing_op(), "scatter", "rows" if sizes[1:] else "points")
             row = tensors.load(rows, number)
             with control.when(row.ne(NO_ROW)), control.loop(0, width) as column:
+                rewrite.mark(control.enclosing_op(), "columns")
                 old = tensors.load(result, at := row * width + column)
                 loaded = [tensors.load(each, number * width + column) for each in changes.arrays]
                 [new] = control.call(combine, old, *changes.apply(loaded))

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any, ClassVar
 
 from mlir import ir
 
 from mlirops.dialect.op import AttributeRule, Op
-from mlirops.dialect.radix import Radix
-from mlirops.emit import control, rewrite, structured, tensors, types
+from mlirops.emit import control, structured, tensors, types
 from mlirops.emit.scalar import Scalar, index, select
 from mlirops.emit.types import Value
 
@@ -49,20 +49,47 @@ class Sort(Op):
         return [~key if self.get("descending") else key]
 
     def _emit(self, rows: Value) -> list[Value]:
-        element, flat = tensors.element_type(rows), tensors.flatten(rows)
-        key = control.function("key", [element], self._key)
-        held = [element, types.integer(64)][: len(self.operation.results)]
-        results = [tensors.buffer(tensors.shape(flat), each) for each in held]
+        """A merge sort of each row's places. A pass goes from one half of `places` to the other."""
+        count, length = map(index, tensors.shape(rows))
+        blank = tensors.empty([2, count, length], types.index())
+        [places] = structured.elementwise([], [blank], lambda: [structured.position(2)])
+        passes = (length.max(1) - 1).bit_length()
 
-        def radix(*given: Any) -> None:
-            Radix(rewrite.body(key), *given).from_the_lowest_digit()
+        def merge(number: Scalar, row: Scalar, start: Scalar, places: Value) -> list[Value]:
+            middle, end = ((start + (runs << number)).min(length) for runs in (1, 2))
 
-        arguments: list[Any] = [flat, *map(index, tensors.shape(rows)), *results]
-        call = control.function("radix_sort", [each.type for each in arguments], radix)
-        with control.when(tensors.dim(flat, 0) > 0):
-            rewrite.mark(control.enclosing_op(), "sort", ir.FlatSymbolRefAttr.get(key.name.value))
-            control.call(call, *arguments)
-        return list(map(tensors.as_tensor, results))
+            def step(slot: Scalar, left: Scalar, places: Value) -> list[Any]:
+                right = middle + slot - left
+                heads = [
+                    tensors.load(places, number & 1, row, at.min(end - 1)) for at in (left, right)
+                ]
+                a, b = (self._key(tensors.load(rows, row, at))[0].as_unsigned() for at in heads)
+                takes_left = (left < middle) & (right.eq(end) | (a <= b))
+                taken = select(takes_left, *heads)
+                return [
+                    left + index(takes_left),
+                    tensors.store(taken, places, ~number & 1, row, slot),
+                ]
+
+            return [control.fold(start, end, [start, places], step)[1]]
+
+        def one_pass(number: Scalar, places: Value) -> Any:
+            def one_row(row: Scalar, places: Value) -> Any:
+                runs = functools.partial(merge, number, row)
+                return control.fold(0, length, [places], runs, step=2 << number)
+
+            return control.fold(0, count, [places], one_row)
+
+        [places] = control.fold(0, passes, [places], one_pass)
+        held = [tensors.element_type(rows), types.integer(64)][: len(self.operation.results)]
+
+        def result() -> list[Scalar]:
+            row = structured.position(0)
+            place = tensors.load(places, passes & 1, row, structured.position(1))
+            return [tensors.load(rows, row, place), place.to(types.integer(64))][: len(held)]
+
+        blanks = [tensors.allocate([count, length], each) for each in held]
+        return list(map(tensors.flatten, structured.elementwise([], blanks, result)))
 
 
 def _swap_dims(array: Value, a: int, b: int) -> Value:

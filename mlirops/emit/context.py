@@ -16,8 +16,8 @@ from mlirops.emit import rewrite
 from mlirops.errors import CompileError, Diagnostic
 
 # Builders cannot load a dialect; the parser and the passes load any others themselves.
-_DIALECTS = "affine arith bufferization cf complex func linalg llvm math memref scf tensor".split()
-_DIALECTS += ["gpu", "nvvm", "transform", "ub", "vector"]
+DIALECTS = "affine arith bufferization cf complex func linalg llvm math memref scf tensor".split()
+DIALECTS += ["gpu", "nvvm", "transform", "ub", "vector"]
 
 _TEXT = "-"
 _COMMENT_OR_STRING = re.compile(r'//.*|"[^"\\\n]*(?:\\.[^"\\\n]*)*"')
@@ -29,7 +29,7 @@ _ESCAPE = re.compile(rb"\\\\|\\([0-9a-fA-F]{2})")
 
 def new_context() -> ir.Context:
     """One for each compilation: a shared context aborts, and a threaded one hangs after fork."""
-    context: ir.Context = ir.Context(load_on_create_dialects=_DIALECTS)  # type: ignore[call-arg]
+    context: ir.Context = ir.Context(load_on_create_dialects=DIALECTS)  # type: ignore[call-arg]
     context.enable_multithreading(False)
     return context
 

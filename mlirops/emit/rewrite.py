@@ -128,7 +128,7 @@ def replace(op: ir.Operation, results: Iterable[Any]) -> None:
 
 
 def erase_unused(ops: Iterable[ir.Operation]) -> None:
-    for op in ops:
+    for op in dict.fromkeys(ops):  # after CSE, one may be listed twice
         if not any(users(result) for result in op.results):
             op.erase()
 

@@ -6,15 +6,17 @@ from collections.abc import Callable, Iterator
 
 from mlir import ir
 
-from mlirops import abi
+from mlirops import abi, dialect
 from mlirops.dialect import runnable
 from mlirops.emit import rewrite
 from mlirops.emit.context import error_at, run_upstream, upstream_errors
-from mlirops.errors import CompileError, Diagnostic, Error
+from mlirops.errors import ArgumentTypeError, CompileError, Diagnostic, Error
+from mlirops.passes import schedule
 from mlirops.passes.pipeline import CPU_STAGES, CUDA_STAGES, PASSES, PIPELINES, STAGES
 
 _ON_BUFFERS = [*CPU_STAGES["kernels"], *CPU_STAGES["host"]]
 _ON_BUFFERS += [*CUDA_STAGES["gpu"], *CUDA_STAGES["host"]]
+_KEEP_THE_DIALECT = "mlirops-verify", "mlirops-fuse"
 _ANCHOR = "builtin.module("
 
 
@@ -58,30 +60,60 @@ def _check_order(module: ir.Module, name: str) -> None:
             raise error_at(op, f"has the C interface already, so it is too late for {name}")
 
 
-def _run_own(module: ir.Module, name: str) -> None:
-    """Hand-written IR can carry the marks of a form that it does not have."""
+def _is_edited(module: ir.Module) -> bool:
+    """Whether it has marks or a schedule, which may be hand-written and promise what is not so."""
+    marks = {name for op in rewrite.walk(module) for name in rewrite.marks_of(op)}
+    return bool(marks - {"returns"}) or schedule.find(module) is not None
+
+
+def _run_own(module: ir.Module, name: str, is_edited: bool) -> None:
+    """Unless the IR is edited, any other error than ours is a bug, and keeps its traceback."""
     try:
         with upstream_errors():
             PASSES[name](module)
-    except Error:
-        raise
     except (ValueError, TypeError, LookupError, AttributeError) as error:
+        if isinstance(error, Error) or not is_edited:
+            raise
         problem = f"is not in the form that {name} expects: {error}"
         raise error_at(module.operation, problem) from error
+
+
+def _note_progress(module: ir.Module, name: str) -> None:
+    """The text of a later stage says how far it has come, and for which target."""
+    pipelines = [each for each, passes in PIPELINES.items() if name in passes]
+    if name in _KEEP_THE_DIALECT or not pipelines:
+        return
+    rewrite.mark(module.operation, "after", name)
+    if len(pipelines) == 1:
+        rewrite.mark(module.operation, "pipeline", pipelines[0])
+
+
+def _rest_of(name: str, module: ir.Module) -> list[str]:
+    """The passes of a whole pipeline that `module` has not been through."""
+    passes, last = PIPELINES[name], rewrite.attribute(module.operation, "mlirops.after")
+    if last is None:
+        return passes
+    if (began := rewrite.attribute(module.operation, "mlirops.pipeline", name)) != name:
+        raise error_at(module.operation, f"has begun {began}, so it cannot go on through {name}")
+    if last not in passes:
+        raise error_at(module.operation, f"is marked as after {last}, which is no pass of {name}")
+    return passes[passes.index(last) + 1 :]
 
 
 def run(
     module: ir.Module, passes: list[str], after_each: Callable[[str], None] | None = None
 ) -> None:
     """With `after_each`, checks their order, and after each verifies the IR and calls that."""
-    for name in passes:
-        if name in PIPELINES:
-            run(module, PIPELINES[name], after_each)
+    is_edited, waiting = _is_edited(module), passes[::-1]
+    while waiting:
+        if (name := waiting.pop()) in PIPELINES:
+            waiting += reversed(_rest_of(name, module))
             continue
         if after_each:
             _check_order(module, name)
         if name in PASSES:
-            _run_own(module, name)
+            _run_own(module, name, is_edited)
+            _note_progress(module, name)
         elif "mlirops-" in name:
             raise _bad_pipeline(
                 f"unknown pass {name!r}; mlirops passes take no options and cannot be nested"
@@ -92,3 +124,16 @@ def run(
             with upstream_errors():
                 module.operation.verify()
             after_each(name)
+
+
+def run_pipeline(module: ir.Module, pipeline: str) -> None:
+    """For a module of the caller's, in a context of the caller's."""
+    if not isinstance(module, ir.Module) or not isinstance(pipeline, str):
+        got = f"a {type(module).__name__} and a {type(pipeline).__name__}"
+        raise ArgumentTypeError(f"passes.run: got {got}; expected an mlir.ir.Module and a str")
+    dialect.load(module.context)
+    with module.context, ir.Location.unknown():
+        passes = list(split(pipeline))
+        with upstream_errors():
+            module.operation.verify()
+        run(module, passes, lambda _: None)

@@ -26,6 +26,7 @@ from mlirops.passes import (
     signed_strides,
     streaming,
     sum_lanes,
+    to_linalg,
     to_llvm,
     variants,
     vector_maps,
@@ -45,6 +46,7 @@ from mlirops.passes.cuda import (
 from mlirops.passes.cuda import variants as gpu_variants
 
 PASSES: dict[str, Callable[[ir.Module], None]] = {
+    "mlirops-to-linalg": to_linalg.to_linalg,
     "mlirops-verify": expand.verify,
     "mlirops-fuse": fuse.fuse,
     "mlirops-expand": expand.expand,

@@ -16,6 +16,7 @@ from mlirops.passes import schedule_checks, tuning
 from mlirops.passes.recipes import RECIPES, common
 
 WANTS_VARIANTS = "mlirops.variants"
+_FORMAT = 2  # a schedule without the mark `format` has format 1
 
 
 def find(module: ir.Module) -> ir.Operation | None:
@@ -26,6 +27,17 @@ def find(module: ir.Module) -> ir.Operation | None:
 def wants_variants(module: ir.Module) -> bool:
     given = find(module)
     return given is None or WANTS_VARIANTS in given.attributes
+
+
+def wants_tiled_forms(module: ir.Module) -> bool:
+    """Of sums, selections and sorts. In format 1 these were the expansions."""
+    given = find(module)
+    if given is None:
+        return True
+    if (version := rewrite.attribute(given, "mlirops.format", 1)) not in range(1, _FORMAT + 1):
+        problem = f"is a schedule of format {version}; expected at most {_FORMAT}"
+        raise error_at(given, f"{problem}. It needs a later release of mlirops")
+    return WANTS_VARIANTS in given.attributes or (version == 1 and schedule_checks.has_steps(given))
 
 
 def _new_schedule(module: ir.Module) -> ir.Operation:
@@ -58,6 +70,7 @@ def attach(module: ir.Module, recipes: Mapping[str, Any], numbers: Any) -> None:
         return
     schedule = _new_schedule(module)
     schedule.attributes[WANTS_VARIANTS] = ir.UnitAttr.get()
+    rewrite.mark(schedule, "format", _FORMAT)
     with ir.InsertionPoint(rewrite.body(schedule)):
         names = [_schedule_function(each, recipes, numbers) for each in signature.functions(module)]
         with transforms.sequence(schedule_checks.MAIN) as root:

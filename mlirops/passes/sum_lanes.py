@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from mlir import ir
 
-from mlirops.dialect.sum_terms import Adder
 from mlirops.emit import control, rewrite, structured, tensors, types, vectors
 from mlirops.emit.context import error_at
 from mlirops.emit.scalar import Index, Scalar, constant, select
 from mlirops.emit.types import Value
+from mlirops.passes.variants.sum_terms import Adder
 
 _MOST_STREAMS = 16
 # What a loop may hold beside its sum: ops that only work out where that lies.

@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib.util
 import io
 import os
+import subprocess
 import sys
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -14,6 +15,15 @@ from typing import BinaryIO, TextIO
 from mlirops.api import outputs
 from mlirops.errors import ArgumentError, CompileError, Diagnostic
 
+_BYTECODE_START = b"ML\xefR"
+_PRINT_BYTECODE = """
+import sys
+from mlir import ir
+from mlirops import dialect
+with dialect.context():
+    module = ir.Module.parse(sys.stdin.buffer.read())
+    module.operation.print(file=sys.stdout.buffer, binary=True, enable_debug_info=True)
+"""
 _MODEL_START = b"\x08"  # protobuf's tag for a model's first field, which starts no text
 
 
@@ -48,15 +58,29 @@ def _decode(raw: bytes, path: str, expected: str) -> str:
         raise CompileError([Diagnostic(name_of(path), line, 1, problem)]) from None
 
 
+def _text_of_bytecode(raw: bytes, path: str) -> str:
+    """In another process, since MLIR's reader may abort on a damaged file."""
+    done = subprocess.run([sys.executable, "-c", _PRINT_BYTECODE], input=raw, capture_output=True)
+    if done.returncode:
+        said = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        raise CompileError(
+            [Diagnostic(name_of(path), 0, 0, f"the bytecode cannot be read: {said}")]
+        )
+    return done.stdout.decode()
+
+
 def read_text(path: str) -> str:
-    return _decode(_read(path), path, "MLIR text, saved as UTF-8")
+    if (raw := _read(path)).startswith(_BYTECODE_START):
+        return _text_of_bytecode(raw, path)
+    return _decode(raw, path, "MLIR text, saved as UTF-8")
 
 
 def read_program(path: str) -> str | Path | bytes:
-    """MLIR text, or an ONNX model: its path, or its bytes from a pipe, which has no suffix."""
+    """MLIR as text, or an ONNX model: its path, or its bytes from a pipe, which has no suffix."""
     model: Path | bytes = Path(path)
     if Path(path).suffix.lower() != ".onnx":
-        model = _read(path)
+        if (model := _read(path)).startswith(_BYTECODE_START):
+            return _text_of_bytecode(model, path)
         if not (model.startswith(_MODEL_START) and (path == "-" or outputs.is_stream(path))):
             expected = "MLIR text, saved as UTF-8, or a model whose name ends in .onnx"
             return _decode(model, path, expected)

@@ -1,9 +1,10 @@
-"""Runs mlirops passes and upstream's on MLIR text or a .onnx model, as mlir-opt does."""
+"""Runs mlirops passes and upstream's on MLIR or a .onnx model, as mlir-opt does."""
 
 from __future__ import annotations
 
 import argparse
 import functools
+import io
 import re
 import sys
 from collections.abc import Iterator, Sequence
@@ -35,6 +36,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--pass-pipeline", metavar="TEXT", help="as in 'builtin.module(a,b)'")
     parser.add_argument("--schedule", metavar="FILE", help="a schedule in place of the default")
     for flag, meaning in {
+        "emit-bytecode": "write MLIR bytecode in place of text",
         "print-schedule": "stop once the program has a schedule, and print just that",
         "split-input-file": f"run each part between '{_SEPARATOR}' lines alone",
         "verify-diagnostics": "succeed if the errors are those of the expected-error comments",
@@ -60,6 +62,8 @@ def _read_command(words: Sequence[str]) -> tuple[argparse.Namespace, list[str]]:
     options = parser.parse_args(own)
     if passes and options.pass_pipeline is not None:
         parser.exit(1, "mlirops-opt: error: give --pass-pipeline or pass flags, not both\n")
+    if options.emit_bytecode and (options.split_input_file or options.print_schedule):
+        parser.exit(1, "mlirops-opt: error: --emit-bytecode writes one whole module\n")
     return options, passes
 
 
@@ -71,7 +75,7 @@ def _parts(source: str) -> Iterator[str]:
         lines += part.count("\n")
 
 
-def _transform(source: str, passes: list[str], options: argparse.Namespace) -> str:
+def _transform(source: str, passes: list[str], options: argparse.Namespace) -> bytes:
     def show() -> str:
         generic, places = options.mlir_print_op_generic, options.mlir_print_debuginfo
         return str(
@@ -90,9 +94,12 @@ def _transform(source: str, passes: list[str], options: argparse.Namespace) -> s
             schedule.embed(module, parse(options.schedule_text, files.name_of(options.schedule)))
         if options.print_schedule:
             driver.run(module, driver.until_scheduled(passes), after_each)
-            return f"{schedule.find(module)}\n"
+            return f"{schedule.find(module)}\n".encode()
         driver.run(module, passes, after_each)
-        return show()
+        if not options.emit_bytecode:
+            return show().encode()
+        module.operation.write_bytecode(bytecode := io.BytesIO())
+        return bytecode.getvalue()
 
 
 def _read_source(path: str) -> str:
@@ -117,9 +124,9 @@ def _run(options: argparse.Namespace, passes: list[str]) -> None:
         except CompileError as error:
             errors = list(error.diagnostics)
         problems += expectations.mismatches(part, errors) if options.verify_diagnostics else errors
-    text = f"{_SEPARATOR}\n".join(outputs)
+    text = f"{_SEPARATOR}\n".encode().join(outputs)
     if options.o == "-" or not problems:
-        files.write([(options.o, lambda file: file.write(text.encode()))])
+        files.write([(options.o, lambda file: file.write(text))])
     if problems:
         raise CompileError(problems)
 

@@ -21,7 +21,8 @@ config.test_source_root = str(here)
 config.test_exec_root = lit_config.params.get("output", str(here.parents[1] / "build" / "lit"))
 
 llvm_tools = Path(sysconfig.get_path("platlib"), "llvm", "bin")  # has `not`
-folders = [sysconfig.get_path("scripts"), Path(sys.executable).parent, llvm_tools]
+stock = Path(sysconfig.get_path("platlib"), "mlir")  # has mlir-opt and mlir-runner
+folders = [sysconfig.get_path("scripts"), Path(sys.executable).parent, llvm_tools, stock / "bin"]
 config.environment["PATH"] = os.pathsep.join([*map(str, folders), config.environment["PATH"]])
 # NumPy tells mlirops the vector width, so this variable tries a narrower one.
 for name in ("NPY_DISABLE_CPU_FEATURES", "OPENBLAS_NUM_THREADS", "PYTHONPATH"):
@@ -32,6 +33,12 @@ config.environment["MLIROPS_CACHE_DIR"] = str(Path(config.test_exec_root, "cache
 config.substitutions += [
     ("%{inputs}", f'"{here / "Inputs"}"'),
     ("%{python}", f'"{sys.executable}"'),
+    (
+        "%{runner-utils}",
+        ",".join(
+            str(each) for each in stock.glob("lib/*_runner_utils.*") if "_arm_" not in each.name
+        ),
+    ),
     ("%{f32-lanes}", str(machine.vector_bytes() // 4)),
     ("%{to-variants}", "--mlirops-expand --mlirops-specialize"),
     ("%{to-tiled}", "%{to-variants} --mlirops-schedule --mlirops-apply-schedule"),

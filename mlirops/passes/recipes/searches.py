@@ -32,8 +32,8 @@ def _search(target: Handle, op: ir.Operation, tuning: Tuning) -> Handle:
     """Schedules the first op and the last, and returns the scf.forall."""
     finish, forall = _tile_keys(target, common.last_dim(op, tuning.keys_per_tile), tuning)
     sizes = common.last_dim(op, _key_lanes(op, tuning))
-    reads_keys = common.vectorize(transforms.match(forall, "mlirops.bounds"), sizes)
-    transforms.mark(reads_keys, "prefetch", tuning.prefetch_bytes)
+    with transforms.each(transforms.match(forall, "mlirops.bounds")) as bounds:  # it may fold away
+        transforms.mark(common.vectorize(bounds, sizes), "prefetch", tuning.prefetch_bytes)
     common.vectorize(finish, sizes)
     return forall
 

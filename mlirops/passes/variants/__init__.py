@@ -8,11 +8,22 @@ from typing import Any
 from mlir import ir
 
 from mlirops.emit import rewrite
-from mlirops.passes import schedule, tuning
-from mlirops.passes.variants import gather, maps, reduce, scan, scatter, search, sort, sums
+from mlirops.passes import expand, schedule, tuning
+from mlirops.passes.variants import (
+    gather,
+    maps,
+    reduce,
+    scan,
+    scatter,
+    search,
+    selections,
+    sort,
+    sum_passes,
+    sums,
+)
 
+_FORMS = sum_passes.BlockedSum, sort.TiledSort, *selections.FORMS
 _BY_MARK = {
-    "sort": sort.specialize,  # first, since it emits scans and reductions
     "scan": scan.specialize,
     "search": search.specialize,
     "gather": gather.specialize,
@@ -25,6 +36,8 @@ _BY_MARK = {
 
 def specialize(module: ir.Module) -> None:
     """Makes the variants that shapes choose between, unless the schedule has no use for them."""
+    if schedule.wants_tiled_forms(module):
+        expand.expand_again(module, _FORMS)
     make_variants(module, _BY_MARK, tuning.host())
 
 

@@ -10,24 +10,35 @@ from mlir import ir
 
 from mlirops.emit import control, native, rewrite, structured, tensors, types
 from mlirops.emit.maps import Map
-from mlirops.emit.scalar import Index, Scalar, boolean
+from mlirops.emit.scalar import Index, Scalar, boolean, index
 from mlirops.emit.tensors import Window
 from mlirops.emit.types import Value
 from mlirops.passes.tuning import Tuning
 from mlirops.passes.variants.rows import LateCheck, for_each_point, row_prefetcher, tile_of_rows
 
 
+def _as_buffer(array: Value) -> Value:
+    return array if isinstance(array.type, ir.MemRefType) else tensors.as_buffer(array)
+
+
 class ExpandedScatter:
     """An expanded scatter: a copy of the data, then a loop over the updates."""
 
     def __init__(self, loop: ir.Operation) -> None:
-        [row], [self._call] = rewrite.find(loop, "tensor.extract"), rewrite.find(loop, "func.call")
-        self.rows, self.combine = row.operands[0], rewrite.body(rewrite.callee(self._call))
-        old, *self._loads = rewrite.find(loop, "memref.load")
-        self.result, self._updates = old.operands[0], [load.operands[0] for load in self._loads]
+        [self._call], [store] = rewrite.find(loop, "func.call"), rewrite.find(loop, "memref.store")
+        [rows] = rewrite.marked(loop.parent, "rows")
+        self.rows, self.result = rows.result, store.operands[1]
+        self.combine = rewrite.body(rewrite.callee(self._call))
+        # Canonicalization reads an update from its tensor, and drops the loop over one column.
+        reads = rewrite.find(loop, "memref.load", "tensor.extract")
+        others = self.rows, self.result
+        self._loads = [x for x in reads if len(x.operands) == 2 and x.operands[0] not in others]
+        self._updates = [_as_buffer(load.operands[0]) for load in self._loads]
         [self.copy] = (op for op in rewrite.users(self.result) if op.name.startswith("linalg."))
-        self.count, self.width = (Scalar(op.operands[1]) for op in rewrite.find(loop, "scf.for"))
         self.on_points = rewrite.attribute(loop, "mlirops.scatter") == "points"
+        self.count = Scalar(loop.operands[1])
+        columns = rewrite.marked(loop, "columns")
+        self.width = Scalar(columns[0].operands[1]) if columns else index(1)
         self.arrays = [self.result, *self._updates]
         self.size, self.check = tensors.dim(self.result, 0), LateCheck(loop)
         self.table_rows = self.size // self.width.max(1)

@@ -23,12 +23,23 @@ def _single_step(passes: Index) -> structured.Access:
     return tensors.generate(index(passes), types.index(), lambda step: step), "s"
 
 
+def _bounds_of(steps: ir.Operation) -> ir.Operation:
+    """Canonicalization drops the op where the keys are their own bounds, so it is made again."""
+    keys = steps.operands[0]
+    if (op := rewrite.producer(keys)) is not None and "mlirops.bounds" in op.attributes:
+        return op
+    with rewrite.before(steps):
+        blank = tensors.empty(tensors.shape(keys), tensors.element_type(keys))
+        [steps.operands[0]] = structured.elementwise([keys], [blank], lambda x: [x], bounds=True)
+    return _bounds_of(steps)
+
+
 class Search:
     """An expanded search: bounds from keys, a fold over steps, and the op that finishes it."""
 
     def __init__(self, finish: ir.Operation) -> None:
         steps = rewrite.produced_by(structured.operands(finish)[0][-1], "linalg.generic")
-        bounds = steps and rewrite.produced_by(steps.operands[0], "linalg.generic")
+        bounds = steps and _bounds_of(steps)
         start = steps and rewrite.produced_by(steps.operands[2], "linalg.fill")
         calls = rewrite.find(steps, "func.call") if steps else []
         if not (steps and bounds and start and len(calls) == 1):

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from mlir import ir
-
-from mlirops.dialect import radix
-from mlirops.dialect.radix import Digit, Radix
-from mlirops.dialect.scan import Scan
+from mlirops.dialect.sort import Sort
 from mlirops.emit import control, rewrite, structured, tensors, types
 from mlirops.emit.scalar import Scalar, boolean, constant, index
-from mlirops.passes.tuning import Tuning
-from mlirops.passes.variants import sort_merge
+from mlirops.emit.types import Value
+from mlirops.passes.tuning import Tuning, host
+from mlirops.passes.variants import radix, sort_merge
+from mlirops.passes.variants.radix import Digit, Radix
 
 
 def _top_digit(sort: Radix) -> Digit:
@@ -66,27 +64,24 @@ def _by_buckets(sort: Radix, tuning: Tuning) -> None:
     tensors.forall([sort.rows, top.values], [], sort_bucket, variant="tiles")
 
 
-def specialize(guard: ir.Operation, tuning: Tuning) -> None:
-    [call] = rewrite.find(guard, "func.call")
-    flat, rows, length, *results = control.wrap(call.operands)
-    key = rewrite.body(rewrite.callee(guard, "mlirops.sort"))
-    del guard.attributes["mlirops.sort"]
+class TiledSort(Sort):
+    def _emit(self, rows: Value) -> list[Value]:
+        element, flat, tuning = tensors.element_type(rows), tensors.flatten(rows), host()
+        key = rewrite.body(control.function("key", [element], self._key))
+        held = [element, types.integer(64)][: len(self.operation.results)]
+        results = [tensors.buffer(tensors.shape(flat), each) for each in held]
+        count, length = map(index, tensors.shape(rows))
 
-    def by_merges() -> None:
-        sort_merge.sort_rows(key, flat, rows, length, *results, tuning=tuning)
+        def by_merges() -> None:
+            sort_merge.sort_rows(key, flat, count, length, *results, tuning=tuning)
 
-    def by_digits() -> None:
-        sort = Radix(key, flat, rows, length, *results)
-        is_long = (length > tuning.buckets_from_length) & (length < 1 << 31)
-        is_large = is_long & (sort.bits > radix.DIGIT_BITS)
-        pays = control.both(is_large, lambda: _spreads_evenly(sort, tuning))
-        control.branch(pays, lambda: _by_buckets(sort, tuning), sort.from_the_lowest_digit)
+        def by_digits() -> None:
+            sort = Radix(key, flat, count, length, *results)
+            is_long = (length > tuning.buckets_from_length) & (length < 1 << 31)
+            is_large = is_long & (sort.bits > radix.DIGIT_BITS)
+            pays = control.both(is_large, lambda: _spreads_evenly(sort, tuning))
+            control.branch(pays, lambda: _by_buckets(sort, tuning), sort.from_the_lowest_digit)
 
-    with rewrite.before(call):
-        control.branch(length <= sort_merge.longest_row(key, tuning), by_merges, by_digits)
-    reference = rewrite.callee(call)
-    for unused in [*map(rewrite.callee, rewrite.find(reference, "func.call")), reference, call]:
-        unused.erase()
-    for scan in rewrite.find(guard, Scan.name):
-        with rewrite.before(scan):
-            Scan(scan).expand()
+        with control.when(tensors.dim(flat, 0) > 0):
+            control.branch(length <= sort_merge.longest_row(key, tuning), by_merges, by_digits)
+        return list(map(tensors.as_tensor, results))

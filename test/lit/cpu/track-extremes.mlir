@@ -7,7 +7,7 @@
 
 // The expansion takes each step again in 64 bits.
 // PLAIN: mlirops.overflow = ["signed"]
-// PLAIN: scf.if %true
+// PLAIN: scf.if
 // PLAIN:   arith.addi {{.*}} : i64
 // PLAIN:   "mlirops.require"{{.*}}error = "overflow"{{.*}}a sum does not fit in int32
 

@@ -83,16 +83,6 @@ func.func @not_text(%table: tensor<?xf32>, %keys: tensor<?xf32>) {
 
 // -----
 
-func.func @in_a_parallel_loop(%table: tensor<?xf32>, %keys: tensor<?xf32>) {
-  scf.forall (%i) in (4) {
-    // expected-error @below {{is inside 'scf.forall'; expected scf.for, scf.if or scf.while}}
-    %y = "mlirops.searchsorted"(%table, %keys) : (tensor<?xf32>, tensor<?xf32>) -> tensor<?xi64>
-  }
-  return
-}
-
-// -----
-
 // It is not taken for the -1 that has the same bits.
 func.func @large_unsigned(%data: tensor<?xf32>, %indices: tensor<?x1xi64>) {
   // expected-error @below {{'index_axis' is 18446744073709551615 : ui64; expected integers that fit in i64}}

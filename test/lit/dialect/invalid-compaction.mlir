@@ -1,9 +1,9 @@
 // RUN: mlirops-opt %s %{errors}
 // Each way for an argwhere, a compress or a get_valid_counts to be ill-formed has its own message.
 
-func.func @bool_input(%x: tensor<?xi1>) {
-  // expected-error @below {{the input has type tensor<?xi1>; expected a ranked tensor}}
-  %y = "mlirops.argwhere"(%x) : (tensor<?xi1>) -> tensor<?x1xi64>
+func.func @bool_input(%x: tensor<?xi4>) {
+  // expected-error @below {{the input has type tensor<?xi4>; expected a ranked tensor}}
+  %y = "mlirops.argwhere"(%x) : (tensor<?xi4>) -> tensor<?x1xi64>
   return
 }
 
@@ -41,9 +41,9 @@ func.func @static_count(%x: tensor<4xf32>) {
 
 // -----
 
-func.func @bool_mask(%mask: tensor<?xi1>, %x: tensor<?xf32>) {
-  // expected-error @below {{the mask has type tensor<?xi1>; expected a ranked tensor}}
-  %y = "mlirops.compress"(%mask, %x) {axis = 0} : (tensor<?xi1>, tensor<?xf32>) -> tensor<?xf32>
+func.func @bool_mask(%mask: tensor<?xi4>, %x: tensor<?xf32>) {
+  // expected-error @below {{the mask has type tensor<?xi4>; expected a ranked tensor}}
+  %y = "mlirops.compress"(%mask, %x) {axis = 0} : (tensor<?xi4>, tensor<?xf32>) -> tensor<?xf32>
   return
 }
 

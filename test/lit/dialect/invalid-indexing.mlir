@@ -1,9 +1,9 @@
 // RUN: mlirops-opt %s %{errors}
 // Each way for a gather or a scatter to be ill-formed has its own message.
 
-func.func @bool_data(%data: tensor<?xi1>, %indices: tensor<1x?xi64>) {
-  // expected-error @below {{'data' has type tensor<?xi1>; expected a ranked tensor}}
-  %y = "mlirops.gather_nd"(%data, %indices) {index_rank = 1} : (tensor<?xi1>, tensor<1x?xi64>) -> tensor<?xi1>
+func.func @bool_data(%data: tensor<?xi4>, %indices: tensor<1x?xi64>) {
+  // expected-error @below {{'data' has type tensor<?xi4>; expected a ranked tensor}}
+  %y = "mlirops.gather_nd"(%data, %indices) {index_rank = 1} : (tensor<?xi4>, tensor<1x?xi64>) -> tensor<?xi4>
   return
 }
 

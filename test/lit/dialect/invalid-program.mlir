@@ -136,3 +136,13 @@ func.func @halves(%x: tensor<bf16>) -> tensor<bf16> {
   %both = complex.create %part, %part : complex<bf16>
   return %x : tensor<bf16>
 }
+
+// -----
+
+func.func @in_a_parallel_loop(%table: tensor<?xf32>, %keys: tensor<?xf32>) {
+  scf.forall (%i) in (4) {
+    // expected-error @below {{is inside 'scf.forall'; expected scf.for, scf.if or scf.while}}
+    %y = "mlirops.searchsorted"(%table, %keys) : (tensor<?xf32>, tensor<?xf32>) -> tensor<?xi64>
+  }
+  return
+}

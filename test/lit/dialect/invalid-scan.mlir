@@ -61,13 +61,13 @@ func.func @unranked(%x: tensor<*xf32>) {
 
 // -----
 
-func.func @bits(%x: tensor<?xi1>) {
-  // expected-error @below {{the input has type tensor<?xi1>; expected a ranked tensor of i8 to i64}}
+func.func @bits(%x: tensor<?xi4>) {
+  // expected-error @below {{the input has type tensor<?xi4>; expected a ranked tensor of i8 to i64}}
   %y = "mlirops.scan"(%x) ({
   ^bb0(%a: i1, %b: i1):
     %c = arith.addi %a, %b : i1
     vector.yield %c : i1
-  }) {axis = 0} : (tensor<?xi1>) -> tensor<?xi1>
+  }) {axis = 0} : (tensor<?xi4>) -> tensor<?xi4>
   return
 }
 

@@ -7,7 +7,6 @@ from contextlib import contextmanager
 
 from mlir.dialects import arith
 
-from mlirops.dialect.radix import DIGIT_BITS
 from mlirops.dialect.scan import offsets_of
 from mlirops.dialect.sort import Sort
 from mlirops.emit import control, gpu, tensors, types
@@ -16,6 +15,7 @@ from mlirops.emit.scalar import Index, Scalar, call_math, constant, index, selec
 from mlirops.emit.types import Value
 from mlirops.passes.cuda.tuning import TUNING
 
+DIGIT_BITS = 8
 _DIGITS = 1 << DIGIT_BITS
 
 Key = Callable[[Scalar], Scalar]

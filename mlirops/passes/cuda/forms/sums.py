@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
-from mlirops.dialect.collapse_sum import SHRINK, CollapseSum, Passes, Terms, mended, real_type
-from mlirops.dialect.sum_terms import Adder, is_not_finite
 from mlirops.emit import control, gpu, structured, tensors, types
 from mlirops.emit.scalar import Scalar, constant
 from mlirops.emit.types import Value
+from mlirops.passes.variants.sum_passes import SHRINK, BlockedSum, Passes, Terms, mended, real_type
+from mlirops.passes.variants.sum_terms import Adder, is_not_finite
 
 
-class Sum(CollapseSum):
+class Sum(BlockedSum):
     def columns_per_task(self) -> int:
         return gpu.lanes_for([tensors.element_type(self.operation.result)])
 

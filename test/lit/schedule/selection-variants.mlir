@@ -1,4 +1,4 @@
-// RUN: mlirops-opt %s --split-input-file --mlirops-expand | FileCheck %s
+// RUN: mlirops-opt %s --split-input-file %{to-variants} | FileCheck %s
 
 // Tiles are counted, the counts are scanned, and only then is the result allocated and filled.
 // CHECK-LABEL: func.func private @argwhere(

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from mlir import ir
 from mlir.dialects import complex as complex_
 
+from mlirops.dialect.collapse_sum import parts_of
 from mlirops.emit import rewrite, types
 from mlirops.emit.scalar import Scalar, select
 
@@ -17,22 +18,16 @@ def add(a: Scalar, b: Scalar) -> Scalar:
     return Scalar(complex_.add(a.value, b.value)) if types.is_complex(a.type) else a + b
 
 
-def parts(number: Scalar) -> list[Scalar]:
-    if not types.is_complex(number.type):
-        return [number]
-    return [Scalar(complex_.re(number.value)), Scalar(complex_.im(number.value))]
-
-
 def on_parts(function: Callable[..., Scalar], *numbers: Scalar) -> Scalar:
     """`function` of real numbers, or of the real and the imaginary parts of complex ones."""
-    results = [function(*each) for each in zip(*map(parts, numbers))]
+    results = [function(*each) for each in zip(*map(parts_of, numbers))]
     if len(results) == 1:
         return results[0]
     return Scalar(complex_.create_(numbers[0].type, *(each.value for each in results)))
 
 
 def is_not_finite(number: Scalar) -> Scalar:
-    return functools.reduce(add, (part - part for part in parts(number))).is_nan()
+    return functools.reduce(add, (part - part for part in parts_of(number))).is_nan()
 
 
 class Adder(NamedTuple):

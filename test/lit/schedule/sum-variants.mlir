@@ -1,4 +1,4 @@
-// RUN: mlirops-opt %s --split-input-file --mlirops-expand | FileCheck %s
+// RUN: mlirops-opt %s --split-input-file %{to-variants} | FileCheck %s
 
 // Which dims are summed is found at run time, so a loop runs passes of one function.
 // CHECK-LABEL: func.func @any_dims

@@ -1,10 +1,10 @@
-// RUN: mlirops-opt %s --split-input-file --mlirops-expand | FileCheck %s
+// RUN: mlirops-opt %s --split-input-file %{to-variants} | FileCheck %s
 
 // Each digit takes a count, a scan and a scatter. The last axis needs no transposition.
 // CHECK-LABEL: func.func @last_axis
 // CHECK-NOT:   linalg.generic
 // CHECK:       call @sort(
-// CHECK:       func.func private @radix_sort(
+// CHECK:       func.func private @sort(
 // CHECK:       scf.for %
 // CHECK:         scf.forall
 // CHECK:         call @scan(

@@ -6,11 +6,11 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from mlirops.dialect.sum_terms import Adder, add
 from mlirops.emit import control, structured, tensors, types
 from mlirops.emit.scalar import Index, Scalar, constant, select
 from mlirops.emit.tensors import Window
 from mlirops.emit.types import Value
+from mlirops.passes.variants.sum_terms import Adder, add
 
 BLOCK = 16  # terms that are added one after another
 RUNS_AT_ONCE = 8
