@@ -169,7 +169,8 @@ def _opened(value: Any) -> Any:
 def _progress(error: Exception) -> list[int]:
     """How far the user's code had come."""
     frames = traceback.walk_tb(error.__traceback__)
-    return [line for frame, line in frames if not refusals.is_ours(frame)]
+    places = [(x.f_code.co_filename, line) for x, line in frames if not refusals.is_ours(x)]
+    return [line for file, line in places if file == places[0][0]]
 
 
 def _watched(attempt: _Attempt, watch: Watch, failures: list[Exception]) -> Recording | None:
@@ -204,7 +205,7 @@ def _unwatched(attempt: _Attempt, shared: list[Array], failures: list[Exception]
     try:
         recording, trace = attempt.unwatched(), weakref.ref(attempt.trace)
     except ArgumentTypeError as error:  # it may be one that a watched function gets past
-        raise max([error, *reversed(failures)], key=_progress) from None
+        raise max([*reversed(failures), error], key=_progress) from None
     _refuse_texts(attempt, False)
     code = getattr(attempt.function, "__code__", None)
     place = code and (code, code.co_firstlineno)

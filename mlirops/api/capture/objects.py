@@ -14,6 +14,7 @@ from mlirops.api.capture.guards import Source
 from mlirops.api.capture.proxies import behind, is_proxy
 from mlirops.api.capture.trust import C_METHODS, MISSING, class_entry
 from mlirops.api.symbolic import Traced
+from mlirops.runtime import arrays
 
 if TYPE_CHECKING:
     from mlirops.api.capture.watch import Watch
@@ -150,6 +151,8 @@ class Watched:
         return self.watch.view(value, guards.attribute(source, name))
 
     def special(self, name: str, /, *given: Any, **named: Any) -> Any:
+        if self.is_opaque and any(isinstance(each, Traced) for each in given):
+            arrays.as_plain_array(self.real, "a constant")  # says why they cannot meet
         self.touched()
         return self.bound(name)(*given, **named)
 
