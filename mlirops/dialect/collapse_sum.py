@@ -13,6 +13,7 @@ from mlirops.dialect.require import require
 from mlirops.emit import control, structured, tensors, types
 from mlirops.emit.scalar import Index, Scalar, constant, index, select
 from mlirops.emit.types import Value
+from mlirops.errors import overflow_message
 
 
 class CollapseSum(Op):
@@ -113,6 +114,6 @@ def require_sums_fit(sums: Value, is_unsigned: bool) -> None:
     dtype, least = ("uint32", 0) if is_unsigned else ("int32", -(1 << 31))
     require(
         ~structured.any_of([sums], lambda total: (total - least >> 32).ne(0)),
-        f"collapse_sum: a sum does not fit in {dtype}; pass a wider `dtype`, or {dtype} to wrap",
+        overflow_message("collapse_sum", "sum", dtype),
         error="overflow",
     )

@@ -11,7 +11,7 @@ import numpy as np
 
 from mlirops.api import sums
 from mlirops.dtypes import Array, DType
-from mlirops.errors import RangeError
+from mlirops.errors import RangeError, overflow_message
 from mlirops.frontends.dask import chunks
 from mlirops.frontends.dask.calls import Call
 from mlirops.frontends.dask.tasks import Place, Task, Tasks, elementwise, places, run, task
@@ -92,9 +92,7 @@ def _add(a: _Sum, b: _Sum) -> _Sum:
 def _finished(plan: sums.SumPlan, total: _Sum) -> Array:
     value, dtype = total.value, plan.dtype
     if plan.is_checked and not run(_all_fit, [value.reshape(-1)], dtype)[0]:
-        raise RangeError(
-            f"collapse_sum: a sum does not fit in {dtype}; pass a wider `dtype`, or {dtype} to wrap"
-        )
+        raise RangeError(overflow_message("collapse_sum", "sum", dtype))
     return _converted(
         value if total.shrunk is None else _on_reals(_mend, value, total.shrunk), dtype
     )
