@@ -202,3 +202,8 @@ def test_a_root_by_an_exponent_that_is_an_argument():
         with np.errstate(invalid="ignore"):
             assert_same(power(x, p), x**p)
         assert np.signbit(power(x, p)[1]) == (p == 0.5)
+
+
+def test_a_ufunc_that_is_not_associative_accumulates_in_order():
+    function = lambda x: (np.subtract.accumulate(x), np.divide.accumulate(x % 3 + 1))  # noqa: E731
+    assert_same(mo.jit(function)(np.arange(500)), function(np.arange(500)))

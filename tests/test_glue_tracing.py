@@ -104,7 +104,7 @@ def set_shape(x):
         (lambda x: x @ x.T, TypeError, "np.matmul is not supported"),
         (lambda x: np.linalg.norm(x), TypeError, "np.linalg.norm is not supported"),
         (lambda x: np.add.at(x, 0, 1), TypeError, "mo.scatter_nd"),
-        (lambda x: np.subtract.accumulate(x), TypeError, "not associative"),
+        (lambda x: np.gcd.accumulate(x), TypeError, "not supported"),
         (lambda x: x.sum(where=x > 0), TypeError, "takes only"),
         (lambda x: x.item(), TypeError, "x.item is not supported"),
         (lambda x: assign(x), TypeError, "mo.scatter_nd"),

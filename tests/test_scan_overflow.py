@@ -169,3 +169,9 @@ def test_gpu(number):
     combine, dtype, *options = case = CASES[number]
     program = compiled(scanner(combine, *options), (2, dtype), target="cuda")
     assert_exact(program, [(3, 5), (3, 700), (2, 20_000)], *case)
+
+
+@pytest.mark.parametrize("ufunc", [np.add, np.multiply])
+def test_numpys_name_for_a_combiner_is_checked_too(ufunc):
+    with pytest.raises(OverflowError, match="pass a wider `dtype`"):
+        mo.scan(ufunc, np.full(3, 2**30, "int32"))

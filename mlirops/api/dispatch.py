@@ -99,8 +99,6 @@ _REDUCTIONS = {
     np.logical_and: "all",
 }
 
-_ASSOCIATIVE = np.logical_and, np.logical_or, np.logical_xor, np.fmax, np.fmin
-
 _ADVICE = {
     **dict.fromkeys(
         "matmul dot vdot inner einsum tensordot convolve correlate".split(),
@@ -194,7 +192,6 @@ def _spelled(items: tuple[Any, ...]) -> Any:
 
 
 def _accumulate(numpy: np.ufunc, array: Traced, axis: int = 0, dtype: Any = None) -> Any:
-    """Only an associative ufunc can be regrouped."""
     op = f"np.{numpy.__name__}.accumulate"
     axis = options.axis_of(op, axis, array.ndim)
     if numpy is np.logaddexp:
@@ -204,9 +201,9 @@ def _accumulate(numpy: np.ufunc, array: Traced, axis: int = 0, dtype: Any = None
         dtype = reductions.summed_as(op, array, dtype)
     if numpy.__name__.startswith("logical_"):
         array, dtype = array.astype(bool), None
+    elif dtype is None and numpy.nin == 2 and not dtypes.is_time(array.dtype):
+        dtype = numpy.resolve_dtypes((None, array.dtype, None), reduction=True)[-1]
     known = {ufunc: combine for combine, ufunc in combiners.UFUNCS.items()}
-    if numpy not in known and numpy not in _ASSOCIATIVE:
-        raise ArgumentTypeError(f"{op} is not associative; write mo.scan with a combiner that is")
     return scans.scan(known.get(numpy, numpy), array, axis, dtype=dtype)
 
 
@@ -243,7 +240,7 @@ def ufunc(numpy: np.ufunc, method: str, given: Sequence[Any], named: dict[str, A
         return NotImplemented
     name = numpy.__name__
     what = f"np.{name}" if method == "__call__" else f"np.{name}.{method}"
-    if method == "accumulate":
+    if method == "accumulate" and element.is_supported(numpy):
         return _call(what, functools.partial(_accumulate, numpy), *given, **named)
     if method == "reduce" and numpy in _REDUCTIONS:
         return _call(what, _FUNCTIONS[_REDUCTIONS[numpy]], *given, **{"axis": 0} | named)

@@ -189,6 +189,8 @@ def _scan(
             shapes = f"{inputs[0].shape} and {other.shape}"
             raise ArgumentError(f"{op}: `x` has arrays of shapes {shapes}; expected one shape")
 
+    if not on_tuples and inputs[0].dtype.kind in "iu":  # NumPy's names for "add" and "mul"
+        combine = "add" if combine is np.add else "mul" if combine is np.multiply else combine
     library, count = operands.library_among(given), len(inputs)
     columns = [
         _column(
