@@ -4,20 +4,19 @@ import importlib
 from types import ModuleType
 
 from mlirops.api.building import build
-from mlirops.api.glue.creation import arange, full, ones, zeros
-from mlirops.api.glue.subscripts import take
-from mlirops.api.indexing import gather_nd, scatter_nd
+from mlirops.api.functions import arange, full, ones, take, zeros
 from mlirops.api.jit import jit
 from mlirops.api.program import Program, compile
-from mlirops.api.scans import cummax, cummin, cumprod, cumsum, exclusive_scan, logcumsumexp, scan
-from mlirops.api.searches import bucketize, digitize, searchsorted
-from mlirops.api.selections import argwhere, compress, get_valid_counts, nonzero
-from mlirops.api.sorts import argsort, sort, unique
-from mlirops.api.sums import collapse_sum, collapse_sum_like
-from mlirops.api.symbolic import Tensor
 from mlirops.errors import CompileError, Error
-from mlirops.runtime.spares import release_memory
+from mlirops.ops.indexing import gather_nd, scatter_nd
+from mlirops.ops.scans import cummax, cummin, cumprod, cumsum, exclusive_scan, logcumsumexp, scan
+from mlirops.ops.searches import bucketize, digitize, searchsorted
+from mlirops.ops.selections import argwhere, compress, get_valid_counts, nonzero
+from mlirops.ops.sorts import argsort, sort, unique
+from mlirops.ops.sums import collapse_sum, collapse_sum_like
+from mlirops.runtime.caching_allocator import release_memory
 from mlirops.runtime.threads import get_num_threads, set_num_threads
+from mlirops.trace.tracers import Tensor
 
 __version__ = "0.1.0"
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from numpy import exceptions
 
-# While a function is traced: what notes an error that it must not catch. See `api.refusals`.
+# While a function is traced: what notes an error that it must not catch. See `trace.refusals`.
 on_refusal: ContextVar[Callable[[Exception], None] | None] = ContextVar("on_refusal", default=None)
 
 

@@ -57,16 +57,16 @@ def _restore_thread_count():
 
 @pytest.fixture
 def compilations(monkeypatch):
-    from mlirops.api import compiler
+    from mlirops.compiler import lowering
 
-    seen, compile_source = [], compiler.compile_source
+    seen, compile_source = [], lowering.compile_source
 
     def count(source):
         seen.append(source)
         return compile_source(source)
 
     monkeypatch.setenv("MLIROPS_CACHE_MIB", "0")
-    monkeypatch.setattr(compiler, "compile_source", count)
+    monkeypatch.setattr(lowering, "compile_source", count)
     return seen
 
 

@@ -22,9 +22,10 @@ import numpy as np
 import mlirops as mo
 from benchmarks import workloads
 from mlirops import dialect
-from mlirops.api import rehearsal
+from mlirops.compiler import sandbox
 from mlirops.emit.context import parse
-from mlirops.passes import driver, schedule
+from mlirops.passes import driver
+from mlirops.passes.common import schedule
 
 ROOT = Path(__file__).parents[1]
 OUTCOMES = "fault", "refused", "raised", "ran"
@@ -249,7 +250,7 @@ def _outcome_in_child(given, rehearsed):
         return OUTCOMES[status - 100] if status > 100 else f"fault (exit status {status})"
     try:
         if not rehearsed:
-            rehearsal.rehearse = lambda _: None
+            sandbox.rehearse = lambda _: None
             os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
         held = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
         resource.setrlimit(resource.RLIMIT_AS, (held + (2 << 30),) * 2)

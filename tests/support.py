@@ -19,8 +19,11 @@ from hypothesis import strategies as st
 import mlirops as mo
 from mlirops import dialect, dtypes
 from mlirops.emit import types
-from mlirops.passes import tuning
-from mlirops.passes.variants import compaction, radix, scan_chain, sum_blocks, sum_passes
+from mlirops.passes.common import sum_blocks, sum_passes
+from mlirops.passes.cpu import tuning
+from mlirops.passes.cpu.scan import look_back
+from mlirops.passes.cpu.selection import compaction
+from mlirops.passes.cpu.sort import radix
 
 INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
 FLOATS = ["float16", "bfloat16", "float32", "float64"]
@@ -177,7 +180,7 @@ def scan_tiles(*state):
     """The lanes of a vector and the elements of a chunk, for a state of these dtypes."""
     with dialect.context():
         held = [types.storage(dtypes.accumulator(np.dtype(each))) for each in state]
-        chunk = scan_chain.chunk_elements(SimpleNamespace(state=held), TUNING)
+        chunk = look_back.chunk_elements(SimpleNamespace(state=held), TUNING)
         return tuning.host().lanes(held), chunk
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from mlirops.api import nests
+from mlirops.api import pytrees
 from mlirops.dtypes import Array
 from mlirops.runtime import arrays
 
@@ -44,14 +44,14 @@ class Arguments:
         self._are_values: list[bool] = []
         self._given = positional, keywords
         try:
-            self._outline = nests.split(self._given, nests.is_argument_nest, self._take)
+            self._treedef = pytrees.split(self._given, pytrees.is_argument_nest, self._take)
         except RecursionError:
             arrays.refuse_deep(self._given, f"{name}: an argument")
             raise
-        self.key = self._outline, tuple(self._are_values)
+        self.key = self._treedef, tuple(self._are_values)
 
     def _take(self, value: Any) -> bool:
-        if nests.is_flag(value):
+        if pytrees.is_flag(value):
             return False
         self._are_values.append(is_value := _is_value(value))
         (self.values if is_value else self.objects).append(value)
@@ -74,7 +74,7 @@ class Arguments:
             return nest
 
         leaves = (next(sources[is_value]) for is_value in self._are_values)
-        positional, keywords = nests.join(self._outline, leaves, made)
+        positional, keywords = pytrees.join(self._treedef, leaves, made)
         result = function(*positional, **keywords)
         edits: Edits = {}
         for number, (nest, before) in enumerate(copies):
@@ -100,7 +100,7 @@ class Arguments:
 
 def _editable_in(value: Any) -> Iterable[Any]:
     """In the order in which `nests.join` makes them."""
-    if nests.is_argument_nest(value):
+    if pytrees.is_argument_nest(value):
         for item in value.values() if isinstance(value, dict) else value:
             yield from _editable_in(item)
         if not isinstance(value, tuple):

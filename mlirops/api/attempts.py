@@ -13,18 +13,19 @@ from typing import Any
 
 import numpy as np
 
-from mlirops.api import nests, operands, refusals
+from mlirops.api import pytrees
 from mlirops.api.arguments import NUMBERS, Arguments
-from mlirops.api.capture import leaks, live
-from mlirops.api.capture.guards import Guard, Source
-from mlirops.api.capture.proxies import Unwatchable, behind, is_proxy
-from mlirops.api.capture.watch import DETAILS, Detail, Watch
-from mlirops.api.graph import Formula, Graph
-from mlirops.api.recording import Trace
-from mlirops.api.symbolic import Dim, Tensor, Traced
 from mlirops.dtypes import Array
 from mlirops.errors import ArgumentTypeError
 from mlirops.runtime import arrays, libraries
+from mlirops.trace import operands, refusals
+from mlirops.trace.capture import leaks, live
+from mlirops.trace.capture.guards import Guard, Source
+from mlirops.trace.capture.proxies import Unwatchable, behind, is_proxy
+from mlirops.trace.capture.watch import DETAILS, Detail, Watch
+from mlirops.trace.graph import Formula, Graph
+from mlirops.trace.recorder import Trace
+from mlirops.trace.tracers import Dim, Tensor, Traced
 
 _MOST_HIDDEN = 192  # a program has at most 256 arguments and results
 
@@ -33,7 +34,7 @@ class Recording:
     """A graph, and what a later call must have in common with this one to be served by it."""
 
     graph: Graph
-    outline: Any  # of the result, and of the edits if there are any
+    treedef: Any  # of the result, and of the edits if there are any
 
     def __init__(self, values: list[Any], inputs: list[Array]) -> None:
         self.inputs = list(inputs)  # the hidden ones follow
@@ -41,8 +42,8 @@ class Recording:
         self.guard: Guard | None = None  # without one, it serves no other call
         self.shown: list[Array] = []
         self.floats: Mapping[str, Any] = {}
-        self.pinned: dict[int, bytes] = {}
-        self.pinned_dims: dict[tuple[int, int], int] = {}
+        self.specialized: dict[int, bytes] = {}
+        self.specialized_dims: dict[tuple[int, int], int] = {}
         self.assumed_positive: list[tuple[Formula, bool]] = []
         self.checks: list[tuple[int, Callable[[Any, Array], None]]] = []
         self.aliases: list[int] | None = None  # if the function may ask which arrays are one
@@ -65,7 +66,7 @@ class _Attempt:
         self, function: Any, arguments: Arguments, inputs: list[Array], keeps_aliases: bool
     ) -> None:
         self._keeps_aliases = keeps_aliases
-        self._stand_ins: dict[int, Traced] = {}
+        self._tracers: dict[int, Traced] = {}
         self.values = list(arguments.values)  # the hidden ones follow
         self.function, self._arguments = function, arguments
         self.recording = Recording(arguments.values, inputs)
@@ -78,27 +79,27 @@ class _Attempt:
         if library is not libraries.NUMPY and libraries.library_of(value) is library:
             self.trace.library, self.trace.array_type = library, type(value)
 
-    def _describe(self, stand_in: Traced, number: int, value: Any) -> Traced:
+    def _describe(self, tracer: Traced, number: int, value: Any) -> Traced:
         recording, array = self.recording, self.recording.inputs[number]
 
-        def pin() -> Any:
-            recording.pinned[number] = array.tobytes()
+        def specialize() -> Any:
+            recording.specialized[number] = array.tobytes()
             return value
 
-        def pin_dim(axis: int) -> int:
-            return recording.pinned_dims.setdefault((number, axis), array.shape[axis])
+        def specialize_dim(axis: int) -> int:
+            return recording.specialized_dims.setdefault((number, axis), array.shape[axis])
 
-        stand_in.given_as = type(value)
+        tracer.given_as = type(value)
         if isinstance(value, (*NUMBERS, np.generic)):
-            stand_in.pin = pin
+            tracer.specialize = specialize
         if type(value) in NUMBERS:
-            stand_in.weak = type(value)
-        for axis, dim in enumerate(stand_in.shape):
+            tracer.weak = type(value)
+        for axis, dim in enumerate(tracer.shape):
             if isinstance(dim, Dim):
-                dim.pin = functools.partial(pin_dim, axis)
+                dim.specialize = functools.partial(specialize_dim, axis)
         if self._keeps_aliases and array.ndim:
-            return self._stand_ins.setdefault(id(value), stand_in)
-        return stand_in
+            return self._tracers.setdefault(id(value), tracer)
+        return tracer
 
     def add_input(self, value: Any, array: Array, is_static: bool) -> Traced:
         inputs = self.recording.inputs
@@ -109,15 +110,15 @@ class _Attempt:
             self._take_type_from(value)
         inputs.append(array)
         self.values.append(array)
-        stand_in = self.trace.hidden_argument(_type_of(array, is_static))
-        return self._describe(stand_in, len(inputs) - 1, value)
+        tracer = self.trace.hidden_argument(_type_of(array, is_static))
+        return self._describe(tracer, len(inputs) - 1, value)
 
     def run(self, call: Callable[[list[Traced]], Any]) -> Recording:
-        """`call` passes the stand-ins to the function, and gives its result and its edits."""
+        """`call` passes the tracers to the function, and gives its result and its edits."""
         recording, values = self.recording, self._arguments.values
 
-        def traced(*stand_ins: Traced) -> Any:
-            described = [self._describe(x, n, values[n]) for n, x in enumerate(stand_ins)]
+        def traced(*tracers: Traced) -> Any:
+            described = [self._describe(x, n, values[n]) for n, x in enumerate(tracers)]
             result, edits = call(described)
             recording.checks = [(n, check) for n, x in enumerate(described) for check in x.checks]
             recording.removed = {number: removed for number, (_, removed) in edits.items()}
@@ -126,7 +127,7 @@ class _Attempt:
         traced.__name__ = str(getattr(self.function, "__name__", "traced"))
         recording.graph = self.trace.run(traced, list(map(_type_of, recording.inputs)))
         recording.assumed_positive = self.trace.assumed_positive
-        self._stand_ins.clear()
+        self._tracers.clear()
         return recording
 
     def _flattened(self, returned: Any) -> Any:
@@ -139,19 +140,19 @@ class _Attempt:
             self.recording.returns_text |= type(value) is str
             return is_taken
 
-        outline = self.recording.outline = nests.split(
-            returned, nests.is_result_nest, take, _opened
+        treedef = self.recording.treedef = pytrees.split(
+            returned, pytrees.is_result_nest, take, _opened
         )
-        return results[0] if outline is nests.LEAF else results
+        return results[0] if treedef is pytrees.LEAF else results
 
     def watched(self, watch: Watch) -> Recording:
-        def call(stand_ins: list[Traced]) -> Any:
+        def call(tracers: list[Traced]) -> Any:
             function = watch.view(self.function, Source("function", "the function"))
             objects = [
                 watch.view(each, watch.guards.read(f"objects[{n}]", type(each).__name__))
                 for n, each in enumerate(self._arguments.objects)
             ]
-            return self._arguments.passed_to(function, stand_ins, objects, watch.own)
+            return self._arguments.passed_to(function, tracers, objects, watch.own)
 
         with watch.active():
             return self.run(call)
@@ -212,7 +213,7 @@ def _unwatched(attempt: _Attempt, shared: list[Array], failures: list[Exception]
     if before != [array.tobytes() for array in shared]:
         refusals.raise_at(place, "the function changes an argument by another name; pass a copy")
     del attempt.trace
-    for generation in range(3):  # the trace lives on only if a stand-in was left somewhere
+    for generation in range(3):  # the trace lives on only if a tracer was left somewhere
         if trace() is not None:
             gc.collect(generation)
     if trace() is not None:
@@ -243,9 +244,9 @@ class _Search:
                         return self.watched(details, floats, True)
                     return recording
                 self._note_shared(attempt.recording.inputs[len(self._inputs) :])
-                # A stand-in that comes from captured arrays is gone once their values are shown.
+                # A tracer that comes from captured arrays is gone once their values are shown.
                 changes = watch.changes.values()
-                leak = next((x for x in changes if leaks.holds_stand_in(x.value)), None)
+                leak = next((x for x in changes if leaks.holds_tracer(x.value)), None)
                 if leak and not watch.hidden:
                     leaks.refuse(f"in `{leak.label}`", leak.place)
                 if not leak and (changes or watch.has_given_up):

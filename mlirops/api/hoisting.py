@@ -12,16 +12,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mlirops import abi
-from mlirops.api import tape
-from mlirops.api.building import module_of
-from mlirops.api.graph import HIDDEN_ARGUMENT, Graph, Step
-from mlirops.api.program import Program, cached
+from mlirops.api.program import Program
+from mlirops.compiler.store import find_or_build
 from mlirops.dtypes import Array
+from mlirops.ops.emission import module_of
+from mlirops.trace import scalar_expr
+from mlirops.trace.graph import HIDDEN_ARGUMENT, Graph, Step
 
 _MOST_PROGRAMS = 64
 _MOST_ARRAYS = 256  # arguments and results of a program
 
-# The number of a step, and of a step on its tape if the constant is there.
+# The number of a step, and of a step on its expression if the constant is there.
 Place = tuple[int, int | None]
 
 
@@ -39,7 +40,7 @@ def _constants(graph: Graph) -> Iterator[tuple[Place, Array]]:
 def _skeleton(graph: Graph, target: str) -> str:
     """Tells graphs apart by all but their `_constants` and locations."""
 
-    def blank(step: Step) -> Any:
+    def init(step: Step) -> Any:
         step = step._replace(file="", line=0)
         if step.emitter == "shapes.constant":
             return step._replace(options=())
@@ -48,11 +49,11 @@ def _skeleton(graph: Graph, target: str) -> str:
         op, played, shape = step.options
         return step._replace(options=(op, shape, played.results, [x[:3] for x in played.steps]))
 
-    return repr((target, graph._replace(steps=tuple(map(blank, graph.steps)))))
+    return repr((target, graph._replace(steps=tuple(map(init, graph.steps)))))
 
 
-def _taking(played: tape.Tape, constants: list[int]) -> tape.Tape:
-    """A tape whose last arguments give the values of these of its steps."""
+def _taking(played: scalar_expr.ScalarExpr, constants: list[int]) -> scalar_expr.ScalarExpr:
+    """An expression whose last arguments give the values of these of its steps."""
     first, added = len(played.arguments), len(constants)
 
     def moved(numbers: tuple[int, ...]) -> tuple[int, ...]:
@@ -60,9 +61,9 @@ def _taking(played: tape.Tape, constants: list[int]) -> tape.Tape:
 
     steps = [each._replace(operands=moved(each.operands)) for each in played.steps]
     for argument, number in enumerate(constants, first):
-        steps[number] = tape.Step("cast", steps[number].dtype, (argument,), b"")
+        steps[number] = scalar_expr.Step("cast", steps[number].dtype, (argument,), b"")
     taken = *played.arguments, *(steps[number].dtype for number in constants)
-    return tape.Tape(taken, tuple(steps), moved(played.results))
+    return scalar_expr.ScalarExpr(taken, tuple(steps), moved(played.results))
 
 
 def hoisted(graph: Graph, constants: dict[Place, Array]) -> Graph:
@@ -123,7 +124,9 @@ class Programs:
         if known is None or len(varying) > len(constants) - len(known.compiled_in):
             whole = hoisted(graph, taken)
             compiled_in = {p: x.tobytes() for p, x in constants.items() if p not in taken}
-            known = _Known(compiled_in, cached(whole, lambda: module_of(whole), target))
+            known = _Known(
+                compiled_in, Program(find_or_build(whole, lambda: module_of(whole), target))
+            )
         self._known[skeleton] = known
         for oldest in list(self._known)[:-_MOST_PROGRAMS]:
             self._known.pop(oldest, None)

@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 
 from mlirops import dtypes
-from mlirops.api import handover, operands, recording
 from mlirops.api.arguments import Arguments, plain
-from mlirops.api.program import target_for
-from mlirops.api.recording import Trace
-from mlirops.api.symbolic import StandIn
-from mlirops.api.variants import MISS, Variants
+from mlirops.api.specializations import MISS, Specializations
 from mlirops.errors import ArgumentTypeError
+from mlirops.ops import dispatch
 from mlirops.runtime import arrays, libraries
+from mlirops.runtime.arrays import target_for
+from mlirops.trace import operands, recorder
+from mlirops.trace.tracers import Recorder, Tracer
 
 
 @arrays.refuses_deep("jit: `function`")
@@ -36,21 +36,21 @@ def jit(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _jit(function: Callable[..., Any], name: str) -> Callable[..., Any]:
-    variants = Variants()
+    specializations = Specializations()
 
     @functools.wraps(function)
     def compiled(*positional: Any, **keywords: Any) -> Any:
-        if handover.is_traced_by_torch():
-            return handover.between_graphs(compiled, positional, keywords)
-        if (outer := recording.current.get()) is not None:
+        if dispatch.is_traced_by_torch():
+            return dispatch.between_graphs(compiled, positional, keywords)
+        if (outer := recorder.current.get()) is not None:
             return _inlined(outer, function, Arguments(name, positional, keywords))
         key, values, inputs, objects = plain(
             (*positional, *keywords.values()) if keywords else positional
         )
         if keywords:
             key = key, *keywords
-        for variant in variants.by_key.get(key, ()):
-            if (result := variant.serve(function, values, inputs, objects)) is not MISS:
+        for specialization in specializations.by_key.get(key, ()):
+            if (result := specialization.serve(function, values, inputs, objects)) is not MISS:
                 return result
         arguments = Arguments(name, positional, keywords)
         if (trace := operands.trace_among(name, arguments.values)) is not None:
@@ -58,8 +58,8 @@ def _jit(function: Callable[..., Any], name: str) -> Callable[..., Any]:
         if len(values) == len(arguments.values) and _are_same(objects, arguments.objects):
             for array in inputs:
                 dtypes.of(array, f"{name}: an argument")
-            return variants.trace(key, function, arguments, inputs)
-        return _call(function, name, variants, arguments)
+            return specializations.trace(key, function, arguments, inputs)
+        return _call(function, name, specializations, arguments)
 
     return compiled
 
@@ -68,7 +68,7 @@ def _are_same(some: list[Any], others: list[Any]) -> bool:
     return list(map(id, some)) == list(map(id, others))
 
 
-def _inlined(trace: Trace, function: Callable[..., Any], arguments: Arguments) -> Any:
+def _inlined(trace: Recorder, function: Callable[..., Any], arguments: Arguments) -> Any:
     """A function that is being traced takes this one in."""
     values = [trace.lift(x) if getattr(x, "ndim", 0) else x for x in arguments.values]
     result, edits = arguments.passed_to(function, values, arguments.objects)
@@ -76,7 +76,9 @@ def _inlined(trace: Trace, function: Callable[..., Any], arguments: Arguments) -
     return result
 
 
-def _call(function: Callable[..., Any], name: str, variants: Variants, arguments: Arguments) -> Any:
+def _call(
+    function: Callable[..., Any], name: str, specializations: Specializations, arguments: Arguments
+) -> Any:
     """For containers, and arrays of other types than NumPy's own."""
     what, values = f"{name}: an argument", arguments.values
     inputs = [arrays.as_plain_array(value, what) for value in values]
@@ -84,17 +86,17 @@ def _call(function: Callable[..., Any], name: str, variants: Variants, arguments
         (type(value), x.dtype, *[n == 1 for n in x.shape]) for x, value in zip(inputs, values)
     )
     key = Arguments, arguments.key, types, operands.library_among(values), target_for(inputs)
-    for variant in variants.by_key.get(key, ()):
-        result = variant.serve(function, values, inputs, arguments.objects, arguments)
+    for specialization in specializations.by_key.get(key, ()):
+        result = specialization.serve(function, values, inputs, arguments.objects, arguments)
         if result is not MISS:
             return result
-    return variants.trace(key, function, arguments, inputs)
+    return specializations.trace(key, function, arguments, inputs)
 
 
 def _values_of(value: Any, what: str) -> Any:
     """An op uses no method of a container, so it takes those that `jit` refuses."""
     kind = type(value)
-    is_container = hasattr(kind, "__array__") and not issubclass(kind, np.generic | StandIn)
+    is_container = hasattr(kind, "__array__") and not issubclass(kind, np.generic | Tracer)
     is_read = is_container and libraries.library_of(value) is libraries.NUMPY
     return arrays.as_array(value, what) if is_read else value
 
@@ -107,10 +109,10 @@ def also_eager(name: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
         traced = arrays.refuses_deep(f"{name}: an argument")(function)
 
         @functools.wraps(function)
-        def either(*positional: Any, **keywords: Any) -> Any:
+        def wrapper(*positional: Any, **keywords: Any) -> Any:
             given = [_values_of(each, f"{name}: an argument") for each in positional]
-            return (compiled if recording.current.get() is None else traced)(*given, **keywords)
+            return (compiled if recorder.current.get() is None else traced)(*given, **keywords)
 
-        return either
+        return wrapper
 
     return decorate

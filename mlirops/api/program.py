@@ -11,15 +11,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mlirops import dtypes
-from mlirops.api import building, handover, operands, options, packing
-from mlirops.api.compiled import Compiled, Source, find_or_compile
-from mlirops.api.symbolic import Tensor
+from mlirops.compiler import packing
+from mlirops.compiler.artifacts import Compiled, Source
+from mlirops.compiler.store import find_or_compile, text_of
 from mlirops.dtypes import Array
 from mlirops.errors import ArgumentError, ArgumentTypeError
-from mlirops.runtime import arrays, keys, libraries
-from mlirops.runtime.cuda.arrays import DeviceArray
+from mlirops.ops import dispatch, emission
+from mlirops.runtime import arrays, libraries
 from mlirops.runtime.locks import import_late
-from mlirops.runtime.stacks import on_a_large_stack
+from mlirops.trace import operands, options
+from mlirops.trace.tracers import Tensor
 
 if TYPE_CHECKING:
     from mlir import ir
@@ -38,12 +39,12 @@ class Program:
     @functools.cached_property
     def stages(self) -> Mapping[str, str]:
         """The program's text after each stage of the pipeline. The last is assembly or PTX."""
-        texts: Mapping[str, str] = import_late("mlirops.api.compiler").stages(self._compiled)
+        texts: Mapping[str, str] = import_late("mlirops.compiler.lowering").stages(self._compiled)
         return texts
 
     @functools.cached_property
     def _shape_function(self) -> Any:
-        return import_late("mlirops.api.compiler").shape_function(self._compiled.source)
+        return import_late("mlirops.compiler.lowering").shape_function(self._compiled.source)
 
     def result_shapes(self, *input_shapes: Sequence[int | None]) -> Any:
         """The shape of each result, nested as a call returns them, without running anything.
@@ -76,7 +77,7 @@ class Program:
                 raise ArgumentTypeError(f"export: `{option}` is {value!r}; expected a str")
         if (source := self._compiled.source).target != "cpu":
             raise ArgumentError(f"export: the program is for {source.target!r}; expected 'cpu'")
-        export = import_late("mlirops.api.export").export
+        export = import_late("mlirops.compiler.export").export
         paths: tuple[Path, Path] = export(source, stem, name or self._signature.name, cpu)
         return paths
 
@@ -125,8 +126,8 @@ class Program:
         return self
 
     def __call__(self, *arguments: Any) -> Any:
-        if handover.is_traced_by_torch():
-            return handover.between_graphs(self.__call__, arguments, {})
+        if dispatch.is_traced_by_torch():
+            return dispatch.between_graphs(self.__call__, arguments, {})
         self._check_count(arguments)
         return run_as(self, operands.library_among(arguments), arguments)
 
@@ -169,17 +170,11 @@ def run_as(program: Program, library: libraries.Library, arguments: Sequence[Any
     return _nest(program._signature.nesting, flat, library.wrap)
 
 
-def target_for(given: Sequence[Any]) -> str:
-    """Work goes to the GPU if any of its arrays is there."""
-    return "cuda" if DeviceArray in map(type, given) else "cpu"
-
-
 def native_function(program: Program) -> Callable[..., Any]:
     """The program without its conversions, as `runtime.bridge` describes it."""
     return program._native
 
 
-@on_a_large_stack
 def _text(name: str, source: Any) -> str:
     if isinstance(source, str):
         return str.__str__(source)  # a subclass is no key
@@ -188,7 +183,7 @@ def _text(name: str, source: Any) -> str:
     if not isinstance(source, ir.Module):
         got = type(source).__name__
         raise ArgumentTypeError(f"compile: `{name}` is a {got}; expected an MLIR module or text")
-    return str(source.operation.get_asm(enable_debug_info=True, print_generic_op_form=True))
+    return text_of(source)
 
 
 @arrays.refuses_deep("compile: an argument")
@@ -205,29 +200,13 @@ def compile(
     source = Source(text, target, None if schedule is None else _text("schedule", schedule))
 
     def make_source() -> Source:
-        if isinstance(module, str) or module not in building.emitted or source.schedule:
-            from mlirops.api import rehearsal
+        if isinstance(module, str) or module not in emission.emitted or source.schedule:
+            from mlirops.compiler import sandbox
 
-            rehearsal.rehearse(source)
+            sandbox.try_out(source)
         return source
 
     return Program(find_or_compile(source, make_source))
-
-
-def cached(key: Any, make_module: Callable[[], ir.Module], target: str) -> Program:
-    """The program that `key` describes. `make_module` runs only if the disk cache lacks it.
-
-    `key` must decide all of the module, with any locations that matter: a hit has those of the
-    module that was stored.
-    """
-
-    def make_source() -> Source:
-        return Source(_text("module", make_module()), target, None)
-
-    try:
-        return Program(find_or_compile((key, target), make_source))
-    except keys.NotAKeyError:  # an option is of a subclass of str, such as an enum
-        return compile(make_module(), target)
 
 
 def unpickle(version: int, *fields: Any) -> Program:

@@ -56,9 +56,9 @@ class GetValidCounts(Op):
 
     @staticmethod
     def counts(batches: Scalar, total: Callable[[Scalar], Scalar]) -> Value:
-        blank = tensors.allocate([batches], counter := types.integer(32))
+        init = tensors.allocate([batches], counter := types.integer(32))
         count = lambda: [total(structured.position(0)).to(counter)]  # noqa: E731
-        return structured.elementwise([], [blank], count)[0]
+        return structured.elementwise([], [init], count)[0]
 
     def _emit(self, boxes: Value, threshold: Value) -> list[Value]:
         batches, length, width = map(index, tensors.shape(boxes))
@@ -81,8 +81,8 @@ class GetValidCounts(Op):
             constant(PADDING, counter), tensors.empty([batches, length], counter)
         )
         [indices] = control.fold(0, batches, [padding], list_batch)
-        blank = tensors.empty([batches, length, width], element)
-        [moved] = structured.generic("bnf", [(indices, "bn")], [(blank, "bnf")], move)
+        init = tensors.empty([batches, length, width], element)
+        [moved] = structured.generic("bnf", [(indices, "bn")], [(init, "bnf")], move)
         counts = self.counts(
             batches, lambda batch: count_of(length, lambda at: is_valid(batch, at))
         )

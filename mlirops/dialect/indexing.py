@@ -180,8 +180,8 @@ class Tuples:
                 row = row * size + (at.min(size - 1) if clips else at)
             return [row if clips else select(self._any_outside(*loaded), NO_ROW, row)]
 
-        blank = tensors.empty([self.count], types.index())
+        init = tensors.empty([self.count], types.index())
         # A plain row is cheap enough to work out one at a time.
         is_plain = not (clips or self._op.get("batch_dims") or self._reader.ops)
         kind = "plain" if is_plain else "computed"
-        return structured.elementwise(self._columns, [blank], row_of, rows=kind)[0]
+        return structured.elementwise(self._columns, [init], row_of, rows=kind)[0]

@@ -146,9 +146,9 @@ class SearchSorted(Op):
 
         loops = "rk"[-len(sizes) :]
         halves = _halves(length)
-        blank = tensors.empty(sizes, order.compared_as)
+        init = tensors.empty(sizes, order.compared_as)
         [bounds] = structured.elementwise(
-            keys, [blank], lambda *at: [bound_of(at).value], bounds=True
+            keys, [init], lambda *at: [bound_of(at).value], bounds=True
         )
         [positions] = structured.generic(
             loops + "s",

@@ -51,8 +51,8 @@ class Sort(Op):
     def _emit(self, rows: Value) -> list[Value]:
         """A merge sort of each row's places. A pass goes from one half of `places` to the other."""
         count, length = map(index, tensors.shape(rows))
-        blank = tensors.empty([2, count, length], types.index())
-        [places] = structured.elementwise([], [blank], lambda: [structured.position(2)])
+        init = tensors.empty([2, count, length], types.index())
+        [places] = structured.elementwise([], [init], lambda: [structured.position(2)])
         passes = (length.max(1) - 1).bit_length()
 
         def merge(number: Scalar, row: Scalar, start: Scalar, places: Value) -> list[Value]:
@@ -88,8 +88,8 @@ class Sort(Op):
             place = tensors.load(places, passes & 1, row, structured.position(1))
             return [tensors.load(rows, row, place), place.to(types.integer(64))][: len(held)]
 
-        blanks = [tensors.allocate([count, length], each) for each in held]
-        return list(map(tensors.flatten, structured.elementwise([], blanks, result)))
+        inits = [tensors.allocate([count, length], each) for each in held]
+        return list(map(tensors.flatten, structured.elementwise([], inits, result)))
 
 
 def _swap_dims(array: Value, a: int, b: int) -> Value:
@@ -98,7 +98,7 @@ def _swap_dims(array: Value, a: int, b: int) -> Value:
     loops, sizes = structured.loops_of(array), tensors.shape(array)
     swapped = list(loops)
     swapped[a], swapped[b], sizes[a], sizes[b] = loops[b], loops[a], sizes[b], sizes[a]
-    blank = tensors.empty(sizes, tensors.element_type(array))
+    init = tensors.empty(sizes, tensors.element_type(array))
     return structured.generic(
-        loops, [(array, swapped)], [(blank, loops)], lambda given, _: [given], map=True
+        loops, [(array, swapped)], [(init, loops)], lambda given, _: [given], map=True
     )[0]

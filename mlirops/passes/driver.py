@@ -11,7 +11,7 @@ from mlirops.dialect import runnable
 from mlirops.emit import rewrite
 from mlirops.emit.context import error_at, run_upstream, upstream_errors
 from mlirops.errors import ArgumentTypeError, CompileError, Diagnostic, Error
-from mlirops.passes import schedule
+from mlirops.passes.common import schedule
 from mlirops.passes.pipeline import CPU_STAGES, CUDA_STAGES, PASSES, PIPELINES, STAGES
 
 _ON_BUFFERS = [*CPU_STAGES["kernels"], *CPU_STAGES["host"]]

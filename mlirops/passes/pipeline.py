@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from mlir import ir
 
-from mlirops.passes import (
+from mlirops.passes.common import (
     bfloat16,
     bufferize,
     c_interface,
@@ -17,20 +17,23 @@ from mlirops.passes import (
     flip_transfers,
     fuse,
     lifetimes,
+    reshapes,
+    schedule,
+    signed_strides,
+    to_linalg,
+    to_llvm,
+)
+from mlirops.passes.cpu import (
+    default_schedule,
     masked_stores,
     outline,
     overrun_rows,
-    reshapes,
-    schedule,
-    shuffle_scans,
-    signed_strides,
+    specialize,
     streaming,
-    sum_lanes,
-    to_linalg,
-    to_llvm,
-    variants,
     vector_maps,
 )
+from mlirops.passes.cpu.scan import shuffles
+from mlirops.passes.cpu.sums import sum_lanes
 from mlirops.passes.cuda import (
     accesses,
     forms,
@@ -50,11 +53,11 @@ PASSES: dict[str, Callable[[ir.Module], None]] = {
     "mlirops-verify": expand.verify,
     "mlirops-fuse": fuse.fuse,
     "mlirops-expand": expand.expand,
-    "mlirops-specialize": variants.specialize,
-    "mlirops-schedule": schedule.attach_default,
+    "mlirops-specialize": specialize.specialize,
+    "mlirops-schedule": default_schedule.attach_default,
     "mlirops-apply-schedule": schedule.apply,
     "mlirops-bufferize": bufferize.bufferize,
-    "mlirops-shuffle-scans": shuffle_scans.shuffle_scans,
+    "mlirops-shuffle-scans": shuffles.shuffle_scans,
     "mlirops-sum-lanes": sum_lanes.sum_in_lanes,
     "mlirops-vectorize-maps": vector_maps.vectorize_maps,
     "mlirops-flip-transfers": flip_transfers.flip_transfers,

@@ -189,3 +189,8 @@ def written(out: Any) -> Any:
     if type(out) is not np.ndarray and library_of(out) is TORCH:
         sys.modules["torch"].autograd.graph.increment_version(out)
     return out
+
+
+def target_for(given: Sequence[Any]) -> str:
+    """Work goes to the GPU if any of its arrays is there."""
+    return "cuda" if DeviceArray in map(type, given) else "cpu"

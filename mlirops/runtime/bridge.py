@@ -1,8 +1,8 @@
 """The way in from Python, emitted as MLIR: a built-in function that reads NumPy arrays directly.
 
-    bridge(*arguments[, *offers]) -> the result, or a tuple of the results
+    bridge(*arguments[, *out_buffers]) -> the result, or a tuple of the results
 
-An offer is an array to put a result in, or None. If an argument is not a contiguous, aligned
+An out buffer is an array to put a result in, or None. If an argument is not a contiguous, aligned
 ndarray of the program's dtype and rank, nothing runs and the bridge returns NotImplemented.
 """
 
@@ -153,10 +153,10 @@ class _Crossing:
 
     def _result(self, number: Scalar) -> Any:
         def took_offer() -> Any:
-            offer = Record(layouts.NumPyArray, self.objects[number].get())
-            is_ndarray = offer.type.get().eq(self.program.ndarray.get())
+            out_buffer = Record(layouts.NumPyArray, self.objects[number].get())
+            is_ndarray = out_buffer.type.get().eq(self.program.ndarray.get())
             data = self.arrays[number].data.get()
-            return control.both(is_ndarray, lambda: offer.data.get().eq(data))
+            return control.both(is_ndarray, lambda: out_buffer.data.get().eq(data))
 
         in_offer = control.both(number < self.given, took_offer)
         return control.branch(

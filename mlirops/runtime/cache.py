@@ -14,7 +14,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from mlirops.runtime import keys, llvm, spares
+from mlirops.runtime import keys, llvm
+from mlirops.runtime.environment import limit_from
 from mlirops.runtime.loader import Code, Loaded
 
 # The folder may hold the user's own files too. A longer name is that of an unfinished entry.
@@ -24,7 +25,7 @@ _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 def _limit() -> int:
     """Only libLLVM can load an entry."""
-    return spares.limit_from("MLIROPS_CACHE_MIB", 512) if llvm.is_installed() else 0
+    return limit_from("MLIROPS_CACHE_MIB", 512) if llvm.is_installed() else 0
 
 
 def _path(digest: str) -> Path:
@@ -64,21 +65,24 @@ def load(digest: str) -> tuple[Code, Any] | None:
         return None
     try:
         line, _, object_file = _read(path := _path(digest)).partition(b"\n")
-        name, notes = json.loads(line)
+        name, metadata = json.loads(line)
         code = Loaded(object_file, name)
     except OSError:
         return None
     with suppress(OSError):
         os.utime(path)
-    return code, notes
+    return code, metadata
 
 
-def store(digest: str, code: Code, name: str, notes: Any = None) -> None:
+def store(digest: str, code: Code, name: str, metadata: Any = None) -> None:
     """`name` is a function of `code`, and `notes` is anything that JSON can hold."""
     if not (limit := _limit()):
         return
     with suppress(OSError):
-        path, content = _path(digest), json.dumps([name, notes]).encode() + b"\n" + code.object_file
+        path, content = (
+            _path(digest),
+            json.dumps([name, metadata]).encode() + b"\n" + code.object_file,
+        )
         if _CHECKSUM_BYTES + len(content) <= limit and not keys.source_has_changed():
             _write(path, content)
             _evict(path.parent, limit)

@@ -12,7 +12,7 @@ from numpy._core import _multiarray_umath
 
 from mlirops import abi
 from mlirops.dtypes import Array
-from mlirops.runtime import layouts, spares, threads
+from mlirops.runtime import caching_allocator, layouts, threads
 
 _METH_FASTCALL = 0x80
 
@@ -69,7 +69,7 @@ def bind(signature: abi.Signature, entry: int, bridge: int, code: object) -> Cal
     program = layouts.Program(
         entry=entry,
         pool=threads.pool_address(),
-        spares=spares.address(),
+        spares=caching_allocator.address(),
         arguments=len(signature.arguments),
         results=len(signature.results),
         slots=ctypes.addressof(slots),

@@ -7,7 +7,7 @@ import signal
 import sys
 from collections.abc import Callable
 
-from mlirops.api import rehearsal
+from mlirops.compiler import sandbox
 from mlirops.errors import CompileError, Error
 from mlirops.tools.files import name_of
 
@@ -57,7 +57,7 @@ def supervised(path: str, job: Callable[[], int]) -> int:
     for each in requests:
         signal.signal(each, signal.SIG_DFL)
     if not (child := os.fork()):
-        rehearsal.limit_resources()
+        sandbox.limit_resources()
         return job()
     for each in requests:
         signal.signal(each, lambda number, _: os.kill(child, number))

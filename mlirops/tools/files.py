@@ -12,7 +12,7 @@ from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import BinaryIO, TextIO
 
-from mlirops.api import outputs
+from mlirops.compiler import outputs
 from mlirops.errors import ArgumentError, CompileError, Diagnostic
 
 _BYTECODE_START = b"ML\xefR"

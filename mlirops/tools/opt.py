@@ -12,7 +12,8 @@ from collections.abc import Iterator, Sequence
 from mlirops import dialect
 from mlirops.emit.context import parse
 from mlirops.errors import CompileError
-from mlirops.passes import driver, pipeline, schedule
+from mlirops.passes import driver, pipeline
+from mlirops.passes.common import schedule
 from mlirops.tools import exits, expectations, files
 
 _SEPARATOR = "// -----"

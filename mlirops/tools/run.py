@@ -56,7 +56,7 @@ def _results(options: argparse.Namespace) -> list[Any]:
 
 
 def _argument_names(text: str) -> Sequence[str | None]:
-    names: list[str | None] = import_late("mlirops.api.compiler").argument_names(text)
+    names: list[str | None] = import_late("mlirops.compiler.lowering").argument_names(text)
     return names
 
 

@@ -9,10 +9,10 @@ from numpy.lib.array_utils import byte_bounds
 import mlirops as mo
 from gpu.memory import Foreign, part_of, upload
 from mlirops import dtypes
-from mlirops.api import operands
-from mlirops.api.symbolic import Dim, Traced
 from mlirops.runtime import arrays
 from mlirops.runtime.cuda.arrays import DeviceArray
+from mlirops.trace import operands
+from mlirops.trace.tracers import Dim, Traced
 
 _OPS = """argsort argwhere bucketize collapse_sum collapse_sum_like compress cummax cummin cumprod
     cumsum digitize exclusive_scan gather_nd get_valid_counts logcumsumexp nonzero scan scatter_nd

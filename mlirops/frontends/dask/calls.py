@@ -1,4 +1,4 @@
-"""A call is traced on stand-ins, so that the op itself checks it and says what it will return."""
+"""A call is traced on tracers, so that the op itself checks it and says what it will return."""
 
 from __future__ import annotations
 
@@ -12,13 +12,13 @@ from dask.array.core import Array as GraphArray
 from dask.base import tokenize
 
 from mlirops import dtypes
-from mlirops.api import index_tuples
-from mlirops.api.recording import Trace
-from mlirops.api.symbolic import Tensor, Traced
 from mlirops.errors import ArgumentTypeError
 from mlirops.frontends.dask.chunks import is_known
 from mlirops.frontends.dask.conversion import from_graph, to_graph
+from mlirops.ops import index_tuples
 from mlirops.runtime import arrays, libraries
+from mlirops.trace.recorder import Trace
+from mlirops.trace.tracers import Tensor, Traced
 
 
 def _is_lazy(value: Any) -> bool:
@@ -94,8 +94,8 @@ class Call:
         members = value if name in self.tuples else [value]
         return [_lazy(each, f"{self.op}: `{name}`") for each in members]
 
-    def _rehearse(self, *stand_ins: Traced) -> Any:
-        waiting = iter(stand_ins)
+    def _rehearse(self, *tracers: Traced) -> Any:
+        waiting = iter(tracers)
         groups = {name: tuple(next(waiting) for _ in xs) for name, xs in self.arrays.items()}
         given = {name: xs if name in self.tuples else xs[0] for name, xs in groups.items()}
         return self.function(**given, **self.options)

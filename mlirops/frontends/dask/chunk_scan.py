@@ -15,28 +15,28 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mlirops.api import eager, regrouping
-from mlirops.api.combiners import Combiner
-from mlirops.api.scan_plan import ScanPlan, plan_for
-from mlirops.api.symbolic import Traced
-from mlirops.api.tape import Tape
 from mlirops.dtypes import Array
 from mlirops.errors import ArgumentError, RangeError, overflow_message
 from mlirops.frontends.dask.tasks import run
-from mlirops.passes.gains import Gains
+from mlirops.ops import eager, regrouping
+from mlirops.ops.combiners import Combiner
+from mlirops.ops.scan_plan import ScanPlan, plan_for
+from mlirops.passes.match.gains import Gains
 from mlirops.runtime import libraries
+from mlirops.trace.scalar_expr import ScalarExpr
+from mlirops.trace.tracers import Traced
 
 State = list[Array] | None
 Chunk = tuple[Array, ...]
 
 
-def _play(tape: Tape, *inputs: Traced) -> list[Traced]:
+def _play(expr: ScalarExpr, *inputs: Traced) -> list[Traced]:
     """At each place of the last input's shape."""
     trace, shape = inputs[-1].trace, inputs[-1].shape
-    each = [("scan", tape._replace(results=(number,)), shape) for number in tape.results]
+    each = [("scan", expr._replace(results=(number,)), shape) for number in expr.results]
     return [
         trace.record("elements.broadcast", inputs, options, (dtype, shape))[0]
-        for options, dtype in zip(each, tape.result_dtypes)
+        for options, dtype in zip(each, expr.result_dtypes)
     ]
 
 
@@ -58,10 +58,10 @@ def _is_below_normal(x: Array) -> bool:
     return x.dtype.kind == "f" and bool((abs(x) < np.finfo(x.dtype).smallest_normal).any())
 
 
-def _played(tape: Tape, inputs: Sequence[Array]) -> list[Array]:
-    if tape.changes_nothing:
+def _played(expr: ScalarExpr, inputs: Sequence[Array]) -> list[Array]:
+    if expr.changes_nothing:
         return list(inputs)
-    return [x.reshape(inputs[0].shape) for x in run(_play, [x.reshape(-1) for x in inputs], tape)]
+    return [x.reshape(inputs[0].shape) for x in run(_play, [x.reshape(-1) for x in inputs], expr)]
 
 
 class _Kernels(NamedTuple):
@@ -72,10 +72,10 @@ class _Kernels(NamedTuple):
     reverse: bool
 
     @property
-    def state(self) -> Tape:
-        """The tape that leaves a state as it is."""
+    def state(self) -> ScalarExpr:
+        """The expression that leaves a state as it is."""
         held = self.combiner.write.arguments
-        return Tape(held, (), tuple(range(len(held))))
+        return ScalarExpr(held, (), tuple(range(len(held))))
 
     def _split(self, inputs: Sequence[Traced]) -> tuple[Sequence[Traced], Sequence[Traced]]:
         return inputs[: len(self.state.results)], inputs[len(self.state.results) :]

@@ -12,13 +12,14 @@ import numpy as np
 from dask.array.core import broadcast_to
 
 from mlirops import dtypes
-from mlirops.api import index_tuples, options, selections
-from mlirops.api.indexing import Indexing, gather_nd, scatter_nd
-from mlirops.api.symbolic import Traced
 from mlirops.dtypes import Array
 from mlirops.frontends.dask import chunks
 from mlirops.frontends.dask.calls import Call
 from mlirops.frontends.dask.tasks import Tasks, places, run, task
+from mlirops.ops import index_tuples, selections
+from mlirops.ops.indexing import Indexing, gather_nd, scatter_nd
+from mlirops.trace import options
+from mlirops.trace.tracers import Traced
 
 
 def _gather(how: Indexing, fill: Any, data: Array, indices: Array) -> Array:

@@ -8,12 +8,12 @@ from typing import Any
 import dask.array as da
 import numpy as np
 
-from mlirops.api import searches
 from mlirops.dtypes import Array, DType
 from mlirops.errors import ArgumentError
 from mlirops.frontends.dask import chunks
 from mlirops.frontends.dask.calls import Call
 from mlirops.frontends.dask.tasks import Place, Task, Tasks, elementwise, places, task
+from mlirops.ops import searches
 
 
 def _search(plan: tuple[str, DType, bool], table: Array, keys: Array, sorter: Any = None) -> Any:

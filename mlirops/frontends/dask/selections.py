@@ -9,12 +9,12 @@ from typing import Any
 import dask.array as da
 import numpy as np
 
-from mlirops.api import selections
-from mlirops.api.symbolic import Traced
 from mlirops.dtypes import Array
 from mlirops.frontends.dask import chunks
 from mlirops.frontends.dask.calls import Call
 from mlirops.frontends.dask.tasks import Tasks, places, run, task
+from mlirops.ops import selections
+from mlirops.trace.tracers import Traced
 
 
 def _coordinates(split: bool, x: Traced, corner: Traced) -> Any:

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 import dask.array as da
 import numpy as np
 
-from mlirops.api import sums
 from mlirops.dtypes import Array, DType
 from mlirops.errors import RangeError, overflow_message
 from mlirops.frontends.dask import chunks
 from mlirops.frontends.dask.calls import Call
 from mlirops.frontends.dask.tasks import Place, Task, Tasks, elementwise, places, run, task
+from mlirops.ops import sums
 
 _SHRINK = 2.0**-64  # after which no number of finite terms can overflow
 

@@ -16,11 +16,12 @@ from dask.array.core import Array as GraphArray
 from dask.highlevelgraph import HighLevelGraph
 
 from mlirops import dtypes
-from mlirops.api import eager, packing
+from mlirops.compiler import packing
 from mlirops.dtypes import Array, DType
 from mlirops.errors import ArgumentTypeError
 from mlirops.frontends.dask.chunks import Cuts, is_known
-from mlirops.runtime import arrays, spares, threads
+from mlirops.ops import eager
+from mlirops.runtime import arrays, caching_allocator, threads
 
 Place = tuple[int, ...]  # of a chunk in its array
 Task = tuple[Any, ...]
@@ -61,7 +62,7 @@ def _fit_worker() -> None:
     except ValueError:  # a local scheduler runs this task
         return
     if limit:
-        spares.lower_default(limit // _SPARE_SHARE)
+        caching_allocator.lower_default(limit // _SPARE_SHARE)
 
 
 def _alone(function: Callable[..., Any], *given: Any) -> Any:

@@ -10,11 +10,11 @@ import onnx
 from onnx.backend import base
 
 import mlirops as mo
-from mlirops.api import options
 from mlirops.errors import ArgumentError, BoundsError
 from mlirops.frontends.onnx import graph, reading
 from mlirops.runtime import arrays
 from mlirops.runtime.cuda import devices
+from mlirops.trace import options
 
 _TARGETS = {"CPU": "cpu", "CPU:0": "cpu", "CUDA": "cuda", "CUDA:0": "cuda"}
 

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from mlirops.api.glue import arranging
 from mlirops.frontends.onnx import sizes, values
 from mlirops.frontends.onnx.node import Converter, Node
 from mlirops.frontends.onnx.sizes import Size, choose, is_equal, same
 from mlirops.frontends.onnx.values import Value
+from mlirops.ops import arranging
 
 
 def _padded(shape: Sequence[Size], rank: int) -> tuple[Size, ...]:

@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from mlirops.api import options
-from mlirops.api.glue.arithmetic import each_element
-from mlirops.api.glue.arranging import least, most
 from mlirops.dtypes import DType
 from mlirops.frontends.onnx import broadcasting, reading, sizes, values
 from mlirops.frontends.onnx.node import Converter, Node
 from mlirops.frontends.onnx.sizes import Size, are_static, is_natural
 from mlirops.frontends.onnx.values import Value, dtype_of
+from mlirops.numpy.arithmetic import each_element
+from mlirops.ops.arranging import least, most
+from mlirops.trace import options
 
 Formula = Callable[..., Any]
 

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 import onnx
 
 import mlirops as mo
-from mlirops.api import options
-from mlirops.api.glue import arranging
 from mlirops.errors import ArgumentError, ArgumentTypeError
 from mlirops.frontends.onnx import reading, support, values
 from mlirops.frontends.onnx.node import Node
 from mlirops.frontends.onnx.values import Value
+from mlirops.ops import arranging
+from mlirops.trace import options
 
 if TYPE_CHECKING:
     from mlir import ir

@@ -9,13 +9,14 @@ import numpy as np
 
 import mlirops as mo
 from mlirops import abi
-from mlirops.api import options
-from mlirops.api.glue import arranging, creation
 from mlirops.errors import ArgumentError, ArgumentTypeError
 from mlirops.frontends.onnx import sizes, values
 from mlirops.frontends.onnx.node import Converter, Node
 from mlirops.frontends.onnx.sizes import Size
 from mlirops.frontends.onnx.values import Value, traced
+from mlirops.numpy import creation
+from mlirops.ops import arranging
+from mlirops.trace import options
 
 _REDUCTIONS = "none", "add", "mul", "max", "min", "mean"
 _FAR = 2.0**64

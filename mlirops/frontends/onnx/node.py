@@ -8,12 +8,12 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from mlirops.api import options
-from mlirops.api.glue import arranging
-from mlirops.api.symbolic import Traced
 from mlirops.errors import ArgumentError
 from mlirops.frontends.onnx import sizes, values
 from mlirops.frontends.onnx.sizes import Size
+from mlirops.ops import arranging
+from mlirops.trace import options
+from mlirops.trace.tracers import Traced
 
 # It takes the node, its inputs in order, and its attributes by name. So where an opset turned an
 # attribute into an input, both forms arrive in one parameter.

@@ -12,9 +12,9 @@ import onnx
 from google.protobuf import message  # type: ignore[import-untyped, unused-ignore]
 
 from mlirops import dtypes
-from mlirops.api.symbolic import Tensor
 from mlirops.dtypes import Array, DType
 from mlirops.errors import ArgumentError, ArgumentTypeError, Error
+from mlirops.trace.tracers import Tensor
 
 Source: TypeAlias = onnx.ModelProto | str | os.PathLike[str] | bytes
 

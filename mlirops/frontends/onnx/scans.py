@@ -8,11 +8,11 @@ from collections.abc import Callable
 from typing import Any
 
 import mlirops as mo
-from mlirops.api.glue.arranging import reshaped
 from mlirops.frontends.onnx import sizes, values
 from mlirops.frontends.onnx.node import Converter, Node, marks_of
 from mlirops.frontends.onnx.sizes import Size, choose
 from mlirops.frontends.onnx.values import Value
+from mlirops.ops.arranging import reshaped
 
 
 def _cumulative(scan: Callable[..., Any]) -> Converter:

@@ -9,14 +9,14 @@ import numpy as np
 
 import mlirops as mo
 from mlirops import dtypes
-from mlirops.api.glue import creation
-from mlirops.api.glue.arranging import LARGEST, least, most
-from mlirops.api.recording import INDEX
-from mlirops.api.symbolic import Traced
 from mlirops.frontends.onnx import sizes, values
 from mlirops.frontends.onnx.node import Converter, Node, marks_of
 from mlirops.frontends.onnx.sizes import Size, choose, is_equal, is_negative, same
 from mlirops.frontends.onnx.values import Value, dtype_of
+from mlirops.numpy import creation
+from mlirops.ops.arranging import LARGEST, least, most
+from mlirops.trace.recorder import INDEX
+from mlirops.trace.tracers import Traced
 
 
 def _reshaped(x: Value, shape: Any) -> Value:

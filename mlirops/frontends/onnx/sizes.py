@@ -10,15 +10,14 @@ from collections.abc import Sequence
 from typing import Any, TypeAlias
 from weakref import WeakKeyDictionary
 
-from mlirops.api import graph
-from mlirops.api.glue.arranging import least, most
-from mlirops.api.recording import Trace
-from mlirops.api.symbolic import Dim
+from mlirops.ops.arranging import least, most
+from mlirops.trace import graph
+from mlirops.trace.tracers import Dim, Recorder
 
 Size: TypeAlias = Any
 
 # For each size of a trace, by its number: whether it is known not to be negative.
-_NATURALS: WeakKeyDictionary[Trace, list[bool]] = WeakKeyDictionary()
+_NATURALS: WeakKeyDictionary[Recorder, list[bool]] = WeakKeyDictionary()
 
 
 def are_static(*sizes: Size) -> bool:

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 import mlirops as mo
-from mlirops.api import options
-from mlirops.api.glue import creation
-from mlirops.api.glue.arranging import LARGEST, most
 from mlirops.frontends.onnx import shapes, sizes, values
 from mlirops.frontends.onnx.node import Converter, Node
 from mlirops.frontends.onnx.sizes import Size, are_static, clamp, same
 from mlirops.frontends.onnx.values import Value
+from mlirops.numpy import creation
+from mlirops.ops.arranging import LARGEST, most
+from mlirops.trace import options
 
 _ENDLESS = LARGEST // 2
 _WIDEST = LARGEST // 4  # so that a padded length does not wrap round

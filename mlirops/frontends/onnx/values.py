@@ -11,11 +11,11 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from mlirops.api.glue import arranging
-from mlirops.api.recording import INDEX
-from mlirops.api.symbolic import Traced
 from mlirops.dtypes import Array, DType
 from mlirops.frontends.onnx.sizes import Size, are_static, note_shape
+from mlirops.ops import arranging
+from mlirops.trace.recorder import INDEX
+from mlirops.trace.tracers import Traced
 
 Value: TypeAlias = Any
 

@@ -15,15 +15,16 @@ from torch.utils import _pytree as pytree
 
 import mlirops as mo
 from mlirops import dtypes
-from mlirops.api import combiners, index_tuples, operands, options
-from mlirops.api.scans import _one_each
-from mlirops.api.symbolic import Traced
 from mlirops.errors import ArgumentError, ArgumentTypeError
 from mlirops.frontends.torch.gradients import DIFFERENTIABLE
 from mlirops.frontends.torch.gradients.indexing import widened
 from mlirops.frontends.torch.operators import CUMULATIVE, OPERATORS, parameters, plain
+from mlirops.ops import combiners, index_tuples
+from mlirops.ops.scans import _one_each
 from mlirops.runtime import arrays
 from mlirops.runtime.libraries import TORCH
+from mlirops.trace import operands, options
+from mlirops.trace.tracers import Traced
 
 Function = TypeVar("Function")
 
@@ -78,7 +79,7 @@ def _signature(op: str) -> inspect.Signature:
 
 
 def _holds_traced(value: Any) -> bool:
-    """Not by PyTorch's pytree, whose `type()` of a stand-in `jit` would refuse."""
+    """Not by PyTorch's pytree, whose `type()` of a tracer `jit` would refuse."""
     if isinstance(value, list | tuple):
         return any(map(_holds_traced, value))
     return isinstance(value, Traced)

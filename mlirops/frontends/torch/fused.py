@@ -13,16 +13,17 @@ from torch.fx import Node, map_arg
 from torch.fx.experimental.symbolic_shapes import optimization_hint
 
 import mlirops as mo
-from mlirops.api.building import module_of
-from mlirops.api.glue import arranging
-from mlirops.api.graph import Graph
-from mlirops.api.program import Program, cached, run_as
-from mlirops.api.recording import Trace
-from mlirops.api.symbolic import Dim, Traced
+from mlirops.api.program import Program, run_as
+from mlirops.compiler.store import find_or_build
 from mlirops.errors import BoundsError, RangeError
 from mlirops.frontends.torch.rules import RULES, Role
 from mlirops.frontends.torch.rules.context import Context, DeclinedError, cast, value_of
+from mlirops.ops import arranging
+from mlirops.ops.emission import module_of
 from mlirops.runtime.libraries import TORCH
+from mlirops.trace.graph import Graph
+from mlirops.trace.recorder import Trace
+from mlirops.trace.tracers import Dim, Traced
 
 _NUMBERS = {torch.SymInt: "int64", int: "int64", torch.SymFloat: "float64", float: "float64"}
 
@@ -81,7 +82,7 @@ def _record(inputs: Sequence[Node], nodes: Sequence[Node], outputs: Sequence[Nod
         dims = [1 if n == "1" else names.setdefault(n, f"d{len(names)}") for n in sizes]
         return mo.Tensor(dims, value.dtype)
 
-    def compiled_graph(*stand_ins: Traced) -> list[Traced]:
+    def compiled_graph(*tracers: Traced) -> list[Traced]:
         sizes: dict[str, Any] = {"1": 1}
         made: dict[Node, Any] = {}
 
@@ -90,12 +91,12 @@ def _record(inputs: Sequence[Node], nodes: Sequence[Node], outputs: Sequence[Nod
             for size, dim in zip(value_of(node).shape, array.shape, strict=True):
                 sizes.setdefault(str(size), dim)
                 if isinstance(size, int) and isinstance(dim, Dim):
-                    dim.pin = functools.partial(int, size)
+                    dim.specialize = functools.partial(int, size)
 
-        for node, array in zip(inputs, stand_ins):
+        for node, array in zip(inputs, tracers):
             if isinstance(value := value_of(node), torch.Tensor):
                 learn(node, _permuted(array, _undone(_memory_order(value))))
-        for node, number in zip(inputs, stand_ins):
+        for node, number in zip(inputs, tracers):
             if node not in made and number.dtype.kind == "i":
                 made[node] = sizes.setdefault(str(value_of(node)), number.trace.dim_from(number))
             made.setdefault(node, number)
@@ -163,7 +164,9 @@ class Fused:
     ) -> None:
         recorded = _record(inputs, nodes, outputs)
         target = value_of(outputs[0]).device.type
-        self._program: Program = cached(recorded, lambda: module_of(recorded), target)
+        self._program: Program = Program(
+            find_or_build(recorded, lambda: module_of(recorded), target)
+        )
         self._input_orders = [_memory_order(value_of(node)) for node in inputs]
         self._output_orders = [_undone(_memory_order(value_of(node))) for node in outputs]
 

@@ -10,11 +10,11 @@ import torch
 from torch.utils import _pytree as pytree
 
 import mlirops as mo
-from mlirops.api import graph
-from mlirops.api.recording import Trace
-from mlirops.api.symbolic import Dim, Traced
 from mlirops.frontends.torch import adjoints
 from mlirops.runtime.libraries import TORCH
+from mlirops.trace import graph
+from mlirops.trace.recorder import Trace
+from mlirops.trace.tracers import Dim, Traced
 
 CUMULATIVE = "cumsum", "cumprod", "cummax", "cummin", "logcumsumexp"
 
@@ -51,7 +51,7 @@ _ADJOINTS = {"recurrence": adjoints.recurrence, "cumprod_backward": adjoints.cum
 
 
 def plain(op: str) -> Any:
-    """The op without its handover to this frontend."""
+    """The op without its dispatch to this frontend."""
     return getattr(mo, op).__wrapped__
 
 
@@ -85,12 +85,12 @@ def _describe(name: str, *given: Any) -> Any:
     device = next((each for each in devices if each.type != "cpu"), devices[0])
     trace, results = Trace(TORCH), []
 
-    def traced(*stand_ins: Traced) -> Any:
-        for place, array, example in zip(places, stand_ins, examples):
+    def traced(*tracers: Traced) -> Any:
+        for place, array, example in zip(places, tracers, examples):
             leaves[place] = array if isinstance(example, torch.Tensor) else array.shape[0]
             for dim, size in zip(array.shape, example.shape):
                 if isinstance(dim, Dim):
-                    dim.pin = functools.partial(int, size)
+                    dim.specialize = functools.partial(int, size)
         results.append(apply(name, *pytree.tree_unflatten(leaves, nesting)))
         return results
 

@@ -12,7 +12,7 @@ from mlirops.emit.context import error_at
 from mlirops.emit.native import Cell, Record
 from mlirops.emit.scalar import Index, Scalar
 from mlirops.emit.types import Value
-from mlirops.passes import c_interface
+from mlirops.passes.common import c_interface
 from mlirops.passes.cuda import kernels
 
 _LEAVE_ELEMENTS_ALONE = ("memref.", "scf.", "arith.select", "builtin.", "gpu.")

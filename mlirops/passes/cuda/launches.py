@@ -18,7 +18,7 @@ from mlirops.dialect.require import require
 from mlirops.emit import control, gpu, rewrite, tensors, types
 from mlirops.emit.context import run_upstream
 from mlirops.emit.scalar import Scalar, index, select
-from mlirops.passes import c_interface, scratch
+from mlirops.passes.common import c_interface, scratch
 from mlirops.passes.cuda import checks
 from mlirops.passes.cuda.tuning import TUNING
 

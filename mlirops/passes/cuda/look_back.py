@@ -17,13 +17,13 @@ from mlirops.emit import control, gpu, structured, tensors, types
 from mlirops.emit.atomics import Atomic
 from mlirops.emit.scalar import Index, Scalar, call_math, constant, index, select
 from mlirops.passes.cuda.warp_tile import State
-from mlirops.passes.scan_loop import ScanLoop
+from mlirops.passes.match.scan_loop import ScanLoop
 
 _NOTHING, _TOTAL, _PREFIX = range(3)
 _MOST_SHARED_WORDS = 8 << 10
 
 
-class Board:
+class TileStates:
     """What is known of each tile of each line, and after that the next ticket."""
 
     def __init__(self, scan: ScanLoop, lines: Scalar, tiles: Scalar) -> None:

@@ -7,7 +7,7 @@ from mlir.dialects import gpu
 
 from mlirops.emit import rewrite, tensors
 from mlirops.emit.context import run_upstream
-from mlirops.passes import copies, lifetimes
+from mlirops.passes.common import copies, lifetimes
 
 _IN_HOST_CODE = {"builtin.module", "func.func", "scf.if", "scf.for", "scf.while"}
 

@@ -8,9 +8,9 @@ from mlir import ir
 
 from mlirops.emit import gpu, rewrite, structured, tensors, transforms
 from mlirops.emit.transforms import Handle
-from mlirops.passes import schedule
+from mlirops.passes.common import recipes as common
+from mlirops.passes.common import schedule
 from mlirops.passes.cuda.tuning import TUNING, Tuning
-from mlirops.passes.recipes import common, scans
 
 Recipe = Callable[[Handle, ir.Operation, Tuning], None]
 
@@ -55,7 +55,7 @@ def _row_sum(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
 
 def _thread_scan(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
     """A thread loads a tile into registers first, so that those loads are in flight together."""
-    fills = [transforms.producer(target, number) for number in scans.carries(op)]
+    fills = [transforms.producer(target, number) for number in common.carries(op)]
     tile, forall = transforms.parallelize(target, [1, 0, 1][: common.rank(op)])
     _to_threads(forall, common.rank(op) - 1, op)
     for fill in fills:
@@ -73,7 +73,7 @@ def _cooperative(name: str, loads: int) -> Recipe:
     """Upstream has no transform for threads that work together, so these are marks."""
 
     def recipe(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
-        arrays = len(scans.carries(op))
+        arrays = len(common.carries(op))
         transforms.mark(target, name, max(1, loads // arrays))
 
     return recipe

@@ -13,11 +13,11 @@ from mlirops.emit import control, gpu, rewrite, structured, tensors, types
 from mlirops.emit.atomics import Atomic
 from mlirops.emit.context import error_at
 from mlirops.emit.scalar import Scalar, constant, index
-from mlirops.passes import scan_ranges
+from mlirops.passes.common import scan_ranges
 from mlirops.passes.cuda import warp_tile
-from mlirops.passes.cuda.look_back import Board
+from mlirops.passes.cuda.look_back import TileStates
 from mlirops.passes.cuda.warp_tile import State, WarpTile, either
-from mlirops.passes.scan_loop import ScanLoop
+from mlirops.passes.match.scan_loop import ScanLoop
 
 _MOST_LOADS = 16
 
@@ -83,7 +83,7 @@ class _Kernels:
     def by_blocks(self) -> None:
         scan, lines = self._scan, tensors.product(self._sizes)
         tiles = self._length.ceil_div(gpu.WARPS * self._per_warp)
-        board = Board(scan, lines, tiles)
+        board = TileStates(scan, lines, tiles)
         if count := len(self._ranges.extremes):
             lowest = constant(-(1 << 63), types.integer(64))
             ranks = structured.fill(lowest, tensors.buffer([*self._sizes, count], lowest.type))

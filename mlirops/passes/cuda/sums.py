@@ -10,7 +10,7 @@ from mlir import ir
 from mlirops.emit import control, gpu, rewrite, tensors, vectors
 from mlirops.emit.context import error_at
 from mlirops.emit.scalar import Scalar
-from mlirops.passes.sum_lanes import RowSum
+from mlirops.passes.match.row_sum import RowSum
 
 
 def sum_by_warps(module: ir.Module) -> None:

@@ -9,12 +9,13 @@ from mlirops.emit import control, gpu, rewrite, structured, tensors, vectors
 from mlirops.emit.atomics import Atomic
 from mlirops.emit.scalar import Scalar
 from mlirops.emit.types import Value
-from mlirops.passes import variants
+from mlirops.passes.common import maps, schedule
+from mlirops.passes.common.search_tree import indexed
 from mlirops.passes.cuda.tuning import TUNING, Tuning
-from mlirops.passes.scan_loop import ScanLoop
-from mlirops.passes.variants import gather, maps, search
-from mlirops.passes.variants.rows import tile_of_rows
-from mlirops.passes.variants.scan import ExpandedScan
+from mlirops.passes.match.gather import ExpandedGather, tile_of_rows
+from mlirops.passes.match.scan import ExpandedScan
+from mlirops.passes.match.scan_loop import ScanLoop
+from mlirops.passes.match.search import Search
 
 
 def _scan(op: ir.Operation, tuning: Tuning) -> None:
@@ -48,7 +49,7 @@ def _scan(op: ir.Operation, tuning: Tuning) -> None:
     scan.replace(control.first_of(cases, lambda: scan.copy("thread_scan")))
 
 
-class _Search(search.Search):
+class _Search(Search):
     def count(self, precede: Scalar, bits: int) -> Scalar:
         """The width of the CPU's vectors has no bearing here."""
         return vectors.count(precede)
@@ -57,12 +58,14 @@ class _Search(search.Search):
 def _search(op: ir.Operation, tuning: Tuning) -> None:
     expanded = _Search(op)
     length, keys = tensors.dim(expanded.table, -1), op.operands[0]
-    pays = (
+    is_profitable = (
         (length >= tuning.index_from_length)
         & (tensors.product(tensors.shape(keys)) >= tuning.index_from_keys)
         & (tensors.dim(keys, -1) * tuning.index_elements_per_key >= length)
     )
-    cases = [] if expanded.has_sorter else [(pays, lambda: search.indexed(expanded, tuning.fanout))]
+    cases = (
+        [] if expanded.has_sorter else [(is_profitable, lambda: indexed(expanded, tuning.fanout))]
+    )
     expanded.replace(control.first_of(cases, lambda: expanded.binary("binary")))
 
 
@@ -71,7 +74,7 @@ def _gather(op: ir.Operation, tuning: Tuning) -> None:
     if tensors.rank(op.result) == 1:
         rewrite.mark(op, "variant", "gather_points")
         return
-    expanded = gather.Gather(op)
+    expanded = ExpandedGather(op)
     lanes = gpu.lanes_for([tensors.element_type(op.result)])
 
     def copy_part(number: Scalar, part: Scalar) -> None:
@@ -113,4 +116,4 @@ _BY_MARK = {
 
 def specialize(module: ir.Module) -> None:
     """Makes the variants that shapes choose between on a GPU."""
-    variants.make_variants(module, _BY_MARK, TUNING)
+    schedule.make_variants(module, _BY_MARK, TUNING)

@@ -13,9 +13,9 @@ from typing import Any, TypeAlias
 from mlirops.emit import control, gpu, tensors, types, vectors
 from mlirops.emit.gpu import WARP
 from mlirops.emit.scalar import Scalar, constant, select
-from mlirops.passes.extremes import Gauge
-from mlirops.passes.scan_loop import ScanLoop
-from mlirops.passes.scan_ranges import Ranges
+from mlirops.passes.common.extremes import Gauge
+from mlirops.passes.common.scan_ranges import Ranges
+from mlirops.passes.match.scan_loop import ScanLoop
 
 # One number, or one vector of them, for each array of the scan.
 State: TypeAlias = list[Scalar]

@@ -66,7 +66,7 @@ class Function:
 
     def __call__(self, *given: Any) -> Any:
         declared = self._signature.arguments
-        arguments, offers = given[: len(declared)], given[len(declared) :]
+        arguments, out_buffers = given[: len(declared)], given[len(declared) :]
         if not all(map(_fits, arguments, declared)):
             return NotImplemented
         resident = [each for each in given if isinstance(each, DeviceArray)]
@@ -79,7 +79,7 @@ class Function:
         for other in others:
             stream.wait_for(other)
         try:
-            results = self._run_with_room(stream, arguments, offers)
+            results = self._run_with_room(stream, arguments, out_buffers)
         finally:  # no library may reuse an argument's memory before our kernels have read it
             is_ordered = False
             try:
@@ -100,7 +100,7 @@ class Function:
         stream.device.catch_up()
         return self._run(stream, *arrays)
 
-    def _run(self, stream: Stream, given: Sequence[Any], offers: Sequence[Any]) -> list[Any]:
+    def _run(self, stream: Stream, given: Sequence[Any], out_buffers: Sequence[Any]) -> list[Any]:
         loaded, declared = self._on(stream.device), self._signature.results
         call = layouts.DeviceCall.from_buffer_copy(loaded.record)
         call.stream = stream.handle
@@ -109,7 +109,7 @@ class Function:
             each if isinstance(each, DeviceArray) else DeviceArray.uploaded(each, stream)
             for each in given
         ]
-        slots = _slots(len(arguments) + len(declared), [*arguments, *offers])
+        slots = _slots(len(arguments) + len(declared), [*arguments, *out_buffers])
         first_result = ctypes.addressof(slots) + len(arguments) * ctypes.sizeof(abi.Array)
         owned: dict[int, Allocation] = {}
         try:
@@ -133,7 +133,7 @@ class Function:
         results = []
         for number, (slot, (dtype, shape)) in enumerate(zip(slots[len(arguments) :], declared)):
             if (owner := owned.get(slot.data)) is None:
-                results.append(offers[number])
+                results.append(out_buffers[number])
                 continue
             results.append(
                 DeviceArray(slot.data, (*slot.shape[: len(shape)],), dtype, stream, owner)

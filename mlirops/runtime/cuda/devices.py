@@ -13,8 +13,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from mlirops.errors import DeviceError, Error
-from mlirops.runtime import spares
+from mlirops.runtime import caching_allocator
 from mlirops.runtime.cuda import driver
+from mlirops.runtime.environment import limit_from
 
 LEGACY_STREAM = 1
 
@@ -52,7 +53,7 @@ class Device:
             found = f"compute capability {major}.{minor}" if has_pools else "no memory pools"
             raise DeviceError(f"GPU {ordinal} has {found}; expected 7.5 or later, with pools")
         self._context = driver.get("cuDevicePrimaryCtxRetain", handle)
-        limit = ctypes.c_uint64(spares.limit_from("MLIROPS_CUDA_SPARE_MIB", 4096))
+        limit = ctypes.c_uint64(limit_from("MLIROPS_CUDA_SPARE_MIB", 4096))
         with self:
             properties = _PoolProperties(_PINNED, 0, _ON_DEVICE, ordinal)
             self.pool = driver.get("cuMemPoolCreate", ctypes.byref(properties))
@@ -62,7 +63,7 @@ class Device:
             0  # a finalizer may add to it, so it has no lock and is a rough count
         )
         self._doing_chores = threading.RLock()
-        spares.also_release(self._trim)
+        caching_allocator.also_release(self._trim)
 
     def __enter__(self) -> None:
         driver.call("cuCtxPushCurrent_v2", self._context)

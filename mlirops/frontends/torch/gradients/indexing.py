@@ -64,8 +64,8 @@ class _Places(NamedTuple):
 
     def last_alike(self, data: Tensor) -> Any:
         """For each tuple, the number of the last that names the same place; -1 if it names none."""
-        blank = data.new_zeros(data.shape[: self.depth], dtype=torch.int64)
-        return self.gather(self.scatter(blank, self.numbers(data.device), "update"), -1)
+        init = data.new_zeros(data.shape[: self.depth], dtype=torch.int64)
+        return self.gather(self.scatter(init, self.numbers(data.device), "update"), -1)
 
 
 @gradient_of("gather_nd", lambda _: ["indices"])

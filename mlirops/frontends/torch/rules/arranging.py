@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from mlirops.api.glue import arranging, creation
-from mlirops.api.operands import is_one
-from mlirops.api.symbolic import Dim
 from mlirops.frontends.torch.rules.context import Context, Role, cast, decline_if, rule, value_of
+from mlirops.numpy import creation
+from mlirops.ops import arranging
+from mlirops.trace.operands import is_one
+from mlirops.trace.tracers import Dim
 
 
 def along(x: Any, dim: int, item: Any) -> Any:

@@ -11,8 +11,6 @@ import torch
 
 import mlirops as mo
 from mlirops import dtypes
-from mlirops.api.glue import arranging, creation
-from mlirops.api.operands import is_one
 from mlirops.frontends.torch import operators
 from mlirops.frontends.torch.rules.arranging import along
 from mlirops.frontends.torch.rules.context import (
@@ -25,6 +23,9 @@ from mlirops.frontends.torch.rules.context import (
     rule,
     value_of,
 )
+from mlirops.numpy import creation
+from mlirops.ops import arranging
+from mlirops.trace.operands import is_one
 
 _central = functools.partial(rule, Role.CENTRAL)
 

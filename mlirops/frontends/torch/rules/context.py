@@ -12,10 +12,11 @@ import torch
 from torch.fx import Node
 
 from mlirops import dtypes
-from mlirops.api import element
-from mlirops.api.glue import arithmetic, arranging
-from mlirops.api.symbolic import Dim, Traced
 from mlirops.dtypes import DType
+from mlirops.numpy import arithmetic
+from mlirops.ops import arranging
+from mlirops.trace import element
+from mlirops.trace.tracers import Dim, Traced
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -129,6 +130,6 @@ class Context:
 
     def common_dtype(self) -> DType:
         """That in which PyTorch compares the first two arguments."""
-        stand_ins = {torch.SymInt: 0, torch.SymFloat: 0.0}  # to read a symbol would fix its value
-        pair = (stand_ins.get(type(x), x) for x in map(self.example, range(2)))
+        tracers = {torch.SymInt: 0, torch.SymFloat: 0.0}  # to read a symbol would fix its value
+        pair = (tracers.get(type(x), x) for x in map(self.example, range(2)))
         return dtypes.resolve(torch.result_type(*pair), "a common dtype")

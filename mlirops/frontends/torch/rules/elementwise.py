@@ -8,8 +8,6 @@ from typing import Any
 import numpy as np
 
 from mlirops import dtypes
-from mlirops.api.element import BOOL, Element
-from mlirops.api.glue import arithmetic
 from mlirops.dtypes import DType
 from mlirops.frontends.torch.rules.context import (
     Context,
@@ -20,6 +18,8 @@ from mlirops.frontends.torch.rules.context import (
     is_16_bit_float,
     rule,
 )
+from mlirops.numpy import arithmetic
+from mlirops.trace.element import BOOL, Element
 
 Formula = Callable[..., Any]
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from mlir import ir
 
-from mlirops.passes import expand as generic
+from mlirops.passes.common import expand as generic
 from mlirops.passes.cuda.forms import scatter, selections, sort, sums
 
 _FORMS = (sums.Sum, scatter.Scatter, sort.WarpSort, *selections.FORMS)

@@ -15,7 +15,7 @@ from mlirops.emit.scalar import Index, Scalar, index, select
 from mlirops.emit.types import Value
 from mlirops.passes.cuda.forms.sort import sort_rows
 from mlirops.passes.cuda.tuning import TUNING
-from mlirops.passes.variants.rows import tile_of_rows
+from mlirops.passes.match.gather import tile_of_rows
 
 
 class Scatter(ScatterND):

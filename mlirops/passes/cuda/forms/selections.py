@@ -32,9 +32,9 @@ class _Selection:
             with control.when(gpu.lane() < (words - first).min(_LOADS_IN_FLIGHT)):
                 tensors.store(own, bits, row, first + gpu.lane())
         self._bits = tensors.as_tensor(bits)
-        blank = tensors.empty(tensors.shape(bits), types.integer(64))
+        init = tensors.empty(tensors.shape(bits), types.integer(64))
         [counts] = structured.elementwise(
-            [self._bits], [blank], lambda word: [call_math("ctpop", word).to(types.integer(64))]
+            [self._bits], [init], lambda word: [call_math("ctpop", word).to(types.integer(64))]
         )
         self._offsets = offsets_of(counts, are_few=False)
 

@@ -7,8 +7,8 @@ from typing import Any
 from mlirops.emit import control, gpu, structured, tensors, types
 from mlirops.emit.scalar import Scalar, constant
 from mlirops.emit.types import Value
-from mlirops.passes.variants.sum_passes import SHRINK, BlockedSum, Passes, Terms, mended, real_type
-from mlirops.passes.variants.sum_terms import Adder, is_not_finite
+from mlirops.passes.common.sum_passes import SHRINK, BlockedSum, Passes, Terms, mended, real_type
+from mlirops.passes.match.sum_terms import Adder, is_not_finite
 
 
 class Sum(BlockedSum):
@@ -19,8 +19,8 @@ class Sum(BlockedSum):
         """Sums in 64 bits from the start."""
         reader, adder = terms.reader, terms.adder
         widening = reader._replace(apply=lambda at: [adder.widened(*reader.apply(at))])
-        blank = tensors.allocate([tensors.dim(result, 0)], types.integer(64))
-        [sums] = Passes(Terms(terms.collapse, widening, Adder()), blank, self)(blank)
+        init = tensors.allocate([tensors.dim(result, 0)], types.integer(64))
+        [sums] = Passes(Terms(terms.collapse, widening, Adder()), init, self)(init)
         return terms.narrowed(sums, result)
 
     def finite(self, terms: Terms, result: Value) -> Any:
@@ -36,7 +36,7 @@ class Sum(BlockedSum):
         def mend() -> Any:
             start = structured.fill(constant(0, word), tensors.allocate([], word))
             flag = structured.generic("i", [(sums, "i")], [(start, "")], note, "i", check=True)
-            blank = tensors.allocate([tensors.dim(sums, 0)], tensors.element_type(sums))
-            return mended(sums, *passes(blank, ordinary[0].like(SHRINK), *flag))
+            init = tensors.allocate([tensors.dim(sums, 0)], tensors.element_type(sums))
+            return mended(sums, *passes(init, ordinary[0].like(SHRINK), *flag))
 
         return control.branch(terms.are_regrouped(result), mend, lambda: [sums])

@@ -1,1 +1,0 @@
-"""Emits the IR of a recorded function. Each step of it names a function of these modules."""

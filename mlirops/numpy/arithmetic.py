@@ -1,0 +1,206 @@
+"""Work on each element, with NumPy's broadcasting and promotion."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from mlirops import dtypes
+from mlirops.dtypes import DType
+from mlirops.errors import ArgumentTypeError
+from mlirops.ops import arranging
+from mlirops.trace import element, graph, operands, options
+from mlirops.trace.scalar_expr import ScalarExpr
+from mlirops.trace.tracers import Dim, Traced
+
+PYTHON_NUMBERS = {"b": bool, "i": int, "f": float, "c": complex}
+
+
+def each_element(op: str, function: Callable[..., Any], *given: Any) -> Traced:
+    """Records what `function` does with one element of each of `given`."""
+    trace = arranging.trace_of(op, given)
+    is_literal = [isinstance(each, int | float | complex | np.generic) for each in given]
+    inputs = [arranging.lifted(each) for each, literal in zip(given, is_literal) if not literal]
+    if any(dtypes.is_time(each.dtype) for each in inputs):
+        raise ArgumentTypeError(f"{op}: dates and durations have no arithmetic; expected numbers")
+    arguments = [element.argument(each.dtype, each.weak) for each in inputs]
+    tracers = iter(arguments)
+    with operands.blamed_on(op):
+        result = function(*(x if is_it else next(tracers) for x, is_it in zip(given, is_literal)))
+    shape = arranging.broadcast_shapes(op, [each.shape for each in inputs])
+    how = op, ScalarExpr.between(arguments, [result]), shape
+    return trace.record("elements.broadcast", inputs, how, (result.dtype, shape))[0]
+
+
+def _require_fit(op: str, given: Sequence[Any], dtype: DType) -> None:
+    """As in NumPy, a Python int must fit in the integers that it is to become."""
+    for each in given if dtype.kind in "iu" and dtype != np.int64 else ():
+        if isinstance(each, Dim | Traced) and each.weak is int:
+            size = options.size(op, "", each)
+            limits = np.iinfo(dtype).min, min(np.iinfo(dtype).max, np.iinfo(np.int64).max)
+            message = f"{op}: the number ", size, f" does not fit in {dtype}"
+            arranging.require_between(size, *limits, *message)
+
+
+def _on_sizes(ufunc: np.ufunc, given: Sequence[Any]) -> Any:
+    """Arithmetic on dims gives a dim. None for anything else."""
+    name, given = ("subtract", [0, *given]) if ufunc is np.negative else (ufunc.__name__, given)
+    are_sizes = (isinstance(x, Dim) or (type(x) is int and abs(x) < 1 << 63) for x in given)
+    if name in graph.ARITHMETIC and all(are_sizes):
+        return arranging.trace_of(name, given).calculate(name, *given)
+    return None
+
+
+def _cast_for(ufunc: np.ufunc, given: Sequence[Any], dtype: Any) -> list[Any]:
+    """The operands of the loop whose result has `dtype`."""
+    op = f"np.{ufunc.__name__}"
+    kinds = list(map(kind_of, given))
+    signature = *[None] * ufunc.nin, dtypes.resolve(dtype, f"{op}: `dtype`")
+    try:
+        loop = ufunc.resolve_dtypes((*kinds, None), signature=signature)
+    except TypeError:
+        shown = " and ".join(np.dtype(kind).name for kind in kinds)
+        raise ArgumentTypeError(f"{op} cannot give {signature[-1]} for {shown}") from None
+    return [assigned(op, *pair) for pair in zip(given, loop)]
+
+
+def kind_of(value: Any) -> Any:
+    """What NumPy promotes: a dtype, or the type of a Python number."""
+    if type(value) in (int, float, complex):
+        return type(value)
+    array = arranging.lifted(value)
+    return element.kind_of(element.argument(array.dtype, array.weak))
+
+
+def _exponent(base: Any, exponent: Any) -> Any:
+    """An integer's must not be negative. A number is compiled in, for a short chain of products."""
+    if not all(np.dtype(kind_of(each)).kind in "biu" for each in (base, exponent)):
+        return exponent
+    if operands.is_number(exponent):
+        return value_of(exponent)
+    if (array := arranging.lifted(exponent)).dtype.kind == "i":
+        negatives = options.size("np.power", "", np.any(array < 0).astype(np.int64))
+        problem = "np.power: an integer's exponent is negative; expected 0 or more, or a float"
+        arranging.require_between(negatives, 0, 0, problem)
+    return exponent
+
+
+def _is_power_of_one(ufunc: np.ufunc, *given: Any) -> bool:
+    """Whether an array is raised to one float that is known only when the program runs."""
+    if ufunc is not np.power or not isinstance(exponent := given[1], Traced):
+        return False
+    return bool(np.ndim(given[0])) and not exponent.ndim and exponent.dtype.kind == "f"
+
+
+def _power(base: Any, exponent: Any) -> Any:
+    """NumPy takes a root for 0.5, and that differs from `pow` at -inf and -0.0."""
+    power = np.power(base, exponent)
+    root = np.where(base == 0, base.astype(power.dtype), np.nan)
+    return np.where((exponent == 0.5) & ((base == 0) | (base == -np.inf)), root, power)
+
+
+def call(ufunc: np.ufunc, *given: Any, dtype: Any = None) -> Any:
+    op = f"np.{ufunc.__name__}"
+    if dtype is not None:
+        return call(ufunc, *_cast_for(ufunc, given, dtype))
+    if (size := _on_sizes(ufunc, given)) is not None:
+        return size.as_int64()
+    if ufunc is np.power:
+        given = given[0], _exponent(*given)
+    if operands.trace_among(op, given) is None and all(map(operands.is_number, given)):
+        result = arranging.copy(arranging.lifted(ufunc(*given)))  # as for 2**n, once n is known
+    else:
+        result = each_element(op, _power if _is_power_of_one(ufunc, *given) else ufunc, *given)
+    _require_fit(op, given, result.dtype)
+    if all(map(operands.is_number, given)):
+        result.specialize = lambda: ufunc(*map(value_of, given))
+    return result
+
+
+def as_python(number: Traced | Dim) -> Any:
+    if isinstance(number, Dim):
+        return number.as_int
+    number.weak = kind = PYTHON_NUMBERS.get(number.dtype.kind, int)
+    if (specialize := number.specialize) is not None:
+        number.specialize = lambda: kind(specialize())
+    return number
+
+
+def value_of(value: Any) -> Any:
+    return value.concrete() if isinstance(value, Traced) else value
+
+
+def astype(x: Any, dtype: Any, *, copy: bool = True) -> Traced:
+    target = dtypes.resolve(dtype, "astype: `dtype`")
+    if isinstance(x, Traced) and x.dtype == target and not x.weak:
+        return arranging.copy(x) if copy else x
+    return each_element("astype", lambda each: each.astype(target), x)
+
+
+def assigned(op: str, value: Any, dtype: DType) -> Any:
+    """`value` as an array of `dtype` takes it."""
+    _require_fit(op, [value], dtype)
+    if type(value) in (int, float, complex, bool):
+        operands.refuse_overflow(op, "the number", value, np.asarray(value), dtype)
+    return astype(arranging.lifted(value), dtype)
+
+
+def where(condition: Any, x: Any = None, y: Any = None) -> Any:
+    if x is None and y is None:
+        return np.nonzero(condition)
+    result = each_element("np.where", element.where, condition, x, y)
+    _require_fit("np.where", [x, y], result.dtype)
+    return result
+
+
+def clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
+    limits = (a_min if min is None else min), (a_max if max is None else max)
+    array = arranging.copy(arranging.lifted(a))
+    array = astype(array, result_type(array, *(each for each in limits if each is not None)))
+    for ufunc, limit in zip((np.maximum, np.minimum), limits):
+        array = array if limit is None else _limited(ufunc, array, limit)
+    return array
+
+
+def result_type(*given: Any) -> DType:
+    """Of arrays, numbers and dtypes."""
+
+    def example(value: Any) -> Any:
+        kind = kind_of(value)
+        return kind() if isinstance(kind, type) else kind
+
+    held = Traced, Dim, list, tuple
+    return element.promoted("", [example(x) if isinstance(x, held) else x for x in given])
+
+
+def _limited(ufunc: np.ufunc, a: Any, limit: Any) -> Any:
+    """A Python int that is too far out to clip any integer of `a` need not fit beside them."""
+    if a.dtype.kind in "iu" and (type(limit) is int or getattr(limit, "weak", None) is int):
+        held, word = np.iinfo(a.dtype), np.iinfo(np.int64)
+        if type(limit) is int:
+            limit = max(limit, held.min) if ufunc is np.maximum else min(limit, held.max)
+        elif a.dtype != np.int64:
+            edge = held.min if ufunc is np.maximum else min(held.max, word.max)
+            limit = as_python(call(ufunc, limit, edge))
+    return ufunc(a, limit)
+
+
+def rounded(a: Traced, decimals: int = 0) -> Any:
+    """As NumPy does it: scaled, rounded to even, and scaled back."""
+    decimals = options.integer("np.round", "decimals", decimals)
+    if a.dtype.kind in "iu":
+        return arranging.copy(a) if decimals >= 0 else astype(rounded(a / 1, decimals), a.dtype)
+    if not decimals and a.dtype.kind == "b":
+        return np.rint(a)
+    scale = float(f"1e{abs(decimals)}")
+    return np.rint(a * scale) / scale if decimals >= 0 else np.rint(a / scale) * scale
+
+
+def real(val: Traced) -> Traced:
+    return each_element("np.real", lambda each: each.real, val).as_view_of(val)
+
+
+def imag(val: Traced) -> Traced:
+    return each_element("np.imag", lambda each: each.imag, val).as_view_of(val)

@@ -1,0 +1,120 @@
+"""Python's operators on its own numbers, which a program holds as int64, float64 and complex128."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from mlirops.numpy import arithmetic
+from mlirops.ops import arranging
+from mlirops.trace import element, operands, options
+from mlirops.trace.tracers import Dim, Traced
+
+_KEEP_BOOLS = np.bitwise_and, np.bitwise_or, np.bitwise_xor
+_LEAST = -(1 << 63)
+
+
+def is_python_number(value: Any) -> bool:
+    if isinstance(value, Traced | Dim):
+        return value.weak is not None
+    return type(value) in arithmetic.PYTHON_NUMBERS.values()
+
+
+def _bool_as_int(number: Any) -> Any:
+    if isinstance(number, Traced) and number.weak is bool:
+        return arithmetic.as_python(arithmetic.call(np.add, number, 0))
+    return int(number) if type(number) is bool else number
+
+
+def _operands(ufunc: np.ufunc, given: Sequence[Any]) -> Sequence[Any]:
+    """Bools count as ints, and an int has negative powers."""
+    if ufunc not in _KEEP_BOOLS:
+        given = list(map(_bool_as_int, given))
+    if ufunc is np.power and arithmetic.kind_of(given[1]) is int and operands.is_number(given[1]):
+        given = given[0], (n if (n := arithmetic.value_of(given[1])) >= 0 else float(n))
+    return given
+
+
+def unchecked(ufunc: np.ufunc, given: Sequence[Any]) -> Any:
+    """For our own work on sizes, where a division by 0 gives 0."""
+    return arithmetic.as_python(arithmetic.call(ufunc, *_operands(ufunc, given)))
+
+
+def checked(ufunc: np.ufunc, given: Sequence[Any]) -> Any:
+    """The program raises where Python would, and where it cannot hold what Python would give."""
+    given = _operands(ufunc, given)
+
+    result = arithmetic.as_python(arithmetic.call(ufunc, *given))
+    op, last, kinds = f"np.{ufunc.__name__}", given[-1], set(map(arithmetic.kind_of, given))
+    dtype = np.dtype(float if result.weak is bool else result.weak)
+
+    def refuse(is_wrong: Callable[..., Any], error: str, problem: str) -> None:
+        def test(*numbers: Any) -> Any:
+            typed = (element.convert(each, dtype) for each in numbers)
+            return is_wrong(*typed).astype(np.int64)
+
+        wrong = options.size(op, "", arithmetic.each_element(op, test, *given))
+        arranging.require_between(wrong, 0, 0, problem, error=error)
+
+    varies = isinstance(last, Traced | Dim)
+    if ufunc in (np.divide, np.floor_divide, np.remainder) and (varies or not last):
+        refuse(lambda a, b: b == 0, "division", "division by zero")
+    if ufunc in (np.left_shift, np.right_shift) and (varies or last < 0):
+        refuse(lambda a, b: b < 0, "value", "negative shift count")
+    if ufunc in element.COMPARISONS and kinds == {int, float} and not any(map(_is_small, given)):
+        problem = "an int beyond 2**53 cannot be compared exactly with a float"
+        refuse(lambda a, b: (a == b) & (abs(a) >= 2.0**53), "overflow", problem)
+    if ufunc is np.power and result.weak is float:
+        for rule in _OF_FLOAT_POWERS:
+            refuse(*rule)
+    if result.weak is int and ufunc in _WRAPS and _may_wrap(ufunc, given):
+        problem = "the result for Python's ints does not fit in int64; make one a float"
+        refuse(_WRAPS[ufunc], "overflow", f"{op}: {problem}")
+    return result
+
+
+def _is_small(number: Any) -> bool:
+    return isinstance(number, Dim) or (type(number) in (int, float) and abs(number) < 1 << 16)
+
+
+def _may_wrap(ufunc: np.ufunc, given: Sequence[Any]) -> bool:
+    """A product of dims is checked once it becomes a value."""
+    if ufunc is np.floor_divide and type(given[1]) is int:
+        return given[1] == -1
+    return ufunc in (np.power, np.left_shift) or not all(map(_is_small, given))
+
+
+def _too_large(estimate: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+    return lambda a, b: abs(estimate(a.astype(float), b.astype(float))) >= 2.0**63
+
+
+_WRAPS: dict[np.ufunc, Callable[..., Any]] = {
+    np.add: lambda a, b: ((a + b) ^ a) & ((a + b) ^ b) < 0,
+    np.subtract: lambda a, b: (a ^ b) & ((a - b) ^ a) < 0,
+    np.negative: lambda a: a == _LEAST,
+    np.absolute: lambda a: a == _LEAST,
+    np.floor_divide: lambda a, b: (a == _LEAST) & (b == -1),
+    np.multiply: _too_large(np.multiply),
+    np.power: _too_large(np.power),
+    np.left_shift: _too_large(lambda a, b: a * np.exp2(np.minimum(b, 64))),
+}
+
+_OF_FLOAT_POWERS: list[tuple[Callable[[Any, Any], Any], str, str]] = [
+    (
+        lambda a, b: (a == 0) & (b < 0) & np.isfinite(b),
+        "division",
+        "zero cannot be raised to a negative power",
+    ),
+    (
+        lambda a, b: (a < 0) & np.isfinite(a) & (np.floor(b) < b),
+        "value",
+        "a negative number to a fractional power is complex; make the number complex",
+    ),
+    (
+        lambda a, b: np.isinf(a**b) & np.isfinite(a) & np.isfinite(b),
+        "overflow",
+        "a power of Python's floats is out of range",
+    ),
+]

@@ -1,0 +1,253 @@
+"""Which of NumPy's functions and methods a traced array has, and what to write for the others."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn
+
+import numpy as np
+
+from mlirops import dtypes
+from mlirops.errors import ArgumentTypeError
+from mlirops.numpy import arithmetic, creation, numbers, reductions, subscripts
+from mlirops.ops import arranging, combiners, scans, searches, selections, sorts
+from mlirops.trace import element, operands, options, refusals
+from mlirops.trace.tracers import Dim, NumPy, Traced
+
+
+def _cumulative(scan: Callable[..., Any]) -> Callable[..., Any]:
+    def function(
+        a: Traced, axis: Any = None, dtype: Any = None, *, include_initial: bool = False
+    ) -> Any:
+        dtype = reductions.summed_as(f"np.{scan.__name__}", a, dtype)
+        return scan(a, axis, dtype, include_initial=include_initial)
+
+    return function
+
+
+def _searchsorted(a: Any, v: Any, side: str = "left", sorter: Any = None) -> Any:
+    return searches.searchsorted(a, v, side, sorter=sorter)
+
+
+def _sort(sort: Callable[..., Any]) -> Callable[..., Any]:
+    """Every kind of sort is served by the stable one."""
+    return lambda a, axis=-1, kind=None, *, stable=None: sort(a, axis)
+
+
+def _unique(ar: Traced, *flags: Any, sorted: bool = True, **named: Any) -> Any:
+    return sorts.unique(ar, *flags, **named)  # NumPy may sort them even if it need not
+
+
+_FUNCTIONS: dict[str, Callable[..., Any]] = {
+    **dict.fromkeys(["cumsum", "cumulative_sum"], _cumulative(scans.cumsum)),
+    **dict.fromkeys(["cumprod", "cumulative_prod"], _cumulative(scans.cumprod)),
+    "searchsorted": _searchsorted,
+    "digitize": searches.digitize,
+    "argwhere": lambda a: selections.argwhere(a),
+    "nonzero": lambda a: selections.nonzero(a),
+    "flatnonzero": lambda a: selections.nonzero(a.flatten())[0],
+    "compress": lambda condition, a, axis=None: selections.compress(condition, a, axis),
+    "sort": _sort(sorts.sort),
+    "argsort": _sort(sorts.argsort),
+    "unique": _unique,
+    "sum": reductions.total,
+    "prod": reductions.product,
+    "any": reductions.any_of,
+    "all": reductions.all_of,
+    **dict.fromkeys(["max", "amax"], reductions.maximum),
+    **dict.fromkeys(["min", "amin"], reductions.minimum),
+    **dict.fromkeys(["round", "around"], arithmetic.rounded),
+    "empty_like": creation.zeros_like,
+    "shape": lambda a: operands.read(a, "np.shape").shape,
+    "ndim": lambda a: operands.read(a, "np.ndim").ndim,
+    "size": lambda a, axis=None: a.size if axis is None else a.shape[axis],
+    **{
+        name: getattr(module, name)
+        for module, names in {
+            arithmetic: "astype clip imag real result_type where",
+            arranging: "append broadcast_arrays broadcast_to concatenate copy expand_dims hstack "
+            "moveaxis ravel reshape squeeze stack swapaxes transpose vstack",
+            creation: "full_like ones_like zeros_like",
+            reductions: "argmax argmin count_nonzero mean std var",
+            subscripts: "diff flip roll take take_along_axis",
+        }.items()
+        for name in names.split()
+    },
+}
+
+# Those that NumPy also has as methods with the same arguments.
+_METHODS = """all any argmax argmin argsort clip copy cumprod cumsum max mean min nonzero prod ravel
+round searchsorted squeeze std sum swapaxes take var astype""".split()
+
+_REDUCTIONS = {
+    np.add: "sum",
+    np.multiply: "prod",
+    np.maximum: "max",
+    np.minimum: "min",
+    np.logical_or: "any",
+    np.logical_and: "all",
+}
+
+_ADVICE = {
+    **dict.fromkeys(
+        "matmul dot vdot inner einsum tensordot convolve correlate".split(),
+        "do it outside the function; a short one can be (a * b).sum(axis)",
+    ),
+    "bincount": "write mo.scatter_nd(mo.zeros(n, int), (x,), 1, 'add')",
+    "histogram": "write np.searchsorted, and then mo.scatter_nd(..., 'add')",
+    "interp": "write np.searchsorted and np.take, and then the arithmetic",
+    "repeat": "write np.searchsorted(np.cumsum(counts), mo.arange(total), 'right') as an index",
+    **dict.fromkeys(["at", "put", "put_along_axis", "putmask", "copyto"], "write mo.scatter_nd"),
+    **dict.fromkeys(["pad", "insert", "delete", "tile"], "write slices and np.concatenate"),
+    **dict.fromkeys(["item", "tolist"], "use the traced array itself, or return it"),
+    "sort": "write x = np.sort(x)",
+    "fill": "write x = np.full_like(x, value)",
+    "outer": "write a[:, None] * b",
+}
+
+
+def _refuse(what: str, name: str) -> NoReturn:
+    advice = _ADVICE.get(name, "write it with those that are, or call it outside the function")
+    raise ArgumentTypeError(f"{what} is not supported on traced arrays; {advice}")
+
+
+def _unsupported(what: str, name: str, numpy: Any, given: Sequence[Any], named: Any) -> Any:
+    """NumPy itself can work on the numbers given to `jit`, which compiles them in."""
+    symbols = [each for each in (*given, *named.values()) if isinstance(each, Traced | Dim)]
+    if not symbols or not all(isinstance(x, Traced) and x.specialize is not None for x in symbols):
+        _refuse(what, name)
+
+    def concrete(value: Any) -> Any:
+        return value.concrete() if isinstance(value, Traced) else value
+
+    return numpy(*map(concrete, given), **{key: concrete(each) for key, each in named.items()})
+
+
+def _call(what: str, ours: Callable[..., Any], /, *given: Any, **named: Any) -> Any:
+    named = {key: each for key, each in named.items() if not (key == "out" and each is None)}
+    try:
+        inspect.signature(ours).bind(*given, **named)
+    except TypeError as error:
+        raise ArgumentTypeError(
+            f"{what}: {error}; on traced arrays it takes only {_parameters(ours)}"
+        ) from None
+    return ours(*given, **named)
+
+
+def _parameters(function: Callable[..., Any]) -> str:
+    return f"({', '.join(inspect.signature(function).parameters)})"
+
+
+def function(numpy: Any, kinds: Sequence[type], given: Sequence[Any], named: Any) -> Any:
+    if element.Element in kinds:
+        return NotImplemented
+    name = numpy.__name__
+    if numpy.__module__ != "numpy" or name not in _FUNCTIONS:
+        what = f"{numpy.__module__.replace('numpy', 'np')}.{name}"
+        return _unsupported(what, name, numpy, given, named)
+    if given and isinstance(given[0], Dim):
+        given = arranging.lifted(given[0]), *given[1:]
+    return _call(f"np.{name}", _FUNCTIONS[name], *given, **named)
+
+
+def attribute(x: Traced, name: str) -> Any:
+    if name in _METHODS:
+        return functools.partial(_call, f"x.{name}", _FUNCTIONS[name], x)
+    values: dict[str, Callable[[], Any]] = {
+        "T": lambda: arranging.transpose(x),
+        "mT": lambda: arranging.swapaxes(x, -1, -2),
+        "real": lambda: arithmetic.real(x),
+        "imag": lambda: arithmetic.imag(x),
+        "itemsize": lambda: x.dtype.itemsize,
+        "nbytes": lambda: x.size * x.dtype.itemsize,
+    }
+    methods: dict[str, Any] = {
+        "reshape": lambda *shape, order="C": arranging.reshape(x, _spelled(shape), order),
+        "transpose": lambda *axes: arranging.transpose(x, _spelled(axes) if axes else None),
+        "flatten": lambda order="C": arranging.copy(arranging.ravel(x, order)),
+        "compress": lambda condition, axis=None: selections.compress(condition, x, axis),
+        **dict.fromkeys(["conj", "conjugate"], lambda: np.conjugate(x)),
+    }
+    if name in values:
+        return values[name]()
+    if name not in methods and not callable(getattr(np.ndarray, name)):
+        raise refusals.refusal(AttributeError(f"a traced array has no attribute {name!r}"))
+    return methods.get(name, lambda *_, **__: _refuse(f"x.{name}", name))
+
+
+def _spelled(items: tuple[Any, ...]) -> Any:
+    """`f(a, b)` is `f((a, b))`."""
+    return items[0] if len(items) == 1 else items
+
+
+def _accumulate(numpy: np.ufunc, array: Traced, axis: int = 0, dtype: Any = None) -> Any:
+    op = f"np.{numpy.__name__}.accumulate"
+    axis = options.axis_of(op, axis, array.ndim)
+    if numpy is np.logaddexp:
+        least_float = np.result_type(array.dtype, np.float16) if array.dtype.kind in "biu" else None
+        return scans.logcumsumexp(array, axis, least_float if dtype is None else dtype)
+    if numpy in (np.add, np.multiply):
+        dtype = reductions.summed_as(op, array, dtype)
+    if numpy.__name__.startswith("logical_"):
+        array, dtype = array.astype(bool), None
+    elif dtype is None and numpy.nin == 2 and not dtypes.is_time(array.dtype):
+        dtype = numpy.resolve_dtypes((None, array.dtype, None), reduction=True)[-1]
+    known = {ufunc: combine for combine, ufunc in combiners.UFUNCS.items()}
+    return scans.scan(known.get(numpy, numpy), array, axis, dtype=dtype)
+
+
+def _in_place(op: str, target: Any, result: Any) -> Any:
+    """`x += y`, and `out=x`."""
+    if (
+        not isinstance(target, Traced)
+        or target.memory.is_borrowed
+        or target.specialize
+        or target.weak
+    ):
+        raise ArgumentTypeError(
+            f"{op} cannot change an argument or a constant in place; write x = x + y"
+        )
+    result = arranging.lifted(result)
+    if not dtypes.can_assign(result.dtype, target.dtype):
+        raise ArgumentTypeError(f"{op} gives {result.dtype}, which {target} cannot hold")
+    target.overwrite(arranging.spread(result.astype(target.dtype), target.shape, op))
+    return target
+
+
+def operator(numpy: np.ufunc, given: Sequence[Any], is_in_place: bool, is_users: bool) -> Any:
+    """As in Python, `n += 1` does not change a number, but replaces it."""
+    if len(given) == 3:
+        return _unsupported("pow with a modulus", "pow", pow, given, {})
+    if not all(map(numbers.is_python_number, given)):
+        if numpy is np.power and type(given[1]) is int and given[1] == 2 and given[0].ndim:
+            numpy, given = np.square, given[:1]  # as in NumPy, where bools then give int8
+        changes_first = is_in_place and isinstance(given[0], Traced) and not given[0].is_scalar
+        return numpy(*given, out=given[0]) if changes_first else numpy(*given)
+    calculate = numbers.checked if is_users else numbers.unchecked
+    if numpy is np.divmod:
+        return calculate(np.floor_divide, given), calculate(np.remainder, given)
+    return calculate(numpy, given)
+
+
+def ufunc(numpy: np.ufunc, method: str, given: Sequence[Any], named: dict[str, Any]) -> Any:
+    if any(isinstance(each, element.Element) for each in given):
+        return NotImplemented
+    name = numpy.__name__
+    what = f"np.{name}" if method == "__call__" else f"np.{name}.{method}"
+    if method == "accumulate" and element.is_supported(numpy):
+        return _call(what, functools.partial(_accumulate, numpy), *given, **named)
+    if method == "reduce" and numpy in _REDUCTIONS:
+        return _call(what, _FUNCTIONS[_REDUCTIONS[numpy]], *given, **{"axis": 0} | named)
+    if method == "__call__" and numpy is np.divmod and not named:
+        return np.floor_divide(*given), np.remainder(*given)
+    if method != "__call__" or not element.is_supported(numpy):
+        topic = name if method == "__call__" else method
+        return _unsupported(what, topic, getattr(numpy, method), given, named)
+    [target] = named.pop("out", [None])
+    result = _call(what, functools.partial(arithmetic.call, numpy), *given, **named)
+    return result if target is None else _in_place(what, target, result)
+
+
+NUMPY = NumPy(ufunc, function, operator, attribute, subscripts.subscript)

@@ -1,0 +1,128 @@
+"""Sums by collapse_sum, and the other reductions as the totals of scans."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from mlirops import dtypes
+from mlirops.dtypes import DType
+from mlirops.numpy import creation
+from mlirops.ops import arranging, scans, sums
+from mlirops.ops.arranging import LARGEST
+from mlirops.trace import operands, options
+from mlirops.trace.tracers import Traced
+
+
+def summed_as(op: str, a: Traced, dtype: Any) -> DType:
+    """NumPy's dtype for a sum or a product."""
+    options.number_dtype(op, "the array's dtype", a.dtype)
+    if dtype is not None:
+        return options.number_dtype(op, "`dtype`", dtype)
+    return np.dtype({"b": "int64", "i": "int64", "u": "uint64"}.get(a.dtype.kind, a.dtype))
+
+
+def _axes(op: str, a: Traced, axis: Any) -> list[int]:
+    return list(range(a.ndim)) if axis is None else sorted(arranging.axes_of(op, axis, a.ndim))
+
+
+def _shaped(result: Traced, a: Traced, axes: list[int], keepdims: Any) -> Traced:
+    keeps = options.flag("a reduction", "keepdims", keepdims)
+    shape = [1 if each in axes else size for each, size in enumerate(a.shape)]
+    shape = shape if keeps else [size for each, size in enumerate(shape) if each not in axes]
+    return arranging.copy(arranging.reshaped(result, tuple(shape)))
+
+
+def total(a: Traced, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Any:
+    axes, dtype = _axes("np.sum", a, axis), summed_as("np.sum", a, dtype)
+    if dtype.kind == "b":
+        return any_of(a, axis, keepdims=keepdims)
+    shape = tuple(1 if each in axes else size for each, size in enumerate(a.shape))
+    collapsed = sums.SumPlan(dtype, is_seeded=True).collapse(a, shape)
+    return _shaped(collapsed, a, axes, keepdims)
+
+
+def mean(a: Traced, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Any:
+    if dtype is None:
+        dtype = "float64" if a.dtype.kind in "biu" else a.dtype
+    dtype = dtypes.resolve(dtype, "np.mean: `dtype`")
+    count = math.prod(a.shape[each] for each in _axes("np.mean", a, axis))
+    return (total(a, axis, dtypes.accumulator(dtype), keepdims=keepdims) / count).astype(dtype)
+
+
+def var(a: Any, axis: Any = None, *, ddof: Any = 0, keepdims: bool = False) -> Any:
+    squares = np.square(abs(a - mean(a, axis, keepdims=True)))
+    count = math.prod(a.shape[each] for each in _axes("np.var", a, axis))
+    sums_of = total(squares, axis, dtypes.accumulator(squares.dtype), keepdims=keepdims)
+    return (sums_of / np.maximum(count - ddof, 0)).astype(squares.dtype)
+
+
+def std(a: Traced, axis: Any = None, *, ddof: Any = 0, keepdims: bool = False) -> Any:
+    return np.sqrt(var(a, axis, ddof=ddof, keepdims=keepdims))
+
+
+def count_nonzero(a: Traced, axis: Any = None, *, keepdims: bool = False) -> Any:
+    return total(a.astype(bool), axis, keepdims=keepdims)
+
+
+def _require_elements(op: str, a: Traced, axes: list[int]) -> None:
+    for each in axes:
+        problem = f"{op}: dim {each} is empty, so there is no such element"
+        arranging.require_between(a.shape[each], 1, LARGEST, problem)
+
+
+def _by_scan(op: str, combine: str, a: Traced, axis: Any, keepdims: Any) -> Any:
+    """A run of neighbouring axes is one scan."""
+    axes, result = _axes(op, a, axis), a
+    if combine in ("max", "min"):
+        _require_elements(op, a, axes)
+    for first in reversed([each for each in axes if each - 1 not in axes]):
+        end = next(each for each in range(first, a.ndim + 1) if each not in axes)
+        if end > first + 1:
+            sizes: Any = result.shape
+            merged = *sizes[:first], math.prod(sizes[first:end]), *sizes[end:]
+            result = arranging.reshaped(result, merged)
+        with operands.blamed_on(op):
+            _, result = scans.scan(combine, result, first, return_reduction=True, dtype=a.dtype)
+    return _shaped(result, a, axes, keepdims)
+
+
+def _reduction(op: str, combine: str, dtype: Any = None) -> Callable[..., Any]:
+    def function(a: Traced, axis: Any = None, *, keepdims: bool = False) -> Any:
+        return _by_scan(op, combine, a if dtype is None else a.astype(dtype), axis, keepdims)
+
+    return function
+
+
+maximum, minimum = _reduction("np.max", "max"), _reduction("np.min", "min")
+any_of, all_of = _reduction("np.any", "or", bool), _reduction("np.all", "and", bool)
+
+
+def product(a: Traced, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Any:
+    return _by_scan("np.prod", "mul", a.astype(summed_as("np.prod", a, dtype)), axis, keepdims)
+
+
+def _place_of(
+    op: str, beats: np.ufunc, a: Traced, axis: Any = None, *, keepdims: bool = False
+) -> Any:
+    """The first of the best elements, or the first NaN."""
+
+    def better(best: Any, other: Any) -> Any:
+        wins = beats(other[0], best[0]) | ((other[0] != other[0]) & (best[0] == best[0]))
+        return tuple(np.where(wins, new, old) for old, new in zip(best, other))
+
+    axes = _axes(op, a, None if axis is None else options.integer(op, "axis", axis))
+    _require_elements(op, a, axes)
+    values, along = (arranging.ravel(a), 0) if axis is None else (a, axes[0])
+    places = arranging.view(creation.positions(values.shape[along]), [along], values.shape)
+    with operands.blamed_on(op):
+        _, (_, found) = scans.scan(better, (values, places), along, return_reduction=True)
+    return _shaped(found, a, axes, keepdims)
+
+
+argmax = functools.partial(_place_of, "np.argmax", np.greater)
+argmin = functools.partial(_place_of, "np.argmin", np.less)

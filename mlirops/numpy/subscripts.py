@@ -1,0 +1,251 @@
+"""Slices of a traced array, and its elements at indices."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from mlirops.errors import ArgumentError, ArgumentTypeError, BoundsError
+from mlirops.numpy import creation
+from mlirops.ops import arranging, index_tuples, indexing, selections
+from mlirops.ops.arranging import LARGEST, copy, least, most
+from mlirops.trace import options
+from mlirops.trace.operands import is_one
+from mlirops.trace.tracers import Dim, Traced
+
+_OP = "an index"
+
+
+def _from_start(place: Any, length: Any) -> Any:
+    """A negative place counts from the end."""
+    if isinstance(place, Dim):
+        return place + length * least(most(-place, 0), 1)
+    return place + length if place < 0 else place
+
+
+def _limit(value: Any) -> Any:
+    size = options.size(_OP, "slice", value)
+    return size if isinstance(size, Dim) else max(min(size, LARGEST // 2), -LARGEST // 2)
+
+
+def _sliced(part: slice, length: Any) -> tuple[Any, Any, int]:
+    """The first place, the count and the step, by Python's rules."""
+    step = 1 if part.step is None else _limit(options.integer(_OP, "step", part.step))
+    if not step:
+        raise ArgumentError(f"{_OP}: the step of a slice is 0; expected any other")
+    limits = [None if each is None else _limit(each) for each in (part.start, part.stop)]
+    if limits[0] is limits[1] is None and abs(step) == 1:
+        return (0 if step > 0 else most(length - 1, 0)), length, step
+    lowest, highest = (0, length) if step > 0 else (-1, length - 1)
+    start, stop = (
+        default if each is None else least(most(_from_start(each, length), lowest), highest)
+        for each, default in zip(limits, (lowest, highest)[:: 1 if step > 0 else -1])
+    )
+    count = most(-((start - stop) // step), 0)
+    starts_at_end = isinstance(start, int) and isinstance(length, int) and start >= length
+    if starts_at_end or (isinstance(count, int) and not count):
+        return 0, 0, 1
+    if isinstance(count, Dim) and _takes_at_most_one(limits[0], limits[1], step):
+        # So that it broadcasts, as `x[:, -1:]` is meant to.
+        if count.trace.assume_positive(count) is False:
+            return 0, 0, 1
+        problem = "a slice of one element is empty, as its dim has size ", length
+        arranging.require_between(count, 1, 1, *problem, error="index")
+        count = 1
+    return most(start, 0) if step < 0 else start, count, step
+
+
+def _takes_at_most_one(start: Any, stop: Any, step: int) -> bool:
+    if isinstance(start, Dim) or isinstance(stop, Dim):
+        return False
+    starts_at_end = step < 0 if start is None else start < 0
+    stops_at_end = step > 0 if stop is None else stop < 0
+    return starts_at_end == stops_at_end and len(range(LARGEST)[start:stop:step]) == 1
+
+
+def _single(place: Any, axis: int, length: Any) -> tuple[Any, Any, int]:
+    problem = "the index ", place, f" is out of bounds for dim {axis}, of size ", length
+    arranging.require_between(place, -length, length - 1, *problem, error="index")
+    return _from_start(place, length), 1, 1
+
+
+def typed(indices: Any) -> Any:
+    """An empty list has no dtype of its own."""
+    return np.zeros(0, int) if type(indices) in (list, tuple) and not indices else indices
+
+
+def _read(item: Any) -> Any:
+    """None, Ellipsis, a slice, a size, or a traced array of integers or bools."""
+    if item is None or item is Ellipsis or isinstance(item, slice | Dim):
+        return item
+    if isinstance(item, int | np.integer) and not isinstance(item, bool):
+        return _limit(item)
+    array = arranging.lifted(typed(item))
+    if array.dtype.kind not in "iu" and (array.dtype.kind != "b" or not array.ndim):
+        raise BoundsError(f"{_OP} is {item!r}; expected integers, a mask, a slice, None or ...")
+    return _limit(array) if array.weak else array
+
+
+def _dims_taken(item: Any) -> int:
+    if isinstance(item, Traced) and item.dtype.kind == "b":
+        return item.ndim
+    return 0 if item is None or item is Ellipsis else 1
+
+
+def subscript(x: Traced, key: Any) -> Any:
+    items = [_read(item) for item in (key if isinstance(key, tuple) else [key])]
+    ellipses = [number for number, item in enumerate(items) if item is Ellipsis]
+    spare = x.ndim - sum(map(_dims_taken, items))
+    if spare < 0 or len(ellipses) > 1:
+        raise BoundsError(f"{_OP} is {key!r}; expected at most {x.ndim} indices and one ...")
+    has_arrays = any(isinstance(item, Traced) for item in items)
+    # Beside an array, an integer counts as one too, in deciding where their dims go.
+    advanced = [n for n, item in enumerate(items) if isinstance(item, Traced | Dim | int)]
+    are_together = has_arrays and advanced[-1] - advanced[0] == len(advanced) - 1
+    at = ellipses[0] if ellipses else len(items)
+    items[at : at + 1] = [slice(None)] * spare
+
+    sliced, indices = _basic(x, items, has_arrays)
+    if not indices:
+        return sliced if sliced.ndim else copy(sliced)
+    axes, places = list(indices), list(indices.values())
+    if not are_together:
+        others = [axis for axis in range(sliced.ndim) if axis not in axes]
+        sliced = arranging.transpose(sliced, axes + others)
+    picked = _gather_along(sliced, places, axes[0] if are_together else 0)
+    is_view = picked.ndim and not any(each.ndim for each in places)  # as `x[x[:, 0].argmax()]` is
+    return picked.as_view_of(x) if is_view else picked
+
+
+def _basic(x: Traced, items: Sequence[Any], has_arrays: bool) -> tuple[Traced, dict[int, Any]]:
+    """Takes slices and single places. Returns the result, and the arrays for some of its axes."""
+    windows: list[tuple[Any, Any, int]] = []
+    kept: list[Any] = []
+    added: list[int] = []
+    indices = {}
+    for item in items:
+        axis, own = len(windows), len(kept) + len(added)
+        if item is None:
+            added.append(own)
+        elif isinstance(item, slice):
+            windows.append(_sliced(item, x.shape[axis]))
+            kept.append(windows[-1][1])
+        elif not has_arrays:
+            windows.append(_single(item, axis, x.shape[axis]))
+        else:
+            for number, array in enumerate(_places(item, x.shape[axis:], axis)):
+                indices[own + number] = array
+                windows.append((0, x.shape[axis + number], 1))
+                kept.append(x.shape[axis + number])
+    result = x
+    if not all(size is full and step == 1 for (_, size, step), full in zip(windows, x.shape)):
+        sizes = tuple(size for _, size, _ in windows)
+        [part] = x.trace.record("shapes.sliced", [x], [windows], (x.dtype, sizes))
+        result = part.as_view_of(x)
+    if len(kept) < len(windows):
+        result = arranging.reshaped(result, tuple(kept))
+    return arranging.expand_dims(result, added), indices
+
+
+def _places(item: Any, sizes: Sequence[Any], axis: int) -> Sequence[Any]:
+    if not isinstance(item, Traced) or item.dtype.kind != "b":
+        return [arranging.lifted(item)]
+    for number, (size, full) in enumerate(zip(item.shape, sizes)):
+        problem = "a mask has ", size, f" places for dim {axis + number}, of size ", full
+        arranging.require_between(size, full, full, *problem, error="index")
+    places: Sequence[Any] = selections.nonzero(item)
+    return places
+
+
+def _tuples(indices: Sequence[Any]) -> Any:
+    try:
+        return index_tuples.stack(*indices)
+    except ArgumentError:
+        shapes = [each.shape for each in indices]
+        raise BoundsError(f"index arrays have shapes {shapes}, which do not broadcast") from None
+
+
+def _gather_along(data: Any, indices: Sequence[Any], axis: int, bounds: str = "raise") -> Any:
+    """The dims before `axis` are a batch with the same indices, so that `data` stays in place."""
+    tuples = _tuples(indices)
+    shape = tuples.shape[0], *data.shape[:axis], *tuples.shape[1:]
+    repeated = arranging.view(tuples, [0, *range(1 + axis, len(shape))], shape)
+    return indexing.gather_nd(data, repeated, axis, bounds=bounds)
+
+
+def _integers(op: str, indices: Any) -> Any:
+    places = arranging.lifted(indices)
+    if places.dtype.kind not in "iu":
+        got = places.dtype
+        raise ArgumentTypeError(f"{op}: the dtype of `indices` is {got}; expected integers")
+    return copy(places)
+
+
+def take(a: Any, indices: Any, axis: int | None = None, *, mode: str = "raise") -> Any:
+    op, table, places = "take", arranging.lifted(a), _integers("take", typed(indices))
+    options.choice(op, "mode", mode, ("raise", "clip", "wrap"))
+    if (axis := options.axis_or_none(op, axis, table.ndim)) is None:
+        table, axis = arranging.ravel(table), 0
+    if mode == "wrap":
+        places = places.astype(np.dtype(f"{places.dtype.kind}8")) % table.shape[axis]
+    elif mode == "clip":
+        places = np.maximum(places, 0)
+    return _gather_along(table, [places], axis, "raise" if mode == "raise" else "clip")
+
+
+def take_along_axis(arr: Any, indices: Any, axis: int | None = -1) -> Any:
+    op = "np.take_along_axis"
+    table, places = arranging.lifted(arr), _integers(op, indices)
+    if axis is None:
+        table, axis = arranging.ravel(table), 0
+    if table.ndim != places.ndim:
+        shapes = f"{table.shape} and {places.shape}"
+        raise ArgumentError(f"{op}: the shapes are {shapes}; expected one rank")
+    axis = options.axis_of(op, axis, table.ndim)
+    lined_up = (*table.shape[:axis], 1, *table.shape[axis + 1 :])
+    shape = arranging.broadcast_shapes(op, [lined_up, places.shape])
+    columns = [
+        arranging.spread(places, shape, op)
+        if each == axis
+        else arranging.view(creation.positions(size), [each], shape, op)
+        for each, size in enumerate(table.shape)
+    ]
+    is_stretched = [is_one(n) and not is_one(full) for n, full in zip(lined_up, shape)]
+    batch = [*is_stretched[:axis], True].index(True)
+    return indexing.gather_nd(table, _tuples(columns[batch:]), batch)
+
+
+def flip(m: Traced, axis: Any = None) -> Any:
+    axes = range(m.ndim) if axis is None else arranging.axes_of("np.flip", axis, m.ndim)
+    return m[tuple(slice(None, None, -1 if each in axes else 1) for each in range(m.ndim))]
+
+
+def roll(a: Any, shift: Any, axis: int | None = None) -> Any:
+    if axis is None:
+        return arranging.reshaped(roll(arranging.ravel(a), shift, 0), a.shape)
+    axis = options.axis_of("np.roll", axis, a.ndim)
+    length, before = a.shape[axis], (slice(None),) * axis
+    period = most(length, 1)
+    if isinstance(shift, Traced) and shift.dtype == np.uint64:
+        shift = shift % period  # as a size, it would be capped
+    cut = -(options.size("np.roll", "shift", shift) % period) % period
+    rolled = arranging.concatenate([a[(*before, slice(cut, None))], a[(*before, slice(cut))]], axis)
+    return copy(arranging.spread(rolled, a.shape, "np.roll"))
+
+
+def diff(a: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = None) -> Any:
+    a = arranging.lifted(a)
+    axis = options.axis_of("np.diff", axis, a.ndim)
+    if (n := options.integer("np.diff", "n", n)) < 0:
+        raise ArgumentError(f"np.diff: `n` is {n}; expected 0 or more")
+    before, edge = (slice(None),) * axis, (*a.shape[:axis], 1, *a.shape[axis + 1 :])
+    parts = [arranging.lifted(each) for each in (prepend, a, append) if each is not None]
+    if n and len(parts) > 1:
+        parts = [x if x.ndim else arranging.spread(x, edge, "np.diff") for x in parts]
+        a = arranging.concatenate(parts, axis)
+    for _ in range(n):
+        later, earlier = a[(*before, slice(1, None))], a[(*before, slice(-1))]
+        a = later != earlier if a.dtype.kind == "b" else later - earlier
+    return a

@@ -1,0 +1,282 @@
+"""The same elements in other shapes, and arrays side by side."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from mlirops import dtypes
+from mlirops.errors import RUN_TIME_ERRORS, ArgumentError, ArgumentTypeError
+from mlirops.runtime.arrays import is_lazy
+from mlirops.trace import element, operands, options, recorder
+from mlirops.trace.operands import is_one
+from mlirops.trace.tracers import MOST_ELEMENTS, Dim, Recorder, Traced
+
+Shape = tuple[Any, ...]
+
+LARGEST = (1 << 63) - 1
+
+
+def trace_of(op: str, given: Sequence[Any]) -> Recorder:
+    trace = operands.trace_among(op, given) or recorder.current.get()
+    if trace is None:
+        raise ArgumentTypeError(f"{op}: a traced array is used outside its function")
+    return trace
+
+
+def lifted(value: Any) -> Traced:
+    if _holds_symbols(value):
+        return stack(value)
+    return trace_of("", [value]).lift(value)
+
+
+def _holds_symbols(value: Any) -> bool:
+    return type(value) in (list, tuple) and any(
+        isinstance(item, Traced | Dim) or _holds_symbols(item) for item in value
+    )
+
+
+def least(a: Any, b: Any) -> Any:
+    """Of two sizes."""
+    return np.minimum(a, b).as_int if operands.trace_among("", [a, b]) else min(a, b)
+
+
+def most(a: Any, b: Any) -> Any:
+    return np.maximum(a, b).as_int if operands.trace_among("", [a, b]) else max(a, b)
+
+
+def require_between(
+    value: Any, lowest: Any, highest: Any, *message: Any, error: str = "value"
+) -> None:
+    """Raises now if all three are known, and else when the program runs."""
+    sizes = value, lowest, highest
+    if (trace := operands.trace_among("", sizes)) is not None:
+        if not value is lowest is highest:
+            trace.record("shapes.require_between", [], [*sizes, message, error])
+    elif not lowest <= value <= highest:
+        raise RUN_TIME_ERRORS[error]("".join(map(str, message)))
+
+
+def read_shape(op: str, shape: Any) -> Shape:
+    is_size = isinstance(shape, Traced | Dim | str) or is_lazy(shape) or not np.iterable(shape)
+    return tuple(options.size(op, "shape", size) for size in ([shape] if is_size else shape))
+
+
+def checked_shape(op: str, shape: Any) -> Shape:
+    sizes = read_shape(op, shape)
+    for size in sizes:
+        require_between(size, 0, LARGEST, f"{op}: a size is ", size, "; expected 0 or more")
+    _require_countable(op, sizes)
+    return sizes
+
+
+def _require_countable(op: str, shape: Shape) -> None:
+    """The number of elements must not wrap round, when the program multiplies the sizes."""
+    sizes = [most(size, 1) for size in shape if not is_one(size)]
+    for so_far, size in zip(itertools.accumulate(sizes, operator.mul), sizes[1:]):
+        problem = f"{op}: the shape holds more than 2**62 elements"
+        require_between(size, 1, MOST_ELEMENTS // so_far, problem)
+
+
+def _agreed(sizes: Sequence[Any]) -> Any:
+    """One size for several that must be equal: a static one if there is any. None if two differ."""
+    static = {size for size in sizes if isinstance(size, int)}
+    return None if len(static) > 1 else next(iter(static), sizes[0])
+
+
+def broadcast_shapes(op: str, shapes: Sequence[Shape]) -> Shape:
+    """Only a static 1 broadcasts. The program checks that other sizes are equal."""
+    columns = itertools.zip_longest(*map(reversed, shapes), fillvalue=1)
+    shape = [_agreed([n for n in column if not is_one(n)] or [1]) for column in columns]
+    if any(size is None for size in shape):
+        raise ArgumentError(f"{op}: the shapes {' and '.join(map(str, shapes))} do not broadcast")
+    if all(sum(not is_one(n) for n in each) < sum(not is_one(n) for n in shape) for each in shapes):
+        _require_countable(op, tuple(shape))
+    return tuple(shape[::-1])
+
+
+def copy(a: Traced, order: str = "K") -> Traced:
+    """No values move: the result only shares no memory with `a`, and is no Python number."""
+    return Traced(a.trace, a.number, a.dtype, a.shape)
+
+
+def view(a: Traced, axes: Sequence[int], shape: Shape, op: str = "broadcast") -> Traced:
+    """An array of `shape` whose dims `axes` are those of `a`, and that repeats along the others."""
+    [viewed] = a.trace.record("shapes.view", [a], [op, axes, shape], (a.dtype, shape))
+    return viewed.as_view_of(a)
+
+
+def broadcast_to(array: Any, shape: Any) -> Traced:
+    return spread(lifted(array), checked_shape("np.broadcast_to", shape), "np.broadcast_to")
+
+
+def spread(array: Traced, shape: Shape, op: str) -> Traced:
+    extra = len(shape) - array.ndim
+    pairs = zip(array.shape, shape[max(extra, 0) :])
+    if extra < 0 or not all(is_one(n) or operands.may_agree([n], [full]) for n, full in pairs):
+        raise ArgumentError(f"{op}: the shape {array.shape} does not broadcast to {shape}")
+    return view(array, list(range(extra, len(shape))), shape, op)
+
+
+def together(op: str, arrays: Sequence[Traced]) -> tuple[Traced, ...]:
+    shape = broadcast_shapes(op, [each.shape for each in arrays])
+    return tuple(spread(each, shape, op) for each in arrays)
+
+
+def broadcast_arrays(*args: Any) -> tuple[Traced, ...]:
+    return together("np.broadcast_arrays", list(map(lifted, args)))
+
+
+def axes_of(op: str, axes: Any, rank: int) -> list[int]:
+    given = axes if type(axes) in (tuple, list, range) else [axes]
+    listed = [options.axis_of(op, axis, rank) for axis in given]
+    if len(set(listed)) < len(listed):
+        raise ArgumentError(f"{op}: `axis` is {axes}; expected each axis once")
+    return listed
+
+
+def transpose(a: Traced, axes: Any = None) -> Traced:
+    op = "np.transpose"
+    order = list(range(a.ndim))[::-1] if axes is None else axes_of(op, axes, a.ndim)
+    if len(order) != a.ndim:
+        raise ArgumentError(f"{op}: `axes` is {axes}; expected all {a.ndim} axes")
+    return view(a, list(map(order.index, range(a.ndim))), tuple(a.shape[axis] for axis in order))
+
+
+def moveaxis(a: Traced, source: Any, destination: Any) -> Traced:
+    sources, destinations = (axes_of("np.moveaxis", each, a.ndim) for each in (source, destination))
+    if len(sources) != len(destinations):
+        raise ArgumentError("np.moveaxis: `source` and `destination` differ in length")
+    order = [axis for axis in range(a.ndim) if axis not in sources]
+    for place, axis in sorted(zip(destinations, sources)):
+        order.insert(place, axis)
+    return transpose(a, order)
+
+
+def swapaxes(a: Traced, axis1: int, axis2: int) -> Traced:
+    i, j = (options.axis_of("np.swapaxes", axis, a.ndim) for axis in (axis1, axis2))
+    order = list(range(a.ndim))
+    order[i], order[j] = j, i
+    return transpose(a, order)
+
+
+def expand_dims(a: Traced, axis: Any) -> Traced:
+    rank = a.ndim + (len(axis) if type(axis) in (tuple, list) else 1)
+    added, sizes = axes_of("np.expand_dims", axis, rank), iter(a.shape)
+    shape = tuple(1 if each in added else next(sizes) for each in range(rank))
+    return view(a, [each for each in range(rank) if each not in added], shape)
+
+
+def squeeze(a: Traced, axis: Any = None) -> Traced:
+    """Without `axis`, it drops the static dims of 1, and the program checks that no other is 1."""
+    op = "np.squeeze"
+    if axis is None:
+        dropped = [each for each, size in enumerate(a.shape) if is_one(size)]
+        for size in (size for size in a.shape if isinstance(size, Dim)):
+            distance = most(size - 1, 1 - size)
+            require_between(distance, 1, LARGEST, f"{op}: a dynamic dim is 1; pass `axis`")
+    else:
+        dropped = axes_of(op, axis, a.ndim)
+    for each in dropped:
+        require_between(a.shape[each], 1, 1, f"{op}: dim {each} is ", a.shape[each], "; expected 1")
+    return reshaped(a, tuple(size for each, size in enumerate(a.shape) if each not in dropped))
+
+
+def reshaped(a: Traced, shape: Shape) -> Traced:
+    """For a `shape` that is known to hold as many elements."""
+    return a.trace.record("shapes.reshaped", [a], [shape], (a.dtype, shape))[0].as_view_of(a)
+
+
+def reshape(a: Traced, shape: Any, order: str = "C") -> Traced:
+    op = "np.reshape"
+    options.choice(op, "order", order, ("C",))
+    wanted = [-1 if _is_minus_one(op, size) else size for size in read_shape(op, shape)]
+    free = [axis for axis, size in enumerate(wanted) if isinstance(size, int) and size == -1]
+    if len(free) > 1:
+        raise ArgumentError(f"{op}: `shape` is {tuple(wanted)}; expected at most one -1")
+    known = checked_shape(op, [size for axis, size in enumerate(wanted) if axis not in free])
+    for axis in free:
+        require_between(math.prod(known), 1, LARGEST, f"{op}: the -1 in `shape` stands beside a 0")
+        wanted[axis] = _quotient(a.shape, known)
+    count, held = math.prod(wanted), a.size
+    require_between(count, held, held, f"{op}: `shape` holds ", count, " elements; expected ", held)
+    return reshaped(a, tuple(wanted))
+
+
+def _is_minus_one(op: str, size: Any) -> bool:
+    """For a number given to `jit`, which then has one program for -1 and one for sizes."""
+    if not isinstance(size, Dim) or size.trace.assume_positive(size + 1) is not False:
+        return False
+    require_between(size, -1, -1, f"{op}: a size is ", size, "; expected -1 or more")
+    return True
+
+
+def _quotient(sizes: Shape, divisors: Shape) -> Any:
+    """Dims that are in both cancel, which may leave a static size."""
+    left, others = list(sizes), []
+    for divisor in divisors:
+        same = [n for n, size in enumerate(left) if size is divisor]
+        if same:
+            del left[same[0]]
+        else:
+            others.append(divisor)
+    return math.prod(left) // math.prod(others)
+
+
+def ravel(a: Traced, order: str = "C") -> Traced:
+    options.choice("np.ravel", "order", order, ("C",))
+    return reshaped(a, (a.size,))
+
+
+def concatenate(arrays: Any, axis: int | None = 0, *, dtype: Any = None) -> Traced:
+    op, parts = "np.concatenate", [lifted(each) for each in arrays]
+    if axis is None:
+        parts, axis = list(map(ravel, parts)), 0
+    if len({part.ndim for part in parts}) != 1 or not parts[0].ndim:
+        shapes = [part.shape for part in parts]
+        raise ArgumentError(f"{op}: the shapes are {shapes}; expected one rank, of at least 1")
+    axis = options.axis_of(op, axis, parts[0].ndim)
+    columns = enumerate(zip(*(part.shape for part in parts)))
+    shape = tuple(sum(sizes) if each == axis else _agreed(sizes) for each, sizes in columns)
+    if any(size is None for size in shape):
+        shapes = [part.shape for part in parts]
+        raise ArgumentError(f"{op}: the shapes are {shapes}; expected them equal but in dim {axis}")
+    for length in itertools.accumulate(part.shape[axis] for part in parts):
+        require_between(length, 0, MOST_ELEMENTS, f"{op}: the result has more than 2**62 elements")
+    _require_countable(op, shape)
+    dtype = element.promoted(op, [part.dtype for part in parts]) if dtype is None else dtype
+    dtype = dtypes.resolve(dtype, f"{op}: `dtype`")
+    for part in parts:
+        if part.dtype != dtype and not dtypes.can_assign(part.dtype, dtype):
+            raise ArgumentTypeError(f"{op}: `dtype` is {dtype}, which cannot hold {part.dtype}")
+    parts = [part.astype(dtype, copy=False) for part in parts]
+    result = parts[0].dtype, shape
+    return parts[0].trace.record("shapes.concatenated", parts, [axis, shape], result)[0]
+
+
+def stack(arrays: Any, axis: int = 0, *, dtype: Any = None) -> Traced:
+    parts = list(map(lifted, arrays))
+    if len({part.ndim for part in parts}) != 1:
+        shapes = [part.shape for part in parts]
+        raise ArgumentError(f"np.stack: the shapes are {shapes}; expected one shape")
+    if len(parts) == 1 and dtype is None:
+        return copy(expand_dims(parts[0], axis))
+    return concatenate([expand_dims(part, axis) for part in parts], axis, dtype=dtype)
+
+
+def _stack_along(axis: int, rank: int, tup: Any) -> Traced:
+    parts = [expand_dims(x, [*range(rank - x.ndim)]) for x in map(lifted, tup)]
+    return concatenate(parts, min(axis, parts[0].ndim - 1))
+
+
+hstack, vstack = functools.partial(_stack_along, 1, 1), functools.partial(_stack_along, 0, 2)
+
+
+def append(arr: Any, values: Any, axis: int | None = None) -> Traced:
+    return concatenate([arr, values], axis)

@@ -1,0 +1,101 @@
+"""An eager call is a program of one op, found by a key that needs no IR."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from mlirops.compiler import packing
+from mlirops.compiler.store import find_or_build
+from mlirops.dtypes import Array, DType
+from mlirops.errors import ArgumentError, ArgumentTypeError
+from mlirops.ops.emission import module_of
+from mlirops.runtime import libraries
+from mlirops.runtime.arrays import target_for
+from mlirops.runtime.cuda.arrays import DeviceArray
+from mlirops.trace import operands
+from mlirops.trace.recorder import Trace
+from mlirops.trace.tracers import Tensor
+
+CACHED_PROGRAMS = 512
+
+
+@functools.lru_cache(CACHED_PROGRAMS)
+def program(emit: Callable[..., Any], target: str, *types: tuple[DType, int]) -> Callable[..., Any]:
+    """The native function for arrays of these dtypes and ranks."""
+    arguments = [Tensor([None] * rank, dtype) for dtype, rank in types]
+    record = functools.partial(Trace(libraries.NUMPY).run, emit, arguments)
+    return find_or_build((emit, arguments), lambda: module_of(record()), target).bind()
+
+
+def run(emit: Callable[..., Any], inputs: Sequence[Array], *out_buffers: Array | None) -> Any:
+    """Runs what `emit` builds on contiguous arrays. A result may go into its out buffer."""
+    given = *inputs, *out_buffers
+    return program(emit, target_for(given), *[(x.dtype, x.ndim) for x in inputs])(*given)
+
+
+def run_for_list(emit: Callable[..., Any], inputs: Sequence[Array]) -> list[Array]:
+    """`run`, with the results in a list however many there are."""
+    results = run(emit, inputs)
+    return list(results) if type(results) is tuple else [results]
+
+
+def apply(emit: Callable[..., Any], inputs: Sequence[Any], given: Sequence[Any]) -> list[Any]:
+    """The results of `emit`, traced or run, on `inputs` as they are. `given` sets their kind."""
+    if (trace := operands.trace_among("", inputs)) is not None:
+        return list(emit(*map(trace.lift, inputs)))
+    results = run_for_list(emit, list(map(packing.contiguous, inputs)))
+    return list(map(operands.library_among(given).wrap, results))
+
+
+def around_axis(shape: tuple[int, ...], axis: int) -> tuple[int, ...]:
+    """(outer, axis) or (outer, axis, inner), so that two programs serve every rank and axis."""
+    outer, inner = math.prod(shape[:axis]), math.prod(shape[axis + 1 :])
+    return (outer, shape[axis]) if inner == 1 else (outer, shape[axis], inner)
+
+
+def run_into(
+    op: str,
+    emit: Callable[..., Any],
+    inputs: Sequence[Array],
+    out: Array,
+    shape: tuple[int, ...],
+    flat_shape: tuple[int, ...],
+    may_be_first: bool = False,
+) -> None:
+    """Fills `out` with a result of `shape`, which the program makes as `flat_shape`.
+
+    With `may_be_first`, the program can work in place on its first input.
+    """
+    if out.shape != shape:
+        raise ArgumentError(f"{op}: `out` has shape {out.shape}; expected {shape}")
+    if isinstance(out, DeviceArray):
+        _run_into_gpu(emit, inputs, out.reshape(flat_shape), may_be_first)
+        return
+    if target_for(inputs) == "cuda":
+        raise ArgumentTypeError(
+            f"{op}: `out` is on the CPU; expected it on the GPU, like the input"
+        )
+    in_place = may_be_first and out.ctypes.data == inputs[0].ctypes.data
+    others = inputs[1:] if in_place else inputs
+    is_direct = out.flags.c_contiguous and not any(np.may_share_memory(out, x) for x in others)
+    out_buffer = out.reshape(flat_shape) if is_direct else None
+    result = run(emit, inputs, out_buffer)
+    if result is not out_buffer:
+        np.copyto(out, result.reshape(shape), "equiv")
+
+
+def _run_into_gpu(
+    emit: Callable[..., Any], inputs: Sequence[Any], out: Any, may_be_first: bool
+) -> None:
+    in_place = may_be_first and out.overlaps(inputs[0]) and out.address == inputs[0].address
+    is_direct = not any(map(out.overlaps, inputs[in_place:]))
+    result = run(emit, inputs, out if is_direct else None)
+    if result is not out:
+        out.copy_from(result)
+    if out.write_back is not None:
+        out.write_back()

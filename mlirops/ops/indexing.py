@@ -1,0 +1,284 @@
+"""gather_nd and scatter_nd: their arguments, and the shapes that an eager call gives them."""
+
+from __future__ import annotations
+
+import functools
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from mlirops import abi
+from mlirops.compiler import packing
+from mlirops.dtypes import Array, DType
+from mlirops.errors import ArgumentError
+from mlirops.ops import broadcasts, combiners, eager, index_tuples, inline_cache
+from mlirops.ops.dispatch import to_frontends
+from mlirops.runtime import arrays
+from mlirops.trace import element, operands, options
+from mlirops.trace.operands import Operand
+from mlirops.trace.scalar_expr import ScalarExpr
+from mlirops.trace.tracers import Dim, Traced, check_extent
+
+_MODES: dict[str, Any] = {
+    "update": lambda _, new: new,
+    **{name: combiners.UFUNCS[name] for name in ("add", "mul", "min", "max")},
+}
+
+
+class Indexing(NamedTuple):
+    """How tuples address `data`. The fields are attributes of both ops."""
+
+    batch_dims: int
+    index_rank: int
+    index_axis: int
+    bounds: str
+    check_first: bool = False  # for an `out`, which a bad index must leave as it was
+
+    def places(self, indices: Any) -> tuple[Any, ...]:
+        return tuple(indices.shape[:-1] if self.index_axis else indices.shape[1:])
+
+    def addressed(self, data: Any, indices: Any) -> tuple[Any, ...]:
+        """The shape of all that the tuples name."""
+        return (*self.places(indices), *data.shape[self.batch_dims + self.index_rank :])
+
+    def flattened(self, data: Any, indices: Any) -> list[Array]:
+        """With one dim for the tuples, and at most one for a slice of `data`."""
+        leading, places = self.batch_dims + self.index_rank, self.places(indices)
+        width = math.prod(data.shape[leading:])
+        table = (*data.shape[:leading], width) if width != 1 else data.shape[:leading]
+        listed = (*places[: self.batch_dims], math.prod(places[self.batch_dims :]))
+        tuples = (*listed, self.index_rank) if self.index_axis else (self.index_rank, *listed)
+        return [
+            packing.contiguous(data).reshape(table),
+            packing.contiguous(indices).reshape(tuples),
+        ]
+
+
+@dataclass(frozen=True)
+class GatherPlan:
+    indexing: Indexing
+
+    def __call__(self, data: Traced, indices: Traced, *fill: Traced) -> Traced:
+        shape = self.indexing.addressed(data, indices)
+        check_extent("gather_nd: the result's shape", shape)
+        inputs = [data, indices, *fill]
+        return data.trace.record("indexing.gather", inputs, [self.indexing], (data.dtype, shape))[0]
+
+
+@dataclass(frozen=True)
+class ScatterPlan:
+    indexing: Indexing
+    mode: str
+    ordered: bool
+
+    def __call__(self, data: Traced, indices: Traced, updates: Traced) -> Traced:
+        scatter_exprs(self.mode, data.dtype, updates.dtype)  # it refuses some dtypes
+        shape = self.indexing.addressed(data, indices)
+        check_extent("scatter_nd: the shape that `indices` names", shape)
+        inputs = [data, indices, updates]
+        return data.trace.record("indexing.scatter", inputs, [self], (data.dtype, data.shape))[0]
+
+
+@functools.cache
+def scatter_exprs(mode: str, data: DType, updates: DType) -> tuple[ScalarExpr, ScalarExpr]:
+    """The conversion of an update, and how it is combined."""
+    given, old, new = map(element.argument, (updates, data, data))
+    with operands.blamed_on("scatter_nd"):
+        converted, combined = given.astype(data), _MODES[mode](old, new)
+    return ScalarExpr.between([given], [converted]), ScalarExpr.between([old, new], [combined])
+
+
+def _gather_depth(given: int | Dim, axis: int, index_rank: int | None) -> int:
+    """The length of a tuple. `given` is dim `axis` of the indices."""
+    if index_rank is None:
+        if isinstance(given := _specialized(given), Dim):
+            raise ArgumentError(
+                f"gather_nd: dim {axis} of `indices` is dynamic; expected `index_rank` to give it"
+            )
+        return given
+    if not isinstance(given, Dim) and given != index_rank:
+        raise ArgumentError(
+            f"gather_nd: `index_rank` is {index_rank}; expected {given}, dim {axis} of `indices`"
+        )
+    return index_rank
+
+
+def _scatter_depth(data: Operand, indices: Operand, axis: int, updates: Operand) -> int:
+    """The length of a tuple."""
+    if not isinstance(given := _specialized(indices.shape[axis]), Dim):
+        return given
+    if not 0 <= (implied := data.ndim + indices.ndim - 1 - updates.ndim) <= data.ndim:
+        raise ArgumentError(
+            f"scatter_nd: dim {axis} of `indices` is dynamic; expected `updates` to have all of "
+            "its dims, so that the tuple's length follows from the ranks"
+        )
+    return implied
+
+
+def _specialized(size: int | Dim) -> int | Dim:
+    """`jit` can compile a dim of an argument in."""
+    return size.specialize() if isinstance(size, Dim) and size.specialize is not None else size
+
+
+def _indexing(
+    op: str, data: Operand, indices: Operand, axis: int, bounds: str, depth: int, batch: int = 0
+) -> Indexing:
+    most = min(data.ndim, indices.ndim - 1)
+    if not 0 <= batch <= most:
+        raise ArgumentError(f"{op}: `batch_dims` is {batch}; expected 0 to {most}")
+    if not 0 <= depth <= data.ndim - batch:
+        raise ArgumentError(
+            f"{op}: an index tuple has length {depth} (`indices` has shape {indices.shape}); "
+            f"expected at most {data.ndim - batch}, as `data` has shape {data.shape}"
+        )
+    if (rank := indices.ndim - 1 + data.ndim - batch - depth) > abi.MAX_RANK:
+        raise ArgumentError(
+            f"{op}: `indices` names an array of {rank} dims; expected at most {abi.MAX_RANK}"
+        )
+    indexing = Indexing(batch, depth, axis, bounds)
+    if not operands.may_agree(batches := indexing.places(indices)[:batch], data.shape[:batch]):
+        raise ArgumentError(
+            f"{op}: the batch dims of `indices` are {batches}; "
+            f"expected {data.shape[:batch]}, as in `data`"
+        )
+    return indexing
+
+
+@to_frontends
+def gather_nd(
+    data: Any,
+    indices: Any,
+    batch_dims: int = 0,
+    index_rank: int | None = None,
+    *,
+    index_axis: int = 0,
+    bounds: str = "raise",
+    fill_value: Any = 0,
+    out: Any = None,
+) -> Any:
+    """`data[tuple(indices)]`, for each of the first `batch_dims` dims apart.
+
+    The index tuple lies along `index_axis`, 0 or -1. `index_rank` is its length, needed only where
+    that dim is dynamic. An index outside its dim raises, or `bounds` is "clip" or "fill".
+    """
+    return _gather(data, indices, batch_dims, index_rank, index_axis, bounds, fill_value, out)
+
+
+@inline_cache.after_arrays(2)
+def _gather(
+    data: Any,
+    indices: Any,
+    batch_dims: Any,
+    index_rank: Any,
+    index_axis: Any,
+    bounds: Any,
+    fill_value: Any,
+    out: Any,
+) -> Any:
+    op = "gather_nd"
+    bounds = options.choice(op, "bounds", bounds, ("raise", "clip", "fill"))
+    table: Any = operands.read(data, f"{op}: `data`")
+    tuples, axis = index_tuples.read(op, indices, index_axis)
+    length = None if index_rank is None else options.integer(op, "index_rank", index_rank)
+    batch = options.integer(op, "batch_dims", batch_dims)
+    depth = _gather_depth(tuples.shape[axis], axis, length)
+    indexing = _indexing(op, table, tuples, axis, bounds, depth, batch)
+    fill = (
+        [options.number_as(op, "fill_value", fill_value, table.dtype)] if bounds == "fill" else []
+    )
+    inputs: list[Any] = [table, tuples, *fill]
+    if (trace := operands.trace_among(op, inputs, out)) is not None:
+        return GatherPlan(indexing)(*map(trace.lift, inputs))
+
+    inputs[:2] = indexing.flattened(table, tuples)
+    shape = indexing.addressed(table, tuples)
+    if out is None:
+        library = operands.library_among([data, indices])
+        return inline_cache.PreparedCall(GatherPlan(indexing), inputs, shape, library)
+    target = operands.out_of_dtype(op, out, inputs[0].dtype)
+    plan = GatherPlan(indexing._replace(check_first=bounds == "raise"))
+    eager.run_into(op, plan, inputs, target, shape, indexing.addressed(*inputs[:2]))
+    return arrays.written(out)
+
+
+def _check_broadcast(updates: Operand, shape: tuple[Any, ...]) -> None:
+    padded = [1] * (updates.ndim - len(shape)) + list(shape)
+    aligned = zip(reversed(updates.shape), reversed(padded))
+    if not all(
+        operands.is_one(size) or operands.may_agree([size], [full]) for size, full in aligned
+    ):
+        raise ArgumentError(
+            f"scatter_nd: `updates` has shape {updates.shape}; expected it to broadcast to {shape}"
+        )
+
+
+@to_frontends
+def scatter_nd(
+    data: Any,
+    indices: Any,
+    updates: Any,
+    mode: str = "update",
+    *,
+    index_axis: int = 0,
+    bounds: str = "raise",
+    ordered: bool = True,
+    out: Any = None,
+) -> Any:
+    """A copy of `data` with `updates` applied at `indices`, in order. `out=data` works in place.
+
+    `mode` is "update", "add", "mul", "min" or "max". The index tuple lies along `index_axis`, 0 or
+    -1. An index outside its dim raises and changes nothing, or `bounds` is "clip" or "drop".
+    """
+    return _scatter(data, indices, updates, mode, index_axis, bounds, ordered, out)
+
+
+@inline_cache.after_arrays(3)
+def _scatter(
+    data: Any,
+    indices: Any,
+    updates: Any,
+    mode: Any,
+    index_axis: Any,
+    bounds: Any,
+    ordered: Any,
+    out: Any,
+) -> Any:
+    op = "scatter_nd"
+    mode = options.choice(op, "mode", mode, tuple(_MODES))
+    bounds = options.choice(op, "bounds", bounds, ("raise", "clip", "drop"))
+    table: Any = operands.read(data, f"{op}: `data`")
+    tuples, axis = index_tuples.read(op, indices, index_axis)
+    changes = operands.read(updates, f"{op}: `updates`")
+    for name, array in (("data", table), ("updates", changes)):
+        options.number_dtype(op, f"the dtype of `{name}`", array.dtype)
+    if isinstance(changes, Traced):
+        changes.checks.append(
+            functools.partial(operands.refuse_overflow, op, "updates", dtype=table.dtype)
+        )
+    else:
+        operands.refuse_overflow(op, "updates", updates, changes, table.dtype)
+    depth = _scatter_depth(table, tuples, axis, changes)
+    indexing = _indexing(op, table, tuples, axis, bounds, depth)
+    _check_broadcast(changes, shape := indexing.addressed(table, tuples))
+    indexing = indexing._replace(check_first=bounds == "raise" and out is not None)
+    plan = ScatterPlan(indexing, mode, options.flag(op, "ordered", ordered))
+    inputs: list[Any] = [table, tuples, changes]
+    if (trace := operands.trace_among(op, inputs, out)) is not None:
+        return plan(*map(trace.lift, inputs))
+
+    inputs[:2] = indexing.flattened(table, tuples)
+    inputs[2] = _flat_updates(changes, shape, indexing.addressed(*inputs[:2]))
+    if out is None:
+        library = operands.library_among([data, indices, updates])
+        return inline_cache.PreparedCall(plan, inputs, table.shape, library)
+    target = operands.out_of_dtype(op, out, inputs[0].dtype)
+    eager.run_into(op, plan, inputs, target, table.shape, inputs[0].shape, may_be_first=True)
+    return arrays.written(out)
+
+
+def _flat_updates(updates: Any, shape: tuple[int, ...], flat: tuple[int, ...]) -> Any:
+    """The program itself spreads a single number."""
+    if updates.size == 1:
+        return packing.contiguous(updates).reshape(())
+    fitted = updates.reshape(updates.shape[max(updates.ndim - len(shape), 0) :])
+    return broadcasts.broadcast(fitted, shape).reshape(flat)

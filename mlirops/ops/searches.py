@@ -1,0 +1,168 @@
+"""The searches that users call."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from mlirops import dtypes
+from mlirops.compiler import packing
+from mlirops.dtypes import DType
+from mlirops.errors import ArgumentError, ArgumentTypeError
+from mlirops.ops import eager, inline_cache
+from mlirops.ops.dispatch import to_frontends
+from mlirops.runtime import arrays
+from mlirops.trace import operands, options, times
+from mlirops.trace.operands import Operand
+from mlirops.trace.options import flag
+from mlirops.trace.tracers import Traced
+
+_DEFAULT_DTYPE = "int64"
+_POSITIONS = np.dtype(np.int32), np.dtype(np.int64)
+_NAMES = {
+    "searchsorted": ("searchsorted: `seq`", "searchsorted: `values`"),
+    "bucketize": ("bucketize: `boundaries`", "bucketize: `values`"),
+    "digitize": ("digitize: `bins`", "digitize: `x`"),
+}
+
+
+@to_frontends
+def searchsorted(
+    seq: Any,
+    values: Any,
+    side: str = "left",
+    *,
+    right: bool | None = None,
+    sorter: Any = None,
+    dtype: Any = _DEFAULT_DTYPE,
+    out: Any = None,
+) -> Any:
+    """Where each of `values` would go in the sorted `seq`: before its equals, or after for "right".
+
+    `seq` is 1-D, or has a row for each row of `values`. With `sorter`, it is `seq[sorter]` that is
+    sorted. No key is rounded, whatever the two dtypes, and NaN sorts last.
+    """
+    op = "searchsorted"
+    options.choice(op, "side", side, ("left", "right"))
+    if right is not None and flag(op, "right", right):
+        side = "right"
+    elif right is not None and side == "right":
+        raise ArgumentError(f"{op}: `side` is 'right' but `right` is False; expected them to agree")
+    if (
+        type(seq) is type(values) is np.ndarray
+        and seq.ndim == values.ndim == 1
+        and sorter is out is None
+        and dtype is _DEFAULT_DTYPE
+    ):
+        result = _plain_program(side, seq.dtype, values.dtype)(seq, values)
+        if result is not NotImplemented:
+            return result
+    return _search(seq, values, op, side, dtype, sorter, out)
+
+
+@functools.lru_cache(eager.CACHED_PROGRAMS)
+def _plain_program(side: str, table: DType, keys: DType) -> Callable[..., Any]:
+    """For the commonest call. Unlike the inline cache, it serves a length that comes only once."""
+    names = _NAMES["searchsorted"]
+    table, keys = (
+        dtypes.resolve(dtype, f"{what}'s dtype") for dtype, what in zip((table, keys), names)
+    )
+    plan = _plan_for("searchsorted", side, np.dtype(_DEFAULT_DTYPE), table, keys)
+    return eager.program(plan.search, "cpu", (table, 1), (keys, 1))
+
+
+@to_frontends
+def bucketize(values: Any, boundaries: Any, *, right: bool = False, dtype: Any = "int64") -> Any:
+    """The bucket of each value, as in PyTorch: `right` puts a value on a boundary to its right."""
+    side = "right" if flag("bucketize", "right", right) else "left"
+    return _search(boundaries, values, "bucketize", side, dtype)
+
+
+@to_frontends
+def digitize(x: Any, bins: Any, right: bool = False) -> Any:
+    """The bin of each value, as in NumPy: `right` closes a bin's right edge. Bins may decrease."""
+    side = "left" if flag("digitize", "right", right) else "right"
+    return _search(bins, x, "digitize", side, "int64")
+
+
+@dataclass(frozen=True, eq=False)
+class SearchPlan:
+    side: str
+    dtype: DType
+    monotonic: bool
+
+    def search(self, *inputs: Traced) -> Traced:
+        result = self.dtype, inputs[1].shape
+        return inputs[0].trace.record("searches.emit", inputs, [self], result)[0]
+
+
+@functools.lru_cache(eager.CACHED_PROGRAMS)
+def _plan_for(op: str, side: str, dtype: DType, table: DType, keys: DType) -> SearchPlan:
+    for what, given in zip(_NAMES[op], (table, keys)):
+        options.require_order(what, given)
+    if dtypes.is_time(table) or dtypes.is_time(keys):
+        with operands.blamed_on(op):
+            times.scales(*times.comparable(table, keys))
+    return _equal_plan(side, dtype, op == "digitize")
+
+
+_equal_plan = functools.cache(SearchPlan)
+
+
+def _check_shapes(op: str, table: Operand, keys: Operand, sorter: Operand | None) -> None:
+    what_table, what_keys = _NAMES[op]
+    if table.ndim != 1 and (op != "searchsorted" or not table.ndim):
+        expected = "at least one dim" if op == "searchsorted" else "one dim"
+        raise ArgumentError(f"{what_table} has shape {table.shape}; expected {expected}")
+    if table.ndim > 1 and not operands.may_agree(keys.shape[:-1], table.shape[:-1]):
+        raise ArgumentError(
+            f"{what_keys} has shape {keys.shape}; expected {table.shape[:-1]} and one more dim, "
+            f"as `seq` has shape {table.shape}"
+        )
+    if sorter is not None and sorter.dtype.kind not in "iu":
+        raise ArgumentTypeError(f"{op}: the dtype of `sorter` is {sorter.dtype}; expected integers")
+    if sorter is not None and not operands.may_agree(sorter.shape, table.shape):
+        raise ArgumentError(f"{op}: `sorter` has shape {sorter.shape}; expected {table.shape}")
+
+
+def _positions(op: str, what: str, spelling: Any) -> DType:
+    dtype = dtypes.resolve(spelling, f"{op}: {what}")
+    if dtype not in _POSITIONS:
+        raise ArgumentTypeError(f"{op}: {what} is {dtype}; expected int32 or int64")
+    return dtype
+
+
+@inline_cache.after_arrays(2)
+def _search(
+    seq: Any, values: Any, op: str, side: str, dtype: Any, sorter: Any = None, out: Any = None
+) -> Any:
+    what_table, what_keys = _NAMES[op]
+    table, keys = operands.read(seq, what_table), operands.read(values, what_keys)
+    order = None if sorter is None else operands.read(sorter, f"{op}: `sorter`")
+    _check_shapes(op, table, keys, order)
+    inputs: list[Any] = [table, keys] if order is None else [table, keys, order]
+    trace = operands.trace_among(op, inputs, out)
+    library = operands.library_among([values, seq, sorter])
+    positions = library.narrowed(_positions(op, "`dtype`", dtype))
+    target = None if out is None else arrays.writable(out, f"{op}: `out`")
+    if target is not None:
+        positions = _positions(op, "the dtype of `out`", target.dtype)
+    plan = _plan_for(op, side, positions, table.dtype, keys.dtype)
+    if trace is not None:
+        return plan.search(*map(trace.lift, inputs))
+
+    inputs = [packing.contiguous(array) for array in inputs]
+    shape = inputs[1].shape
+    if table.ndim == 1:
+        inputs[1] = inputs[1].reshape(-1)
+    else:
+        inputs = [array.reshape(math.prod(shape[:-1]), array.shape[-1]) for array in inputs]
+    if target is None:
+        return inline_cache.PreparedCall(plan.search, inputs, shape, library)
+    eager.run_into(op, plan.search, inputs, target, shape, inputs[1].shape)
+    return arrays.written(out)

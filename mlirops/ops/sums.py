@@ -1,0 +1,135 @@
+"""collapse_sum: the gradient of a broadcast."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from mlirops import dtypes
+from mlirops.compiler import packing
+from mlirops.dtypes import Array, DType
+from mlirops.errors import ArgumentError, ArgumentTypeError
+from mlirops.ops import eager, inline_cache
+from mlirops.ops.dispatch import to_frontends
+from mlirops.runtime import arrays
+from mlirops.trace import operands, options
+from mlirops.trace.tracers import Dim, Traced, check_extent
+
+_EAGER_RANK = 4  # shorter shapes are padded to this, so that they share a program
+
+
+def accumulator(dtype: DType) -> DType:
+    """A sum in bool is whether any term is true, so the terms are counted."""
+    return np.dtype(np.int64) if dtype.kind == "b" else dtypes.accumulator(dtype)
+
+
+@dataclass(frozen=True)
+class SumPlan:
+    """With `is_checked`, a sum that does not fit raises. A seeded sum starts from +0.0."""
+
+    dtype: DType
+    is_checked: bool = False
+    is_seeded: bool = False
+
+    def __call__(self, x: Traced, like: Traced) -> Traced:
+        """An eager call passes the target as the shape of an empty array, after its dim of 0."""
+        return self.collapse(x, like.shape[1:])
+
+    def collapse(self, x: Traced, shape: tuple[int | Dim, ...]) -> Traced:
+        terms = x.astype(self.dtype, copy=False)
+        return x.trace.record("sums.emit", [terms], [shape, self], (self.dtype, shape))[0]
+
+
+@to_frontends
+def collapse_sum(x: Any, shape: Any, dtype: Any = None) -> Any:
+    """Sums `x` down to `shape`, from which it could have been broadcast.
+
+    `x` is converted to `dtype` first. Without one, a 32-bit integer sum that does not fit raises.
+    """
+    return _collapse("collapse_sum", x, shape, dtype)
+
+
+@to_frontends
+def collapse_sum_like(x: Any, like: Any, dtype: Any = None) -> Any:
+    """`collapse_sum(x, like.shape, dtype)`"""
+    op = "collapse_sum_like"
+    shape = like.shape if hasattr(like, "shape") else operands.read(like, f"{op}: `like`").shape
+    return _collapse(op, x, shape, dtype)
+
+
+def _target(op: str, shape: Any, full: tuple[int | Dim, ...]) -> tuple[int | Dim, ...]:
+    is_size = not isinstance(shape, tuple) and (
+        isinstance(shape, Traced | Dim | str) or not np.iterable(shape)
+    )
+    try:
+        target = tuple(options.size(op, "shape", n) for n in ([shape] if is_size else shape))
+    except TypeError:
+        raise ArgumentTypeError(f"{op}: `shape` is {shape!r}; expected a tuple of sizes") from None
+    fits = (
+        operands.is_one(size)
+        or (operands.may_agree([size], [whole]) and (isinstance(size, Dim) or size >= 0))
+        for size, whole in zip(reversed(target), reversed(full))
+    )
+    if len(target) > len(full) or not all(fits):
+        raise ArgumentError(
+            f"{op}: the target shape is {target}; "
+            f"expected one that broadcasts to {full}, the shape of `x`"
+        )
+    return target
+
+
+def _collapse(op: str, x: Any, shape: Any, dtype: Any) -> Any:
+    name = None if dtype is None else _name(options.number_dtype(op, "`dtype`", dtype))
+    if type(shape) is tuple:
+        return _sum_to(x, op, name, True, *shape)
+    return _sum_to(x, op, name, False, shape)
+
+
+@functools.cache
+def _name(dtype: DType) -> str:
+    """NumPy takes microseconds to work it out."""
+    return dtype.name
+
+
+@inline_cache.after_arrays(1)
+def _sum_to(x: Any, op: str, dtype: str | None, is_unpacked: bool, *sizes: Any) -> Any:
+    """A tuple comes unpacked and a dtype by name, since the inline cache takes only plain options."""
+    shape = sizes if is_unpacked else sizes[0]
+    array: Any = operands.read(x, f"{op}: `x`")
+    target = _target(op, shape, array.shape)
+    trace = operands.trace_among(op, [array, *target])
+    library = operands.library_among([x]) if trace is None else trace.library
+    given = options.number_dtype(op, "the dtype of `x`", array.dtype)
+    summed = library.promote(given) if dtype is None else np.dtype(dtype)
+    plan = SumPlan(summed, dtype is None and summed.kind in "iu" and summed.itemsize < 8)
+    if trace is not None:
+        check_extent(f"{op}: `shape`", target)
+        return plan.collapse(trace.lift(array), target)
+
+    padded: Any = (1,) * (array.ndim - len(target)) + target
+    if array.flags.c_contiguous:
+        return inline_cache.PreparedCall(plan, _inputs(array, padded), target, library)
+    order = arrays.memory_order([array])  # a transposed view is summed as it lies
+    inputs = _inputs(array.transpose(order), tuple(padded[axis] for axis in order))
+    return inline_cache.PreparedCall(plan, inputs, target, library, order)
+
+
+def _inputs(x: Array, target: tuple[int, ...]) -> list[Array]:
+    sizes, like = _merged(x.shape, target)
+    return [packing.contiguous(x).reshape(sizes), like]
+
+
+@functools.lru_cache(eager.CACHED_PROGRAMS)
+def _merged(full: tuple[int, ...], target: tuple[int, ...]) -> tuple[list[int], Array]:
+    """Both shapes, with neighbouring dims merged where both are summed or both are kept."""
+    dims = [(size, size != wanted) for size, wanted in zip(full, target) if size != 1]
+    runs = itertools.groupby(dims, key=lambda dim: dim[1])
+    merged = [(math.prod(size for size, _ in run), summed) for summed, run in runs]
+    merged = [(1, True)] * (_EAGER_RANK - len(merged)) + merged
+    kept = [1 if summed else size for size, summed in merged]
+    return [size for size, _ in merged], np.empty((0, *kept), bool)

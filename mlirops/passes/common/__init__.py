@@ -1,0 +1,1 @@
+"""The passes and the algorithms that both targets use."""

@@ -1,0 +1,144 @@
+"""The schedule: a transform-dialect module that travels inside the program until it is applied."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from mlir import ir
+from mlir.dialects import builtin
+
+from mlirops.dialect import signature
+from mlirops.dialect.signature import IS_SCHEDULE
+from mlirops.emit import rewrite, transforms
+from mlirops.emit.context import error_at, run_upstream, upstream_errors, warnings_as_errors
+from mlirops.passes.common import recipes as common
+from mlirops.passes.common import schedule_checks
+
+WANTS_VARIANTS = "mlirops.variants"
+_FORMAT = 2  # a schedule without the mark `format` has format 1
+
+
+def find(module: ir.Module) -> ir.Operation | None:
+    inner = (op.operation for op in module.body.operations)
+    return next((op for op in inner if IS_SCHEDULE in op.attributes), None)
+
+
+def wants_variants(module: ir.Module) -> bool:
+    given = find(module)
+    return given is None or WANTS_VARIANTS in given.attributes
+
+
+def wants_tiled_forms(module: ir.Module) -> bool:
+    """Of sums, selections and sorts. In format 1 these were the expansions."""
+    given = find(module)
+    if given is None:
+        return True
+    if (version := rewrite.attribute(given, "mlirops.format", 1)) not in range(1, _FORMAT + 1):
+        problem = f"is a schedule of format {version}; expected at most {_FORMAT}"
+        raise error_at(given, f"{problem}. It needs a later release of mlirops")
+    return WANTS_VARIANTS in given.attributes or (version == 1 and schedule_checks.has_steps(given))
+
+
+def _new_schedule(module: ir.Module) -> ir.Operation:
+    with ir.InsertionPoint(module.body):
+        schedule: ir.Operation = builtin.ModuleOp(loc=ir.Location.unknown()).operation
+    schedule.attributes[IS_SCHEDULE] = ir.UnitAttr.get()
+    return schedule
+
+
+def embed(module: ir.Module, schedule: ir.Module) -> None:
+    """Puts a user's schedule in place of the default one."""
+    if (old := find(module)) is not None:
+        old.erase()
+    if not len(schedule.body.operations):
+        _new_schedule(module)
+    elif IS_SCHEDULE in schedule.operation.attributes:
+        with ir.InsertionPoint(module.body):
+            schedule.operation.clone()
+    else:
+        raise error_at(schedule.operation, f"is not a schedule: it lacks '{IS_SCHEDULE}'")
+
+
+def attach(module: ir.Module, recipes: Mapping[str, Any], numbers: Any) -> None:
+    if find(module) is not None:
+        return
+    schedule = _new_schedule(module)
+    schedule.attributes[WANTS_VARIANTS] = ir.UnitAttr.get()
+    rewrite.mark(schedule, "format", _FORMAT)
+    with ir.InsertionPoint(rewrite.body(schedule)):
+        names = [_schedule_function(each, recipes, numbers) for each in signature.functions(module)]
+        with transforms.sequence(schedule_checks.MAIN) as root:
+            for name in filter(None, names):
+                transforms.include(name, transforms.match(root, "sym_name", name))
+
+
+def _schedule_function(
+    function: ir.Operation, table: Mapping[str, Any], numbers: Any
+) -> str | None:
+    """Emits a sequence of the function's own name, if it has variants."""
+    marked = rewrite.marked(function, "variant")
+    # One op stands for all of its name. If any cannot be vectorized, it must be that one.
+    marked += filter(common.has_complex, list(marked))
+    variants = {str(rewrite.attribute(op, "mlirops.variant")): op for op in marked}
+    # What follows a dot tells apart ops that share a recipe but differ in their operands.
+    recipes = {name: recipe for name in variants if (recipe := table.get(name.partition(".")[0]))}
+    if not recipes:
+        return None
+    name: str = rewrite.attribute(function, "sym_name")
+    with transforms.sequence(name) as root:
+        for variant, recipe in recipes.items():
+            with transforms.each(transforms.match(root, "mlirops.variant", variant)) as target:
+                recipe(target, variants[variant], numbers)
+        transforms.simplify(root)
+    return name
+
+
+def apply(module: ir.Module) -> None:
+    """Runs the program's schedule on it, and takes the schedule out."""
+    schedule = find(module)
+    if schedule is None:
+        return
+    schedule.detach_from_parent()
+    if not len(rewrite.body(schedule).operations):
+        return
+    if schedule.location == ir.Location.unknown():  # the default one, which needs no checks
+        _interpret(schedule, module)
+        return
+    schedule_checks.verify(schedule, module)
+    before = str(module)
+    _interpret(schedule, module)
+    if str(module) == before and schedule_checks.has_steps(schedule):
+        raise error_at(schedule, "is a schedule that does not apply: it changes nothing")
+    schedule_checks.verify_widths(module)
+    schedule_checks.verify_carries(module)
+
+
+def _interpret(schedule: ir.Operation, module: ir.Module) -> None:
+    # Only as a pass does the interpreter give located errors, and a pass sees just one op.
+    with ir.InsertionPoint(rewrite.body(schedule)):
+        program = builtin.ModuleOp(loc=module.operation.location)
+    program.attributes["transform.target_tag"] = rewrite.to_attribute("program")
+    _move_ops(module.body, program.body)
+    with warnings_as_errors():  # such as that threads would race along a scan's axis
+        run_upstream(schedule, "transform-interpreter{debug-payload-root-tag=program}")
+    _move_ops(rewrite.body(scheduled := rewrite.terminator(rewrite.body(schedule))), module.body)
+    scheduled.erase()
+    with upstream_errors():
+        module.operation.verify()
+
+
+def _move_ops(source: ir.Block, target: ir.Block) -> None:
+    for op in list(source.operations):
+        target.append(op)
+
+
+def make_variants(module: ir.Module, by_mark: Mapping[str, Any], numbers: Any) -> None:
+    """Calls `by_mark[mark](op, numbers)` for each expanded op, if the schedule has a use for it."""
+    if not wants_variants(module):
+        return
+    for mark, make in by_mark.items():
+        for op in rewrite.marked(module, mark):
+            if "mlirops.variant" not in op.attributes:
+                with rewrite.before(op):
+                    make(op, numbers)

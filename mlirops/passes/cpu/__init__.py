@@ -1,0 +1,1 @@
+"""The CPU's passes. Each op's folder has its variants and their recipes."""

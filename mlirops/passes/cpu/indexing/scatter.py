@@ -1,0 +1,162 @@
+"""The forms of a scatter. Each row of the result takes its updates in order, where that matters."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+from mlir import ir
+
+from mlirops.dialect.scatter_nd import EXACT_IN_ANY_ORDER, only_step
+from mlirops.emit import control, machine, rewrite, structured, tensors, types
+from mlirops.emit.scalar import Scalar, constant, index
+from mlirops.emit.tensors import Window
+from mlirops.passes.cpu.indexing import scatter_padded, scatter_relay, scatter_runs
+from mlirops.passes.cpu.indexing.scatter_loop import ExpandedScatter
+from mlirops.passes.cpu.tuning import Tuning
+from mlirops.passes.match.gather import tile_of_rows
+
+
+def _in_order(scatter: ExpandedScatter, tuning: Tuning) -> Any:
+    """The data is copied on all threads, and one thread applies the updates."""
+
+    def apply_all(_: Scalar) -> None:
+        everything = index(0), scatter.count
+        scatter.apply_all(everything, scatter.result, scatter.check.unless_missing, tuning)
+
+    scatter.copy_all_data(tuning)
+    tasks = scatter.check.tasks(scatter.count.min(1), scatter.size)
+    tensors.forall([tasks], [], apply_all, variant="in_order")
+
+
+def _privatized(scatter: ExpandedScatter, copies: Scalar, identity: int, tuning: Tuning) -> Any:
+    """Each task applies its share of the updates to a table of its own, and the tables merge."""
+    element, size = tensors.element_type(scatter.result), scatter.size
+    stride = size + 2 * machine.CACHE_LINE  # so that no two tasks write to one line
+    tables = tensors.buffer([copies * stride], element)
+
+    def gather_share(number: Scalar) -> None:
+        table = Window([number * stride], [size]).of(tables)
+        structured.fill(constant(identity, element), table)
+        share = tensors.tile_of(number, scatter.count.ceil_div(copies), scatter.count)
+        scatter.apply_all(share, table, scatter.check.unless_missing, tuning)
+
+    def merge(task: Scalar) -> None:
+        start, length = tensors.tile_of(task, tuning.elements_per_task, size)
+        scatter.copy_data(start, length)
+        with control.loop(0, copies) as number:
+            ins = [(Window([number * stride + start], [length]).of(tables), "s")]
+            outs = [(Window([start], [length]).of(scatter.result), "s")]
+            combine = lambda *pair: rewrite.inline(scatter.combine, pair)  # noqa: E731
+            structured.generic("s", ins, outs, combine, variant="row.merge")
+
+    tensors.forall([copies], [], gather_share, variant="in_order.copies")
+    tensors.forall([size.ceil_div(tuning.elements_per_task)], [], merge, variant="tiles")
+
+
+def _partitioned(scatter: ExpandedScatter, tuning: Tuning) -> Any:
+    """Each chunk of updates is sorted stably by part. Each part then walks the chunks in order."""
+    parts, per_chunk, small = tuning.parts, tuning.updates_per_chunk, types.integer(32)
+    shift = ((scatter.table_rows - 1) // parts).bit_length()
+    chunks = scatter.count.ceil_div(per_chunk)
+    payloads = (
+        tensors.buffer([scatter.count], scatter.payload_type) if scatter.has_payload else None
+    )
+    rows_in_part = tensors.buffer([scatter.count], small)
+    starts = tensors.buffer([chunks, parts + 1], small)
+
+    def sort_chunk(chunk: Scalar) -> None:
+        first, size = tensors.tile_of(chunk, per_chunk, scatter.count)
+        rows = tile_of_rows(scatter.rows, first, size)
+        counters = structured.fill(constant(0, small), tensors.buffer([parts + 1], small))
+
+        def take_ticket(row: Scalar) -> Scalar:
+            part = (row.as_unsigned() >> shift).min(parts)  # dropped updates go last
+            tensors.store((ticket := tensors.load(counters, part)) + 1, counters, part)
+            return ticket
+
+        def begin_part(part: Scalar, start: Scalar) -> list[Scalar]:
+            end = start + tensors.load(counters, part)
+            tensors.store(start, counters, part)
+            tensors.store(start, starts, chunk, part)
+            return [end]
+
+        with control.loop(0, size) as number:
+            take_ticket(tensors.load(rows, number))
+        with control.when(tensors.load(counters, parts).ne(0)):
+            scatter.check.note_miss()
+        control.fold(0, parts + 1, [constant(0, small)], begin_part)
+        with control.loop(0, size) as number:
+            slot = first + index(take_ticket(row := tensors.load(rows, number)))
+            tensors.store((row & (1 << shift) - 1).to(small), rows_in_part, slot)
+            if payloads is not None:
+                tensors.store(scatter.payload(first + number), payloads, slot)
+
+    def update_part(part: Scalar) -> None:
+        first, size = tensors.tile_of(part, 1 << shift, scatter.table_rows)
+        scatter.copy_data(first * scatter.width, size * scatter.width)
+        with control.loop(0, chunks) as chunk:
+            begin, end = (
+                chunk * per_chunk + index(tensors.load(starts, chunk, part + n)) for n in (0, 1)
+            )
+            with control.loop(begin, end) as slot:
+                if payloads is not None and not scatter.on_points:
+                    ahead = (slot + tuning.updates_ahead).min(end - 1)
+                    scatter.prefetch_update(tensors.load(payloads, ahead), tuning)
+                row = first + index(tensors.load(rows_in_part, slot))
+                stored = scatter.payload(slot) if payloads is None else tensors.load(payloads, slot)
+                scatter.apply(row, stored, scatter.result)
+
+    tensors.forall([chunks], [], sort_chunk, variant="partition")
+    tensors.forall([scatter.table_rows.ceil_div(1 << shift)], [], update_part, variant="tiles")
+
+
+def _has_poor_locality(scatter: ExpandedScatter, tuning: Tuning) -> Scalar:
+    """By a sample of neighbouring updates. Sorted ones find their place in cache as it is."""
+    gap = (scatter.count - 1) // tuning.scatter_samples
+
+    def sample(number: Scalar, jumps: Scalar) -> list[Scalar]:
+        step = scatter.row_at(number * gap + 1) - scatter.row_at(number * gap)
+        return [jumps + index(step.max(-step) * scatter.row_bytes > machine.CACHE_LINE)]
+
+    jumps: Scalar = control.fold(0, tuning.scatter_samples, [0], sample)[0]
+    return jumps > tuning.scatter_samples // 4
+
+
+def _by_size(scatter: ExpandedScatter, tuning: Tuning) -> None:
+    table_rows, row_bytes = scatter.table_rows, scatter.row_bytes
+    misses_cache = table_rows * row_bytes >= tuning.partition_from_bytes
+    work = scatter.count * (row_bytes + tuning.miss_cost)
+    is_profitable = (work >= tuning.partition_from_bytes) & (
+        misses_cache | (row_bytes >= tuning.partition_from_row_bytes)
+    )
+    if not scatter.on_points:
+        # The parts read the updates out of order, which is cheap while those stay in cache.
+        is_cached = (work >= 2 * tuning.l2_bytes) & (work <= tuning.llc_bytes)
+        is_profitable |= is_cached & (table_rows * row_bytes > tuning.l2_bytes)
+    is_profitable &= (table_rows > 1) & (table_rows < tuning.parts << 31)
+    if scatter.on_points:
+        is_profitable = control.both(is_profitable, lambda: _has_poor_locality(scatter, tuning))
+    cases = [(is_profitable, lambda: _partitioned(scatter, tuning))]
+    if identity_for := EXACT_IN_ANY_ORDER.get(only_step(scatter.combine)):
+        identity = identity_for(types.bits(tensors.element_type(scatter.result)))
+        per_copy = (table_rows * tuning.updates_per_copied_row).max(tuning.updates_per_copy)
+        most = (scatter.count // per_copy).min(tuning.most_copies)
+        copies = (1 << most.bit_length()) >> 1  # a power of two is shared out evenly
+        fits = (
+            (copies > 1) & (table_rows * row_bytes <= tuning.copy_up_to_bytes) & (scatter.size > 0)
+        )
+        cases.insert(0, (fits, lambda: _privatized(scatter, copies, identity, tuning)))
+    for form in (scatter_padded, scatter_relay):
+        if form.may_be_profitable(scatter):
+            cases.append((form.is_profitable(scatter, tuning), partial(form.emit, scatter, tuning)))
+    control.first_of(cases, lambda: _in_order(scatter, tuning))
+
+
+def specialize(loop: ir.Operation, tuning: Tuning) -> None:
+    scatter = ExpandedScatter(loop)
+    with control.when(~scatter_runs.attempt(scatter, tuning)):
+        _by_size(scatter, tuning)
+    scatter.check.finish()
+    scatter.copy.erase()
+    loop.erase()

@@ -1,0 +1,132 @@
+"""The forms of a scan that its shape chooses between at run time."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from typing import Any
+
+from mlir import ir
+
+from mlirops.dialect import scan_overflow
+from mlirops.emit import control, machine, rewrite, structured, tensors, types
+from mlirops.emit.scalar import Scalar, boolean, index, select
+from mlirops.emit.types import Value
+from mlirops.passes.common import recipes as common
+from mlirops.passes.common import scan_ranges
+from mlirops.passes.common.extremes import Extremes
+from mlirops.passes.cpu.scan import slabs
+from mlirops.passes.cpu.scan.look_back import Chain, chunk_elements
+from mlirops.passes.cpu.tuning import Tuning
+from mlirops.passes.match.scan import ExpandedScan
+from mlirops.passes.match.scan_loop import ScanLoop
+
+
+def _measured(plain: ExpandedScan, extremes: Extremes, ranges: scan_ranges.Ranges) -> ExpandedScan:
+    """A copy whose variants note the extremes of its terms and prefixes. Erase it after use."""
+    twin = ScanLoop(rewrite.clone(plain.op, {}))
+    twin.reroute_terms(functools.partial(extremes.noting, ranges.of_terms))
+    twin.reroute_prefixes(functools.partial(extremes.noting, ranges.of_prefixes))
+    scan = ExpandedScan(twin.op)
+    scan.used, scan.has_totals = plain.used, plain.has_totals
+    return scan
+
+
+def _suits_strips(scan: ExpandedScan, width: Scalar, tuning: Tuning) -> Scalar:
+    """Rows that lie about a multiple of a large power of two apart push each other out of cache."""
+    suits = width >= tuning.strips_from_vectors * tuning.lanes(scan.state)
+    for array in [*scan.sources, *scan.targets]:
+        row_bytes = width * types.byte_size(tensors.element_type(array))
+        suits &= (row_bytes + machine.CACHE_LINE // 2) % tuning.clashing_bytes >= machine.CACHE_LINE
+        suits &= tensors.byte_count(array) <= tuning.llc_bytes // 2
+    return suits
+
+
+def _by_shape(
+    scan: ExpandedScan, regrouped: ExpandedScan, may_regroup: Scalar, tuning: Tuning
+) -> list[Any]:
+    """Whether the variant that the shape picks has regrouped, and its results.
+
+    The variants that regroup are made of `regrouped`, and the others of `scan`.
+    """
+    outer, length, *inner = scan.sizes()
+
+    def chain() -> list[Value]:
+        results = Chain(regrouped, scan.seeds(), tuning).emit(scan.has_totals)
+        return [results[number] for number in scan.used]
+
+    def in_order() -> Any:
+        if not inner:
+            return scan.copy("serial_rows")
+        forms = {"narrow_columns": inner[0] <= tuning.lanes(scan.state)}
+        if not common.has_complex(scan.op):
+            forms["strips"] = _suits_strips(scan, inner[0], tuning)
+        copies = [(holds, functools.partial(scan.copy, name)) for name, holds in forms.items()]
+        return control.first_of(copies, lambda: scan.copy("columns"))
+
+    width, cases = tensors.product(inner), []
+    if scan.regroup != "never":
+        # Wide columns are scanned at full speed in order, until memory holds one thread back.
+        is_wide = width >= tuning.lanes(scan.state)
+        chunks = select(is_wide, tuning.wide_chain_from_chunks, index(tuning.chain_from_chunks))
+        is_long = (
+            (length * width > chunks * chunk_elements(scan, tuning))
+            & (outer < tuning.chain_below_rows)
+            & (width <= tuning.chain_up_to_columns)
+        )
+        cases.append((may_regroup & is_long, chain))
+    if scan.regroup != "never" and not inner:
+        fills_vector = length >= tuning.lanes(scan.state)
+        cases.append((may_regroup & fills_vector, lambda: regrouped.copy("rows", keeps_call=True)))
+    regroups = functools.reduce(operator.or_, (holds for holds, _ in cases), boolean(False))
+    if slabs.can_scan(scan, tuning) and not scan.has_totals:
+        by_slabs = functools.partial(slabs.emit, scan, scan.seeds(), tuning)
+        cases.append((slabs.is_profitable(scan, length, width, tuning), by_slabs))
+    return [regroups, *control.first_of([scan.if_empty(), *cases], in_order)]
+
+
+def specialize(op: ir.Operation, tuning: Tuning) -> None:
+    scan = ExpandedScan(op)
+    if not scan.has_variants:
+        return
+    if scan.regroup in ("always", "never") and not scan.checks:
+        scan.replace(_by_shape(scan, scan, boolean(True), tuning)[1:])
+        return
+    floats, integers = (
+        scan_ranges.of_floats(scan, scan.seeds()),
+        scan_ranges.of_integers(scan, scan.seeds()),
+    )
+    watched, length = floats + integers, scan.sizes()[1]
+    extremes = Extremes(watched.extremes)
+    regrouped = _measured(scan, extremes, watched)
+    in_order = _measured(scan, extremes, integers)
+
+    def run(may_regroup: Scalar, targets: list[Value]) -> list[Any]:
+        forms = in_order.into(targets), regrouped.into(targets)
+        has_regrouped, *results = _by_shape(*forms, may_regroup, tuning)
+        if scan.exclusive and scan.has_totals and watched.of_prefixes:  # no step writes them
+            totals = results[len(targets) :]
+            note = lambda *at: extremes.noting(watched.of_prefixes, at)  # noqa: E731
+            loops = structured.loops_of(totals[0])
+            results[len(targets) :] = structured.generic(
+                loops, [], [(t, loops) for t in totals], note
+            )
+        return [has_regrouped, *results]
+
+    def attempt(turn: Scalar, is_due: Scalar, *earlier: Value) -> Any:
+        """A second turn is in order. As a branch after the first, it would cost a copy."""
+
+        def again() -> list[Any]:
+            has_regrouped, *results = run(turn.eq(0), list(earlier[: len(scan.targets)]))
+            return [has_regrouped & ~floats.are_safe(extremes.read(), length), *results]
+
+        return control.branch(is_due, again, lambda: [is_due, *earlier])
+
+    if floats.extremes:
+        _, *results = control.fold(0, 2, [boolean(True), *scan.untouched()], attempt)
+    else:
+        _, *results = run(boolean(True), scan.targets)
+    if scan.checks:
+        scan_overflow.check_only_if(op, ~integers.are_safe(extremes.read(), length))
+    rewrite.erase_unused([regrouped.op, in_order.op])
+    scan.replace(results)

@@ -1,0 +1,1 @@
+"""Selections on the CPU."""

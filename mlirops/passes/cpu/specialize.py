@@ -1,0 +1,32 @@
+"""Gives each expanded op its variants, under branches on its shape, for the schedule to tile."""
+
+from __future__ import annotations
+
+from mlir import ir
+
+from mlirops.passes.common import expand, schedule, sum_passes
+from mlirops.passes.cpu import maps, reduce, tuning
+from mlirops.passes.cpu.indexing import gather, scatter
+from mlirops.passes.cpu.scan import variants as scan
+from mlirops.passes.cpu.search import variants as search
+from mlirops.passes.cpu.selection import variants as selections
+from mlirops.passes.cpu.sort import variants as sort
+from mlirops.passes.cpu.sums import short_rows
+
+_FORMS = sum_passes.BlockedSum, sort.TiledSort, *selections.FORMS
+_BY_MARK = {
+    "scan": scan.specialize,
+    "search": search.specialize,
+    "gather": gather.specialize,
+    "scatter": scatter.specialize,
+    "short_sums": short_rows.specialize,
+    "reduce": reduce.specialize,
+    "map": maps.specialize,
+}
+
+
+def specialize(module: ir.Module) -> None:
+    """Makes the variants that shapes choose between, unless the schedule has no use for them."""
+    if schedule.wants_tiled_forms(module):
+        expand.expand_again(module, _FORMS)
+    schedule.make_variants(module, _BY_MARK, tuning.host())

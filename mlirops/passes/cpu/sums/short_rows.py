@@ -1,0 +1,83 @@
+"""Sums of short rows, several at a time, since the loop over one costs more than its additions."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+from mlir import ir
+
+from mlirops.emit import control, rewrite, structured, tensors
+from mlirops.emit.scalar import Index, Scalar, constant, index
+from mlirops.emit.tensors import Window
+from mlirops.emit.types import Value
+from mlirops.passes.cpu.tuning import Tuning
+
+
+def specialize(op: ir.Operation, tuning: Tuning) -> None:
+    """Upstream's unroll-and-jam refuses loops on tensors, and dynamic bounds."""
+    [target, *checks], [fold] = structured.operands(op)[1], rewrite.find(op, "scf.for")
+    [position], block, turn = rewrite.find(op, "linalg.index"), rewrite.body(op), rewrite.body(fold)
+    one, length, _, first_term = fold.operands
+    count, yielded = tensors.dim(target, 0), list(rewrite.terminator(block).operands)
+    # Checked sums have a second result, which is not 0 if one of them does not fit.
+    none = [constant(0, tensors.element_type(each)) for each in checks]
+    flags = [tensors.store(zero, tensors.buffer([], zero.type)) for zero in none]
+
+    def totals(rows: list[Scalar], terms: Scalar) -> Any:
+        outside = [v for v in rewrite.outer_values(fold) if v not in (one, length)]
+        places = ({position.result: row, length: terms} for row in rows)
+        known = [dict(zip(outside, rewrite.evaluate(block, outside, each))) for each in places]
+
+        def step(column: Scalar, *sums: Scalar) -> list[Scalar]:
+            given = (own | dict(zip(turn.arguments, (column, s))) for own, s in zip(known, sums))
+            added = list(rewrite.terminator(turn).operands)
+            return [rewrite.evaluate(turn, added, each)[0] for each in given]
+
+        return control.fold(1, terms, [own[first_term] for own in known], step)
+
+    def in_groups(
+        group: int, terms: Scalar, start: Scalar, span: tuple[Index, Index], *carried: Any
+    ) -> Any:
+        def sum_group(row: Scalar, part: Value, *wrong: Scalar) -> list[Any]:
+            for n, total in enumerate(totals([start + row + n for n in range(group)], terms)):
+                known = {fold.result: total, **dict(zip(list(block.arguments)[1:], wrong))}
+                stored, *rest = rewrite.evaluate(block, yielded, known)
+                part, wrong = tensors.store(stored, part, row + n), tuple(rest)
+            return [part, *wrong]
+
+        return control.fold(*span, carried, sum_group, step=group)
+
+    def of_any_length(start: Scalar, size: Scalar, *carried: Any) -> Any:
+        grouped = size & -tuning.rows_at_once
+        carried = in_groups(tuning.rows_at_once, Scalar(length), start, (0, grouped), *carried)
+        return in_groups(1, Scalar(length), start, (grouped, size), *carried)
+
+    def of_few_terms(start: Scalar, size: Scalar, *carried: Any) -> Any:
+        """With a constant length, LLVM takes a vector of rows apart by shuffles."""
+        loops = {
+            n: functools.partial(in_groups, 1, index(n), start, (0, size), *carried)
+            for n in range(1, tuning.few_terms + 1)
+        }
+        longest = loops.pop(tuning.few_terms)
+        return control.first_of([(Scalar(length).eq(n), loops[n]) for n in loops], longest)
+
+    def in_tiles(sum_rows: control.Body, variant: str) -> Any:
+        def sum_tile(task: Scalar, whole: Value) -> list[Any]:
+            start, size = tensors.tile_of(task, tuning.rows_per_tile, count)
+            window = Window([start], [size])
+            part, *wrong = sum_rows(start, size, window.of(whole), *none)
+            for found, flag in zip(wrong, flags):
+                with control.when(found.ne(0)):
+                    tensors.store(found, flag)
+            return [(part, window)]
+
+        tasks = [count.ceil_div(tuning.rows_per_tile)]
+        return tensors.forall(tasks, [target], sum_tile, variant=variant)
+
+    sums = control.branch(
+        Scalar(length) <= tuning.few_terms,
+        lambda: in_tiles(of_few_terms, "few_terms"),
+        lambda: in_tiles(of_any_length, "blocks"),
+    )
+    rewrite.replace(op, [*sums, *map(tensors.as_tensor, flags)])

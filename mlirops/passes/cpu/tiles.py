@@ -1,0 +1,93 @@
+"""The schedules of sums, compactions, sorts and maps, most of whose loops come ready tiled."""
+
+from __future__ import annotations
+
+from mlir import ir
+
+from mlirops.emit import rewrite, tensors, transforms
+from mlirops.emit.maps import Map
+from mlirops.emit.transforms import Handle
+from mlirops.passes.common import recipes as common
+from mlirops.passes.cpu.tuning import Tuning
+
+
+def vectorize_elementwise(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
+    if not common.has_complex(op):
+        common.vectorize(target, common.last_dim(op, tuning.lanes(common.elements(op))))
+
+
+def _parallel(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
+    transforms.mark(target, "parallel")
+
+
+def _runs(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
+    """For a loop that appends to more runs than the CPU's own prefetcher can follow."""
+    transforms.mark(target, "parallel")
+    transforms.mark(target, "prefetch_stores")
+    transforms.mark(target, "weight", tuning.radix_weight)
+
+
+def _short_rows(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
+    transforms.mark(target, "parallel")
+    transforms.mark(target, "weight", tuning.merge_weight)
+
+
+def _left_to_llvm(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
+    """For loops of any strides and static sizes, which LLVM's vectorizer is better at."""
+    transforms.mark(target, "parallel")
+    transforms.mark(target, "autovectorize")
+
+
+def _map(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
+    """A task takes part of the last long loop, for several turns of the one before."""
+    work = Map(op)
+    loops = work.long_loops or [0]
+    spans = dict(zip(loops[::-1], [tuning.elements_per_task, tuning.rows_per_map]))
+    sizes = [spans.get(axis, 1) for axis in range(work.rank - (work.unrolled > 1))]
+    tile, forall = transforms.parallelize(target, sizes)
+    transforms.mark(forall, "prefetch", tuning.prefetch_bytes)
+    transforms.mark(forall, "stream_from", tuning.stream_from_bytes)
+    # A Python float comes as one float64, which must not halve the lanes of float32 arrays.
+    arrays = [array for array in op.operands if tensors.rank(array)] or list(op.operands)
+    transforms.mark(tile, "map_lanes", tuning.lanes(map(tensors.element_type, arrays)))
+
+
+def _row_sum(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
+    """Upstream would add up a vector's lanes one by one, and start from +0.0."""
+    if common.has_complex(op):
+        return
+    lanes = tuning.sum_vectors * tuning.lanes(common.elements(op)[-1:])
+    transforms.mark(target, "lanes", lanes // 2 if "mlirops.overflow" in op.attributes else lanes)
+    *steps, restart, _ = rewrite.ops_of(rewrite.body(op))
+    if all(restart.operands[1] not in op.results for op in steps[tuning.sum_streams_up_to_ops :]):
+        transforms.mark(target, "streams", tuning.sum_streams)
+
+
+def _count(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
+    if not common.has_complex(op):
+        transforms.mark(target, "lanes", tuning.lanes(common.elements(op)))
+
+
+def _ranks(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
+    """A masked vector of elements is compared with each of the others in registers."""
+    lanes = tuning.lanes(common.elements(op))
+    elements, _ = transforms.tile(target, [lanes])
+    _, loop = transforms.tile(elements, [0, 1])
+    common.vectorize_body(loop, lanes)
+    transforms.keep_in_registers(loop)
+
+
+RECIPES: dict[str, common.Recipe] = {
+    "tiles": _parallel,
+    "runs": _runs,
+    "blocks": _parallel,
+    "run_sum": vectorize_elementwise,
+    "row_sum": _row_sum,
+    "suspects": _count,
+    "flags": vectorize_elementwise,
+    "partial_results": _left_to_llvm,
+    "few_terms": _left_to_llvm,
+    "map": _map,
+    "short_rows": _short_rows,
+    "ranks": _ranks,
+}

@@ -1,0 +1,1 @@
+"""Reads an expanded op back into its parts, for both targets."""

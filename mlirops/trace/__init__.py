@@ -1,0 +1,1 @@
+"""Tracers, and the graph that they record. Nothing here imports MLIR."""

@@ -1,0 +1,43 @@
+"""A tracer must not outlive its trace, in a place where its value is expected."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple, NoReturn
+
+from mlirops import limits
+from mlirops.trace import refusals
+from mlirops.trace.capture.proxies import behind, is_proxy
+from mlirops.trace.refusals import Place
+from mlirops.trace.tracers import Tracer
+
+
+class Change(NamedTuple):
+    """The function has stored `value` in what it calls `label`, outside itself."""
+
+    label: str
+    value: Any
+    place: Place | None
+
+
+def holds_tracer(value: Any, depth: int = limits.MAX_NESTING) -> bool:
+    if is_proxy(value):
+        watched = behind(value)
+        value = () if watched.source else (watched.real, watched.assigned)
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, tuple | list) and depth:
+        return any(holds_tracer(item, depth - 1) for item in value)
+    return isinstance(value, Tracer)
+
+
+def refuse(where: str, place: Place | None) -> NoReturn:
+    refusals.raise_at(
+        place,
+        f"the function stores a traced value {where}, which a program cannot do; "
+        "return the value, and store it outside the function",
+    )
+
+
+def release(view: Any) -> None:
+    if is_proxy(view):
+        vars(behind(view)).clear()

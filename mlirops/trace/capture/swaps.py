@@ -1,0 +1,114 @@
+"""What a watched function gets for the built-ins that would tell a tracer from its value."""
+
+from __future__ import annotations
+
+import sys
+import typing
+from contextvars import ContextVar
+from typing import Any
+
+import numpy as np
+
+from mlirops.trace.capture.objects import real_of
+from mlirops.trace.capture.proxies import Watcher, behind, is_proxy
+from mlirops.trace.capture.trust import MISSING
+from mlirops.trace.tracers import Traced, Tracer
+
+watching: ContextVar[Watcher] = ContextVar("watch")
+
+
+def _len(value: Any, /) -> Any:
+    return value.length() if isinstance(value, Traced) else len(value)
+
+
+def _classes(classes: Any) -> Any:
+    if type(classes) is tuple:
+        return tuple(map(_classes, classes))
+    return type if classes is _Type else real_of(classes)
+
+
+def _isinstance(value: Any, classes: Any, /) -> bool:
+    classes = _classes(classes)
+    if is_proxy(value):
+        return behind(value).is_instance(classes)
+    if not isinstance(value, Tracer):
+        return isinstance(value, classes)
+    is_asked_for = type(value) in (classes, *typing.get_args(classes))
+    return is_asked_for or issubclass(value.stands_for, classes)
+
+
+def _issubclass(kind: Any, classes: Any, /) -> bool:
+    return issubclass(_classes(kind), _classes(classes))
+
+
+def _hasattr(value: Any, name: str, /) -> bool:
+    return hasattr(value.stands_for if isinstance(value, Tracer) else value, name)
+
+
+def _getattr(value: Any, name: str, default: Any = MISSING, /) -> Any:
+    if is_proxy(value) and name == "__class__":
+        return _Type(value)
+    if default is MISSING:
+        return getattr(value, name)
+    if isinstance(value, Tracer):
+        return getattr(value, name) if _hasattr(value, name) else default
+    return getattr(value, name, default)
+
+
+class _Type:
+    def __new__(cls, value: Any, /) -> Any:
+        if is_proxy(value):
+            return behind(value).type_view()
+        kind = value.stands_for if isinstance(value, Tracer) else type(value)
+        is_made_in_the_trace = "<locals>" in kind.__qualname__ and not isinstance(value, Tracer)
+        return kind if is_made_in_the_trace else watching.get().view_of_class(kind)
+
+
+class _Super:
+    _parts: tuple[Any, type]
+
+    def __new__(cls, kind: Any = None, instance: Any = None, /) -> Any:
+        if kind is None:
+            frame = sys._getframe(1)
+            names = frame.f_locals
+            kind, instance = names["__class__"], names[frame.f_code.co_varnames[0]]
+        if not is_proxy(instance):
+            return watching.get().give_up() if is_proxy(kind) else super(kind, instance)
+        made = object.__new__(cls)
+        made._parts = behind(instance), real_of(kind)
+        return made
+
+    def __getattribute__(self, name: str) -> Any:
+        watched, kind = object.__getattribute__(self, "_parts")
+        if kind not in type(watched.real).__mro__:  # as in a class method
+            watched.watch.give_up()
+        return watched.bound(name, kind)
+
+
+def _converting(numpy: Any, copies: bool) -> Any:
+    def convert(value: Any, dtype: Any = None, *others: Any, **named: Any) -> Any:
+        if not isinstance(value, Traced) or not value.ndim or others or named:
+            return numpy(value, dtype, *others, **named)
+        if copies or (dtype is not None and np.dtype(dtype) != value.dtype):
+            return value.astype(value.dtype if dtype is None else dtype)
+        if value.stands_for is np.ndarray:
+            return value
+        array = value.copy().as_view_of(value)
+        array.given_as = np.ndarray
+        return array
+
+    return convert
+
+
+BY_ID: dict[int, Any] = {
+    id(len): _len,
+    id(isinstance): _isinstance,
+    id(issubclass): _issubclass,
+    id(hasattr): _hasattr,
+    id(getattr): _getattr,
+    id(type): _Type,
+    id(super): _Super,
+    id(np.array): _converting(np.array, True),
+    id(np.asarray): _converting(np.asarray, False),
+    id(np.asanyarray): _converting(np.asanyarray, False),
+}

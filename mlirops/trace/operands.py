@@ -1,0 +1,103 @@
+"""The arrays that an op is given, or their traced tracers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from mlirops import dtypes
+from mlirops.dtypes import Array, DType
+from mlirops.errors import ArgumentError, ArgumentTypeError
+from mlirops.runtime import arrays, libraries
+from mlirops.trace import options
+from mlirops.trace.tracers import Dim, Recorder, Traced
+
+Operand: TypeAlias = Array | Traced
+
+
+def read(value: Any, what: str) -> Operand:
+    if isinstance(value, Dim):
+        return value.trace.lift(value)
+    return value if isinstance(value, Traced) else arrays.as_array(value, what)
+
+
+def read_numbers(op: str, name: str, value: Any) -> Any:
+    """An array that holds no dates or durations."""
+    array = read(value, f"{op}: `{name}`")
+    options.number_dtype(op, f"the dtype of `{name}`", array.dtype)
+    return array
+
+
+def is_number(value: Any) -> bool:
+    if isinstance(value, Traced):
+        return value.specialize is not None
+    return isinstance(value, int | float | complex | np.generic)
+
+
+def trace_among(op: str, operands: Sequence[Any], out: Any = None) -> Recorder | None:
+    """The program that these operands belong to; None if they are all concrete."""
+    for operand in operands:
+        if isinstance(operand, Traced | Dim):
+            if out is not None:
+                raise ArgumentTypeError(f"{op}: `out` cannot be used inside a program")
+            return operand.trace
+    return None
+
+
+def library_among(values: Sequence[Any]) -> libraries.Library:
+    """Results are of the first kind that is not NumPy's."""
+    for value in values:
+        if value is not None and type(value) is not np.ndarray:
+            library = (
+                value.trace.library
+                if isinstance(value, Traced | Dim)
+                else libraries.library_of(value)
+            )
+            if library is not libraries.NUMPY:
+                return library
+    return libraries.NUMPY
+
+
+def may_agree(shape: Sequence[int | Dim], other: Sequence[int | Dim]) -> bool:
+    """The program checks a dynamic dim when it runs."""
+    return len(shape) == len(other) and all(
+        isinstance(a, Dim) or isinstance(b, Dim) or a == b for a, b in zip(shape, other)
+    )
+
+
+@contextmanager
+def blamed_on(op: str) -> Iterator[None]:
+    """Puts the op's name before the messages of code that does not know it."""
+    try:
+        yield
+    except (ArgumentError, ArgumentTypeError) as error:
+        error.args = (f"{op}: {error}",)
+        raise
+
+
+def is_one(dim: object) -> bool:
+    return isinstance(dim, int) and dim == 1
+
+
+def refuse_overflow(op: str, name: str, value: Any, array: Array, dtype: DType) -> None:
+    """As in a NumPy assignment, an array's numbers wrap round, but Python's must fit."""
+    if (
+        type(value) in (int, float, list, tuple)
+        and dtype.kind in "iu"
+        and array.dtype.kind in "iuf"
+    ):
+        for extreme in (array.min(initial=0).item(), array.max(initial=0).item()):
+            if not np.iinfo(dtype).min - 1 < extreme < np.iinfo(dtype).max + 1:
+                raise ArgumentError(
+                    f"{op}: `{name}` holds {extreme}, which does not fit in {dtype}"
+                )
+
+
+def out_of_dtype(op: str, out: Any, dtype: DType) -> Array:
+    target = arrays.writable(out, f"{op}: `out`")
+    if dtypes.of(target, f"{op}: `out`") != dtype:
+        raise ArgumentTypeError(f"{op}: the dtype of `out` is {target.dtype}; expected {dtype}")
+    return target

@@ -1,0 +1,207 @@
+"""Calls a function on tracers for its arguments, and records what it does with them."""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
+from typing import Any
+
+import numpy as np
+
+from mlirops import abi, dtypes, limits
+from mlirops.compiler import packing
+from mlirops.dtypes import DType
+from mlirops.errors import ArgumentError, ArgumentTypeError
+from mlirops.runtime import arrays, libraries
+from mlirops.trace import graph, refusals
+from mlirops.trace.graph import Graph, Size, SizeRule, Step
+from mlirops.trace.tracers import Dim, Tensor, Traced, check_extent
+
+INDEX = np.dtype(np.int64)
+
+_NEUTRAL = {"add": 0, "subtract": 0, "multiply": 1, "floor_divide": 1}
+_LIBRARY_CODE = "mlirops.", "numpy.", "contextlib"
+
+current: ContextVar[Trace | None] = ContextVar("trace", default=None)
+
+
+class Trace:
+    """The function that is being recorded. `examples` are the arrays that `jit` was given."""
+
+    def __init__(self, library: libraries.Library, examples: Sequence[Any] = ()) -> None:
+        self.library, self._examples = library, examples
+        self.array_type: type = np.ndarray  # of the results of steps, if they were computed now
+        self.steps: list[Step] = []
+        self.rules: list[SizeRule] = []
+        # Sizes that were, or were not, above 0 for the examples, on which the steps depend.
+        self.assumed_positive: list[tuple[graph.Formula, bool]] = []
+        # Where the user has made text of a tracer, by whether that was of a single number.
+        self.texts: dict[bool, refusals.Place] = {}
+        self._dims: dict[SizeRule | str, Dim] = {}
+        self._exact: set[Size] = set()
+        self._arrays = 0
+        self._places: dict[int, int] = {}  # of the arguments, by the numbers of their arrays
+
+    def check_open(self) -> None:
+        if current.get() is not self:
+            raise ArgumentTypeError(
+                "a traced array is used outside the function that it was given to"
+            )
+
+    def _check_room(self) -> None:
+        self.check_open()
+        if max(len(self.steps), len(self.rules)) >= limits.MAX_TRACED_STEPS:
+            problem = (
+                f"the function takes more than {limits.MAX_TRACED_STEPS} steps on traced values. "
+                "A Python loop is unrolled: compile its body, and loop outside"
+            )
+            raise refusals.refusal(ArgumentError(problem))
+
+    def _dim(self, rule: SizeRule) -> Dim:
+        self._check_room()
+        if rule not in self._dims:
+            self._dims[rule] = Dim(self, Size(len(self.rules)))
+            self.rules.append(rule)
+        return self._dims[rule]
+
+    def next_dim(self, axis: int) -> Dim:
+        """A dim of the next array, whose size only that array tells."""
+        return self._dim(SizeRule("dim", self._arrays, axis))
+
+    def dim_from(self, number: Traced) -> Dim:
+        if number.dtype == np.uint64:  # it must not wrap round to a negative size
+            capped: Any = number
+            number = np.minimum(capped, np.iinfo(INDEX).max)
+        return self._dim(SizeRule("value", self.lift(number).number, 0))
+
+    def calculate(self, name: str, left: int | Dim, right: int | Dim) -> int | Dim:
+        if isinstance(left, int) and isinstance(right, int):
+            return graph.ARITHMETIC[name](left, right)
+        if isinstance(left, int) and name in ("add", "multiply"):
+            left, right = right, left
+        if isinstance(right, int) and right == _NEUTRAL.get(name):
+            return left.as_int if isinstance(left, Dim) else left
+        return self._dim(SizeRule(name, *self._encoded((left, right))))
+
+    def assume_positive(self, size: Dim) -> bool | None:
+        """Whether `size` is above 0 for the examples, if they tell. The program depends on it."""
+        if (formula := graph.formula(size.size, self.rules, self._examples, self._places)) is None:
+            return None
+        is_positive = formula(self._examples) > 0
+        self.assumed_positive.append((formula, is_positive))
+        return is_positive
+
+    def _new_array(self, dtype: DType, shape: Sequence[int | Dim]) -> Traced:
+        self._arrays += 1
+        return Traced(self, self._arrays - 1, dtype, shape)
+
+    def argument(self, declared: Tensor) -> Traced:
+        def dim(axis: int, size: int | str | None) -> int | Dim:
+            if not isinstance(size, str):
+                return self.next_dim(axis) if size is None else size
+            named = self._dims.setdefault(size, self.next_dim(axis))
+            named.name = size
+            return named
+
+        array = self._new_array(declared.dtype, [dim(*each) for each in enumerate(declared.shape)])
+        array.memory.is_borrowed = True
+        self._places[array.number] = len(self._places)
+        return array
+
+    def hidden_argument(self, declared: Tensor) -> Traced:
+        """One more argument, for an array that the function turns out to read."""
+        array = self.argument(declared)
+        result = array.dtype, self._encoded(array.shape)
+        options = declared.dtype, declared.shape
+        self.steps.append(Step(graph.HIDDEN_ARGUMENT, (), options, (result,), "", 0))
+        return array
+
+    def _encoded(self, option: Any) -> Any:
+        if isinstance(option, Dim):
+            option.trace.check_open()
+            return option.size
+        return tuple(map(self._encoded, option)) if type(option) in (tuple, list) else option
+
+    def record(
+        self,
+        emitter: str,
+        inputs: Sequence[Any],
+        options: Sequence[Any],
+        *results: tuple[DType, Sequence[int | Dim]],
+    ) -> list[Traced]:
+        """Adds a step at the place of the user's call. `inputs` must be traced already."""
+        self._check_room()
+        for _, shape in results:
+            check_extent("a result's shape", tuple(shape))
+        frame = sys._getframe()
+        while frame.f_back and frame.f_globals.get("__name__", "").startswith(_LIBRARY_CODE):
+            frame = frame.f_back
+        numbers = tuple(self.lift(each).number for each in inputs)
+        described = self._encoded(options), self._encoded(results)
+        file = frame.f_code.co_filename.encode(errors="replace").decode()
+        self.steps.append(Step(emitter, numbers, *described, file, frame.f_lineno))
+        return [self._new_array(*result) for result in results]
+
+    def _require_exact(self, size: Size) -> None:
+        """Python's ints grow where a product of dims would wrap, as n * n * n does from 2**21."""
+        unchecked = graph.needed_for(size, self.rules, self._exact)
+        self._exact.update(unchecked)
+        problem = ("np.multiply: the result for dims does not fit in int64; make one a float",)
+        for name, *factors in [self.rules[each.number] for each in unchecked]:
+            if name == "multiply":
+                a, b = (Dim(self, n) if isinstance(n, Size) else n for n in factors)
+                magnitude = self.calculate("maximum", b, -b)
+                most = np.iinfo(INDEX).max // self.calculate("maximum", magnitude, 1)
+                self.record("shapes.require_between", [], [a, -most, most, problem, "overflow"])
+
+    def lift(self, value: Any) -> Traced:
+        """A dim becomes a number of the program, and a concrete array a constant."""
+        self.check_open()
+        if isinstance(value, Traced):
+            value.trace.check_open()
+            return value
+        if isinstance(value, Dim):
+            self._require_exact(self._encoded(value))
+            [number] = self.record("shapes.number", [], [value], (INDEX, ()))
+            number.weak = value.weak
+            return number
+        array = packing.contiguous(arrays.on_host(arrays.as_plain_array(value, "a constant")))
+        dtype = dtypes.of(array, "a constant")
+        options = array.tobytes(), dtype, array.shape
+        [constant] = self.record("shapes.constant", [], options, (dtype, array.shape))
+        constant.memory.is_borrowed = True
+        return constant
+
+    def _flatten(self, returned: Any, results: list[Traced]) -> Any:
+        """Appends the arrays in `returned` to `results`, and gives their numbers in its nesting."""
+        if isinstance(returned, tuple | list):
+            return [self._flatten(item, results) for item in returned]
+        if not hasattr(returned, "__array__") and not isinstance(returned, int | float | complex):
+            raise ArgumentTypeError(
+                f"the function returns {returned!r}; expected arrays or a tuple"
+            )
+        results.append(self.lift(returned))
+        return len(results) - 1
+
+    def run(self, function: Callable[..., Any], arguments: Sequence[Tensor]) -> Graph:
+        name = re.sub(r"[^\w]", "", str(getattr(function, "__name__", "")), flags=re.ASCII)
+        results: list[Traced] = []
+        outer = current.set(self)
+        try:
+            with refusals.never_swallowed():
+                value = function(*map(self.argument, arguments))
+            arrays.refuse_deep(value, "what the function returns")
+            nesting = self._flatten(value, results)
+        finally:
+            current.reset(outer)
+            self._dims.clear()  # they refer back to this
+        taken = tuple(abi.ArrayType(each.dtype, each.shape) for each in arguments)
+        given = tuple(
+            abi.ArrayType(x.dtype, tuple(d.name if isinstance(d, Dim) else d for d in x.shape))
+            for x in results
+        )
+        signature = abi.Signature(name or "main", taken, given, nesting)
+        returned = tuple(result.number for result in results)
+        return Graph(signature, tuple(self.rules), tuple(self.steps), returned)

@@ -1,0 +1,77 @@
+"""What a tracer refuses, NumPy's array would have done. So no `except` may hide a refusal."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import CodeType, FrameType
+from typing import NoReturn, TypeVar
+
+from mlirops import errors
+
+Place = tuple[CodeType, int]
+_Error = TypeVar("_Error", bound=Exception)
+
+# NumPy's C code puts errors of its own in place of what these raise.
+_CONVERSIONS = "__array__", "__bool__", "__complex__", "__float__", "__index__", "_refuse"
+
+
+def is_ours(frame: FrameType | None) -> bool:
+    """Whether it runs the code of mlirops. `abc` only passes a type test on."""
+    while frame is not None and frame.f_globals.get("__name__") == "abc":
+        frame = frame.f_back
+    return frame is not None and str(frame.f_globals.get("__name__")).startswith("mlirops.")
+
+
+def place_of_user() -> Place:
+    frame = sys._getframe()
+    while frame.f_back and is_ours(frame):
+        frame = frame.f_back
+    return frame.f_code, frame.f_lineno
+
+
+def raise_at(place: Place | None, problem: str) -> NoReturn:
+    """The function has returned, so a frame that is made here puts its line in the traceback."""
+    error = errors.ArgumentTypeError(problem)
+    if place is not None:
+        code, line = place
+        raising = compile("\n" * (line - 1) + "raise error", code.co_filename, "exec")
+        exec(raising.replace(co_name=code.co_name), {"error": error})
+    raise error
+
+
+def refusal(error: _Error) -> _Error:
+    """Counts `error` as one. Every `ArgumentTypeError` is counted already."""
+    if (note := errors.on_refusal.get()) is not None:
+        note(error)
+    return error
+
+
+def _is_converting() -> bool:
+    """Whether the user's code has come into ours by one of `_CONVERSIONS`."""
+    frame = sys._getframe()
+    while frame.f_back is not None and is_ours(frame.f_back):
+        frame = frame.f_back
+    return frame.f_code.co_name in _CONVERSIONS
+
+
+@contextmanager
+def never_swallowed() -> Iterator[None]:
+    """Around a call of the user's code: raises again a refusal that the code has caught."""
+    outer, noted = errors.on_refusal.get(), []
+
+    def note(error: Exception) -> None:
+        noted.append((error, _is_converting()))
+        if outer is not None:
+            outer(error)
+
+    token = errors.on_refusal.set(note)
+    try:
+        yield
+        for error, is_conversion in noted:
+            if is_conversion or (error.__traceback__ and not is_ours(error.__traceback__.tb_frame)):
+                raise error
+    finally:
+        errors.on_refusal.reset(token)
+        noted.clear()  # their frames hold tracers

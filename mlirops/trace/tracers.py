@@ -1,0 +1,403 @@
+"""The arrays that a function sees while it is built into a program."""
+
+from __future__ import annotations
+
+import itertools
+import math
+import operator
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, NoReturn, Protocol
+
+import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
+
+from mlirops import abi, dtypes
+from mlirops.dtypes import Array, DType
+from mlirops.errors import ArgumentError, ArgumentTypeError
+from mlirops.runtime.arrays import is_lazy, refuses_deep
+from mlirops.runtime.libraries import Library
+from mlirops.trace import columns, refusals
+from mlirops.trace.graph import Size, SizeRule, Step
+
+MOST_ELEMENTS = 1 << 62
+
+_refuses_deep_operands = refuses_deep("an argument beside a traced array")
+
+
+class Recorder(Protocol):
+    """What a tracer belongs to. `recorder.Trace` describes the members."""
+
+    library: Library
+    steps: list[Step]
+    rules: list[SizeRule]
+    array_type: type
+    texts: dict[bool, refusals.Place]
+
+    def check_open(self) -> None: ...
+    def next_dim(self, axis: int) -> Dim: ...
+    def dim_from(self, number: Traced) -> Dim: ...
+    def calculate(self, name: str, left: int | Dim, right: int | Dim) -> int | Dim: ...
+    def assume_positive(self, size: Dim) -> bool | None: ...
+    def lift(self, value: Any) -> Traced: ...
+    def record(
+        self,
+        emitter: str,
+        inputs: Sequence[Any],
+        options: Sequence[Any],
+        *results: tuple[DType, Sequence[int | Dim]],
+    ) -> list[Traced]: ...
+
+
+class NumPy(NamedTuple):
+    """What NumPy's protocols do on tracers. It is made of the ops, so `api` installs it."""
+
+    ufunc: Callable[..., Any]
+    function: Callable[..., Any]
+    operator: Callable[..., Any]
+    attribute: Callable[..., Any]
+    subscript: Callable[..., Any]
+
+
+_numpy: NumPy
+
+
+def install(numpy: NumPy) -> None:
+    global _numpy
+    _numpy = numpy
+
+
+@dataclass(frozen=True, init=False)
+class Tensor:
+    """The type of an argument. A dim is an int, a name, or None for any size."""
+
+    shape: tuple[int | str | None, ...]
+    dtype: DType
+
+    @refuses_deep("Tensor: an argument")
+    def __init__(self, shape: Iterable[int | str | None], dtype: Any = "float32") -> None:
+        if isinstance(shape, str) or is_lazy(shape) or not isinstance(shape, Iterable):
+            raise ArgumentTypeError(f"Tensor: `shape` is {shape!r}; expected a tuple of dims")
+        object.__setattr__(self, "shape", tuple(map(_declared_dim, shape)))
+        object.__setattr__(self, "dtype", dtypes.resolve(dtype, "Tensor: `dtype`"))
+        check_extent("Tensor: `shape`", self.shape)
+
+
+def check_extent(what: str, shape: tuple[Any, ...]) -> None:
+    """MLIR aborts on a static shape whose strides overflow."""
+    if len(shape) > abi.MAX_RANK:
+        raise ArgumentError(f"{what} has {len(shape)} dims; expected at most {abi.MAX_RANK}")
+    if math.prod(dim for dim in shape if isinstance(dim, int) and dim) > MOST_ELEMENTS:
+        raise ArgumentError(f"{what} is {shape}; expected at most 2**62 elements")
+
+
+def _declared_dim(dim: Any) -> int | str | None:
+    problem = f"Tensor: a dim is {dim!r}; expected a size, a name or None"
+    if dim is None or isinstance(dim, str):
+        if dim is not None and not (dim and dim.isprintable()):
+            raise ArgumentError(problem)
+        return dim
+    is_integer = hasattr(dim, "__index__") and not isinstance(dim, bool)
+    if is_lazy(dim) or not is_integer or getattr(dim, "shape", None):
+        raise ArgumentTypeError(problem)
+    if operator.index(dim) < 0:
+        raise ArgumentError(problem)
+    return operator.index(dim)
+
+
+class Tracer(NDArrayOperatorsMixin):
+    """To a user's `isinstance` it is what it `stands_for`, and to ours it is what it is."""
+
+    # The type of the Python number that it stands for, whose dtype is that of an array beside it.
+    weak: type | None = None
+
+    @property
+    def stands_for(self) -> type:
+        """The type of the value that it stands for."""
+        raise NotImplementedError
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        if refusals.is_ours(sys._getframe(1)):
+            return type(self)
+        # PyTorch's C code would take our word for it, and read a tensor's fields.
+        kind = self.stands_for
+        return kind if kind.__module__ in ("builtins", "numpy") else type(self)
+
+
+class _Symbol(Tracer):
+    """NumPy's operators and functions on it are recorded. `mlirops.numpy` knows which there are."""
+
+    trace: Recorder
+
+    @staticmethod
+    def _is_read_by_user(depth: int) -> bool:
+        return not refusals.is_ours(sys._getframe(depth))
+
+    def _placeholder(self, text: str, is_number: bool) -> str:
+        """It serves in a message. `jit` must know of it, since it would be a wrong key."""
+        if self._is_read_by_user(3):
+            self.trace.texts.setdefault(is_number, refusals.place_of_user())
+        return text
+
+    @_refuses_deep_operands
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *given: Any, **options: Any) -> Any:
+        result = _numpy.ufunc(ufunc, method, given, options)
+        return result if refusals.is_ours(sys._getframe(2)) else columns.like(result, given)
+
+    @_refuses_deep_operands
+    def __array_function__(self, function: Any, kinds: Any, given: Any, options: Any) -> Any:
+        return _numpy.function(function, kinds, given, options)
+
+
+def _operator(ufunc: np.ufunc, prefix: str = "") -> Callable[..., Any]:
+    """An operator is not quite its ufunc: on Python's numbers it gives another such."""
+
+    @_refuses_deep_operands
+    def method(*given: Any) -> Any:
+        given = given[::-1] if prefix == "r" else given
+        is_users = not refusals.is_ours(sys._getframe(2))  # past `_refuses_deep_operands`
+        if not is_users:
+            return _numpy.operator(ufunc, given, prefix == "i", False)
+        columns.refuse_operator(ufunc, given)
+        return columns.like(_numpy.operator(ufunc, given, prefix == "i", True), given)
+
+    return method
+
+
+for _names, _prefixes in {
+    "add:add sub:subtract mul:multiply truediv:divide floordiv:floor_divide mod:remainder "
+    "divmod:divmod pow:power lshift:left_shift rshift:right_shift "
+    "and:bitwise_and or:bitwise_or xor:bitwise_xor": ("", "r", "i"),
+    "lt:less le:less_equal gt:greater ge:greater_equal eq:equal ne:not_equal "
+    "neg:negative pos:positive abs:absolute invert:invert": ("",),
+}.items():
+    for _pair, _prefix in itertools.product(_names.split(), _prefixes):
+        _name, _ufunc = _pair.split(":")
+        setattr(_Symbol, f"__{_prefix}{_name}__", _operator(getattr(np, _ufunc), _prefix))
+
+
+class Dim(_Symbol):
+    """A size that is known only when the program runs. It computes as a Python int does."""
+
+    def __init__(self, trace: Recorder, size: Size) -> None:
+        self.trace, self.size, self.weak = trace, size, int
+        self._as_int: Dim | None = None
+        self.name: str | None = None
+        # For a dim of an array given to `jit`: its size, which the program then depends on.
+        self.specialize: Callable[[], int] | None = None
+
+    def as_int64(self) -> Dim:
+        """The same size as NumPy's scalar, which is what a ufunc makes of Python's ints."""
+        typed = Dim(self.trace, self.size)
+        vars(typed).update(vars(self), weak=None, _as_int=self.as_int)
+        return typed
+
+    @property
+    def as_int(self) -> Dim:
+        return self if self._as_int is None else self._as_int
+
+    @property
+    def stands_for(self) -> type:
+        return self.weak or np.int64
+
+    def __copy__(self, memo: Any = None) -> Dim:
+        return self
+
+    __deepcopy__ = __copy__
+
+    def __repr__(self) -> str:
+        if self.specialize is not None and self._is_read_by_user(2):
+            return str(self.specialize())
+        return self._placeholder(self.name or "?", True)
+
+    def _refuse(self, *_: Any, **__: Any) -> NoReturn:
+        raise ArgumentTypeError(
+            f"the dim {self} has no value until the program runs; write mo.arange, mo.zeros or "
+            "mo.full for NumPy's, x.size for np.prod(x.shape), np.stack for a list, np.where for "
+            "`if`, np.minimum for `min`, and mo.scan for a loop"
+        )
+
+    __index__ = __bool__ = __float__ = __array__ = __hash__ = __round__ = _refuse
+
+    def __eq__(self, other: object) -> Any:
+        return other is self or super().__eq__(other)
+
+    def __ne__(self, other: object) -> Any:
+        return other is not self and super().__ne__(other)
+
+
+@dataclass
+class Memory:
+    """What an array would share with its views in NumPy."""
+
+    is_borrowed: bool = False  # from the caller, as an argument or a constant
+    changes: int = 0
+
+
+class Traced(_Symbol):
+    """An array that exists only when the program runs."""
+
+    dtype: DType
+    shape: tuple[int | Dim, ...]
+
+    def __init__(
+        self, trace: Recorder, number: int, dtype: DType, shape: Iterable[int | Dim]
+    ) -> None:
+        sizes = tuple(size.as_int if isinstance(size, Dim) else size for size in shape)
+        vars(self).update(dtype=dtype, shape=sizes)
+        self.trace, self._number = trace, number
+        self.memory, self._changes_seen = Memory(), 0
+        # For a number given to `jit`, or made of such: its value, which is then compiled in.
+        self.specialize: Callable[[], Any] | None = None
+        # For an argument of `jit`: what each call asks of it, as it was given and as an array.
+        self.checks: list[Callable[[Any, Array], None]] = []
+        self.given_as: type | None = None
+
+    @property
+    def is_scalar(self) -> bool:
+        """In NumPy every result without dims is a scalar, but an argument may be an array."""
+        return self.specialize is not None or not (self.ndim or self.memory.is_borrowed)
+
+    @property
+    def stands_for(self) -> type:
+        of_results = self.trace.array_type
+        if of_results is np.ndarray and self.is_scalar:
+            of_results = self.dtype.type
+        return self.weak or self.given_as or of_results
+
+    @property
+    def number(self) -> int:
+        if self._changes_seen != self.memory.changes:
+            raise ArgumentTypeError(
+                f"{self!r} shares memory with an array that has since been changed in place; "
+                "write x = x + y for x += y"
+            )
+        return self._number
+
+    def as_view_of(self, base: Traced) -> Traced:
+        self.memory, self._changes_seen = base.memory, base._changes_seen
+        return self
+
+    def overwrite(self, values: Traced) -> None:
+        """Other views of its memory cannot follow, so they can no longer be used."""
+        self._number = values.number
+        self.memory.changes = self._changes_seen = self.memory.changes + 1
+
+    def __copy__(self, memo: Any = None) -> Any:
+        return self if self.specialize or self.weak else self.copy()
+
+    __deepcopy__ = __copy__
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> Any:
+        return math.prod(self.shape)
+
+    def __repr__(self) -> str:
+        if self.specialize is not None and self._is_read_by_user(2):
+            return repr(self.specialize())
+        return self._placeholder(f"Traced({self.shape}, {self.dtype})", not self.ndim)
+
+    def concrete(self, advice: str = "pass a number, or use NumPy's functions on it") -> Any:
+        if self.specialize is None:
+            raise ArgumentTypeError(f"{self!r} has no values until the program runs; {advice}")
+        return self.specialize()
+
+    def __bool__(self) -> bool:
+        advice = "write np.where for `if`, np.maximum for `max`, and & and | for `and` and `or`"
+        return bool(self.concrete(advice))
+
+    def __hash__(self) -> int:
+        return hash(self.concrete("it cannot be a key; write mo.take or np.where to look it up"))
+
+    def __format__(self, style: str) -> str:
+        if self.specialize is None and not style:
+            return self._placeholder(repr(self), not self.ndim)
+        return format(self.concrete("return it, and format it outside the function"), style)
+
+    def __str__(self) -> str:
+        return (
+            str(self.specialize())
+            if self.specialize
+            else self._placeholder(repr(self), not self.ndim)
+        )
+
+    def __int__(self) -> int:
+        return int(self.concrete("write x.astype(int) for int(x); it can be a size as it is"))
+
+    def __index__(self) -> int:
+        return operator.index(
+            self.concrete("write mo.take(table, x) for table[x], and mo.arange or mo.zeros")
+        )
+
+    def __float__(self) -> float:
+        return float(self.concrete("write x.astype(float) for float(x), and np.exp for math.exp"))
+
+    def __complex__(self) -> complex:
+        return complex(self.concrete("write x.astype(complex) for complex(x)"))
+
+    def __round__(self, digits: int | None = None) -> Any:
+        return round(self.concrete("write np.round(x) for round(x)"), digits)
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
+        advice = (
+            "write mo.take(table, x) for table[x], np.f(table, x) for table.f(x), np.stack for a "
+            "list, and x.astype for np.asarray or np.float32(x)"
+        )
+        return np.asarray(self.concrete(advice), dtype)
+
+    def length(self) -> int | Dim:
+        if not self.shape:
+            raise TypeError(f"object of type {self.stands_for.__name__!r} has no len()")
+        return self.shape[0]
+
+    def __len__(self) -> int:
+        if isinstance(length := self.length(), Dim):
+            raise ArgumentTypeError(f"{self} has no len() until the program runs; write x.shape[0]")
+        return length
+
+    def __contains__(self, value: Any) -> NoReturn:
+        raise ArgumentTypeError(f"{self} has no values for `in`; write (x == value).any()")
+
+    def __iter__(self) -> Iterator[Any]:
+        if not self.shape:
+            raise TypeError(f"{self.stands_for.__name__!r} object is not iterable")
+        return self._rows()
+
+    def _rows(self) -> Iterator[Any]:
+        """It refuses only when it is asked for a row, so that `np.iterable` holds."""
+        if isinstance(self.shape[0], Dim):
+            raise ArgumentTypeError(f"{self} cannot be looped over; write x[0], or use mo.scan")
+        yield from map(self.__getitem__, range(self.shape[0]))
+
+    @refuses_deep("an index")
+    def __getitem__(self, key: Any) -> Any:
+        result = _numpy.subscript(self, key)
+        return result if refusals.is_ours(sys._getframe(2)) else columns.like(result, [self])
+
+    def __setitem__(self, key: Any, value: Any) -> NoReturn:
+        raise ArgumentTypeError(
+            f"{self} cannot be assigned to; write mo.scatter_nd, np.where or np.concatenate"
+        )
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in ("shape", "dtype", "real", "imag", "flat", "strides"):
+            raise ArgumentTypeError(f"x.{name} cannot be set on a traced array; make a new array")
+        super().__setattr__(name, value)
+
+    def __getattr__(self, name: str) -> Any:
+        if not name.startswith("_") and name in dir(self.weak) and not hasattr(np.ndarray, name):
+            return getattr(self.concrete(f"it has no {name}"), name)
+        if name.startswith("_") or not hasattr(np.ndarray, name):
+            error = AttributeError(f"a traced array has no attribute {name!r}")
+            is_missed = not name.startswith("_") and hasattr(self.stands_for, name)
+            raise refusals.refusal(error) if is_missed else error
+        if not refusals.is_ours(sys._getframe(1)):
+            columns.refuse_method(self, name)
+        found = _numpy.attribute(self, name)
+        return _refuses_deep_operands(found) if callable(found) else found
