@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-import functools
 import importlib
 import sys
 from collections.abc import Callable, Iterable
-from typing import Any, TypeVar, cast
+from typing import Any
 
 import numpy as np
 
 from mlirops.runtime import arrays, libraries
-
-Op = TypeVar("Op", bound=Callable[..., Any])
 
 _PLAIN = frozenset([np.ndarray, int, float, bool, str, type(None)])
 
@@ -32,10 +29,6 @@ def _frontend_among(values: Iterable[Any]) -> str | None:
         if found == "dask":
             break
     return found
-
-
-# torch.compile traces this in its place. So it sees every call, and other calls pay for no check.
-vars(_frontend_among)["_torchdynamo_inline"] = lambda values: "torch"
 
 
 def is_traced_by_torch() -> bool:
@@ -63,23 +56,13 @@ def _is_watched_by_torch(value: Any) -> bool:
     )
 
 
-def to_frontends(op: Op) -> Op:
-    """A frontend's `call(op, given, named)` stands in for `op`."""
+def to_torch(op: Callable[..., Any], given: Any, named: dict[str, Any]) -> Any:
+    from mlirops.frontends.torch import call  # torch.compile follows only this spelling
 
-    @functools.wraps(op)
-    def wrapper(*given: Any, **named: Any) -> Any:
-        try:
-            frontend = _frontend_among((*given, *named.values()) if named else given)
-            if frontend is None:
-                return op(*given, **named)
-            if frontend == "torch":
-                from mlirops.frontends.torch import call  # torch.compile follows only this spelling
+    return call(op, given, named)
 
-                return call(op, given, named)
-            return importlib.import_module(f"mlirops.frontends.{frontend}").call(op, given, named)
-        except RecursionError:
-            for value in (*given, *named.values()):
-                arrays.refuse_deep(value, f"{op.__name__}: an argument")
-            raise
 
-    return cast(Op, wrapper)
+def frontend_for(given: Any, named: dict[str, Any]) -> Callable[..., Any] | None:
+    """What takes the call, as `frontend(op, given, named)`. None if the op itself does."""
+    name = _frontend_among((*given, *named.values()) if named else given)
+    return None if name is None else importlib.import_module(f"mlirops.frontends.{name}").call

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import functools
 import math
+import operator
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from mlirops.compiler.store import find_or_build
 from mlirops.dtypes import Array, DType
 from mlirops.errors import ArgumentError, ArgumentTypeError
 from mlirops.ops.emission import module_of
-from mlirops.runtime import libraries
+from mlirops.runtime import arrays, libraries
 from mlirops.runtime.arrays import target_for
 from mlirops.runtime.cuda.arrays import DeviceArray
 from mlirops.trace import operands
@@ -44,11 +45,68 @@ def run_for_list(emit: Callable[..., Any], inputs: Sequence[Array]) -> list[Arra
     return list(results) if type(results) is tuple else [results]
 
 
-def apply(emit: Callable[..., Any], inputs: Sequence[Any], given: Sequence[Any]) -> list[Any]:
-    """The results of `emit`, traced or run, on `inputs` as they are. `given` sets their kind."""
+class PreparedCall(NamedTuple):
+    """The answer is the result of `emit`, in `shape`. Neither may depend on the arrays' values.
+
+    `inputs` begins with the op's arrays, each of which may be reshaped, converted or broadcast.
+    With an `order` of axes, the only array went in transposed by it, and the result comes out so.
+    With `suits_any_length`, the op takes vectors of all lengths, and `emit` is the same for them.
+    """
+
+    emit: Callable[..., Any]
+    inputs: Sequence[Any]
+    shape: tuple[Any, ...]
+    order: Sequence[int] | None = None
+    suits_any_length: bool = False
+    # For an `out`: the shape in which `emit` makes its result, and whether it can work in place.
+    made_as: tuple[int, ...] = ()
+    may_overwrite_first: bool = False
+    library: libraries.Library = libraries.NUMPY
+
+    def finisher(self) -> Callable[[Any], Any]:
+        """What turns the program's result into the answer. It holds on to no array."""
+        if (order := self.order) is None:
+            return operator.methodcaller("reshape", self.shape)
+        shape, back = self.shape, arrays.inverse(order)
+        padded = (1,) * (len(order) - len(shape)) + shape
+        laid_out = [padded[axis] for axis in order]
+        return lambda result: result.reshape(laid_out).transpose(back).reshape(shape)
+
+    def run(self) -> Any:
+        return self.library.wrap(self.finisher()(run(self.emit, self.inputs)))
+
+
+def apply(
+    op: str,
+    emit: Callable[..., Any],
+    inputs: Sequence[Any],
+    given: Sequence[Any],
+    prepare: Callable[[], PreparedCall],
+    out: Any = None,
+) -> Any:
+    """How an op of one result ends: it records `emit`, or `prepare` fits its arrays to a program.
+
+    The result is an array of the library of `given`.
+    """
+    if (trace := operands.trace_among(op, inputs, out)) is not None:
+        return emit(*map(trace.lift, inputs))
+    call = prepare()
+    if out is None:
+        return call._replace(library=operands.library_among(given))
+    _run_into(op, call, arrays.writable(out, f"{op}: `out`"))
+    return arrays.written(out)
+
+
+def apply_for_list(
+    emit: Callable[..., Any],
+    inputs: Sequence[Any],
+    given: Sequence[Any],
+    compute: Callable[[], list[Array]] | None = None,
+) -> list[Any]:
+    """`apply` for any number of results. Without `compute`, `emit` runs on `inputs` as they are."""
     if (trace := operands.trace_among("", inputs)) is not None:
         return list(emit(*map(trace.lift, inputs)))
-    results = run_for_list(emit, list(map(packing.contiguous, inputs)))
+    results = compute() if compute else run_for_list(emit, list(map(packing.contiguous, inputs)))
     return list(map(operands.library_among(given).wrap, results))
 
 
@@ -58,21 +116,12 @@ def around_axis(shape: tuple[int, ...], axis: int) -> tuple[int, ...]:
     return (outer, shape[axis]) if inner == 1 else (outer, shape[axis], inner)
 
 
-def run_into(
-    op: str,
-    emit: Callable[..., Any],
-    inputs: Sequence[Array],
-    out: Array,
-    shape: tuple[int, ...],
-    flat_shape: tuple[int, ...],
-    may_be_first: bool = False,
-) -> None:
-    """Fills `out` with a result of `shape`, which the program makes as `flat_shape`.
-
-    With `may_be_first`, the program can work in place on its first input.
-    """
-    if out.shape != shape:
-        raise ArgumentError(f"{op}: `out` has shape {out.shape}; expected {shape}")
+def _run_into(op: str, call: PreparedCall, out: Array) -> None:
+    if out.shape != call.shape:
+        raise ArgumentError(f"{op}: `out` has shape {out.shape}; expected {call.shape}")
+    out = out if call.order is None else out.transpose(call.order)
+    emit, inputs, flat_shape = call.emit, call.inputs, call.made_as
+    may_be_first = call.may_overwrite_first
     if isinstance(out, DeviceArray):
         _run_into_gpu(emit, inputs, out.reshape(flat_shape), may_be_first)
         return
@@ -86,7 +135,7 @@ def run_into(
     out_buffer = out.reshape(flat_shape) if is_direct else None
     result = run(emit, inputs, out_buffer)
     if result is not out_buffer:
-        np.copyto(out, result.reshape(shape), "equiv")
+        np.copyto(out, result.reshape(out.shape), "equiv")
 
 
 def _run_into_gpu(

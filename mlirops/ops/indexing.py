@@ -11,9 +11,8 @@ from mlirops import abi
 from mlirops.compiler import packing
 from mlirops.dtypes import Array, DType
 from mlirops.errors import ArgumentError
-from mlirops.ops import broadcasts, combiners, eager, index_tuples, inline_cache
-from mlirops.ops.dispatch import to_frontends
-from mlirops.runtime import arrays
+from mlirops.ops import broadcasts, combiners, eager, index_tuples
+from mlirops.ops.entry import entry
 from mlirops.trace import element, operands, options
 from mlirops.trace.operands import Operand
 from mlirops.trace.scalar_expr import ScalarExpr
@@ -144,7 +143,7 @@ def _indexing(
     return indexing
 
 
-@to_frontends
+@entry(2)
 def gather_nd(
     data: Any,
     indices: Any,
@@ -161,20 +160,6 @@ def gather_nd(
     The index tuple lies along `index_axis`, 0 or -1. `index_rank` is its length, needed only where
     that dim is dynamic. An index outside its dim raises, or `bounds` is "clip" or "fill".
     """
-    return _gather(data, indices, batch_dims, index_rank, index_axis, bounds, fill_value, out)
-
-
-@inline_cache.after_arrays(2)
-def _gather(
-    data: Any,
-    indices: Any,
-    batch_dims: Any,
-    index_rank: Any,
-    index_axis: Any,
-    bounds: Any,
-    fill_value: Any,
-    out: Any,
-) -> Any:
     op = "gather_nd"
     bounds = options.choice(op, "bounds", bounds, ("raise", "clip", "fill"))
     table: Any = operands.read(data, f"{op}: `data`")
@@ -186,19 +171,15 @@ def _gather(
     fill = (
         [options.number_as(op, "fill_value", fill_value, table.dtype)] if bounds == "fill" else []
     )
-    inputs: list[Any] = [table, tuples, *fill]
-    if (trace := operands.trace_among(op, inputs, out)) is not None:
-        return GatherPlan(indexing)(*map(trace.lift, inputs))
+    plan = GatherPlan(indexing._replace(check_first=bounds == "raise" and out is not None))
 
-    inputs[:2] = indexing.flattened(table, tuples)
-    shape = indexing.addressed(table, tuples)
-    if out is None:
-        library = operands.library_among([data, indices])
-        return inline_cache.PreparedCall(GatherPlan(indexing), inputs, shape, library)
-    target = operands.out_of_dtype(op, out, inputs[0].dtype)
-    plan = GatherPlan(indexing._replace(check_first=bounds == "raise"))
-    eager.run_into(op, plan, inputs, target, shape, indexing.addressed(*inputs[:2]))
-    return arrays.written(out)
+    def prepare() -> eager.PreparedCall:
+        flat = indexing.flattened(table, tuples)
+        operands.require_dtype_of_out(op, out, flat[0].dtype)
+        shape, made_as = indexing.addressed(table, tuples), indexing.addressed(*flat)
+        return eager.PreparedCall(plan, [*flat, *fill], shape, made_as=made_as)
+
+    return eager.apply(op, plan, [table, tuples, *fill], [data, indices], prepare, out)
 
 
 def _check_broadcast(updates: Operand, shape: tuple[Any, ...]) -> None:
@@ -212,7 +193,7 @@ def _check_broadcast(updates: Operand, shape: tuple[Any, ...]) -> None:
         )
 
 
-@to_frontends
+@entry(3)
 def scatter_nd(
     data: Any,
     indices: Any,
@@ -229,20 +210,6 @@ def scatter_nd(
     `mode` is "update", "add", "mul", "min" or "max". The index tuple lies along `index_axis`, 0 or
     -1. An index outside its dim raises and changes nothing, or `bounds` is "clip" or "drop".
     """
-    return _scatter(data, indices, updates, mode, index_axis, bounds, ordered, out)
-
-
-@inline_cache.after_arrays(3)
-def _scatter(
-    data: Any,
-    indices: Any,
-    updates: Any,
-    mode: Any,
-    index_axis: Any,
-    bounds: Any,
-    ordered: Any,
-    out: Any,
-) -> Any:
     op = "scatter_nd"
     mode = options.choice(op, "mode", mode, tuple(_MODES))
     bounds = options.choice(op, "bounds", bounds, ("raise", "clip", "drop"))
@@ -262,18 +229,16 @@ def _scatter(
     _check_broadcast(changes, shape := indexing.addressed(table, tuples))
     indexing = indexing._replace(check_first=bounds == "raise" and out is not None)
     plan = ScatterPlan(indexing, mode, options.flag(op, "ordered", ordered))
-    inputs: list[Any] = [table, tuples, changes]
-    if (trace := operands.trace_among(op, inputs, out)) is not None:
-        return plan(*map(trace.lift, inputs))
 
-    inputs[:2] = indexing.flattened(table, tuples)
-    inputs[2] = _flat_updates(changes, shape, indexing.addressed(*inputs[:2]))
-    if out is None:
-        library = operands.library_among([data, indices, updates])
-        return inline_cache.PreparedCall(plan, inputs, table.shape, library)
-    target = operands.out_of_dtype(op, out, inputs[0].dtype)
-    eager.run_into(op, plan, inputs, target, table.shape, inputs[0].shape, may_be_first=True)
-    return arrays.written(out)
+    def prepare() -> eager.PreparedCall:
+        flat = indexing.flattened(table, tuples)
+        flat.append(_flat_updates(changes, shape, indexing.addressed(*flat)))
+        operands.require_dtype_of_out(op, out, flat[0].dtype)
+        return eager.PreparedCall(
+            plan, flat, table.shape, made_as=flat[0].shape, may_overwrite_first=True
+        )
+
+    return eager.apply(op, plan, [table, tuples, changes], [data, indices, updates], prepare, out)
 
 
 def _flat_updates(updates: Any, shape: tuple[int, ...], flat: tuple[int, ...]) -> Any:

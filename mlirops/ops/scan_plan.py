@@ -10,10 +10,10 @@ from typing import Any
 
 from mlirops.compiler import packing
 from mlirops.dtypes import Array
-from mlirops.ops import eager, inline_cache
+from mlirops.ops import eager
 from mlirops.ops.combiners import Combiner
-from mlirops.runtime import arrays, libraries
-from mlirops.trace import operands, options
+from mlirops.runtime import arrays
+from mlirops.trace import options
 from mlirops.trace.tracers import Traced
 
 
@@ -34,37 +34,33 @@ class ScanPlan:
         results = [(dtype, each) for each in [scanned, total][: 1 + self.totals] for dtype in held]
         return inputs[0].trace.record("scans.emit", inputs, [self, axis], *results)
 
-    def apply(self, inputs: Sequence[Any], axis: Any, library: libraries.Library) -> list[Any]:
-        """The scanned arrays, then the totals."""
+    def apply(self, inputs: Sequence[Any], axis: Any, given: Sequence[Any]) -> list[Any]:
+        """The scanned arrays, then the totals. They are of the library of `given`."""
         axis = options.axis_or_none(self.op, axis, inputs[0].ndim)
-        if (trace := operands.trace_among(self.op, inputs)) is not None:
-            return self.scan(*map(trace.lift, inputs), axis=axis)
-        if axis is None or inputs[0].flags.c_contiguous:
-            results = self._run(inputs, axis)
-        else:
-            results = self._run_in_memory_order(inputs, axis)
-        return [library.wrap(result) for result in results]
 
-    def apply_to_one(self, x: Any, axis: Any, library: libraries.Library) -> Any:
-        """`apply`, for a scan with one result, and a caller with an inline cache."""
-        if isinstance(x, Traced):
-            return self.apply([x], axis, library)[0]
-        axis, order = options.axis_or_none(self.op, axis, x.ndim), None
-        flat, shape, _ = self._shapes(x.shape, axis)
-        if axis is not None and not x.flags.c_contiguous:
-            x = x.transpose(order := arrays.memory_order([x]))
-            flat = eager.around_axis(x.shape, order.index(axis))
-        inputs = [packing.contiguous(x).reshape(flat)]
-        return inline_cache.PreparedCall(self.scan, inputs, shape, library, order)
+        def compute() -> list[Array]:
+            is_in_order = axis is None or inputs[0].flags.c_contiguous
+            return (self._run if is_in_order else self._run_in_memory_order)(inputs, axis)
 
-    def run_into(self, x: Any, axis: Any, out: Array) -> None:
+        return eager.apply_for_list(functools.partial(self.scan, axis=axis), inputs, given, compute)
+
+    def apply_to_one(self, x: Any, axis: Any, given: Any, out: Any = None) -> Any:
+        """`apply`, for a scan with one result, as an op's last step."""
         axis = options.axis_or_none(self.op, axis, x.ndim)
-        if axis is not None and out.shape == self._shapes(x.shape, axis)[1]:
-            order = list(range(x.ndim)) if arrays.is_on_gpu(out) else arrays.memory_order([x])
-            x, out, axis = x.transpose(order), out.transpose(order), order.index(axis)
-        flat, shape, _ = self._shapes(x.shape, axis)
-        grown = (flat[0], flat[1] + self.include_initial, *flat[2:])
-        eager.run_into(self.op, self.scan, [packing.contiguous(x).reshape(flat)], out, shape, grown)
+
+        def prepare() -> eager.PreparedCall:
+            (flat, shape, _), order, laid_out = self._shapes(x.shape, axis), None, x
+            is_for_gpu = out is not None and arrays.is_on_gpu(arrays.writable(out, ""))
+            if axis is not None and not x.flags.c_contiguous and not is_for_gpu:
+                laid_out = x.transpose(order := arrays.memory_order([x]))
+                flat = eager.around_axis(laid_out.shape, order.index(axis))
+            grown = flat[0], flat[1] + self.include_initial, *flat[2:]
+            inputs = [packing.contiguous(laid_out).reshape(flat)]
+            return eager.PreparedCall(self.scan, inputs, shape, order, True, grown)
+
+        return eager.apply(
+            self.op, lambda x: self.scan(x, axis=axis)[0], [x], [given], prepare, out
+        )
 
     def _shapes(self, shape: tuple[int, ...], axis: int | None) -> Sequence[tuple[int, ...]]:
         """The input's shape as (outer, axis) or (outer, axis, inner), a result's, and a total's."""

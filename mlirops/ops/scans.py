@@ -11,9 +11,9 @@ import numpy as np
 from mlirops import dtypes
 from mlirops.dtypes import DType
 from mlirops.errors import ArgumentError, ArgumentTypeError
-from mlirops.ops import combiners, eager, inline_cache
+from mlirops.ops import combiners, eager
 from mlirops.ops.combiners import Column
-from mlirops.ops.dispatch import is_traced_by_torch, to_frontends
+from mlirops.ops.entry import entry
 from mlirops.ops.scan_plan import ScanPlan, plan_for
 from mlirops.runtime import arrays, libraries
 from mlirops.trace import operands, options
@@ -35,12 +35,6 @@ def _cumulative(op: str, combine: str, summary: str) -> Callable[..., Any]:
         include_initial: bool = False,
         out: Any = None,
     ) -> Any:
-        return checked(x, axis, dtype, exclusive, reverse, include_initial, out)
-
-    @inline_cache.after_arrays(1)
-    def checked(
-        x: Any, axis: Any, dtype: Any, exclusive: Any, reverse: Any, include_initial: Any, out: Any
-    ) -> Any:
         array = operands.read(x, what_x)
         target = None if out is None or isinstance(x, Traced) else arrays.writable(out, what_out)
         plan = _cumulative_plan(
@@ -54,18 +48,7 @@ def _cumulative(op: str, combine: str, summary: str) -> Callable[..., Any]:
             flag(op, "reverse", reverse),
             flag(op, "include_initial", include_initial),
         )
-        if operands.trace_among(op, [array], out) is None and target is not None:
-            plan.run_into(array, axis, target)
-            return arrays.written(out)
-        return plan.apply_to_one(array, axis, operands.library_among([x]))
-
-    @functools.cache
-    def plain_program(dtype: DType) -> Callable[..., Any]:
-        """For the commonest call. Unlike the inline cache, it serves a length that comes only once."""
-        plan = _cumulative_plan(
-            op, combine, libraries.NUMPY, dtype, None, None, False, False, False
-        )
-        return eager.program(plan.scan, "cpu", (dtypes.resolve(dtype, what_x), 2))
+        return plan.apply_to_one(array, axis, x, out)
 
     what_x, what_out = f"{op}: `x`", f"{op}: `out`"
     function.__name__ = function.__qualname__ = op
@@ -75,22 +58,7 @@ def _cumulative(op: str, combine: str, summary: str) -> Callable[..., Any]:
     `reverse` starts from the end, and `include_initial` adds the identity as one more result.
     Without `dtype` or `out`, a sum or product that overflows 32 bits or fewer raises OverflowError.
     """
-    in_general = to_frontends(function)
-
-    @functools.wraps(function)
-    def wrapper(x: Any, axis: Any = None, *given: Any, **named: Any) -> Any:
-        is_plain = type(x) is np.ndarray and (axis is None or type(axis) is int)
-        if given or named or not is_plain or is_traced_by_torch():
-            return in_general(x, axis, *given, **named)
-        if (
-            x.ndim == 1
-            and axis in (None, 0, -1)
-            and (result := plain_program(x.dtype)(x[None])) is not NotImplemented
-        ):
-            return result[0]
-        return checked(x, axis, None, False, False, False, None)
-
-    return wrapper
+    return entry(1)(function)
 
 
 cumsum = _cumulative("cumsum", "add", "Running sums")
@@ -133,7 +101,7 @@ def _cumulative_plan(
     return plan_for(op, combiner, exclusive, reverse, include_initial)
 
 
-@to_frontends
+@entry(1)
 def exclusive_scan(
     x: Any,
     axis: int | None = -1,
@@ -146,7 +114,7 @@ def exclusive_scan(
     return _scan("exclusive_scan", binop, x, axis, identity, True, False, return_reduction, dtype)
 
 
-@to_frontends
+@entry(0)
 def scan(
     combine: Combine,
     x: Any,
@@ -216,7 +184,9 @@ def _scan(
 
     seeded = exclusive and seeds is not None
     plan = plan_for(op, combiner, exclusive, reverse, False, seeded, totals)
-    results = plan.apply(inputs, axis, library)
+    if not (on_tuples or totals):
+        return plan.apply_to_one(inputs[0], axis, x)
+    results = plan.apply(inputs, axis, given)
     groups = [tuple(results[:count]), tuple(results[count:])] if on_tuples else results
     return tuple(groups) if totals else groups[0]
 

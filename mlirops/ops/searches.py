@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,15 +13,14 @@ from mlirops import dtypes
 from mlirops.compiler import packing
 from mlirops.dtypes import DType
 from mlirops.errors import ArgumentError, ArgumentTypeError
-from mlirops.ops import eager, inline_cache
-from mlirops.ops.dispatch import to_frontends
+from mlirops.ops import eager
+from mlirops.ops.entry import entry
 from mlirops.runtime import arrays
 from mlirops.trace import operands, options, times
 from mlirops.trace.operands import Operand
 from mlirops.trace.options import flag
 from mlirops.trace.tracers import Traced
 
-_DEFAULT_DTYPE = "int64"
 _POSITIONS = np.dtype(np.int32), np.dtype(np.int64)
 _NAMES = {
     "searchsorted": ("searchsorted: `seq`", "searchsorted: `values`"),
@@ -31,7 +29,7 @@ _NAMES = {
 }
 
 
-@to_frontends
+@entry(2)
 def searchsorted(
     seq: Any,
     values: Any,
@@ -39,7 +37,7 @@ def searchsorted(
     *,
     right: bool | None = None,
     sorter: Any = None,
-    dtype: Any = _DEFAULT_DTYPE,
+    dtype: Any = "int64",
     out: Any = None,
 ) -> Any:
     """Where each of `values` would go in the sorted `seq`: before its equals, or after for "right".
@@ -53,37 +51,17 @@ def searchsorted(
         side = "right"
     elif right is not None and side == "right":
         raise ArgumentError(f"{op}: `side` is 'right' but `right` is False; expected them to agree")
-    if (
-        type(seq) is type(values) is np.ndarray
-        and seq.ndim == values.ndim == 1
-        and sorter is out is None
-        and dtype is _DEFAULT_DTYPE
-    ):
-        result = _plain_program(side, seq.dtype, values.dtype)(seq, values)
-        if result is not NotImplemented:
-            return result
     return _search(seq, values, op, side, dtype, sorter, out)
 
 
-@functools.lru_cache(eager.CACHED_PROGRAMS)
-def _plain_program(side: str, table: DType, keys: DType) -> Callable[..., Any]:
-    """For the commonest call. Unlike the inline cache, it serves a length that comes only once."""
-    names = _NAMES["searchsorted"]
-    table, keys = (
-        dtypes.resolve(dtype, f"{what}'s dtype") for dtype, what in zip((table, keys), names)
-    )
-    plan = _plan_for("searchsorted", side, np.dtype(_DEFAULT_DTYPE), table, keys)
-    return eager.program(plan.search, "cpu", (table, 1), (keys, 1))
-
-
-@to_frontends
+@entry(2, inputs=(1, 0))
 def bucketize(values: Any, boundaries: Any, *, right: bool = False, dtype: Any = "int64") -> Any:
     """The bucket of each value, as in PyTorch: `right` puts a value on a boundary to its right."""
     side = "right" if flag("bucketize", "right", right) else "left"
     return _search(boundaries, values, "bucketize", side, dtype)
 
 
-@to_frontends
+@entry(2, inputs=(1, 0))
 def digitize(x: Any, bins: Any, right: bool = False) -> Any:
     """The bin of each value, as in NumPy: `right` closes a bin's right edge. Bins may decrease."""
     side = "left" if flag("digitize", "right", right) else "right"
@@ -137,7 +115,6 @@ def _positions(op: str, what: str, spelling: Any) -> DType:
     return dtype
 
 
-@inline_cache.after_arrays(2)
 def _search(
     seq: Any, values: Any, op: str, side: str, dtype: Any, sorter: Any = None, out: Any = None
 ) -> Any:
@@ -146,23 +123,19 @@ def _search(
     order = None if sorter is None else operands.read(sorter, f"{op}: `sorter`")
     _check_shapes(op, table, keys, order)
     inputs: list[Any] = [table, keys] if order is None else [table, keys, order]
-    trace = operands.trace_among(op, inputs, out)
-    library = operands.library_among([values, seq, sorter])
-    positions = library.narrowed(_positions(op, "`dtype`", dtype))
-    target = None if out is None else arrays.writable(out, f"{op}: `out`")
-    if target is not None:
-        positions = _positions(op, "the dtype of `out`", target.dtype)
+    given = values, seq, sorter
+    positions = operands.library_among(given).narrowed(_positions(op, "`dtype`", dtype))
+    if out is not None and operands.trace_among(op, inputs, out) is None:
+        positions = _positions(op, "the dtype of `out`", arrays.writable(out, f"{op}: `out`").dtype)
     plan = _plan_for(op, side, positions, table.dtype, keys.dtype)
-    if trace is not None:
-        return plan.search(*map(trace.lift, inputs))
 
-    inputs = [packing.contiguous(array) for array in inputs]
-    shape = inputs[1].shape
-    if table.ndim == 1:
-        inputs[1] = inputs[1].reshape(-1)
-    else:
-        inputs = [array.reshape(math.prod(shape[:-1]), array.shape[-1]) for array in inputs]
-    if target is None:
-        return inline_cache.PreparedCall(plan.search, inputs, shape, library)
-    eager.run_into(op, plan.search, inputs, target, shape, inputs[1].shape)
-    return arrays.written(out)
+    def prepare() -> eager.PreparedCall:
+        flat = [packing.contiguous(array) for array in inputs]
+        shape = flat[1].shape
+        if table.ndim == 1:
+            flat[1] = flat[1].reshape(-1)
+        else:
+            flat = [array.reshape(math.prod(shape[:-1]), array.shape[-1]) for array in flat]
+        return eager.PreparedCall(plan.search, flat, shape, None, True, flat[1].shape)
+
+    return eager.apply(op, plan.search, inputs, given, prepare, out)

@@ -10,9 +10,8 @@ import numpy as np
 from mlirops import dtypes
 from mlirops.compiler import packing
 from mlirops.errors import ArgumentError, ArgumentTypeError, BoundsError
-from mlirops.ops import eager, inline_cache
-from mlirops.ops.dispatch import to_frontends
-from mlirops.runtime.libraries import NUMPY
+from mlirops.ops import eager
+from mlirops.ops.entry import entry
 from mlirops.trace import operands, options
 from mlirops.trace.recorder import INDEX
 from mlirops.trace.tracers import Dim, Traced
@@ -53,61 +52,53 @@ class _ValidCounts:
         )
 
 
-@to_frontends
+@entry(1)
 def argwhere(x: Any) -> Any:
     """The coordinates of the elements that are not zero, one row for each."""
-    return _argwhere(x)
-
-
-@inline_cache.after_arrays(1)
-def _argwhere(x: Any) -> Any:
     array: Any = operands.read_numbers("argwhere", "x", x)
     if type(x) is not np.ndarray or not x.ndim:
-        return eager.apply(_ArgWhere(False), [array], [x])[0]
-    return inline_cache.PreparedCall(
-        _ArgWhere(False), [packing.contiguous(array)], (-1, x.ndim), NUMPY
-    )
+        return eager.apply_for_list(_ArgWhere(False), [array], [x])[0]
+    return eager.PreparedCall(_ArgWhere(False), [packing.contiguous(array)], (-1, x.ndim))
 
 
-@to_frontends
+@entry(1)
 def nonzero(x: Any) -> Any:
     """The coordinates of the elements that are not zero, one array for each dim."""
     array = operands.read_numbers("nonzero", "x", x)
     if not array.ndim:
         raise ArgumentError("nonzero: `x` is 0-d; expected at least one dim")
-    return tuple(eager.apply(_ArgWhere(True), [array], [x]))
+    return tuple(eager.apply_for_list(_ArgWhere(True), [array], [x]))
 
 
-@to_frontends
+@entry(2)
 def compress(mask: Any, x: Any, axis: int | None = None) -> Any:
     """The slices of `x` along `axis` where the 1-D `mask` is true. `axis=None` flattens `x`."""
-    return _compress(mask, x, axis)
-
-
-@inline_cache.after_arrays(2)
-def _compress(mask: Any, x: Any, axis: Any) -> Any:
     op = "compress"
-    keep, array = operands.read_numbers(op, "mask", mask), operands.read(x, f"{op}: `x`")
+    keep = operands.read_numbers(op, "mask", mask)
+    array: Any = operands.read(x, f"{op}: `x`")
     if keep.ndim != 1:
         raise ArgumentError(f"{op}: `mask` has shape {keep.shape}; expected one dim")
     axis = options.axis_or_none(op, axis, array.ndim)
-    if (trace := operands.trace_among(op, [keep, array])) is not None:
-        return _Compress(axis)(trace.lift(keep), trace.lift(array))
+    shape, at = (array.shape, axis) if axis is not None else ((array.size,), 0)
 
-    source: Any = packing.contiguous(array)  # type: ignore[arg-type]
-    shape, at = (source.shape, axis) if axis is not None else ((source.size,), 0)
-    flat = source.reshape(eager.around_axis(shape, at))
-    inputs = [packing.contiguous(keep), flat]
+    def flattened() -> list[Any]:
+        return [
+            packing.contiguous(keep),
+            packing.contiguous(array).reshape(eager.around_axis(shape, at)),
+        ]
+
+    def compute() -> list[Any]:
+        kept = eager.run(_Compress(1), flattened())
+        return [kept.reshape(*shape[:at], kept.shape[1], *shape[at + 1 :])]
+
     if type(x) is type(mask) is np.ndarray and x.size:  # or -1 could stand for any count
-        return inline_cache.PreparedCall(
-            _Compress(1), inputs, (*shape[:at], -1, *shape[at + 1 :]), NUMPY
-        )
-    kept = eager.run(_Compress(1), inputs)
-    result = kept.reshape(*shape[:at], kept.shape[1], *shape[at + 1 :])
-    return operands.library_among([x, mask]).wrap(result)
+        return eager.PreparedCall(_Compress(1), flattened(), (*shape[:at], -1, *shape[at + 1 :]))
+    return eager.apply_for_list(
+        lambda *x: [_Compress(axis)(*x)], [keep, array], [x, mask], compute
+    )[0]
 
 
-@to_frontends
+@entry(1)
 def get_valid_counts(
     boxes: Any, score_threshold: Any = 0.0, id_index: int = 0, score_index: int = 1
 ) -> Any:
@@ -141,4 +132,4 @@ def get_valid_counts(
             raise BoundsError(
                 f"{op}: `{name}` is {field}; expected a field of `boxes`, of shape {array.shape}"
             )
-    return tuple(eager.apply(_ValidCounts(**fields), [array, threshold], [boxes]))
+    return tuple(eager.apply_for_list(_ValidCounts(**fields), [array, threshold], [boxes]))

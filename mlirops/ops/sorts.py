@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 from dataclasses import dataclass
 from typing import Any
 
 from mlirops.compiler import packing
 from mlirops.dtypes import Array
-from mlirops.ops import eager, inline_cache
-from mlirops.ops.dispatch import to_frontends
-from mlirops.runtime import libraries
+from mlirops.ops import eager
+from mlirops.ops.entry import entry
 from mlirops.trace import operands, options
 from mlirops.trace.options import flag
 from mlirops.trace.recorder import INDEX
@@ -54,31 +54,32 @@ def _orderable(op: str, x: Any) -> Any:
     return array
 
 
-@inline_cache.after_arrays(1)
 def _sort(x: Any, op: str, axis: Any, descending: Any) -> Any:
     array = _orderable(op, x)
     axis = options.axis_or_none(op, axis, array.ndim)
     how = flag(op, "descending", descending), op == "argsort"
-    if isinstance(array, Traced):
-        return SortPlan(axis, *how)(array)
-    shape = (array.size,) if axis is None else array.shape
-    flat = packing.contiguous(array).reshape(eager.around_axis(shape, axis or 0))
-    return inline_cache.PreparedCall(SortPlan(1, *how), [flat], shape, libraries.library_of(x))
+
+    def prepare() -> eager.PreparedCall:
+        shape = (array.size,) if axis is None else array.shape
+        flat = packing.contiguous(array).reshape(eager.around_axis(shape, axis or 0))
+        return eager.PreparedCall(SortPlan(1, *how), [flat], shape, suits_any_length=True)
+
+    return eager.apply(op, SortPlan(axis, *how), [array], [x], prepare)
 
 
-@to_frontends
+@entry(1)
 def sort(x: Any, axis: int | None = -1, *, descending: bool = False) -> Any:
     """A stable sort along `axis`, or of all elements if that is None. NaN is the largest."""
     return _sort(x, "sort", axis, descending)
 
 
-@to_frontends
+@entry(1)
 def argsort(x: Any, axis: int | None = -1, *, descending: bool = False) -> Any:
     """Where each element of `sort(x)` came from. Equal elements keep their order."""
     return _sort(x, "argsort", axis, descending)
 
 
-@to_frontends
+@entry(1)
 def unique(
     x: Any,
     return_index: bool = False,
@@ -101,10 +102,8 @@ def unique(
     given = return_index, return_inverse, return_counts, equal_nan, sorted
     flags = [flag(op, *each) for each in zip(names, given)]
     axis = axis if array.ndim > 1 else None
-    if isinstance(array, Traced):
-        results = UniquePlan(axis, *flags)(array)
-    else:
-        results = list(map(libraries.library_of(x).wrap, _run_unique(array, axis, flags)))
+    compute = functools.partial(_run_unique, array, axis, flags)
+    results = eager.apply_for_list(UniquePlan(axis, *flags), [array], [x], compute)
     return tuple(results) if len(results) > 1 else results[0]
 
 

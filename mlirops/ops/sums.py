@@ -14,8 +14,8 @@ from mlirops import dtypes
 from mlirops.compiler import packing
 from mlirops.dtypes import Array, DType
 from mlirops.errors import ArgumentError, ArgumentTypeError
-from mlirops.ops import eager, inline_cache
-from mlirops.ops.dispatch import to_frontends
+from mlirops.ops import eager
+from mlirops.ops.entry import entry
 from mlirops.runtime import arrays
 from mlirops.trace import operands, options
 from mlirops.trace.tracers import Dim, Traced, check_extent
@@ -45,7 +45,7 @@ class SumPlan:
         return x.trace.record("sums.emit", [terms], [shape, self], (self.dtype, shape))[0]
 
 
-@to_frontends
+@entry(1)
 def collapse_sum(x: Any, shape: Any, dtype: Any = None) -> Any:
     """Sums `x` down to `shape`, from which it could have been broadcast.
 
@@ -54,7 +54,7 @@ def collapse_sum(x: Any, shape: Any, dtype: Any = None) -> Any:
     return _collapse("collapse_sum", x, shape, dtype)
 
 
-@to_frontends
+@entry(2, inputs=(0,))
 def collapse_sum_like(x: Any, like: Any, dtype: Any = None) -> Any:
     """`collapse_sum(x, like.shape, dtype)`"""
     op = "collapse_sum_like"
@@ -84,39 +84,26 @@ def _target(op: str, shape: Any, full: tuple[int | Dim, ...]) -> tuple[int | Dim
 
 
 def _collapse(op: str, x: Any, shape: Any, dtype: Any) -> Any:
-    name = None if dtype is None else _name(options.number_dtype(op, "`dtype`", dtype))
-    if type(shape) is tuple:
-        return _sum_to(x, op, name, True, *shape)
-    return _sum_to(x, op, name, False, shape)
-
-
-@functools.cache
-def _name(dtype: DType) -> str:
-    """NumPy takes microseconds to work it out."""
-    return dtype.name
-
-
-@inline_cache.after_arrays(1)
-def _sum_to(x: Any, op: str, dtype: str | None, is_unpacked: bool, *sizes: Any) -> Any:
-    """A tuple comes unpacked and a dtype by name, since the inline cache takes only plain options."""
-    shape = sizes if is_unpacked else sizes[0]
     array: Any = operands.read(x, f"{op}: `x`")
     target = _target(op, shape, array.shape)
     trace = operands.trace_among(op, [array, *target])
     library = operands.library_among([x]) if trace is None else trace.library
     given = options.number_dtype(op, "the dtype of `x`", array.dtype)
-    summed = library.promote(given) if dtype is None else np.dtype(dtype)
+    summed = library.promote(given) if dtype is None else options.number_dtype(op, "`dtype`", dtype)
     plan = SumPlan(summed, dtype is None and summed.kind in "iu" and summed.itemsize < 8)
     if trace is not None:
         check_extent(f"{op}: `shape`", target)
-        return plan.collapse(trace.lift(array), target)
+        array = trace.lift(array)  # it may be concrete beside a dim
 
-    padded: Any = (1,) * (array.ndim - len(target)) + target
-    if array.flags.c_contiguous:
-        return inline_cache.PreparedCall(plan, _inputs(array, padded), target, library)
-    order = arrays.memory_order([array])  # a transposed view is summed as it lies
-    inputs = _inputs(array.transpose(order), tuple(padded[axis] for axis in order))
-    return inline_cache.PreparedCall(plan, inputs, target, library, order)
+    def prepare() -> eager.PreparedCall:
+        padded: Any = (1,) * (array.ndim - len(target)) + target
+        if array.flags.c_contiguous:
+            return eager.PreparedCall(plan, _inputs(array, padded), target)
+        order = arrays.memory_order([array])  # a transposed view is summed as it lies
+        inputs = _inputs(array.transpose(order), tuple(padded[axis] for axis in order))
+        return eager.PreparedCall(plan, inputs, target, order)
+
+    return eager.apply(op, lambda x: plan.collapse(x, target), [array], [x], prepare)
 
 
 def _inputs(x: Array, target: tuple[int, ...]) -> list[Array]:

@@ -96,8 +96,8 @@ def refuse_overflow(op: str, name: str, value: Any, array: Array, dtype: DType) 
                 )
 
 
-def out_of_dtype(op: str, out: Any, dtype: DType) -> Array:
-    target = arrays.writable(out, f"{op}: `out`")
-    if dtypes.of(target, f"{op}: `out`") != dtype:
-        raise ArgumentTypeError(f"{op}: the dtype of `out` is {target.dtype}; expected {dtype}")
-    return target
+def require_dtype_of_out(op: str, out: Any, dtype: DType) -> None:
+    if out is not None:
+        target = arrays.writable(out, f"{op}: `out`")
+        if dtypes.of(target, f"{op}: `out`") != dtype:
+            raise ArgumentTypeError(f"{op}: the dtype of `out` is {target.dtype}; expected {dtype}")

@@ -41,7 +41,10 @@ def test_offsets_of_bytes():
 
 
 def test_64_bits_and_functions_wrap():
-    for combine, x in [("add", np.full(3, 2**62)), (np.add, np.full(3, 2**30, "int32"))]:
+    for combine, x in [
+        ("add", np.full(3, 2**62)),
+        (lambda a, b: a + b, np.full(3, 2**30, "int32")),
+    ]:
         assert_same(mo.scan(combine, x), np.cumsum(x, dtype=x.dtype))
 
 

@@ -1,6 +1,7 @@
 """The default schedules give parallel kernels with vector code, and never a quiet fallback."""
 
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from mlirops import dialect
 from mlirops.emit import rewrite
 from mlirops.emit.context import parse
 from mlirops.passes import driver, pipeline
+from mlirops.passes.common import marks
 
 
 def along_rows(op):
@@ -102,3 +104,16 @@ def test_the_reference_is_serial_and_scalar():
     assert not re.search("vector<|mlirops.kernel", reference.stages["kernels"])
     x = np.random.default_rng(0).random(1000, "float32")
     assert reference(x).tobytes() == np.cumsum(x).tobytes()
+
+
+def test_a_misspelled_mark_is_refused():
+    module = mo.build(mo.cumsum, mo.Tensor([None]))
+    schedule = mo.compile(module).stages["schedule"].replace("mlirops.shuffle", "mlirops.shufle")
+    with pytest.raises(mo.CompileError, match=r"sets 'mlirops\.shufle', which no pass reads"):
+        mo.compile(module, schedule=schedule)
+
+
+def test_every_mark_is_in_the_table():
+    source = "".join(each.read_text("utf-8") for each in Path(mo.__file__).parent.rglob("*.py"))
+    used = {f"mlirops.{name}" for name in re.findall(r'\.mark(?:ed)?\([^,]+, "(\w+)"', source)}
+    assert len(used) > 30 and used <= marks.KNOWN

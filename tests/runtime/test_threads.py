@@ -11,7 +11,7 @@ import mlirops as mo
 from mlirops.runtime import quotas
 
 UNSET = {name: None for name in os.environ if "OMP_" in name or "KMP_" in name}
-UNSET["MLIROPS_NUM_THREADS"] = None
+UNSET |= dict.fromkeys(["MLIROPS_NUM_THREADS", "OMP_NUM_THREADS", "OMP_PROC_BIND", "OMP_PLACES"])
 
 
 @pytest.mark.parametrize(

@@ -245,7 +245,7 @@ def test_wrong_input(
     assert message in error_of(save(source, *arrays), capsys)
 
 
-@pytest.mark.parametrize("mark", ["gather", "reduce", "scatter", "sort", "lanes = 8"])
+@pytest.mark.parametrize("mark", ["gather", "reduce", "scatter", "lanes = 8"])
 def test_a_mark_on_the_wrong_op(mark: str, capsys: pytest.CaptureFixture[str]) -> None:
     body = f"""%y = linalg.generic {{
       indexing_maps = [affine_map<(i) -> (i)>, affine_map<(i) -> (i)>],

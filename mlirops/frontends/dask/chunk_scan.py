@@ -22,7 +22,6 @@ from mlirops.ops import eager, regrouping
 from mlirops.ops.combiners import Combiner
 from mlirops.ops.scan_plan import ScanPlan, plan_for
 from mlirops.passes.match.gains import Gains
-from mlirops.runtime import libraries
 from mlirops.trace.scalar_expr import ScalarExpr
 from mlirops.trace.tracers import Traced
 
@@ -184,7 +183,7 @@ class ChunkScan(NamedTuple):
         """The op itself, for a chunk that nothing comes before."""
         self._check_shapes(chunk)
         plan = plan_for(self.op, *self.kernels, include_initial, False, totals)
-        return list(map(np.asarray, plan.apply(chunk, self.axis, libraries.NUMPY)))
+        return list(map(np.asarray, plan.apply(chunk, self.axis, ())))
 
     def _narrowed(self, prefix: list[Array]) -> list[Array]:
         """A prefix is a result too, so it has to fit."""

@@ -10,6 +10,7 @@ from mlirops import limits
 from mlirops.emit import rewrite, structured, tensors, types
 from mlirops.emit.context import error_at
 from mlirops.emit.types import Value
+from mlirops.passes.common import marks
 
 MAIN = "__transform_main"
 
@@ -38,6 +39,11 @@ def verify(schedule: ir.Operation, program: ir.Module) -> None:
             ):
                 raise error_at(op, "has a negative size")
     _verify_names(schedule, program)
+    is_first_format = "mlirops.format" not in schedule.attributes  # it ignored such names
+    for op in [] if is_first_format else rewrite.find(schedule, "transform.annotate"):
+        name = rewrite.attribute(op, "name")
+        if name.startswith("mlirops.") and name not in marks.KNOWN:
+            raise error_at(op, f"sets {name!r}, which no pass reads")
 
 
 def _verify_names(schedule: ir.Operation, program: ir.Module) -> None:

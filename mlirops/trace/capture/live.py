@@ -72,9 +72,11 @@ def _on_line(frame: FrameType, event: str, _: Any) -> Any:
 
 
 def _on_call(frame: FrameType, *_: Any) -> Any:
-    if _type_tests(frame.f_code) and not trust.is_pure_module(frame.f_globals.get("__name__")):
-        return _on_line
-    return None
+    if not _type_tests(frame.f_code) or trust.is_pure_module(
+        name := frame.f_globals.get("__name__")
+    ):
+        return None
+    return None if str(name).partition(".")[0] in sys.stdlib_module_names else _on_line
 
 
 @contextmanager

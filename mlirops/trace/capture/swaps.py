@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import sys
 import typing
 from contextvars import ContextVar
@@ -9,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from mlirops.trace.capture.guards import Source
 from mlirops.trace.capture.objects import real_of
 from mlirops.trace.capture.proxies import Watcher, behind, is_proxy
 from mlirops.trace.capture.trust import MISSING
@@ -100,7 +102,21 @@ def _converting(numpy: Any, copies: bool) -> Any:
     return convert
 
 
+def _copying(function: Any) -> Any:
+    """Watched, it would take a tracer for an ndarray, and call that class's method on it."""
+
+    def copied(value: Any, *memo: Any) -> Any:
+        if isinstance(value, Tracer):
+            return function(value)
+        watch = watching.get()
+        return watch.copy_of(function, Source(watch.guards.constant(function), ""))(value, *memo)
+
+    return copied
+
+
 BY_ID: dict[int, Any] = {
+    id(copy.copy): _copying(copy.copy),
+    id(copy.deepcopy): _copying(copy.deepcopy),
     id(len): _len,
     id(isinstance): _isinstance,
     id(issubclass): _issubclass,

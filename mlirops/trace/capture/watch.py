@@ -92,7 +92,8 @@ class Watch:
             self.hidden.append(self.guards.call(np.array, source.code))
             return self._add_input(value, np.array(value), False)
         is_short_tuple = kind is tuple and len(value) <= _SHORT and float in map(type, value)
-        if issubclass(kind, Tracer) or (trust.is_constant(value) and not is_short_tuple):
+        is_as_is = issubclass(kind, Tracer) or id(value) in swaps.BY_ID
+        if is_as_is or (trust.is_constant(value) and not is_short_tuple):
             self.guards.require_constant(source.code, value)
             return swaps.BY_ID.get(id(value), value)
         if not self.is_known(value, source) or id(value) not in self._views:

@@ -1,0 +1,150 @@
+"""The one way into an op. It hands a call to a frontend, runs it, or finds it in an inline cache.
+
+An op's checks take several microseconds, which is as long as a scan of 10^4 elements. So a call
+whose shapes, dtypes and options were checked before goes straight to its program.
+"""
+
+from __future__ import annotations
+
+import functools
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+from mlirops.compiler import packing
+from mlirops.ops import dispatch, eager
+from mlirops.ops.eager import PreparedCall
+from mlirops.runtime import calling, support_library
+from mlirops.runtime.arrays import refuse_deep, target_for
+
+_MOST_KNOWN = 1024
+# The options that can be in a key. Equal floats may differ, as 0.0 and -0.0 do.
+_EXACT = frozenset(
+    [type(None), bool, int, str, type, *(type(np.dtype(c)) for c in "?bhilBHILefdFD")]
+)
+
+Op = TypeVar("Op", bound=Callable[..., Any])
+Run = Callable[..., Any]
+
+
+def _for_these_shapes(arrays: Sequence[Any], call: PreparedCall, answer: Any) -> Run:
+    run, order = _on_contiguous(len(arrays), call, answer), call.order
+
+    def laid_out(x: Any) -> Any:
+        return x if order is None else x.transpose(order)
+
+    if all(x.flags.c_contiguous and x.flags.aligned for x in map(laid_out, arrays)):
+        return run
+    return lambda *arrays: run(*[packing.contiguous(laid_out(x)) for x in arrays])
+
+
+def _on_contiguous(count: int, call: PreparedCall, answer: Any) -> Callable[..., Any]:
+    native = eager.program(call.emit, "cpu", *[(x.dtype, x.ndim) for x in call.inputs])
+    shapes, constants = [x.shape for x in call.inputs[:count]], call.inputs[count:]
+    is_fixed = bool(call.shape) and -1 not in call.shape
+    run = calling.with_views(native, shapes, answer if is_fixed else None)
+    if is_fixed:
+        return (lambda *arrays: run(*arrays, *constants)) if constants else run
+    finish, wrap = call.finisher(), call.library.wrap
+    return lambda *arrays: wrap(finish(run(*arrays, *constants)))
+
+
+@functools.cache
+def _fingerprint(count: int) -> Callable[..., Any]:
+    address = support_library.bridge().address_of("fingerprint")
+    return calling.built_in(address, (count, np.ndarray, _EXACT, None))
+
+
+def _for_any_length(call: PreparedCall) -> Run:
+    """For vectors, which the program takes as they are or as one row. It may refuse a layout."""
+    native = eager.program(call.emit, "cpu", *[(x.dtype, x.ndim) for x in call.inputs])
+    if call.inputs[0].ndim == 1:
+        return native
+    return lambda x: rows if (rows := native(x[None])) is NotImplemented else rows[0]
+
+
+def _no_key(*given: Any) -> None:
+    return None
+
+
+def _spelled_out(given: tuple[Any, ...], named: dict[str, Any]) -> list[Any]:
+    """The arguments as a key takes them. `type` is a mark that nobody passes."""
+    flat = []
+    for value in (*given, *named.values()):
+        flat += [type, *value, type] if type(value) is tuple else [value]
+    return [*flat, type, *named] if named else flat
+
+
+def entry(count: int, inputs: Sequence[int] | None = None) -> Callable[[Op], Op]:
+    """For an op whose first `count` arguments are arrays. It may return an `eager.PreparedCall`.
+
+    `inputs` says which of those arrays that call's inputs begin with, if not all in their order.
+    """
+
+    def decorate(op: Op) -> Op:
+        known: dict[Any, Run | None] = {}
+        for_any_length: dict[Any, Run] = {}
+        fingerprint: Run = _no_key
+
+        @functools.wraps(op)
+        def plain(*given: Any, **named: Any) -> Any:
+            call = op(*given, **named)
+            return call.run() if type(call) is PreparedCall else call
+
+        @functools.wraps(plain)
+        def wrapper(*given: Any, **named: Any) -> Any:
+            if "torch._dynamo" in sys.modules and dispatch.is_traced_by_torch():
+                return dispatch.to_torch(plain, given, named)
+            key = None
+            if len(given) >= count:
+                key = None if named else fingerprint(*given)
+                if key is None:
+                    key = fingerprint(*_spelled_out(given, named))
+                if (run := known.get(key)) is not None:
+                    return run(*given[:count])
+            try:
+                if key is not None:
+                    return checked(key, given, named)
+                if (frontend := dispatch.frontend_for(given, named)) is not None:
+                    return frontend(plain, given, named)
+                return checked(None, given, named)
+            except RecursionError:
+                for value in (*given, *named.values()):
+                    refuse_deep(value, f"{op.__name__}: an argument")
+                raise
+
+        def checked(key: Any, given: tuple[Any, ...], named: dict[str, Any]) -> Any:
+            nonlocal fingerprint
+            arrays = given[:count] if inputs is None or key is None else [given[n] for n in inputs]
+            is_new = key not in known  # most shapes that come once never come again
+            if key is not None:
+                if len(known) > _MOST_KNOWN:
+                    known.clear()
+                    for_any_length.clear()
+                known[key] = None
+                loose = key[:-1], *map(type, given), *[x.ndim for x in arrays]
+                run = for_any_length.get(loose) if is_new else None
+                if run is not None and (answer := run(*arrays)) is not NotImplemented:
+                    return answer
+            if type(call := op(*given, **named)) is not PreparedCall:
+                return call
+            answer = call.run()
+            if key is None:
+                if count and target_for(call.inputs) == "cpu":  # only now is the runtime loaded
+                    fingerprint = _fingerprint(count)
+            elif all((x.size, x.dtype) == (y.size, y.dtype) for x, y in zip(arrays, call.inputs)):
+                if not is_new:
+                    known[key] = _taking(inputs, _for_these_shapes(arrays, call, answer))
+                elif call.suits_any_length and all(x.ndim == 1 for x in arrays):
+                    for_any_length[loose] = _for_any_length(call)
+            return answer
+
+        return cast(Op, wrapper)
+
+    return decorate
+
+
+def _taking(inputs: Sequence[int] | None, run: Run) -> Run:
+    return run if inputs is None else lambda *arrays: run(*[arrays[n] for n in inputs])
