@@ -14,8 +14,7 @@ import pytest
 from support import assert_same, raises, run_python
 
 import mlirops as mo
-from mlirops.api import program
-from mlirops.compiler import lowering
+from mlirops.compiler import lowering, store
 from mlirops.ops import sorts
 from mlirops.runtime import cache, keys, llvm, support_library
 
@@ -90,7 +89,7 @@ def test_another_cpu_misses(compilations, monkeypatch):
     assert len(compilations) == 3
 
 
-def test_cached_builds_the_module_only_on_a_miss(folder):
+def test_the_module_is_built_only_on_a_miss(folder):
     built = []
 
     def make_module():
@@ -98,7 +97,7 @@ def test_cached_builds_the_module_only_on_a_miss(folder):
         return mo.build(lambda x: x, mo.Tensor([None], "int8"))
 
     for key, count in [(1, 1), (1, 1), (True, 2)]:
-        assert program.cached(key, make_module, "cpu")([3]).tolist() == [3]
+        assert mo.Program(store.find_or_build(key, make_module, "cpu"))([3]).tolist() == [3]
         assert len(built) == count
 
 

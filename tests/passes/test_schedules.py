@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from mlirops.passes.recipes import RECIPES
 from support import affine, compiled
 
 import mlirops as mo
@@ -14,6 +13,7 @@ from mlirops.emit import rewrite
 from mlirops.emit.context import parse
 from mlirops.passes import driver, pipeline
 from mlirops.passes.common import marks
+from mlirops.passes.cpu.default_schedule import RECIPES
 
 
 def along_rows(op):

@@ -35,7 +35,7 @@ TABLE = [
     Marks("overrun", "the schedule", "cpu.overrun_rows"),
     Marks("prefetch prefetch_stores stream_from", "the schedule", "cpu.streaming"),
     Marks("parallel autovectorize cost weight one_by_one", "the schedule", "cpu.outline"),
-    Marks("warp_sum", "the schedule", "cuda.sums"),
+    Marks("warp_scan chain_scan warp_sum", "the schedule", "cuda.scans, cuda.sums"),
     Marks("name", "the schedule, emit.gpu", "cuda.launches"),
     # Between the passes on buffers.
     Marks("extreme extremes never", "common.extremes", "common.extremes"),
