@@ -52,16 +52,16 @@ class Model:
 def guards() -> None:
     x, weights = np.ones(16), np.ones(16)
     calls = {
-        "takes it as an argument": partial(mo.jit(lambda x, w: x * w * 2.0), x, weights),
-        "captures it": partial(mo.jit(lambda x: x * weights * 2.0), x),
-        "reads it and a float from `self`": partial(Model(weights).apply, x),
-        "captures it, and draws a number": partial(
+        "takes them as an argument": partial(mo.jit(lambda x, w: x * w * 2.0), x, weights),
+        "captures them": partial(mo.jit(lambda x: x * weights * 2.0), x),
+        "reads them and a float from `self`": partial(Model(weights).apply, x),
+        "captures them, and draws a number": partial(
             mo.jit(lambda x: x * weights * random.random()), x
         ),
     }
     print("\n| A jitted product with 16 weights | Warm call |\n| --- | ---: |")
     for name, seconds in zip(calls, best_times(*calls.values())):
-        print(f"| {name} | {seconds * 1e6:.3g} µs |")
+        print(f"| {name} | {seconds * 1e6:.1f} µs |")
 
 
 if __name__ == "__main__":

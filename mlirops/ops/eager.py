@@ -50,14 +50,12 @@ class PreparedCall(NamedTuple):
 
     `inputs` begins with the op's arrays, each of which may be reshaped, converted or broadcast.
     With an `order` of axes, the only array went in transposed by it, and the result comes out so.
-    With `suits_any_length`, the op takes vectors of all lengths, and `emit` is the same for them.
     """
 
     emit: Callable[..., Any]
     inputs: Sequence[Any]
     shape: tuple[Any, ...]
     order: Sequence[int] | None = None
-    suits_any_length: bool = False
     # For an `out`: the shape in which `emit` makes its result, and whether it can work in place.
     made_as: tuple[int, ...] = ()
     may_overwrite_first: bool = False

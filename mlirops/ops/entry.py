@@ -52,17 +52,18 @@ def _on_contiguous(count: int, call: PreparedCall, answer: Any) -> Callable[...,
 
 
 @functools.cache
-def _fingerprint(count: int) -> Callable[..., Any]:
+def _fingerprint(count: int, any_length: bool) -> Callable[..., Any]:
     address = support_library.bridge().address_of("fingerprint")
-    return calling.built_in(address, (count, np.ndarray, _EXACT, None))
+    return calling.built_in(address, (count, np.ndarray, _EXACT, None, any_length))
 
 
-def _for_any_length(call: PreparedCall) -> Run:
-    """For vectors, which the program takes as they are or as one row. It may refuse a layout."""
+def _for_any_length(arrays: Sequence[Any], call: PreparedCall) -> Run:
+    """For vectors, which the program takes as they are or as one row."""
     native = eager.program(call.emit, "cpu", *[(x.dtype, x.ndim) for x in call.inputs])
-    if call.inputs[0].ndim == 1:
-        return native
-    return lambda x: rows if (rows := native(x[None])) is NotImplemented else rows[0]
+    run: Run = native if call.inputs[0].ndim == 1 else lambda x: native(x[None])[0]
+    if all(x.strides == (x.itemsize,) and x.flags.aligned and x.size for x in arrays):
+        return run
+    return lambda *arrays: run(*map(packing.contiguous, arrays))
 
 
 def _no_key(*given: Any) -> None:
@@ -77,15 +78,17 @@ def _spelled_out(given: tuple[Any, ...], named: dict[str, Any]) -> list[Any]:
     return [*flat, type, *named] if named else flat
 
 
-def entry(count: int, inputs: Sequence[int] | None = None) -> Callable[[Op], Op]:
+def entry(
+    count: int, inputs: Sequence[int] | None = None, any_length: bool = False
+) -> Callable[[Op], Op]:
     """For an op whose first `count` arguments are arrays. It may return an `eager.PreparedCall`.
 
     `inputs` says which of those arrays that call's inputs begin with, if not all in their order.
+    With `any_length`, the op takes vectors of all lengths, and has the same program for them.
     """
 
     def decorate(op: Op) -> Op:
         known: dict[Any, Run | None] = {}
-        for_any_length: dict[Any, Run] = {}
         fingerprint: Run = _no_key
 
         @functools.wraps(op)
@@ -97,13 +100,16 @@ def entry(count: int, inputs: Sequence[int] | None = None) -> Callable[[Op], Op]
         def wrapper(*given: Any, **named: Any) -> Any:
             if "torch._dynamo" in sys.modules and dispatch.is_traced_by_torch():
                 return dispatch.to_torch(plain, given, named)
-            key = None
-            if len(given) >= count:
-                key = None if named else fingerprint(*given)
-                if key is None:
-                    key = fingerprint(*_spelled_out(given, named))
-                if (run := known.get(key)) is not None:
-                    return run(*given[:count])
+            if not named:
+                key = fingerprint(*given)
+            elif len(given) >= count:
+                key = fingerprint(*given, *named.values(), type, *named)
+            else:
+                key = None
+            if key is None and len(given) >= count:
+                key = fingerprint(*_spelled_out(given, named))
+            if (run := known.get(key)) is not None:
+                return run(*given[:count])
             try:
                 if key is not None:
                     return checked(key, given, named)
@@ -117,28 +123,25 @@ def entry(count: int, inputs: Sequence[int] | None = None) -> Callable[[Op], Op]
 
         def checked(key: Any, given: tuple[Any, ...], named: dict[str, Any]) -> Any:
             nonlocal fingerprint
-            arrays = given[:count] if inputs is None or key is None else [given[n] for n in inputs]
-            is_new = key not in known  # most shapes that come once never come again
-            if key is not None:
-                if len(known) > _MOST_KNOWN:
-                    known.clear()
-                    for_any_length.clear()
-                known[key] = None
-                loose = key[:-1], *map(type, given), *[x.ndim for x in arrays]
-                run = for_any_length.get(loose) if is_new else None
-                if run is not None and (answer := run(*arrays)) is not NotImplemented:
-                    return answer
             if type(call := op(*given, **named)) is not PreparedCall:
                 return call
             answer = call.run()
             if key is None:
                 if count and target_for(call.inputs) == "cpu":  # only now is the runtime loaded
-                    fingerprint = _fingerprint(count)
-            elif all((x.size, x.dtype) == (y.size, y.dtype) for x, y in zip(arrays, call.inputs)):
-                if not is_new:
-                    known[key] = _taking(inputs, _for_these_shapes(arrays, call, answer))
-                elif call.suits_any_length and all(x.ndim == 1 for x in arrays):
-                    for_any_length[loose] = _for_any_length(call)
+                    fingerprint = _fingerprint(count, any_length)
+                return answer
+            if len(known) > _MOST_KNOWN:
+                known.clear()
+            arrays = given[:count] if inputs is None else [given[n] for n in inputs]
+            is_as_given = all(
+                (x.size, x.dtype) == (y.size, y.dtype) for x, y in zip(arrays, call.inputs)
+            )
+            if key not in known or not is_as_given:  # most shapes that come once never come again
+                known[key] = None
+            elif any_length and all(x.ndim == 1 for x in arrays):
+                known[key] = _taking(inputs, _for_any_length(arrays, call))
+            else:
+                known[key] = _taking(inputs, _for_these_shapes(arrays, call, answer))
             return answer
 
         return cast(Op, wrapper)

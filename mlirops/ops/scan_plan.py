@@ -56,7 +56,7 @@ class ScanPlan:
                 flat = eager.around_axis(laid_out.shape, order.index(axis))
             grown = flat[0], flat[1] + self.include_initial, *flat[2:]
             inputs = [packing.contiguous(laid_out).reshape(flat)]
-            return eager.PreparedCall(self.scan, inputs, shape, order, True, grown)
+            return eager.PreparedCall(self.scan, inputs, shape, order, grown)
 
         return eager.apply(
             self.op, lambda x: self.scan(x, axis=axis)[0], [x], [given], prepare, out

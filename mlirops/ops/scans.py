@@ -58,7 +58,7 @@ def _cumulative(op: str, combine: str, summary: str) -> Callable[..., Any]:
     `reverse` starts from the end, and `include_initial` adds the identity as one more result.
     Without `dtype` or `out`, a sum or product that overflows 32 bits or fewer raises OverflowError.
     """
-    return entry(1)(function)
+    return entry(1, any_length=True)(function)
 
 
 cumsum = _cumulative("cumsum", "add", "Running sums")
@@ -101,7 +101,7 @@ def _cumulative_plan(
     return plan_for(op, combiner, exclusive, reverse, include_initial)
 
 
-@entry(1)
+@entry(1, any_length=True)
 def exclusive_scan(
     x: Any,
     axis: int | None = -1,

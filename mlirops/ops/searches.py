@@ -29,7 +29,7 @@ _NAMES = {
 }
 
 
-@entry(2)
+@entry(2, any_length=True)
 def searchsorted(
     seq: Any,
     values: Any,
@@ -54,14 +54,14 @@ def searchsorted(
     return _search(seq, values, op, side, dtype, sorter, out)
 
 
-@entry(2, inputs=(1, 0))
+@entry(2, inputs=(1, 0), any_length=True)
 def bucketize(values: Any, boundaries: Any, *, right: bool = False, dtype: Any = "int64") -> Any:
     """The bucket of each value, as in PyTorch: `right` puts a value on a boundary to its right."""
     side = "right" if flag("bucketize", "right", right) else "left"
     return _search(boundaries, values, "bucketize", side, dtype)
 
 
-@entry(2, inputs=(1, 0))
+@entry(2, inputs=(1, 0), any_length=True)
 def digitize(x: Any, bins: Any, right: bool = False) -> Any:
     """The bin of each value, as in NumPy: `right` closes a bin's right edge. Bins may decrease."""
     side = "left" if flag("digitize", "right", right) else "right"
@@ -136,6 +136,6 @@ def _search(
             flat[1] = flat[1].reshape(-1)
         else:
             flat = [array.reshape(math.prod(shape[:-1]), array.shape[-1]) for array in flat]
-        return eager.PreparedCall(plan.search, flat, shape, None, True, flat[1].shape)
+        return eager.PreparedCall(plan.search, flat, shape, made_as=flat[1].shape)
 
     return eager.apply(op, plan.search, inputs, given, prepare, out)

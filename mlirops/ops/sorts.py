@@ -62,18 +62,18 @@ def _sort(x: Any, op: str, axis: Any, descending: Any) -> Any:
     def prepare() -> eager.PreparedCall:
         shape = (array.size,) if axis is None else array.shape
         flat = packing.contiguous(array).reshape(eager.around_axis(shape, axis or 0))
-        return eager.PreparedCall(SortPlan(1, *how), [flat], shape, suits_any_length=True)
+        return eager.PreparedCall(SortPlan(1, *how), [flat], shape)
 
     return eager.apply(op, SortPlan(axis, *how), [array], [x], prepare)
 
 
-@entry(1)
+@entry(1, any_length=True)
 def sort(x: Any, axis: int | None = -1, *, descending: bool = False) -> Any:
     """A stable sort along `axis`, or of all elements if that is None. NaN is the largest."""
     return _sort(x, "sort", axis, descending)
 
 
-@entry(1)
+@entry(1, any_length=True)
 def argsort(x: Any, axis: int | None = -1, *, descending: bool = False) -> Any:
     """Where each element of `sort(x)` came from. Equal elements keep their order."""
     return _sort(x, "argsort", axis, descending)

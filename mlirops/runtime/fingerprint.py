@@ -22,8 +22,12 @@ _ALIGNED = 0x100
 
 
 def _fingerprint(owner: Scalar, address: Scalar, given: Scalar) -> Any:
-    """`owner` holds the number of arrays, the type ndarray, a set of types, and None."""
-    count, ndarray, option_types, none = (call_c("PyTuple_GetItem", owner, n) for n in range(4))
+    """`owner` holds the number of arrays, the type ndarray, a set of types, None, and a flag.
+
+    With the flag, the key of a call on nothing but vectors leaves their lengths out.
+    """
+    parts = (call_c("PyTuple_GetItem", owner, n) for n in range(5))
+    count, ndarray, option_types, none, any_length = parts
     count, words = call_c("PyLong_AsLong", count), Cell(address)
 
     def item(number: Scalar) -> Record:
@@ -42,12 +46,17 @@ def _fingerprint(owner: Scalar, address: Scalar, given: Scalar) -> Any:
     def make_key_in(described: Cell) -> Any:
         """The layouts as bytes, and then each dtype and each option."""
 
+        is_vector = lambda number, so_far: [so_far & item(number).rank.get().eq(1)]  # noqa: E731
+        [omits] = control.fold(0, count, [call_c("PyLong_AsLong", any_length).ne(0)], is_vector)
+
         def describe(number: Scalar, at: Scalar) -> Any:
             array, rank = item(number), item(number).rank.get()
             described[at].set(rank | array.flags.get() & _ALIGNED)
             with control.loop(0, rank) as axis:
                 for part, numbers in enumerate([array.shape, array.strides], 1):
                     described[at + 2 * word(axis) + part].set(Cell(numbers.get())[axis].get())
+            with control.when(omits):
+                described[at + 1].set(word(0))
             return [at + 2 * rank + 1]
 
         with control.loop(count, given) as number:  # since True equals 1

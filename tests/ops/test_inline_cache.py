@@ -94,3 +94,22 @@ def test_no_array_is_kept():
     while arrays:
         mo.cumsum(arrays.pop(), 0)
     assert not any(each() is not None for each in alive)
+
+
+@pytest.mark.parametrize("step", [1, 2, -1])
+def test_vectors_of_every_length_share_an_entry(step):
+    for n in [1, 1, 1, 0, 0, 0, 5, 6, 7, 0, 1, 300]:
+        x = sample((2 * n,), "int64", n)[::step]
+        assert_same(mo.cumsum(x, axis=0, include_initial=True), np.append(0, np.cumsum(x)))
+        assert_same(mo.bucketize(x[:3], np.sort(x)), np.searchsorted(np.sort(x), x[:3]))
+        assert_same(mo.argsort(x), np.argsort(x, kind="stable"))
+
+
+def test_keywords_and_tuples_are_told_apart():
+    x = sample((2, 2), "int64")
+    for _ in range(3):
+        assert_same(mo.cumsum(x, 0, reverse=True), np.cumsum(x[::-1], 0)[::-1])
+        assert_same(mo.cumsum(x, 0, exclusive=True), np.cumsum(x, 0) - x)
+        assert_same(mo.cumsum(x=x, axis=1), np.cumsum(x, 1))
+        assert_same(mo.collapse_sum(x, (1, 2)), x.sum(0, keepdims=True))
+        assert_same(mo.collapse_sum(x, shape=(2, 1)), x.sum(1, keepdims=True))
