@@ -29,7 +29,7 @@ def recording() -> Iterator[None]:
 
 
 class Node:
-    """One primitive step. `tracing.elements` gives each name its IR."""
+    """One primitive step. `ops.to_mlir.elements` gives each name its IR."""
 
     def __init__(self, name: str, dtype: DType, *operands: Any, literal: bytes = b"") -> None:
         self.name, self.dtype, self.operands, self.literal = name, dtype, operands, literal
