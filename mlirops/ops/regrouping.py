@@ -21,7 +21,7 @@ _TRIALS = 4096
 _LEAST_CONCLUSIVE = _TRIALS // 64
 _MARGIN = 8  # over the error bounds, which are of first order
 _SCALING = {"mul", "div", "exp", "powf"}
-_CACHED_TAPES = 512
+_CACHED_EXPRS = 512
 
 
 def _scales(expr: ScalarExpr) -> bool:
@@ -29,13 +29,13 @@ def _scales(expr: ScalarExpr) -> bool:
     return any(step.name in _SCALING and dtypes.is_float(step.dtype) for step in expr.steps)
 
 
-@functools.lru_cache(_CACHED_TAPES)
+@functools.lru_cache(_CACHED_EXPRS)
 def gains_of(expr: ScalarExpr) -> gains.Gains:
     steps = [gains.Step(s.name if dtypes.is_float(s.dtype) else "", s.operands) for s in expr.steps]
     return gains.find(steps, expr.results)
 
 
-@functools.lru_cache(_CACHED_TAPES)
+@functools.lru_cache(_CACHED_EXPRS)
 def of(expr: ScalarExpr) -> str:
     """The `regroup` of mlirops.scan for this combiner."""
     on_floats = [step.name for step in expr.steps if dtypes.is_float(step.dtype)]
@@ -73,7 +73,7 @@ def _try(expr: ScalarExpr, drawn: list[Array]) -> _Trials:
         return [known[number] for number in expr.results]
 
     a, b, c = ([Bounded.exactly(x[number]) for x in drawn] for number in range(3))
-    agree, differ = np.ones(_TRIALS, bool), np.zeros(_TRIALS, bool)
+    agree, differ = np.ones(len(drawn[0][0]), bool), np.zeros(len(drawn[0][0]), bool)
     for left, right in zip(combine(combine(a, b), c), combine(a, combine(b, c))):
         bound = _MARGIN * (left.error + right.error)
         is_apart = error_bounds.distance(left.value, right.value) > bound
@@ -111,7 +111,18 @@ def _draw(rng: np.random.Generator, expr: ScalarExpr) -> list[Array]:
     # In half the trials, all values are of one kind, and so of one scale.
     shared = np.where(rng.random(_TRIALS) < 0.5, rng.integers(0, 1 << 30, _TRIALS), -1)
     state = expr.arguments[: len(expr.results)]
-    return [_values(rng, dtype, landmarks, shared) for dtype in state]
+    spread = [_values(rng, dtype, landmarks, shared) for dtype in state]
+    return [np.hstack([x, _clustered(rng, x, dtype)]) for x, dtype in zip(spread, state)]
+
+
+def _clustered(rng: np.random.Generator, values: Array, dtype: DType) -> Array:
+    """Triples that lie close together, at every ratio, for a test such as `b > 1.01 * a`."""
+    if dtype.kind == "b":
+        return values
+    bits = min(8 * dtype.itemsize, 44) if dtype.itemsize != 4 else 22
+    steps = values[0] * 2 ** rng.uniform(-bits, 0, _TRIALS) * rng.uniform(-1, 1, values.shape)
+    near: Array = np.nan_to_num((values[0] + steps.astype(values.dtype)).astype(dtype))
+    return near.astype(values.dtype)
 
 
 def _values(rng: np.random.Generator, dtype: DType, landmarks: Array, shared: Array) -> Array:

@@ -15,7 +15,7 @@ from mlirops.ops import combiners, eager
 from mlirops.ops.combiners import Column
 from mlirops.ops.entry import entry
 from mlirops.ops.scan_plan import ScanPlan, plan_for
-from mlirops.runtime import arrays, libraries
+from mlirops.runtime import arrays, libraries, meanings
 from mlirops.trace import operands, options
 from mlirops.trace.operands import Operand
 from mlirops.trace.options import flag
@@ -153,6 +153,8 @@ def _scan(
     on_tuples = isinstance(x, tuple) and not all(map(operands.is_number, x))
     given = list(x) if on_tuples else [x]
     inputs = [operands.read(each, f"{op}: `x`") for each in given]
+    for other in given[1:]:
+        meanings.refuse_misaligned(op, given[0], other)
     for other in inputs[1:]:
         if not operands.may_agree(other.shape, inputs[0].shape):
             shapes = f"{inputs[0].shape} and {other.shape}"

@@ -12,6 +12,7 @@ from mlirops.compiler import packing
 from mlirops.errors import ArgumentError, ArgumentTypeError, BoundsError
 from mlirops.ops import eager
 from mlirops.ops.entry import entry
+from mlirops.runtime import meanings
 from mlirops.trace import operands, options
 from mlirops.trace.recorder import INDEX
 from mlirops.trace.tracers import Dim, Traced
@@ -79,6 +80,8 @@ def compress(mask: Any, x: Any, axis: int | None = None) -> Any:
     if keep.ndim != 1:
         raise ArgumentError(f"{op}: `mask` has shape {keep.shape}; expected one dim")
     axis = options.axis_or_none(op, axis, array.ndim)
+    if array.ndim == 1:
+        meanings.refuse_misaligned(op, x, mask)
     shape, at = (array.shape, axis) if axis is not None else ((array.size,), 0)
 
     def flattened() -> list[Any]:

@@ -16,7 +16,7 @@ from mlirops.dtypes import Array, DType
 from mlirops.errors import ArgumentError, ArgumentTypeError
 from mlirops.ops import eager
 from mlirops.ops.entry import entry
-from mlirops.runtime import arrays
+from mlirops.runtime import arrays, meanings
 from mlirops.trace import operands, options
 from mlirops.trace.tracers import Dim, Traced, check_extent
 
@@ -58,6 +58,7 @@ def collapse_sum(x: Any, shape: Any, dtype: Any = None) -> Any:
 def collapse_sum_like(x: Any, like: Any, dtype: Any = None) -> Any:
     """`collapse_sum(x, like.shape, dtype)`"""
     op = "collapse_sum_like"
+    meanings.refuse_misaligned(op, x, like)
     shape = like.shape if hasattr(like, "shape") else operands.read(like, f"{op}: `like`").shape
     return _collapse(op, x, shape, dtype)
 

@@ -94,7 +94,8 @@ def _rest_of(name: str, module: ir.Module) -> list[str]:
     if last is None:
         return passes
     if (began := rewrite.attribute(module.operation, "mlirops.pipeline", name)) != name:
-        raise error_at(module.operation, f"has begun {began}, so it cannot go on through {name}")
+        problem = f"has been through {last}, a pass of {began}; it is too late for {name}"
+        raise error_at(module.operation, problem)
     if last not in passes:
         raise error_at(module.operation, f"is marked as after {last}, which is no pass of {name}")
     return passes[passes.index(last) + 1 :]
@@ -120,6 +121,7 @@ def run(
             )
         else:
             run_upstream(module.operation, name)
+            is_edited |= after_each is not None and name in passes  # a pass of the user's choice
         if after_each:
             with upstream_errors():
                 module.operation.verify()

@@ -134,3 +134,18 @@ def _of_container(value: Any, dtype: Any) -> str | None:
     if getattr(dtype, "kind", "O") not in "biufcmM" or getattr(dtype, "tz", None):
         return f"an array of dtype {dtype}"
     return _MISSING if value.isna().any() else None
+
+
+def refuse_misaligned(op: str, first: Any, second: Any) -> None:
+    """For operands that an op pairs up by position, where their library would go by labels."""
+    if type(first) is np.ndarray or type(second) is np.ndarray:
+        return
+    indices, names = ([_attribute(x, name) for x in (first, second)] for name in ("index", "dims"))
+    equals: Any = getattr(indices[0], "equals", None)
+    differ = equals is not None and hasattr(indices[1], "equals") and not equals(indices[1])
+    if isinstance(names[0], tuple) and isinstance(names[1], tuple):
+        differ |= any(a != b for a, b in zip(names[0][::-1], names[1][::-1]))
+    if differ:
+        raise refusal(
+            type(second), f"{op}: an operand", "an array with other labels than its partner"
+        )

@@ -21,6 +21,7 @@ import sys
 from mlir import ir
 from mlirops import dialect
 with dialect.context():
+    ir.Context.current.allow_unregistered_dialects = True  # the next reader decides
     module = ir.Module.parse(sys.stdin.buffer.read())
     module.operation.print(file=sys.stdout.buffer, binary=True, enable_debug_info=True)
 """

@@ -8,6 +8,9 @@ import io
 import re
 import sys
 from collections.abc import Iterator, Sequence
+from typing import Any
+
+from mlir import ir
 
 from mlirops import dialect
 from mlirops.emit.context import parse
@@ -37,6 +40,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--pass-pipeline", metavar="TEXT", help="as in 'builtin.module(a,b)'")
     parser.add_argument("--schedule", metavar="FILE", help="a schedule in place of the default")
     for flag, meaning in {
+        "allow-unregistered-dialect": "take ops of dialects that are not registered",
         "emit-bytecode": "write MLIR bytecode in place of text",
         "print-schedule": "stop once the program has a schedule, and print just that",
         "split-input-file": f"run each part between '{_SEPARATOR}' lines alone",
@@ -88,6 +92,8 @@ def _transform(source: str, passes: list[str], options: argparse.Namespace) -> b
             print(f"// -----// IR Dump After {name} //----- //\n{show()}", file=sys.stderr)
 
     with dialect.context():
+        context: Any = ir.Context.current
+        context.allow_unregistered_dialects = options.allow_unregistered_dialect
         module = parse(source)
         for op in dialect.ops_in(module):
             op.verify()

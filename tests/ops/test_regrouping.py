@@ -68,6 +68,9 @@ ASSOCIATIVE = {
 }
 
 NOT_ASSOCIATIVE = {
+    "a rise of 5%": (lambda a, b: np.where(b > a * 1.05, b, a), "f4 f8"),
+    "a fall of 0.001%": (lambda a, b: np.where(b < a * 0.99999, b, a), "f4 f8"),
+    "a rise of a 64th": (lambda a, b: np.where(b > a + a // 64, b, a), "i4 i8"),
     "decay": (lambda a, b: 0.5 * a + b, "f2 f4 f8 c8"),
     "slow decay": (lambda a, b: 0.999999 * a + b, "f4 f8"),
     "slowest decay": (lambda a, b: (1 - 1e-12) * a + b, "f8"),

@@ -47,6 +47,21 @@ def test_all_else_stays_as_it_is():
     assert "call @compress_1(" in after and "cf.assert" in after
 
 
+@pytest.mark.parametrize("outer", ["builtin.module", "gpu.module @kernels"])
+@pytest.mark.parametrize("inner", ['"their.region"() ({ BODY }) : () -> ()', "BODY return"])
+def test_inside_ops_that_may_have_symbols_of_their_own(outer, inner, tmp_path):
+    body = """%y = "mlirops.searchsorted"(%x, %x) : (tensor<?xf32>, tensor<?xf32>) -> tensor<?xi64>
+              "their.use"(%y) : (tensor<?xi64>) -> ()"""
+    steps = inner.replace("BODY", body).removesuffix("return")
+    source, result = tmp_path / "a.mlir", tmp_path / "b.mlir"
+    source.write_text(
+        f"module {{ {outer} {{ func.func @f(%x: tensor<?xf32>) {{ {steps} return }} }} }}"
+    )
+    flags = "--allow-unregistered-dialect", "--mlirops-to-linalg"
+    assert opt.main([str(source), *flags, "-o", str(result)]) == 0
+    assert "linalg.generic" in (text := result.read_text()) and "mlirops" not in text
+
+
 def test_a_module_with_a_bad_op_is_left_whole():
     module = parsed(THEIRS.replace("axis = 0", "axis = 1"))
     before = str(module)
@@ -94,7 +109,7 @@ def test_a_pipeline_takes_up_an_earlier_stage_but_not_another_targets():
     whole, resumed = parsed(text), parsed(text)
     passes.run(whole, "builtin.module(mlirops-to-llvm)")
     passes.run(resumed, "builtin.module(mlirops-fuse,mlirops-expand,mlirops-specialize)")
-    with raises(mo.CompileError, "has begun mlirops-to-llvm"):
+    with raises(mo.CompileError, "a pass of mlirops-to-llvm; it is too late"):
         passes.run(resumed, "builtin.module(mlirops-to-nvvm)")
     with raises(mo.CompileError, "has been through mlirops-specialize"):
         mo.compile(resumed)

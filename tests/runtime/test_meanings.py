@@ -247,3 +247,18 @@ def test_a_captured_series_is_read_afresh():
     assert function(np.array([0])) == 7
     series[0] = 5
     assert function(np.array([0])) == 15
+
+
+def test_operands_whose_labels_disagree():
+    pandas, xarray = pytest.importorskip("pandas"), pytest.importorskip("xarray")
+    values, mask = pandas.Series([10, 20, 30]), pandas.Series([True, False, False])
+    grid = xarray.DataArray([[1, 2], [3, 4]], dims=("x", "y"))
+    assert mo.compress(mask, values).tolist() == [10]
+    assert mo.collapse_sum_like(grid, grid[0]).tolist() == [4, 6]
+    for call in (
+        lambda: mo.compress(mask[::-1], values),
+        lambda: mo.scan("add", (values, values[::-1])),
+        lambda: mo.collapse_sum_like(grid, grid[:, 0]),
+    ):
+        with pytest.raises(TypeError, match="other labels than its partner"):
+            call()

@@ -18,7 +18,7 @@ def _is_tuple(value: Value) -> bool:
 
 
 def isolate(op: Op) -> ir.Operation:
-    """Moves `op` into a new function, where it can fuse with nothing, and returns that."""
+    """Moves `op` into a new function, where it can fuse with nothing, and returns its call."""
     operation = op.operation
     operands = [x for value in operation.operands for x in tuples.members(value) or []]
     results = [x for value in operation.results for x in tuples.members(value) or []]
@@ -40,8 +40,8 @@ def isolate(op: Op) -> ir.Operation:
     for old, new in zip(results, call.results):
         old.replace_all_uses_with(new)
     rewrite.erase_unused(reversed(group))
-    isolated: ir.Operation = function.operation
-    return isolated
+    made: ir.Operation = call.operation
+    return made
 
 
 def restore_ops(module: ir.Module) -> list[ir.Operation]:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+
 from mlir import ir
 from mlir.dialects import cf
 
@@ -20,17 +22,40 @@ def to_linalg(module: ir.Module) -> None:
     for op in ops:
         op.verify()
     theirs = set(rewrite.find(module, "func.func"))
-    for op in ops:
-        if not isinstance(op, Require):
-            expand.guard_divisions(isolate(op))
+    calls = [isolate(op) for op in ops if not isinstance(op, Require)]
+    for call in calls:
+        expand.guard_divisions(rewrite.callee(call))
     expand.expand_ops(module)
     for check in rewrite.find(module, Require.name):
         with rewrite.before(check):
             cf.AssertOp(check.operands[0], "?".join(Require(check).failure.message))
         check.erase()
-    for function in rewrite.find(module, "func.func"):
-        if function not in theirs:
-            _make_portable(function)
+    added = [each for each in rewrite.find(module, "func.func") if each not in theirs]
+    for function in added:
+        _make_portable(function)
+    for call in filter(_is_out_of_reach, calls):
+        for function in _inline(call):
+            function.erase()
+
+
+def _is_out_of_reach(call: ir.Operation) -> bool:
+    """Whether an op around it may have symbols of its own, which would hide the module's."""
+    around = list(
+        itertools.takewhile(lambda op: op.name != "builtin.module", rewrite.ancestors(call))
+    )
+    are_known = all(call.context.is_registered_operation(op.name) for op in around)
+    return not are_known or around[-1].name != "func.func"
+
+
+def _inline(call: ir.Operation) -> set[ir.Operation]:
+    """Inlines it and the calls within. Returns the functions that it took their code from."""
+    used = {function := rewrite.callee(call)}
+    *steps, returned = rewrite.ops_of(block := rewrite.body(function))
+    values = dict(zip(block.arguments, call.operands))
+    with rewrite.before(call):
+        copies = [rewrite.clone(step, values) for step in steps]
+    rewrite.replace(call, [values[each] for each in returned.operands])
+    return used.union(*map(_inline, [x for op in copies for x in rewrite.find(op, "func.call")]))
 
 
 def _make_portable(function: ir.Operation) -> None:
