@@ -416,7 +416,15 @@ def test_a_list_may_be_made_an_array():
 
 @pytest.mark.parametrize("effect", ["", "random.random()"])
 @pytest.mark.parametrize(
-    "refused", ["float(x[0])", "list(x)", "x.strides", "np.zeros(x.size)", "np.ones(9)[x.argmax()]"]
+    "refused",
+    [
+        "float(x[0])",
+        "list(x)",
+        "memoryview(x)",
+        "x.strides",
+        "np.zeros(x.size)",
+        "np.ones(9)[x.argmax()]",
+    ],
 )
 @pytest.mark.parametrize("catch", ["except Exception", "except"])
 def test_a_refusal_cannot_be_caught(refused, catch, effect):

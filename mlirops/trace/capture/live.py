@@ -11,12 +11,14 @@ from contextlib import contextmanager
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from mlirops.errors import ArgumentTypeError
 from mlirops.trace.capture import trust
 from mlirops.trace.capture.functions import instructions
 from mlirops.trace.tracers import Tracer
 
-_TESTS = "type", "hasattr", "getattr"
+_TESTS = "type", "hasattr", "getattr", "memoryview"
 _COMPARISONS = "IS_OP", "COMPARE_OP", "CONTAINS_OP"
 
 
@@ -29,6 +31,8 @@ class _Test(NamedTuple):
 
     def goes_wrong(self, value: Tracer, frame: FrameType) -> bool:
         first, *others = self.rest
+        if self.name == "memoryview":  # Python's own TypeError would be no refusal
+            return value.stands_for is np.ndarray
         if self.name != "type":
             asked = first.argval if first.opname == "LOAD_CONST" else ""
             return hasattr(value, asked) != hasattr(value.stands_for, asked)

@@ -18,7 +18,8 @@ _PURE_PACKAGES = frozenset(
 )
 _IMPURE_MODULES = "numpy.random", "numpy.testing", "numpy.ctypeslib"
 _IMPURE_NAMES = frozenset(
-    """print input open eval exec globals locals vars dir id breakpoint chdir redirect_stdout
+    """print input open eval exec globals locals vars dir id memoryview
+    breakpoint chdir redirect_stdout
     load loadtxt genfromtxt fromfile fromregex memmap open_memmap save savez savez_compressed
     savetxt geterr seterr get_printoptions set_printoptions rand randn
     get_num_threads set_num_threads release_memory""".split()
