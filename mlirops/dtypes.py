@@ -12,6 +12,7 @@ DType: TypeAlias = np.dtype[Any]
 Array: TypeAlias = np.ndarray[Any, Any]
 
 NOT_A_TIME = -(1 << 63)
+SHRINK = 2.0**-64  # scaled by it, no number of finite terms of a sum can overflow
 
 _NUMBERS = frozenset(
     ["bool", "float16", "bfloat16", "float32", "float64", "complex64", "complex128"]

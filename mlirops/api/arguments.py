@@ -36,7 +36,7 @@ def _items(nest: Any) -> dict[Any, Any]:
 
 
 class Arguments:
-    """Split into `values` for the program, `objects` to watch, and an outline of the rest."""
+    """Split into `values` for the program, `objects` to watch, and a treedef of the rest."""
 
     def __init__(self, name: str, positional: tuple[Any, ...], keywords: dict[str, Any]) -> None:
         self.values: list[Any] = []
@@ -99,7 +99,7 @@ class Arguments:
 
 
 def _editable_in(value: Any) -> Iterable[Any]:
-    """In the order in which `nests.join` makes them."""
+    """In the order in which `pytrees.join` makes them."""
     if pytrees.is_argument_nest(value):
         for item in value.values() if isinstance(value, dict) else value:
             yield from _editable_in(item)

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from mlirops import abi
 from mlirops.api import pytrees
 from mlirops.api.arguments import NUMBERS, Arguments
 from mlirops.dtypes import Array
@@ -27,7 +28,7 @@ from mlirops.trace.graph import Formula, Graph
 from mlirops.trace.recorder import Trace
 from mlirops.trace.tracers import Dim, Tensor, Traced
 
-_MOST_HIDDEN = 192  # a program has at most 256 arguments and results
+_MOST_HIDDEN = abi.MAX_ARRAYS - 64  # the rest is for results
 
 
 class Recording:
@@ -51,8 +52,9 @@ class Recording:
         self.removed: dict[int, tuple[Any, ...]] = {}
 
 
-def aliases_among(values: list[Any]) -> list[int]:
-    """For each array, the first place that it has."""
+def aliases_among(given: list[Any], inputs: list[Array]) -> list[int]:
+    """For each array, the first place that it has. `inputs` end with the hidden ones."""
+    values = given + inputs[len(given) :]
     ids = [id(value) if getattr(value, "shape", None) else -n for n, value in enumerate(values)]
     return list(map(ids.index, ids))
 
@@ -67,8 +69,7 @@ class _Attempt:
     ) -> None:
         self._keeps_aliases = keeps_aliases
         self._tracers: dict[int, Traced] = {}
-        self.values = list(arguments.values)  # the hidden ones follow
-        self.function, self._arguments = function, arguments
+        self.function, self.arguments = function, arguments
         self.recording = Recording(arguments.values, inputs)
         self.trace = Trace(self.recording.library, self.recording.inputs)
         for value in arguments.values:
@@ -109,13 +110,12 @@ class _Attempt:
             self.recording.library = libraries.library_of(value)
             self._take_type_from(value)
         inputs.append(array)
-        self.values.append(array)
         tracer = self.trace.hidden_argument(_type_of(array, is_static))
         return self._describe(tracer, len(inputs) - 1, value)
 
     def run(self, call: Callable[[list[Traced]], Any]) -> Recording:
         """`call` passes the tracers to the function, and gives its result and its edits."""
-        recording, values = self.recording, self._arguments.values
+        recording, values = self.recording, self.arguments.values
 
         def traced(*tracers: Traced) -> Any:
             described = [self._describe(x, n, values[n]) for n, x in enumerate(tracers)]
@@ -150,15 +150,15 @@ class _Attempt:
             function = watch.view(self.function, Source("function", "the function"))
             objects = [
                 watch.view(each, watch.guards.read(f"objects[{n}]", type(each).__name__))
-                for n, each in enumerate(self._arguments.objects)
+                for n, each in enumerate(self.arguments.objects)
             ]
-            return self._arguments.passed_to(function, tracers, objects, watch.own)
+            return self.arguments.passed_to(function, tracers, objects, watch.own)
 
         with watch.active():
             return self.run(call)
 
     def unwatched(self) -> Recording:
-        arguments = self._arguments
+        arguments = self.arguments
         with live.refusing_type_tests():
             return self.run(lambda x: arguments.passed_to(self.function, x, arguments.objects))
 
@@ -187,7 +187,7 @@ def _watched(attempt: _Attempt, watch: Watch, failures: list[Exception]) -> Reco
     recording.guard, recording.floats = watch.guard(), watch.floats
     recording.has_hidden = bool(watch.hidden)
     if watch.functions.compare_identities():
-        recording.aliases = aliases_among(attempt.values)
+        recording.aliases = aliases_among(attempt.arguments.values, recording.inputs)
     recording.shown = [array for array, *_ in watch.shown]
     return recording
 

@@ -20,7 +20,6 @@ from mlirops.trace import scalar_expr
 from mlirops.trace.graph import HIDDEN_ARGUMENT, Graph, Step
 
 _MOST_PROGRAMS = 64
-_MOST_ARRAYS = 256  # arguments and results of a program
 
 # The number of a step, and of a step on its expression if the constant is there.
 Place = tuple[int, int | None]
@@ -40,7 +39,7 @@ def _constants(graph: Graph) -> Iterator[tuple[Place, Array]]:
 def _skeleton(graph: Graph, target: str) -> str:
     """Tells graphs apart by all but their `_constants` and locations."""
 
-    def init(step: Step) -> Any:
+    def blanked(step: Step) -> Any:
         step = step._replace(file="", line=0)
         if step.emitter == "shapes.constant":
             return step._replace(options=())
@@ -49,7 +48,7 @@ def _skeleton(graph: Graph, target: str) -> str:
         op, played, shape = step.options
         return step._replace(options=(op, shape, played.results, [x[:3] for x in played.steps]))
 
-    return repr((target, graph._replace(steps=tuple(map(init, graph.steps)))))
+    return repr((target, graph._replace(steps=tuple(map(blanked, graph.steps)))))
 
 
 def _taking(played: scalar_expr.ScalarExpr, constants: list[int]) -> scalar_expr.ScalarExpr:
@@ -119,7 +118,7 @@ class Programs:
             fixed = known.compiled_in
             varying = [p for p, x in constants.items() if p not in fixed or fixed[p] != x.tobytes()]
         hidden = sum(step.emitter == HIDDEN_ARGUMENT for step in graph.steps)
-        room = _MOST_ARRAYS - len(graph.signature.arguments) - len(graph.returned) - hidden
+        room = abi.MAX_ARRAYS - len(graph.signature.arguments) - len(graph.returned) - hidden
         taken = {place: constants[place] for place in varying[: max(room, 0)]}
         if known is None or len(varying) > len(constants) - len(known.compiled_in):
             whole = hoisted(graph, taken)

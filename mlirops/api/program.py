@@ -170,11 +170,6 @@ def run_as(program: Program, library: libraries.Library, arguments: Sequence[Any
     return _nest(program._signature.nesting, flat, library.wrap)
 
 
-def native_function(program: Program) -> Callable[..., Any]:
-    """The program without its conversions, as `runtime.bridge` describes it."""
-    return program._native
-
-
 def _text(name: str, source: Any) -> str:
     if isinstance(source, str):
         return str.__str__(source)  # a subclass is no key

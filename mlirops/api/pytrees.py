@@ -1,26 +1,26 @@
-"""Containers taken apart into an outline and leaves, and put together again."""
+"""Containers taken apart into a treedef and leaves, and put together again."""
 
 from __future__ import annotations
 
 import collections
 import dataclasses
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from mlirops.trace.capture import trust
 
-LEAF = None  # in an outline
+LEAF = None  # in a treedef
 _DICTS = dict, collections.OrderedDict
 
 
 def is_flag(value: Any) -> bool:
-    """One that stays in the outline."""
+    """One that stays in the treedef."""
     return value is None or type(value) in (bool, str)
 
 
 def is_argument_nest(value: Any) -> bool:
     """A list that begins with a number, however deep, is one array."""
-    if type(value) in _DICTS:  # an outline would keep any other key alive
+    if type(value) in _DICTS:  # a treedef would keep any other key alive
         return all(type(key) is str or trust.is_constant(key) for key in value)
     if type(value) is not list:
         return issubclass(type(value), tuple)
@@ -46,19 +46,17 @@ def split(
     take: Callable[[Any], bool],
     opened: Callable[[Any], Any] | None = None,
 ) -> Any:
-    """An outline of `value`, which holds all but the leaves that are taken."""
+    """A treedef of `value`, which holds all but the leaves that are taken."""
     if opened is not None:
         value = opened(value)
     if not is_nest(value):
         return LEAF if take(value) else (object, type(value), value)
-    named = (
-        None
-        if isinstance(value, tuple | list)
-        else value
-        if type(value) in _DICTS
-        else _fields(value)
-    )
-    names, items = (None, value) if named is None else (tuple(named), named.values())
+    items: Iterable[Any]
+    if isinstance(value, tuple | list):
+        names, items = None, value
+    else:
+        named = value if type(value) in _DICTS else _fields(value)
+        names, items = tuple(named), named.values()
     return type(value), names, tuple([split(item, is_nest, take, opened) for item in items])
 
 

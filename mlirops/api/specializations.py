@@ -17,7 +17,7 @@ from mlirops.trace.capture.watch import DETAILS
 
 MISS = NotImplemented
 _MOST_KEPT = 256
-_MOST_BYTES = 64 << 20  # of the arrays that the older variants hold
+_MOST_BYTES = 64 << 20  # of the arrays that the older specializations hold
 
 # Captured values may avoid these: a size of 1 then broadcasts, and an `except` does its work.
 _OF_TRACERS = ArgumentError, DivisionError, RangeError
@@ -48,10 +48,7 @@ class Specialization:
         ]
 
     def _fits(self, values: list[Any], inputs: list[Array]) -> bool:
-        if (
-            self._aliases
-            and attempts.aliases_among(values + inputs[len(values) :]) != self._aliases
-        ):
+        if self._aliases and attempts.aliases_among(values, inputs) != self._aliases:
             return False
         for (number, axis), size in self._specialized_dims.items():
             if inputs[number].shape[axis] != size:
@@ -113,7 +110,7 @@ class Specializations:
     def trace(
         self, key: Any, function: Callable[..., Any], arguments: Arguments, inputs: list[Array]
     ) -> Any:
-        """Serves a call that no variant does."""
+        """Serves a call that no specialization does."""
         floats: Mapping[str, Any] = next((x.floats for x in self.by_key.get(key, ())), {})
         traced = attempts.record(function, arguments, inputs, floats)
         try:
@@ -137,7 +134,7 @@ class Specializations:
         return result
 
     def _keep(self, key: Any, specialization: Specialization) -> None:
-        """Of two threads, one may lose its variant, and only traces again."""
+        """Of two threads, one may lose its specialization, and only traces again."""
         order, held = [(key, specialization)], 0
         for each in self._order[: _MOST_KEPT - 1]:
             if held + each[1].bytes <= _MOST_BYTES:

@@ -106,16 +106,14 @@ def entry(
                 key = fingerprint(*given, *named.values(), type, *named)
             else:
                 key = None
-            if key is None and len(given) >= count:
+            if key is None and 0 < count <= len(given):
                 key = fingerprint(*_spelled_out(given, named))
             if (run := known.get(key)) is not None:
                 return run(*given[:count])
             try:
-                if key is not None:
-                    return checked(key, given, named)
-                if (frontend := dispatch.frontend_for(given, named)) is not None:
+                if key is None and (frontend := dispatch.frontend_for(given, named)) is not None:
                     return frontend(plain, given, named)
-                return checked(None, given, named)
+                return checked(key, given, named)
             except RecursionError:
                 for value in (*given, *named.values()):
                     refuse_deep(value, f"{op.__name__}: an argument")

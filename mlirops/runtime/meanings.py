@@ -70,7 +70,7 @@ def _of(value: Any, is_strict: bool) -> str | None:
     if not issubclass(kind, bases) and library_of(value) is not NUMPY:
         return None  # JAX's, or known only through DLPack
     if library_of(value) is TORCH and TORCH.is_recording():
-        return None  # a tracer's tracer, which the library refuses as such
+        return None  # a tracer's stand-in, which the library refuses as such
     dtype = getattr(value, "dtype", None) if hasattr(kind, "dtype") else None
     if _attribute(value, "nnz") is not None:
         return "a sparse array"

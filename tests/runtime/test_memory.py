@@ -205,9 +205,8 @@ def test_each_allocation_of_python_in_a_call_may_fail():
     pytest.importorskip("_testcapi")
     code = """
         import _testcapi
-        from mlirops.api.program import native_function
         module = mo.build(lambda x: (x[x], x), mo.Tensor([None], "int64"))
-        program = native_function(mo.compile(module, schedule=""))
+        program = mo.compile(module, schedule="")._native
         outcomes = set()
         for x in np.array([[1, 0], [1, 2]]):
             for refused in [*range(12), 10**6]:

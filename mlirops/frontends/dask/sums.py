@@ -9,14 +9,12 @@ from typing import Any, NamedTuple
 import dask.array as da
 import numpy as np
 
-from mlirops.dtypes import Array, DType
+from mlirops.dtypes import SHRINK, Array, DType
 from mlirops.errors import RangeError, overflow_message
 from mlirops.frontends.dask import chunks
 from mlirops.frontends.dask.calls import Call
 from mlirops.frontends.dask.tasks import Place, Task, Tasks, elementwise, places, run, task
 from mlirops.ops import sums
-
-_SHRINK = 2.0**-64  # after which no number of finite terms can overflow
 
 
 class _Sum(NamedTuple):
@@ -49,11 +47,11 @@ def _on_reals(function: Callable[..., Any], *arrays: Array) -> Array:
 
 
 def _shrink(x: Any) -> Any:
-    return x * _SHRINK
+    return x * SHRINK
 
 
 def _mend(value: Any, shrunk: Any) -> Any:
-    return np.where(np.isfinite(value), value, shrunk / _SHRINK)
+    return np.where(np.isfinite(value), value, shrunk / SHRINK)
 
 
 def _all_finite(x: Any) -> Any:

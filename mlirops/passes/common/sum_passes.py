@@ -15,6 +15,7 @@ from mlir import ir
 
 from mlirops.dialect import fusion
 from mlirops.dialect.collapse_sum import CollapseSum, require_sums_fit
+from mlirops.dtypes import SHRINK
 from mlirops.emit import closures, control, rewrite, structured, tensors, types
 from mlirops.emit.scalar import Scalar, boolean, constant, index, select
 from mlirops.emit.types import Value
@@ -24,7 +25,6 @@ from mlirops.passes.match.sum_terms import Adder, is_not_finite, on_parts
 _ROW_BLOCK = 64 * BLOCK  # a row is summed in up to 64 lanes
 _COLUMNS_PER_TASK = 4096
 _IN_ORDER_BELOW = 8  # NumPy adds fewer floats one after another, as a pass does
-SHRINK = 2.0**-64  # after which no number of finite terms can overflow
 
 
 class _Pass(NamedTuple):
@@ -164,8 +164,7 @@ class Terms(NamedTuple):
                 [*tensors.unravel(row, sizes[:-1]), column], sizes, summed
             ):
                 place = select(is_summed, place, place * size + at)
-            loaded = [tensors.load(each, row * width + column) for each in self.reader.arrays]
-            term = self.adder.widened(self.reader.apply(loaded)[0])
+            term = self.adder.widened(self.reader.load(self.reader.arrays, row * width + column))
             tensors.store(tensors.load(sums, place) + term, sums, place)
         return tensors.as_tensor(sums)
 

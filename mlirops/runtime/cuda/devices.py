@@ -59,9 +59,8 @@ class Device:
             self.pool = driver.get("cuMemPoolCreate", ctypes.byref(properties))
             driver.call("cuMemPoolSetAttribute", self.pool, _RELEASE_THRESHOLD, limit)
         self._chores: collections.deque[Callable[[], Any]] = collections.deque()
-        self._deferred_bytes = (
-            0  # a finalizer may add to it, so it has no lock and is a rough count
-        )
+        # A finalizer may add to it, so it has no lock and is a rough count.
+        self._deferred_bytes = 0
         self._doing_chores = threading.RLock()
         caching_allocator.also_release(self._trim)
 

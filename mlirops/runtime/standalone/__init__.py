@@ -1,7 +1,7 @@
 """The way in from C, emitted as MLIR: what an exported program has in place of the bridge.
 
-api/header.py declares these functions. Results come from libc's allocator, so that `free` frees
-them. The thread pool is the bridge's, with its state in the object.
+compiler/header.py declares these functions. Results come from libc's allocator, so that `free`
+frees them. The thread pool is the bridge's, with its state in the object.
 """
 
 from __future__ import annotations

@@ -16,7 +16,6 @@ from mlirops.trace.capture.proxies import Watcher, behind, is_proxy
 from mlirops.trace.capture.trust import C_METHODS, MISSING, class_entry
 from mlirops.trace.tracers import Traced
 
-_C_FIELDS = types.GetSetDescriptorType, types.MemberDescriptorType
 _METHODS = types.FunctionType, classmethod, staticmethod
 _BOUND_IN_C = types.BuiltinMethodType, types.MethodWrapperType
 _CACHED = type(functools.cache(len))

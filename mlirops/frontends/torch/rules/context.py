@@ -130,6 +130,6 @@ class Context:
 
     def common_dtype(self) -> DType:
         """That in which PyTorch compares the first two arguments."""
-        tracers = {torch.SymInt: 0, torch.SymFloat: 0.0}  # to read a symbol would fix its value
-        pair = (tracers.get(type(x), x) for x in map(self.example, range(2)))
+        zeros = {torch.SymInt: 0, torch.SymFloat: 0.0}  # to read a symbol would fix its value
+        pair = (zeros.get(type(x), x) for x in map(self.example, range(2)))
         return dtypes.resolve(torch.result_type(*pair), "a common dtype")

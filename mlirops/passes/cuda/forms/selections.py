@@ -51,7 +51,7 @@ class _Selection:
 
 def _nonzero(reader: fusion.Elementwise, sources: Sequence[Value], length: Scalar) -> _Selection:
     def keeps(_: Scalar, place: Scalar) -> Scalar:
-        return reader.apply([tensors.load(source, place) for source in sources])[0].is_nonzero()
+        return reader.load(sources, place).is_nonzero()
 
     return _Selection(1, length, keeps)
 

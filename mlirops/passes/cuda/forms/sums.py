@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
+from mlirops.dtypes import SHRINK
 from mlirops.emit import control, gpu, structured, tensors, types
 from mlirops.emit.scalar import Scalar, constant
 from mlirops.emit.types import Value
-from mlirops.passes.common.sum_passes import SHRINK, BlockedSum, Passes, Terms, mended, real_type
+from mlirops.passes.common.sum_passes import BlockedSum, Passes, Terms, mended, real_type
 from mlirops.passes.match.sum_terms import Adder, is_not_finite
 
 
