@@ -53,7 +53,7 @@ class Recording:
 
 
 def aliases_among(given: list[Any], inputs: list[Array]) -> list[int]:
-    """For each array, the first place that it has. `inputs` end with the hidden ones."""
+    """For each array, the first position that it has. `inputs` end with the hidden ones."""
     values = given + inputs[len(given) :]
     ids = [id(value) if getattr(value, "shape", None) else -n for n, value in enumerate(values)]
     return list(map(ids.index, ids))
@@ -170,8 +170,8 @@ def _opened(value: Any) -> Any:
 def _progress(error: Exception) -> list[int]:
     """How far the user's code had come."""
     frames = traceback.walk_tb(error.__traceback__)
-    places = [(x.f_code.co_filename, line) for x, line in frames if not refusals.is_ours(x)]
-    return [line for file, line in places if file == places[0][0]]
+    locations = [(x.f_code.co_filename, line) for x, line in frames if not refusals.is_ours(x)]
+    return [line for file, line in locations if file == locations[0][0]]
 
 
 def _watched(attempt: _Attempt, watch: Watch, failures: list[Exception]) -> Recording | None:
@@ -194,10 +194,10 @@ def _watched(attempt: _Attempt, watch: Watch, failures: list[Exception]) -> Reco
 
 def _refuse_texts(attempt: _Attempt, is_pure: bool) -> None:
     """Without effects, the text of a number can only have been a key, or the like."""
-    for is_number, place in attempt.trace.texts.items():
+    for is_number, location in attempt.trace.texts.items():
         if attempt.recording.returns_text or (is_pure and is_number):
             problem = "a traced value has no text until the program runs; return it, and format it"
-            refusals.raise_at(place, f"{problem} outside the function")
+            refusals.raise_at(location, f"{problem} outside the function")
 
 
 def _unwatched(attempt: _Attempt, shared: list[Array], failures: list[Exception]) -> Recording:
@@ -209,15 +209,15 @@ def _unwatched(attempt: _Attempt, shared: list[Array], failures: list[Exception]
         raise max([*reversed(failures), error], key=_progress) from None
     _refuse_texts(attempt, False)
     code = getattr(attempt.function, "__code__", None)
-    place = code and (code, code.co_firstlineno)
+    location = code and (code, code.co_firstlineno)
     if before != [array.tobytes() for array in shared]:
-        refusals.raise_at(place, "the function changes an argument by another name; pass a copy")
+        refusals.raise_at(location, "the function changes an argument by another name; pass a copy")
     del attempt.trace
     for generation in range(3):  # the trace lives on only if a tracer was left somewhere
         if trace() is not None:
             gc.collect(generation)
     if trace() is not None:
-        leaks.refuse("outside itself", place)
+        leaks.refuse("outside itself", location)
     return recording
 
 
@@ -248,7 +248,7 @@ class _Search:
                 changes = watch.changes.values()
                 leak = next((x for x in changes if leaks.holds_tracer(x.value)), None)
                 if leak and not watch.hidden:
-                    leaks.refuse(f"in `{leak.label}`", leak.place)
+                    leaks.refuse(f"in `{leak.label}`", leak.location)
                 if not leak and (changes or watch.has_given_up):
                     self.failures.clear()
                     break

@@ -22,10 +22,10 @@ from mlirops.trace.graph import HIDDEN_ARGUMENT, Graph, Step
 _MOST_PROGRAMS = 64
 
 # The number of a step, and of a step on its expression if the constant is there.
-Place = tuple[int, int | None]
+Position = tuple[int, int | None]
 
 
-def _constants(graph: Graph) -> Iterator[tuple[Place, Array]]:
+def _constants(graph: Graph) -> Iterator[tuple[Position, Array]]:
     for number, step in enumerate(graph.steps):
         if step.emitter == "shapes.constant":
             raw, dtype, shape = step.options
@@ -65,27 +65,27 @@ def _taking(played: scalar_expr.ScalarExpr, constants: list[int]) -> scalar_expr
     return scalar_expr.ScalarExpr(taken, tuple(steps), moved(played.results))
 
 
-def hoisted(graph: Graph, constants: dict[Place, Array]) -> Graph:
+def hoisted(graph: Graph, constants: dict[Position, Array]) -> Graph:
     """Its arguments are the graph's, then the hidden ones, and then `constants`."""
     arguments = list(graph.signature.arguments)
-    places: dict[Place, int] = {}
+    positions: dict[Position, int] = {}
     for number, step in enumerate(graph.steps):
         if step.emitter == HIDDEN_ARGUMENT:
-            places[number, None] = len(arguments)
+            positions[number, None] = len(arguments)
             arguments.append(abi.ArrayType(*step.options))
-    for place, array in constants.items():
-        places[place] = len(arguments)
+    for position, array in constants.items():
+        positions[position] = len(arguments)
         arguments.append(abi.ArrayType(array.dtype, array.shape))
 
     numbers, unused = list(range(len(graph.signature.arguments))), itertools.count(len(arguments))
     steps = []
     for number, step in enumerate(graph.steps):
-        if (number, None) in places:
-            numbers.append(places[number, None])
+        if (number, None) in positions:
+            numbers.append(positions[number, None])
             continue
         inputs, options = [numbers[each] for each in step.inputs], step.options
-        if inner := [at for of, at in places if of == number and at is not None]:
-            inputs += [places[number, each] for each in inner]
+        if inner := [at for of, at in positions if of == number and at is not None]:
+            inputs += [positions[number, each] for each in inner]
             options = options[0], _taking(options[1], inner), options[2]
         steps.append(step._replace(inputs=tuple(inputs), options=options))
         numbers += itertools.islice(unused, len(step.results))
@@ -99,7 +99,7 @@ def hoisted(graph: Graph, constants: dict[Place, Array]) -> Graph:
 
 
 class _Known(NamedTuple):
-    compiled_in: dict[Place, bytes]
+    compiled_in: dict[Position, bytes]
     program: Program
 
 
@@ -113,13 +113,15 @@ class Programs:
         """A program for `graph`, and the constants that it takes after the other arguments."""
         constants, skeleton = dict(_constants(graph)), _skeleton(graph, target)
         if (known := self._known.pop(skeleton, None)) is None:
-            varying = [place for place, array in constants.items() if arrays_vary and array.ndim]
+            varying = [
+                position for position, array in constants.items() if arrays_vary and array.ndim
+            ]
         else:
             fixed = known.compiled_in
             varying = [p for p, x in constants.items() if p not in fixed or fixed[p] != x.tobytes()]
         hidden = sum(step.emitter == HIDDEN_ARGUMENT for step in graph.steps)
         room = abi.MAX_ARRAYS - len(graph.signature.arguments) - len(graph.returned) - hidden
-        taken = {place: constants[place] for place in varying[: max(room, 0)]}
+        taken = {position: constants[position] for position in varying[: max(room, 0)]}
         if known is None or len(varying) > len(constants) - len(known.compiled_in):
             whole = hoisted(graph, taken)
             compiled_in = {p: x.tobytes() for p, x in constants.items() if p not in taken}

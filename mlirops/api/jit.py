@@ -50,7 +50,7 @@ def _jit(function: Callable[..., Any], name: str) -> Callable[..., Any]:
         if keywords:
             key = key, *keywords
         for specialization in specializations.by_key.get(key, ()):
-            if (result := specialization.serve(function, values, inputs, objects)) is not MISS:
+            if (result := specialization.try_call(function, values, inputs, objects)) is not MISS:
                 return result
         arguments = Arguments(name, positional, keywords)
         if (trace := operands.trace_among(name, arguments.values)) is not None:
@@ -87,7 +87,7 @@ def _call(
     )
     key = Arguments, arguments.key, types, operands.library_among(values), target_for(inputs)
     for specialization in specializations.by_key.get(key, ()):
-        result = specialization.serve(function, values, inputs, arguments.objects, arguments)
+        result = specialization.try_call(function, values, inputs, arguments.objects, arguments)
         if result is not MISS:
             return result
     return specializations.trace(key, function, arguments, inputs)

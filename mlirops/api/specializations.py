@@ -59,7 +59,7 @@ class Specialization:
         assumed = self._assumed
         return not assumed or all((rule(inputs) > 0) == was for rule, was in assumed)
 
-    def serve(
+    def try_call(
         self,
         function: Any,
         values: list[Any],

@@ -10,7 +10,7 @@ from mlirops import dtypes
 from mlirops.errors import ArgumentTypeError
 from mlirops.numpy import arithmetic
 from mlirops.ops import arranging
-from mlirops.ops.arranging import LARGEST, most
+from mlirops.ops.arranging import LARGEST, max_size
 from mlirops.trace import element, options
 from mlirops.trace.recorder import INDEX
 from mlirops.trace.tracers import Dim, Traced
@@ -44,7 +44,7 @@ def arange(start: Any, stop: Any = None, step: Any = 1, dtype: Any = None) -> An
             top_bit = options.size("arange", "stop", limit >> 63)
             arranging.require_between(top_bit, 0, 0, "arange: a limit is 2**63 or more")
         start, stop, step = (options.size("arange", "step", each) for each in limits)
-        span = most(start, stop) - arranging.least(start, stop)
+        span = max_size(start, stop) - arranging.min_size(start, stop)
         arranging.require_between(span, 0, LARGEST, "arange: the limits are 2**63 or more apart")
         steps, is_moving = -((start - stop) // (step if isinstance(step, Dim) else step or 1)), step
     else:
@@ -54,8 +54,8 @@ def arange(start: Any, stop: Any = None, step: Any = 1, dtype: Any = None) -> An
         steps = options.size("arange", "stop", np.clip(quotient, has_start, 2.0**62).astype(INDEX))
         is_moving = options.size("arange", "step", np.isfinite(quotient).astype(INDEX))
     problem = "arange: `step` is 0, or a limit is not finite"
-    arranging.require_between(most(is_moving, -is_moving), 1, LARGEST, problem)
-    count = positions(most(steps, 0))
+    arranging.require_between(max_size(is_moving, -is_moving), 1, LARGEST, problem)
+    count = positions(max_size(steps, 0))
     usual = "int64" if is_whole and not any(map(_is_uint64, limits)) else "float64"
     target = options.number_dtype("arange", "`dtype`", usual if dtype is None else dtype)
     if is_whole and target.kind in "iu":
@@ -72,7 +72,7 @@ def full(shape: Any, fill_value: Any, dtype: Any = None) -> Any:
     if dtype is None:
         dtype = arranging.lifted(fill_value).dtype
     value = arithmetic.assigned("full", fill_value, dtypes.resolve(dtype, "full: `dtype`"))
-    return arranging.copy(arranging.spread(value, sizes, "full"))
+    return arranging.copy(arranging.broadcast(value, sizes, "full"))
 
 
 def full_like(a: Any, fill_value: Any, dtype: Any = None, *, shape: Any = None) -> Any:

@@ -52,8 +52,8 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "sort": _sort(sorts.sort),
     "argsort": _sort(sorts.argsort),
     "unique": _unique,
-    "sum": reductions.total,
-    "prod": reductions.product,
+    "sum": reductions.sum,
+    "prod": reductions.prod,
     "any": reductions.any_of,
     "all": reductions.all_of,
     **dict.fromkeys(["max", "amax"], reductions.maximum),
@@ -212,7 +212,7 @@ def _in_place(op: str, target: Any, result: Any) -> Any:
     result = arranging.lifted(result)
     if not dtypes.can_assign(result.dtype, target.dtype):
         raise ArgumentTypeError(f"{op} gives {result.dtype}, which {target} cannot hold")
-    target.overwrite(arranging.spread(result.astype(target.dtype), target.shape, op))
+    target.overwrite(arranging.broadcast(result.astype(target.dtype), target.shape, op))
     return target
 
 

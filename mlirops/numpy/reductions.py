@@ -1,4 +1,4 @@
-"""Sums by collapse_sum, and the other reductions as the totals of scans."""
+"""Sums by collapse_sum, and the other reductions as the last values of scans."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ def _shaped(result: Traced, a: Traced, axes: list[int], keepdims: Any) -> Traced
     return arranging.copy(arranging.reshaped(result, tuple(shape)))
 
 
-def total(a: Traced, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Any:
+def sum(a: Traced, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Any:
     axes, dtype = _axes("np.sum", a, axis), summed_as("np.sum", a, dtype)
     if dtype.kind == "b":
         return any_of(a, axis, keepdims=keepdims)
@@ -51,13 +51,13 @@ def mean(a: Traced, axis: Any = None, dtype: Any = None, *, keepdims: bool = Fal
         dtype = "float64" if a.dtype.kind in "biu" else a.dtype
     dtype = dtypes.resolve(dtype, "np.mean: `dtype`")
     count = math.prod(a.shape[each] for each in _axes("np.mean", a, axis))
-    return (total(a, axis, dtypes.accumulator(dtype), keepdims=keepdims) / count).astype(dtype)
+    return (sum(a, axis, dtypes.accumulator(dtype), keepdims=keepdims) / count).astype(dtype)
 
 
 def var(a: Any, axis: Any = None, *, ddof: Any = 0, keepdims: bool = False) -> Any:
     squares = np.square(abs(a - mean(a, axis, keepdims=True)))
     count = math.prod(a.shape[each] for each in _axes("np.var", a, axis))
-    sums_of = total(squares, axis, dtypes.accumulator(squares.dtype), keepdims=keepdims)
+    sums_of = sum(squares, axis, dtypes.accumulator(squares.dtype), keepdims=keepdims)
     return (sums_of / np.maximum(count - ddof, 0)).astype(squares.dtype)
 
 
@@ -66,7 +66,7 @@ def std(a: Traced, axis: Any = None, *, ddof: Any = 0, keepdims: bool = False) -
 
 
 def count_nonzero(a: Traced, axis: Any = None, *, keepdims: bool = False) -> Any:
-    return total(a.astype(bool), axis, keepdims=keepdims)
+    return sum(a.astype(bool), axis, keepdims=keepdims)
 
 
 def _require_elements(op: str, a: Traced, axes: list[int]) -> None:
@@ -102,11 +102,11 @@ maximum, minimum = _reduction("np.max", "max"), _reduction("np.min", "min")
 any_of, all_of = _reduction("np.any", "or", bool), _reduction("np.all", "and", bool)
 
 
-def product(a: Traced, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Any:
+def prod(a: Traced, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Any:
     return _by_scan("np.prod", "mul", a.astype(summed_as("np.prod", a, dtype)), axis, keepdims)
 
 
-def _place_of(
+def _arg_reduce(
     op: str, beats: np.ufunc, a: Traced, axis: Any = None, *, keepdims: bool = False
 ) -> Any:
     """The first of the best elements, or the first NaN."""
@@ -118,11 +118,11 @@ def _place_of(
     axes = _axes(op, a, None if axis is None else options.integer(op, "axis", axis))
     _require_elements(op, a, axes)
     values, along = (arranging.ravel(a), 0) if axis is None else (a, axes[0])
-    places = arranging.view(creation.positions(values.shape[along]), [along], values.shape)
+    indices = arranging.view(creation.positions(values.shape[along]), [along], values.shape)
     with operands.blamed_on(op):
-        _, (_, found) = scans.scan(better, (values, places), along, return_reduction=True)
+        _, (_, found) = scans.scan(better, (values, indices), along, return_reduction=True)
     return _shaped(found, a, axes, keepdims)
 
 
-argmax = functools.partial(_place_of, "np.argmax", np.greater)
-argmin = functools.partial(_place_of, "np.argmin", np.less)
+argmax = functools.partial(_arg_reduce, "np.argmax", np.greater)
+argmin = functools.partial(_arg_reduce, "np.argmin", np.less)

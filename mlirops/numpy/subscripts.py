@@ -10,7 +10,7 @@ import numpy as np
 from mlirops.errors import ArgumentError, ArgumentTypeError, BoundsError
 from mlirops.numpy import creation
 from mlirops.ops import arranging, index_tuples, indexing, selections
-from mlirops.ops.arranging import LARGEST, copy, least, most
+from mlirops.ops.arranging import LARGEST, copy, max_size, min_size
 from mlirops.trace import options
 from mlirops.trace.operands import is_one
 from mlirops.trace.tracers import Dim, Traced
@@ -21,7 +21,7 @@ _OP = "an index"
 def _from_start(place: Any, length: Any) -> Any:
     """A negative place counts from the end."""
     if isinstance(place, Dim):
-        return place + length * least(most(-place, 0), 1)
+        return place + length * min_size(max_size(-place, 0), 1)
     return place + length if place < 0 else place
 
 
@@ -37,13 +37,13 @@ def _sliced(part: slice, length: Any) -> tuple[Any, Any, int]:
         raise ArgumentError(f"{_OP}: the step of a slice is 0; expected any other")
     limits = [None if each is None else _limit(each) for each in (part.start, part.stop)]
     if limits[0] is limits[1] is None and abs(step) == 1:
-        return (0 if step > 0 else most(length - 1, 0)), length, step
+        return (0 if step > 0 else max_size(length - 1, 0)), length, step
     lowest, highest = (0, length) if step > 0 else (-1, length - 1)
     start, stop = (
-        default if each is None else least(most(_from_start(each, length), lowest), highest)
+        default if each is None else min_size(max_size(_from_start(each, length), lowest), highest)
         for each, default in zip(limits, (lowest, highest)[:: 1 if step > 0 else -1])
     )
-    count = most(-((start - stop) // step), 0)
+    count = max_size(-((start - stop) // step), 0)
     starts_at_end = isinstance(start, int) and isinstance(length, int) and start >= length
     if starts_at_end or (isinstance(count, int) and not count):
         return 0, 0, 1
@@ -54,7 +54,7 @@ def _sliced(part: slice, length: Any) -> tuple[Any, Any, int]:
         problem = "a slice of one element is empty, as its dim has size ", length
         arranging.require_between(count, 1, 1, *problem, error="index")
         count = 1
-    return most(start, 0) if step < 0 else start, count, step
+    return max_size(start, 0) if step < 0 else start, count, step
 
 
 def _takes_at_most_one(start: Any, stop: Any, step: int) -> bool:
@@ -207,7 +207,7 @@ def take_along_axis(arr: Any, indices: Any, axis: int | None = -1) -> Any:
     lined_up = (*table.shape[:axis], 1, *table.shape[axis + 1 :])
     shape = arranging.broadcast_shapes(op, [lined_up, places.shape])
     columns = [
-        arranging.spread(places, shape, op)
+        arranging.broadcast(places, shape, op)
         if each == axis
         else arranging.view(creation.positions(size), [each], shape, op)
         for each, size in enumerate(table.shape)
@@ -227,12 +227,12 @@ def roll(a: Any, shift: Any, axis: int | None = None) -> Any:
         return arranging.reshaped(roll(arranging.ravel(a), shift, 0), a.shape)
     axis = options.axis_of("np.roll", axis, a.ndim)
     length, before = a.shape[axis], (slice(None),) * axis
-    period = most(length, 1)
+    period = max_size(length, 1)
     if isinstance(shift, Traced) and shift.dtype == np.uint64:
         shift = shift % period  # as a size, it would be capped
     cut = -(options.size("np.roll", "shift", shift) % period) % period
     rolled = arranging.concatenate([a[(*before, slice(cut, None))], a[(*before, slice(cut))]], axis)
-    return copy(arranging.spread(rolled, a.shape, "np.roll"))
+    return copy(arranging.broadcast(rolled, a.shape, "np.roll"))
 
 
 def diff(a: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = None) -> Any:
@@ -243,7 +243,7 @@ def diff(a: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = 
     before, edge = (slice(None),) * axis, (*a.shape[:axis], 1, *a.shape[axis + 1 :])
     parts = [arranging.lifted(each) for each in (prepend, a, append) if each is not None]
     if n and len(parts) > 1:
-        parts = [x if x.ndim else arranging.spread(x, edge, "np.diff") for x in parts]
+        parts = [x if x.ndim else arranging.broadcast(x, edge, "np.diff") for x in parts]
         a = arranging.concatenate(parts, axis)
     for _ in range(n):
         later, earlier = a[(*before, slice(1, None))], a[(*before, slice(-1))]

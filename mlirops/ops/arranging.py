@@ -42,12 +42,12 @@ def _holds_symbols(value: Any) -> bool:
     )
 
 
-def least(a: Any, b: Any) -> Any:
+def min_size(a: Any, b: Any) -> Any:
     """Of two sizes."""
     return np.minimum(a, b).as_int if operands.trace_among("", [a, b]) else min(a, b)
 
 
-def most(a: Any, b: Any) -> Any:
+def max_size(a: Any, b: Any) -> Any:
     return np.maximum(a, b).as_int if operands.trace_among("", [a, b]) else max(a, b)
 
 
@@ -78,7 +78,7 @@ def checked_shape(op: str, shape: Any) -> Shape:
 
 def _require_countable(op: str, shape: Shape) -> None:
     """The number of elements must not wrap round, when the program multiplies the sizes."""
-    sizes = [most(size, 1) for size in shape if not is_one(size)]
+    sizes = [max_size(size, 1) for size in shape if not is_one(size)]
     for so_far, size in zip(itertools.accumulate(sizes, operator.mul), sizes[1:]):
         problem = f"{op}: the shape holds more than 2**62 elements"
         require_between(size, 1, MOST_ELEMENTS // so_far, problem)
@@ -113,10 +113,10 @@ def view(a: Traced, axes: Sequence[int], shape: Shape, op: str = "broadcast") ->
 
 
 def broadcast_to(array: Any, shape: Any) -> Traced:
-    return spread(lifted(array), checked_shape("np.broadcast_to", shape), "np.broadcast_to")
+    return broadcast(lifted(array), checked_shape("np.broadcast_to", shape), "np.broadcast_to")
 
 
-def spread(array: Traced, shape: Shape, op: str) -> Traced:
+def broadcast(array: Traced, shape: Shape, op: str) -> Traced:
     extra = len(shape) - array.ndim
     pairs = zip(array.shape, shape[max(extra, 0) :])
     if extra < 0 or not all(is_one(n) or operands.may_agree([n], [full]) for n, full in pairs):
@@ -124,13 +124,13 @@ def spread(array: Traced, shape: Shape, op: str) -> Traced:
     return view(array, list(range(extra, len(shape))), shape, op)
 
 
-def together(op: str, arrays: Sequence[Traced]) -> tuple[Traced, ...]:
+def broadcast_all(op: str, arrays: Sequence[Traced]) -> tuple[Traced, ...]:
     shape = broadcast_shapes(op, [each.shape for each in arrays])
-    return tuple(spread(each, shape, op) for each in arrays)
+    return tuple(broadcast(each, shape, op) for each in arrays)
 
 
 def broadcast_arrays(*args: Any) -> tuple[Traced, ...]:
-    return together("np.broadcast_arrays", list(map(lifted, args)))
+    return broadcast_all("np.broadcast_arrays", list(map(lifted, args)))
 
 
 def axes_of(op: str, axes: Any, rank: int) -> list[int]:
@@ -154,8 +154,8 @@ def moveaxis(a: Traced, source: Any, destination: Any) -> Traced:
     if len(sources) != len(destinations):
         raise ArgumentError("np.moveaxis: `source` and `destination` differ in length")
     order = [axis for axis in range(a.ndim) if axis not in sources]
-    for place, axis in sorted(zip(destinations, sources)):
-        order.insert(place, axis)
+    for position, axis in sorted(zip(destinations, sources)):
+        order.insert(position, axis)
     return transpose(a, order)
 
 
@@ -179,7 +179,7 @@ def squeeze(a: Traced, axis: Any = None) -> Traced:
     if axis is None:
         dropped = [each for each, size in enumerate(a.shape) if is_one(size)]
         for size in (size for size in a.shape if isinstance(size, Dim)):
-            distance = most(size - 1, 1 - size)
+            distance = max_size(size - 1, 1 - size)
             require_between(distance, 1, LARGEST, f"{op}: a dynamic dim is 1; pass `axis`")
     else:
         dropped = axes_of(op, axis, a.ndim)

@@ -32,7 +32,7 @@ def stack(*parts: Any, op: str = "an index") -> Any:
     if operands.trace_among(op, parts) is None:
         return np.stack(np.broadcast_arrays(*_of_one_dtype(parts)))
     traced = _of_one_dtype(list(map(arranging.lifted, parts)))
-    return arranging.stack(arranging.together(op, traced))
+    return arranging.stack(arranging.broadcast_all(op, traced))
 
 
 def _stacked(op: str, items: Any) -> Any:

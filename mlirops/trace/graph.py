@@ -71,11 +71,11 @@ def needed_for(size: Size, rules: Sequence[SizeRule], known: Container[Size] = (
 
 
 def formula(
-    size: Any, rules: Sequence[SizeRule], arguments: Sequence[Any], places: Mapping[int, int]
+    size: Any, rules: Sequence[SizeRule], arguments: Sequence[Any], positions: Mapping[int, int]
 ) -> Formula | None:
     """The size as a function of arrays like `arguments`; None if only the program can tell it.
 
-    `places` has the place of each argument among them, by its array's number.
+    `positions` has the position of each argument among them, by its array's number.
     """
     if not isinstance(size, Size):
         return lambda _: int(size)
@@ -83,11 +83,11 @@ def formula(
     for number, (each, name, array, axis) in enumerate(steps):
         if name in ARITHMETIC:
             continue
-        if (place := places.get(array, len(arguments))) >= len(arguments):
+        if (position := positions.get(array, len(arguments))) >= len(arguments):
             return None
-        if name == "value" and type(arguments[place]) is not np.ndarray:
+        if name == "value" and type(arguments[position]) is not np.ndarray:
             return None
-        steps[number] = each, name, place, axis
+        steps[number] = each, name, position, axis
 
     def evaluate(given: Sequence[Any]) -> int:
         values: dict[Any, int] = {}

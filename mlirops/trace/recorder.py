@@ -38,11 +38,11 @@ class Trace:
         # Sizes that were, or were not, above 0 for the examples, on which the steps depend.
         self.assumed_positive: list[tuple[graph.Formula, bool]] = []
         # Where the user has made text of a tracer, by whether that was of a single number.
-        self.texts: dict[bool, refusals.Place] = {}
+        self.texts: dict[bool, refusals.Location] = {}
         self._dims: dict[SizeRule | str, Dim] = {}
         self._exact: set[Size] = set()
         self._arrays = 0
-        self._places: dict[int, int] = {}  # of the arguments, by the numbers of their arrays
+        self._positions: dict[int, int] = {}  # of the arguments, by the numbers of their arrays
 
     def check_open(self) -> None:
         if current.get() is not self:
@@ -87,7 +87,9 @@ class Trace:
 
     def assume_positive(self, size: Dim) -> bool | None:
         """Whether `size` is above 0 for the examples, if they tell. The program depends on it."""
-        if (formula := graph.formula(size.size, self.rules, self._examples, self._places)) is None:
+        if (
+            formula := graph.formula(size.size, self.rules, self._examples, self._positions)
+        ) is None:
             return None
         is_positive = formula(self._examples) > 0
         self.assumed_positive.append((formula, is_positive))
@@ -107,7 +109,7 @@ class Trace:
 
         array = self._new_array(declared.dtype, [dim(*each) for each in enumerate(declared.shape)])
         array.memory.is_borrowed = True
-        self._places[array.number] = len(self._places)
+        self._positions[array.number] = len(self._positions)
         return array
 
     def hidden_argument(self, declared: Tensor) -> Traced:

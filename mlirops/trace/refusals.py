@@ -10,7 +10,7 @@ from typing import NoReturn, TypeVar
 
 from mlirops import errors
 
-Place = tuple[CodeType, int]
+Location = tuple[CodeType, int]
 _Error = TypeVar("_Error", bound=Exception)
 
 # NumPy's C code puts errors of its own in place of what these raise.
@@ -24,18 +24,18 @@ def is_ours(frame: FrameType | None) -> bool:
     return frame is not None and str(frame.f_globals.get("__name__")).startswith("mlirops.")
 
 
-def place_of_user() -> Place:
+def user_location() -> Location:
     frame = sys._getframe()
     while frame.f_back and is_ours(frame):
         frame = frame.f_back
     return frame.f_code, frame.f_lineno
 
 
-def raise_at(place: Place | None, problem: str) -> NoReturn:
+def raise_at(location: Location | None, problem: str) -> NoReturn:
     """The function has returned, so a frame that is made here puts its line in the traceback."""
     error = errors.ArgumentTypeError(problem)
-    if place is not None:
-        code, line = place
+    if location is not None:
+        code, line = location
         raising = compile("\n" * (line - 1) + "raise error", code.co_filename, "exec")
         exec(raising.replace(co_name=code.co_name), {"error": error})
     raise error

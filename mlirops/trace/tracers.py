@@ -33,7 +33,7 @@ class Recorder(Protocol):
     steps: list[Step]
     rules: list[SizeRule]
     array_type: type
-    texts: dict[bool, refusals.Place]
+    texts: dict[bool, refusals.Location]
 
     def check_open(self) -> None: ...
     def next_dim(self, axis: int) -> Dim: ...
@@ -138,7 +138,7 @@ class _Symbol(Tracer):
     def _placeholder(self, text: str, is_number: bool) -> str:
         """It serves in a message. `jit` must know of it, since it would be a wrong key."""
         if self._is_read_by_user(3):
-            self.trace.texts.setdefault(is_number, refusals.place_of_user())
+            self.trace.texts.setdefault(is_number, refusals.user_location())
         return text
 
     @_refuses_deep_operands

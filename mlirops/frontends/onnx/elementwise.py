@@ -15,7 +15,7 @@ from mlirops.frontends.onnx.node import Converter, Node
 from mlirops.frontends.onnx.sizes import Size, are_static, is_natural
 from mlirops.frontends.onnx.values import Value, dtype_of
 from mlirops.numpy.arithmetic import each_element
-from mlirops.ops.arranging import least, most
+from mlirops.ops.arranging import max_size, min_size
 from mlirops.trace import options
 
 Formula = Callable[..., Any]
@@ -157,9 +157,9 @@ CONVERTERS: dict[str, Converter] = {
     "Mul": _arithmetic(np.multiply, operator.mul),
     "Div": _arithmetic(_divide, _on_naturals(operator.floordiv)),
     "Neg": _arithmetic(np.negative, operator.neg),
-    "Abs": _arithmetic(np.abs, lambda size: most(size, -size)),
-    "Max": _arithmetic(_chained(np.maximum), _chained(most)),
-    "Min": _arithmetic(_chained(np.minimum), _chained(least)),
+    "Abs": _arithmetic(np.abs, lambda size: max_size(size, -size)),
+    "Max": _arithmetic(_chained(np.maximum), _chained(max_size)),
+    "Min": _arithmetic(_chained(np.minimum), _chained(min_size)),
     "Relu": _arithmetic(lambda x: np.maximum(x, 0)),
     "Sigmoid": _arithmetic(_sigmoid),
     "Softplus": _arithmetic(lambda x: np.logaddexp(x, 0)),

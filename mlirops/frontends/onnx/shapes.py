@@ -14,7 +14,7 @@ from mlirops.frontends.onnx.node import Converter, Node, marks_of
 from mlirops.frontends.onnx.sizes import Size, choose, is_equal, is_negative, same
 from mlirops.frontends.onnx.values import Value, dtype_of
 from mlirops.numpy import creation
-from mlirops.ops.arranging import LARGEST, least, most
+from mlirops.ops.arranging import LARGEST, max_size, min_size
 from mlirops.trace.recorder import INDEX
 from mlirops.trace.tracers import Traced
 
@@ -97,14 +97,14 @@ def count_of_steps(node: Node, start: Size, stop: Size, step: Size) -> Size:
     node.require(is_equal(step, 0), 0, 0, "a step is 0; expected any other")
     if same(start, 0) and same(step, 1) and sizes.is_natural(stop):
         return stop
-    return most(-((start - stop) // step), 0)
+    return max_size(-((start - stop) // step), 0)
 
 
 def range_(node: Node, start: Value, limit: Value, delta: Value, stash_type: int = 1) -> Value:
     dtype, given = dtype_of(start), {"start": start, "limit": limit, "delta": delta}
     if dtype.kind == "i":
         first, stop, step = (node.size(*each) for each in given.items())
-        span = most(first, stop) - least(first, stop)
+        span = max_size(first, stop) - min_size(first, stop)
         node.require(span, 0, LARGEST, "`start` and `limit` are 2**63 or more apart")
         count = count_of_steps(node, first, stop, step)
         is_folded = sizes.are_static(first, step) and values.is_short([count])

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import Any, TypeAlias
 from weakref import WeakKeyDictionary
 
-from mlirops.ops.arranging import least, most
+from mlirops.ops.arranging import max_size, min_size
 from mlirops.trace import graph
 from mlirops.trace.tracers import Dim, Recorder
 
@@ -51,7 +51,7 @@ def note_shape(shape: Sequence[Size]) -> None:
 
 
 def clamp(size: Size, lowest: Size, highest: Size) -> Size:
-    return least(most(size, lowest), highest)
+    return min_size(max_size(size, lowest), highest)
 
 
 def is_negative(size: Size) -> Size:

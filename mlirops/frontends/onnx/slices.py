@@ -13,7 +13,7 @@ from mlirops.frontends.onnx.node import Converter, Node
 from mlirops.frontends.onnx.sizes import Size, are_static, clamp, same
 from mlirops.frontends.onnx.values import Value
 from mlirops.numpy import creation
-from mlirops.ops.arranging import LARGEST, most
+from mlirops.ops.arranging import LARGEST, max_size
 from mlirops.trace import options
 
 _ENDLESS = LARGEST // 2
@@ -35,7 +35,7 @@ def _cut(node: Node, x: Value, axis: int, start: Size, stop: Size, step: Size = 
     # Unlike Python, ONNX steps back from the first element if `start` is before it. A start that
     # is dynamic also keeps a slice such as [-1:] from being taken for a static 1.
     if node.dynamic_ones or (step < 0 and not same(start, -1)):
-        start = most(start, -length)
+        start = max_size(start, -length)
     return values.beside(x, start, stop)[(*[slice(None)] * axis, slice(start, stop, step))]
 
 
@@ -86,7 +86,7 @@ def split_(node: Node, x: Value, split: Any = None, axis: int = 0, num_outputs: 
 
 
 def _reflected(places: Any, length: Size) -> Any:
-    period = most(2 * (length - 1), 1)
+    period = max_size(2 * (length - 1), 1)
     return np.minimum(places % period, -places % period)
 
 

@@ -28,7 +28,7 @@ def gather(inputs: Sequence[Emitted], indexing: Indexing) -> list[Emitted]:
     return [Emitted(op.result, data.dtype, shape)]
 
 
-def _spread(updates: Emitted, shape: Sequence[Index]) -> Emitted:
+def _broadcast(updates: Emitted, shape: Sequence[Index]) -> Emitted:
     """As in a NumPy assignment, `updates` may have more dims in front, if they are 1."""
     extra = max(updates.ndim - len(shape), 0)
     full = [*[1] * extra, *shape[len(shape) - updates.ndim + extra :]]
@@ -42,9 +42,11 @@ def _spread(updates: Emitted, shape: Sequence[Index]) -> Emitted:
 def scatter(inputs: Sequence[Emitted], plan: ScatterPlan) -> list[Emitted]:
     data, indices, updates = inputs
     convert, combine = scatter_exprs(plan.mode, data.dtype, updates.dtype)
-    [spread] = elements.apply(convert, [_spread(updates, plan.indexing.addressed(data, indices))])
+    [converted] = elements.apply(
+        convert, [_broadcast(updates, plan.indexing.addressed(data, indices))]
+    )
     result = ScatterND.build(
-        [data.value, indices.value, spread.value],
+        [data.value, indices.value, converted.value],
         lambda old, new: elements.play(combine, [old, new])[0],
         unordered=not plan.ordered,
         **_attributes(plan.indexing, indices),

@@ -20,21 +20,21 @@ from mlirops.trace import element
 from mlirops.trace.recorder import INDEX
 from mlirops.trace.scalar_expr import ScalarExpr
 
-_BY_PLACE = Indexing(batch_dims=0, index_rank=1, index_axis=0, bounds="clip")
+_BY_INDEX = Indexing(batch_dims=0, index_rank=1, index_axis=0, bounds="clip")
 
 
 def _reshaped(array: Emitted, *shape: Index) -> Emitted:
     return shapes.reshaped([array], shape)[0]
 
 
-def _take(array: Emitted, places: Emitted) -> Emitted:
-    return indexing.gather([array, _reshaped(places, 1, *places.shape)], _BY_PLACE)[0]
+def _take(array: Emitted, indices: Emitted) -> Emitted:
+    return indexing.gather([array, _reshaped(indices, 1, *indices.shape)], _BY_INDEX)[0]
 
 
-def _put(places: Emitted, values: Emitted) -> Emitted:
-    """`result[places] = values`, for a permutation, whose order of updates cannot matter."""
-    inputs = [values, _reshaped(places, 1, *places.shape), values]
-    return indexing.scatter(inputs, ScatterPlan(_BY_PLACE, "update", ordered=False))[0]
+def _put(indices: Emitted, values: Emitted) -> Emitted:
+    """`result[indices] = values`, for a permutation, whose order of updates cannot matter."""
+    inputs = [values, _reshaped(indices, 1, *indices.shape), values]
+    return indexing.scatter(inputs, ScatterPlan(_BY_INDEX, "update", ordered=False))[0]
 
 
 def _kept(mask: Emitted, array: Emitted) -> Emitted:

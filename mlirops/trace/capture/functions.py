@@ -133,7 +133,7 @@ class Functions:
         """Whether a copy has an `is` with no constant on its right."""
         return any(_compares_identities(copy.__code__) for copy in self._copies.values())
 
-    def place_of(self, name: str) -> tuple[types.CodeType, int] | None:
+    def location_of(self, name: str) -> tuple[types.CodeType, int] | None:
         """The code and the line where a copy most likely changes what it calls `name`."""
         mentions = [
             (not instruction.opname.startswith("STORE"), code, line)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, NoReturn
 from mlirops import limits
 from mlirops.trace import refusals
 from mlirops.trace.capture.proxies import behind, is_proxy
-from mlirops.trace.refusals import Place
+from mlirops.trace.refusals import Location
 from mlirops.trace.tracers import Tracer
 
 
@@ -16,7 +16,7 @@ class Change(NamedTuple):
 
     label: str
     value: Any
-    place: Place | None
+    location: Location | None
 
 
 def holds_tracer(value: Any, depth: int = limits.MAX_NESTING) -> bool:
@@ -30,9 +30,9 @@ def holds_tracer(value: Any, depth: int = limits.MAX_NESTING) -> bool:
     return isinstance(value, Tracer)
 
 
-def refuse(where: str, place: Place | None) -> NoReturn:
+def refuse(where: str, location: Location | None) -> NoReturn:
     refusals.raise_at(
-        place,
+        location,
         f"the function stores a traced value {where}, which a program cannot do; "
         "return the value, and store it outside the function",
     )

@@ -74,7 +74,7 @@ class Watch:
         raise Unwatchable
 
     def note_change(self, label: str, value: Any) -> None:
-        self.changes[label] = leaks.Change(label, value, refusals.place_of_user())
+        self.changes[label] = leaks.Change(label, value, refusals.user_location())
 
     def is_known(self, value: Any, source: Source) -> bool:
         """Whether the function has reached `value` before. If so, both ways must lead to one."""
@@ -204,8 +204,8 @@ class Watch:
             ]
             changed += [(x.label, []) for a, b, x in self.shown if a.tobytes() != b.tobytes()]
             for label, value in (*self.functions.changes(), *changed):
-                place = self.functions.place_of(label.partition("[")[0].rpartition(".")[2])
-                self.changes[label] = leaks.Change(label, value, place)
+                location = self.functions.location_of(label.partition("[")[0].rpartition(".")[2])
+                self.changes[label] = leaks.Change(label, value, location)
 
     def guard(self) -> Guard:
         guards = self.guards
