@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import sys
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar, cast
+from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 
@@ -16,14 +16,15 @@ from mlirops.runtime import meanings
 from mlirops.runtime.cuda.arrays import DeviceArray
 from mlirops.runtime.libraries import TORCH, is_mutable, library_of, strides_on_gpu
 
-_Function = TypeVar("_Function", bound=Callable[..., Any])
+_P = ParamSpec("_P")
+_R = TypeVar("_R")
 
 _ARRAY_PROTOCOLS = "__array__", "__array_interface__", "__array_struct__", "__dlpack__"
 _ARRAY_LIKE = "shape", "to_numpy"
 _BARE = frozenset([bool, int, float, complex, np.ndarray])
 
 
-def as_array(value: Any, what: str) -> Array:
+def as_array(value: object, what: str) -> Array:
     """`value` as an ndarray of a supported dtype, in any layout, or as its like on a GPU.
 
     An array that is more than its values, as one with a unit or a mask is, raises.
@@ -33,14 +34,14 @@ def as_array(value: Any, what: str) -> Array:
     return array
 
 
-def as_plain_array(value: Any, what: str) -> Array:
+def as_plain_array(value: object, what: str) -> Array:
     """`as_array` for a traced function, which also refuses one with operators of its own."""
     array: Array = value if type(value) is np.ndarray else _read(value, what, True)
     dtypes.of(array, what)
     return array
 
 
-def _read(value: Any, what: str, is_strict: bool) -> Array:
+def _read(value: object, what: str, is_strict: bool) -> Array:
     try:
         _refuse_more_than_values(value, what, is_strict)
         array: Array = library_of(value).view(value, what)
@@ -65,7 +66,7 @@ def _read(value: Any, what: str, is_strict: bool) -> Array:
     return array
 
 
-def refuse_deep(value: Any, what: str) -> None:
+def refuse_deep(value: object, what: str) -> None:
     """Refuses tuples, lists and dicts that nest too deeply to recurse over, or hold themselves."""
     level = [value]
     for _ in range(limits.MAX_NESTING + 1):
@@ -77,24 +78,24 @@ def refuse_deep(value: Any, what: str) -> None:
     raise ArgumentError(f"{what} is nested more than {limits.MAX_NESTING} deep") from None
 
 
-def refuses_deep(what: str) -> Callable[[_Function], _Function]:
+def refuses_deep(what: str) -> Callable[[Callable[_P, _R]], Callable[_P, _R]]:
     """Blames a function's RecursionError on an argument that nests too deeply, if one does."""
 
-    def decorate(function: _Function) -> _Function:
+    def decorate(function: Callable[_P, _R]) -> Callable[_P, _R]:
         @functools.wraps(function)
-        def guarded(*given: Any, **named: Any) -> Any:
+        def guarded(*given: _P.args, **named: _P.kwargs) -> _R:
             try:
                 return function(*given, **named)
             except RecursionError:
                 refuse_deep((*given, *named.values()), what)
                 raise
 
-        return cast(_Function, guarded)
+        return guarded
 
     return decorate
 
 
-def is_lazy(value: Any) -> bool:
+def is_lazy(value: object) -> bool:
     """Whether it is a Dask collection, which any look at its values would compute."""
     if not hasattr(type(value), "__dask_graph__"):
         return False
@@ -140,7 +141,7 @@ def _refuse_more_than_values(value: Any, what: str, is_strict: bool) -> None:
                 meanings.refuse(np.asanyarray(item), f"{what}, as an array,")
 
 
-def _refuse_rounded_integers(items: Any, array: Array, what: str) -> None:
+def _refuse_rounded_integers(items: object, array: Array, what: str) -> None:
     large = (abs(array) >= 2**53) & np.isfinite(array)
     if large.any() and list(map(int, np.array(items, object)[large])) != array[large].tolist():
         raise ArgumentTypeError(f"{what} mixes numbers that no one dtype holds exactly")
@@ -150,10 +151,9 @@ def is_on_gpu(array: object) -> bool:
     return type(array) is DeviceArray
 
 
-def on_host(array: Any) -> Array:
-    """For a value that Python itself needs."""
-    host: Array = array.numpy() if is_on_gpu(array) else array
-    return host
+def on_host(array: Array | DeviceArray) -> Array:
+    """The array as an ndarray, which is a copy if it is on a GPU."""
+    return array.numpy() if isinstance(array, DeviceArray) else array
 
 
 def memory_order(inputs: Sequence[Array]) -> list[int]:
@@ -184,13 +184,13 @@ def writable(out: Any, what: str) -> Array:
     return array
 
 
-def written(out: Any) -> Any:
-    """Returns `out`, once autograd knows that what it saved of it is gone."""
+def written(out: _R) -> _R:
+    """Returns `out`, after bumping a tensor's version so that autograd knows of the write."""
     if type(out) is not np.ndarray and library_of(out) is TORCH:
         sys.modules["torch"].autograd.graph.increment_version(out)
     return out
 
 
-def target_for(given: Sequence[Any]) -> str:
-    """Work goes to the GPU if any of its arrays is there."""
+def target_for(given: Sequence[object]) -> str:
+    """The target "cuda" if any of the arrays is on a GPU, and otherwise "cpu"."""
     return "cuda" if DeviceArray in map(type, given) else "cpu"

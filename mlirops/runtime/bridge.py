@@ -119,7 +119,7 @@ class _Crossing:
         for name, service in self.services.lent.items():
             getattr(call, name).set(native.function_address(service))
         call.pool.set(self.program.pool.get())
-        call.spares.set(self.program.spares.get())
+        call.block_cache.set(self.program.block_cache.get())
         call.blocks.set(0)
         call.thread_state.set(0)
         _release_gil_for(call, largest)

@@ -69,7 +69,7 @@ def bind(signature: abi.Signature, entry: int, bridge: int, code: object) -> Cal
     program = layouts.Program(
         entry=entry,
         pool=threads.pool_address(),
-        spares=caching_allocator.address(),
+        block_cache=caching_allocator.address(),
         arguments=len(signature.arguments),
         results=len(signature.results),
         slots=ctypes.addressof(slots),

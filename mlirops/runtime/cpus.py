@@ -87,7 +87,10 @@ def named(name: str) -> Cpu:
 
 
 def _features_among(cpu: str, features: list[str]) -> set[str]:
-    """LLVM lists no CPU's features, but inlines a function only if its caller has all of them."""
+    """Those of `features` that `cpu` has, found by what LLVM will inline into code for it.
+
+    LLVM lists no CPU's features, but inlines a function only if its caller has all of the callee's.
+    """
     with new_context(), ir.Location.unknown():
         module = ir.Module.create()
         prototype = ir.TypeAttr.get(ir.Type.parse("!llvm.func<void ()>"))
@@ -106,7 +109,7 @@ def _features_among(cpu: str, features: list[str]) -> set[str]:
 
 
 def _set_target(function: ir.Operation, cpu: str, features: list[str], tuning: str) -> None:
-    """A function's own target comes before that of whatever compiles it."""
+    """Sets the function's target attributes, which override those of whatever compiles it."""
     listed = ", ".join(f'"+{each}"' for each in [_BASELINE_FEATURE, *features])
     with function.context:
         function.attributes["target_features"] = ir.Attribute.parse(
@@ -117,7 +120,7 @@ def _set_target(function: ir.Operation, cpu: str, features: list[str], tuning: s
 
 
 def compile_for(module: ir.Module, cpu: Cpu | None) -> None:
-    """None stands for every CPU of the architecture."""
+    """Targets the module's functions at `cpu`, or with None at every CPU of the architecture."""
     features, tuning = (cpu.features, cpu.name) if cpu else ((), "generic")
     for function in rewrite.find(module, "llvm.func"):
         _set_target(function, _BASELINE, list(features), tuning)

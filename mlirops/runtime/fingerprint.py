@@ -17,7 +17,7 @@ from mlirops.runtime import layouts, stack_guard
 
 NAME = "fingerprint"
 
-_MOST_GIVEN = 2 * abi.MAX_RANK
+_MAX_ARGUMENTS = 2 * abi.MAX_RANK
 _ALIGNED = 0x100
 
 
@@ -33,7 +33,7 @@ def _fingerprint(owner: Scalar, address: Scalar, given: Scalar) -> Any:
     def item(number: Scalar) -> Record:
         return Record(layouts.NumPyArray, words[number].get())
 
-    def is_plain(number: Scalar, so_far: Scalar) -> Any:
+    def is_plain(number: Scalar, so_far: Scalar) -> list[Scalar]:
         kind = item(number).type.get()
         is_option = lambda: [call_c("PySet_Contains", option_types, kind, returns=32).eq(1)]  # noqa: E731
         fits = control.branch(word(number) < count, lambda: [kind.eq(ndarray)], is_option)
@@ -49,7 +49,7 @@ def _fingerprint(owner: Scalar, address: Scalar, given: Scalar) -> Any:
         is_vector = lambda number, so_far: [so_far & item(number).rank.get().eq(1)]  # noqa: E731
         [omits] = control.fold(0, count, [call_c("PyLong_AsLong", any_length).ne(0)], is_vector)
 
-        def describe(number: Scalar, at: Scalar) -> Any:
+        def describe(number: Scalar, at: Scalar) -> list[Scalar]:
             array, rank = item(number), item(number).rank.get()
             described[at].set(rank | array.flags.get() & _ALIGNED)
             with control.loop(0, rank) as axis:
@@ -65,7 +65,7 @@ def _fingerprint(owner: Scalar, address: Scalar, given: Scalar) -> Any:
         key = call_c("PyTuple_New", given + 1)
         text = call_c("PyBytes_FromStringAndSize", described.address, 8 * length)
 
-        def fill() -> Any:
+        def fill() -> list[Scalar]:
             call_c("PyTuple_SetItem", key, given, text, returns=32)
             with control.loop(0, given) as number:
                 [part] = control.branch(
@@ -76,14 +76,14 @@ def _fingerprint(owner: Scalar, address: Scalar, given: Scalar) -> Any:
                 call_c("PyTuple_SetItem", key, number, native.new_reference(part), returns=32)
             return [key]
 
-        def out_of_memory() -> Any:
+        def out_of_memory() -> list[Scalar]:
             call_c("Py_DecRef", key)
             call_c("Py_DecRef", text)
             return [word(0)]
 
         return control.branch(key.ne(0) & text.ne(0), fill, out_of_memory)
 
-    [are_plain] = control.fold(0, given, [(given >= count) & (given <= _MOST_GIVEN)], is_plain)
+    [are_plain] = control.fold(0, given, [(given >= count) & (given <= _MAX_ARGUMENTS)], is_plain)
     return control.branch(are_plain, make_key, lambda: [native.new_reference(none)])
 
 

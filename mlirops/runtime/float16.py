@@ -15,7 +15,7 @@ from mlirops.emit.context import run_upstream
 from mlirops.emit.scalar import Scalar, constant, select
 
 _SIGN, _INFINITY, _QUIET, _FRACTION = 0x8000, 0x7C00, 0x200, 0x3FF
-_LEAST_NORMAL, _LEAST_INFINITE = 2.0**-14, 65520.0
+_MIN_NORMAL, _MIN_INFINITE = 2.0**-14, 65520.0
 
 
 def _extend(half: Scalar) -> Scalar:
@@ -39,9 +39,9 @@ def _truncate(number: Scalar) -> Scalar:
     normal = (bits + half_ulp >> dropped) - ((1023 - 15) << 10)
     shift = constant(2.0**28, double)  # its last place is a subnormal's, so adding it rounds
     subnormal = (size + shift).bitcast(whole) - shift.bitcast(whole)
-    finite = select(size < _LEAST_NORMAL, subnormal, normal)
+    finite = select(size < _MIN_NORMAL, subnormal, normal)
     nan = bits >> dropped & _FRACTION | _INFINITY | _QUIET
-    narrow = select(size.is_nan(), nan, select(size < _LEAST_INFINITE, finite, _INFINITY))
+    narrow = select(size.is_nan(), nan, select(size < _MIN_INFINITE, finite, _INFINITY))
     sign = number.bitcast(whole) >> 48 & _SIGN
     return (narrow | sign).to(types.integer(16)).bitcast(ir.F16Type.get())
 
@@ -52,20 +52,23 @@ def _define(name: str, taken: ir.Type, convert: Callable[[Scalar], Scalar]) -> s
 
 
 def _keep(names: list[str]) -> None:
-    """Their calls appear only in LLVM's back end, so its optimizer would remove them."""
+    """Lists the functions in llvm.compiler.used.
+
+    Only LLVM's back end calls them, so its optimizer would remove them.
+    """
     kind = ir.Type.parse(f"!llvm.array<{len(names)} x ptr>")
     appending = ir.Attribute.parse("#llvm.linkage<appending>")
     used = llvm.GlobalOp(kind, "llvm.compiler.used", appending, section="llvm.metadata")
     with ir.InsertionPoint(used.initializer.blocks.append()):
         addresses = llvm.mlir_poison(kind)
-        for place, name in enumerate(names):
+        for index, name in enumerate(names):
             address = llvm.mlir_addressof(native.pointer_type(), name)
-            addresses = llvm.insertvalue(addresses, address, [place])
+            addresses = llvm.insertvalue(addresses, address, [index])
         llvm.ReturnOp(arg=addresses)
 
 
 def add_conversions(module: ir.Module) -> None:
-    """To a module in the LLVM dialect."""
+    """Defines the conversions in `module`, which is in the LLVM dialect."""
     with ir.Location.unknown():
         helpers = ir.Module.create()
         with ir.InsertionPoint(helpers.body):

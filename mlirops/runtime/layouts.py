@@ -19,7 +19,7 @@ _CACHE_LINE = c_char * 64
 
 
 class Pool(Structure):
-    """All zeros is a pool with no workers yet."""
+    """The thread pool's state. All zeros is a pool with no workers yet."""
 
     _fields_ = (
         ("threads", c_int64),  # how many may work on one job, with the caller
@@ -66,11 +66,11 @@ class Job(Structure):
 
 
 class Call(abi.Call):
-    """The interface's record, and what only this caller's allocator and launcher need."""
+    """`abi.Call`, followed by the state of this runtime's allocator and thread pool."""
 
     _fields_ = (
         ("pool", c_void_p),
-        ("spares", c_void_p),
+        ("block_cache", c_void_p),
         ("blocks", c_void_p),
         ("thread_state", c_void_p),
         ("status", c_int64),
@@ -102,19 +102,24 @@ class DeviceCall(abi.DeviceCall):
 
 
 class Block(Structure):
-    """The start of an allocation, which links those of one call, or the spare ones."""
+    """The header of an allocation: a node in a call's list of blocks, or in the cache's."""
 
-    _fields_ = (("next", c_void_p), ("data", c_void_p), ("size", c_int64), ("spares", c_void_p))
+    _fields_ = (
+        ("next", c_void_p),
+        ("data", c_void_p),
+        ("size", c_int64),
+        ("block_cache", c_void_p),
+    )
 
 
-class Spares(Structure):
-    """Freed blocks, the newest first."""
+class BlockCache(Structure):
+    """The caching allocator's free list, newest first. `limit` is the most bytes that it keeps."""
 
     _fields_ = (("first", c_void_p), ("limit", c_int64), ("locked", c_int64))
 
 
 class Slot(Structure):
-    """An argument or a result."""
+    """The dtype and rank of one of a program's arguments or results."""
 
     _fields_ = (
         ("dtype", c_void_p),
@@ -129,7 +134,7 @@ class Program(Structure):
     _fields_ = (
         ("entry", c_void_p),
         ("pool", c_void_p),
-        ("spares", c_void_p),
+        ("block_cache", c_void_p),
         ("arguments", c_int64),
         ("results", c_int64),
         ("slots", c_void_p),

@@ -5,8 +5,9 @@ from __future__ import annotations
 import dataclasses
 import functools
 import sys
+from contextlib import AbstractContextManager
 from types import SimpleNamespace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,6 +17,9 @@ from mlirops.errors import ArgumentError, ArgumentTypeError
 from mlirops.runtime.cuda import devices, dlpack
 from mlirops.runtime.cuda.arrays import DeviceArray
 from mlirops.runtime.cuda.devices import LEGACY_STREAM, Stream
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 
 class Library:
@@ -33,36 +37,46 @@ class Library:
         return min(index, self._widest["i"], key=lambda dtype: dtype.itemsize)
 
     def view(self, array: Any, what: str) -> Any:
-        """An ndarray in any layout, or a `DeviceArray`."""
+        """The library's array as an ndarray in any layout, or as a `DeviceArray`."""
         return np.asanyarray(array)
 
     def wrap(self, result: Any) -> Any:
+        """A result, which is an ndarray or a `DeviceArray`, as the library's array."""
         if type(result) is DeviceArray:
             result = result.numpy()
         return result if result.ndim else result[()]
 
 
-def _lent(array: Any, dense: Any, stream: Stream, its_device: Any, what: str) -> DeviceArray:
-    """`dense` is `array`, or its contiguous copy, from a library that works on `stream`."""
+def _borrow(
+    array: Any, dense: Any, stream: Stream, its_device: AbstractContextManager[object], what: str
+) -> DeviceArray:
+    """Views `dense`, which is `array` or its contiguous copy, from a library that works on
+    `stream`.
+
+    The view's `write_back` copies a write to the copy into `array`.
+    """
 
     def write_back() -> None:
         with its_device:
             array[...] = dense
 
-    lent = DeviceArray.borrowed(dense.__dlpack__(stream=dlpack.NO_WAIT), stream, what)
-    return lent if dense is array else dataclasses.replace(lent, write_back=write_back)
+    borrowed = DeviceArray.borrowed(dense.__dlpack__(stream=dlpack.NO_WAIT), stream, what)
+    return borrowed if dense is array else dataclasses.replace(borrowed, write_back=write_back)
 
 
-class _AnyOnGpu(Library):
-    """One whose streams are unknown. DLPack has it order its work before the default stream's."""
+class _DlpackOnGpu(Library):
+    """A GPU library that is known only through DLPack.
+
+    Its streams are unknown, so it is asked to order its work before the default stream's.
+    """
 
     def view(self, array: Any, what: str) -> Any:
         if type(array) is DeviceArray:
             return array
         stream = Stream(devices.device(array.__dlpack_device__()[1]), is_callers=False)
-        lent = DeviceArray.borrowed(array.__dlpack__(stream=LEGACY_STREAM), stream, what)
+        borrowed = DeviceArray.borrowed(array.__dlpack__(stream=LEGACY_STREAM), stream, what)
         # DLPack has no way to make the library wait for a write, so the host does.
-        return dataclasses.replace(lent, write_back=stream.synchronize)
+        return dataclasses.replace(borrowed, write_back=stream.synchronize)
 
     def wrap(self, result: Any) -> Any:
         if type(result) is not DeviceArray:
@@ -78,7 +92,7 @@ class _CuPy(Library):
             own = cupy.cuda.get_current_stream()
             stream = Stream.named(devices.device(array.device.id), own.ptr, own)
             dense = array if array.flags.c_contiguous else array.copy()
-            return _lent(array, dense, stream, array.device, what)
+            return _borrow(array, dense, stream, array.device, what)
 
     def wrap(self, result: Any) -> Any:
         cupy = sys.modules["cupy"]
@@ -92,7 +106,7 @@ def _torch_device(stream: Stream) -> str:
 
 
 class _Torch(Library):
-    def check(self, array: Any, what: str, has_gradient: bool = False) -> None:
+    def check(self, array: Tensor, what: str, has_gradient: bool = False) -> None:
         """Refuses a tensor that has no plain memory, or whose derivative would be lost."""
         torch = sys.modules["torch"]
         if torch._C._functorch.is_functorch_wrapped_tensor(array):
@@ -111,7 +125,7 @@ class _Torch(Library):
         proxy = core._TorchDispatchModeKey.PROXY
         return core._is_tracing() or core._get_dispatch_mode(proxy) is not None
 
-    def view(self, array: Any, what: str) -> Any:
+    def view(self, array: Tensor, what: str) -> Any:
         torch = sys.modules["torch"]
         self.check(array, what)
         if self.is_recording():
@@ -126,7 +140,7 @@ class _Torch(Library):
                 allocator = functools.partial(torch.UntypedStorage, device=_torch_device(stream))
                 stream = dataclasses.replace(stream, allocator=allocator)
                 dense = plain.resolve_conj().resolve_neg().contiguous()
-                return _lent(plain, dense, stream, its_device, what)
+                return _borrow(plain, dense, stream, its_device, what)
         if not array.numel():
             return np.empty(array.shape, dtype)
         if array.is_conj() or array.is_neg() or not array.data_ptr():  # its values are implicit
@@ -163,7 +177,7 @@ class _Jax(Library):
             return np.asarray(array)
         if len(array.devices()) > 1 or not _is_on_gpu(array):
             raise ArgumentTypeError(f"{what} is on {array.devices()}; expected the CPU or one GPU")
-        return _ANY_ON_GPU.view(array, what)
+        return _DLPACK_ON_GPU.view(array, what)
 
     def wrap(self, result: Any) -> Any:
         jax = sys.modules["jax"]
@@ -182,24 +196,24 @@ class _Jax(Library):
 
 NUMPY = Library()
 TORCH = _Torch(unsigned="int64")
-_CUPY, _ANY_ON_GPU = _CuPy(), _AnyOnGpu()
+_CUPY, _DLPACK_ON_GPU = _CuPy(), _DlpackOnGpu()
 _JAX = {True: _Jax(), False: _Jax("int32", "uint32")}
 
 
-def library_of(value: Any) -> Library:
+def library_of(value: object) -> Library:
     if (torch := sys.modules.get("torch")) and isinstance(value, getattr(torch, "Tensor", ())):
         return TORCH
     if (jax := sys.modules.get("jax")) and isinstance(value, getattr(jax, "Array", ())):
         return _JAX[bool(jax.config.jax_enable_x64)]
     if (cupy := sys.modules.get("cupy")) and isinstance(value, getattr(cupy, "ndarray", ())):
         return _CUPY
-    return _ANY_ON_GPU if _is_on_gpu(value) else NUMPY
+    return _DLPACK_ON_GPU if _is_on_gpu(value) else NUMPY
 
 
-def _is_on_gpu(value: Any) -> bool:
-    place = getattr(type(value), "__dlpack_device__", None)
+def _is_on_gpu(value: object) -> bool:
+    device_of = getattr(type(value), "__dlpack_device__", None)
     try:
-        return place is not None and place(value)[0] in (dlpack.CUDA, dlpack.CUDA_MANAGED)
+        return device_of is not None and device_of(value)[0] in (dlpack.CUDA, dlpack.CUDA_MANAGED)
     except (TypeError, BufferError):  # DLPack cannot describe it, as with Arrow's bools
         return False
 
@@ -215,10 +229,10 @@ def base_classes() -> tuple[type, ...]:
 
 
 def strides_on_gpu(value: Any) -> tuple[int, ...]:
-    """Those of the caller's own array, where its view may be of a contiguous copy."""
+    """The strides of the caller's own GPU array, whose `DeviceArray` may view a contiguous copy."""
     library = library_of(value)
     return tuple(value.stride() if library is TORCH else value.strides if library is _CUPY else ())
 
 
-def is_mutable(value: Any) -> bool:
-    return isinstance(value, np.ndarray) or library_of(value) in (TORCH, _CUPY, _ANY_ON_GPU)
+def is_mutable(value: object) -> bool:
+    return isinstance(value, np.ndarray) or library_of(value) in (TORCH, _CUPY, _DLPACK_ON_GPU)

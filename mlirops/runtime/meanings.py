@@ -51,7 +51,7 @@ def refusal(kind: type, what: str, meaning: str) -> ArgumentTypeError:
     )
 
 
-def refuse(value: Any, what: str, is_strict: bool = False) -> None:
+def refuse(value: object, what: str, is_strict: bool = False) -> None:
     """Raises if `value` has a meaning that would be lost. It does not look into lists."""
     if meaning := _of(value, is_strict):
         raise refusal(type(value), what, meaning)
@@ -63,14 +63,15 @@ def is_column(kind: type | None) -> bool:
     return exports and not (hasattr(kind, "columns") or hasattr(kind, "reindex"))
 
 
-def _of(value: Any, is_strict: bool) -> str | None:
+def _of(value: object, is_strict: bool) -> str | None:
+    """A phrase for what `value` means beyond its values, or None."""
     kind: type = type(value)
     if kind in (bases := base_classes()) or kind.__module__.startswith("mlirops."):
         return None
     if not issubclass(kind, bases) and library_of(value) is not NUMPY:
         return None  # JAX's, or known only through DLPack
     if library_of(value) is TORCH and TORCH.is_recording():
-        return None  # a tracer's stand-in, which the library refuses as such
+        return None  # a tensor of PyTorch's tracer, which the library refuses as such
     dtype = getattr(value, "dtype", None) if hasattr(kind, "dtype") else None
     if _attribute(value, "nnz") is not None:
         return "a sparse array"
@@ -86,7 +87,7 @@ def _of(value: Any, is_strict: bool) -> str | None:
 
 
 def _attribute(value: object, name: str) -> object:
-    """One that is data, and that no `__getattr__` makes up from a column or from metadata."""
+    """The data attribute `name`, or None. Methods and what `__getattr__` makes up do not count."""
     if not hasattr(type(value), name) and name not in getattr(value, "__dict__", ()):
         return None
     found = getattr(value, name, None)
@@ -109,16 +110,16 @@ def _of_class(kind: type, is_strict: bool) -> str | None:
     return None
 
 
-def _has_nan(value: Any, dtype: DType) -> bool:
-    """Or a NaT. A container that can tell its nulls takes them for such, and its sums skip them."""
+def _has_nan(value: object, dtype: DType) -> bool:
+    """Whether it holds a NaN or a NaT, which pandas and xarray skip as missing."""
     if dtype.kind not in "fcmM" or not (array := np.asarray(value)).size:
         return False
-    least = array.min()  # which keeps a NaN, and needs no temporary
-    return bool(least != least)
+    minimum = array.min()  # which keeps a NaN, and needs no temporary
+    return bool(minimum != minimum)
 
 
 def _of_container(value: Any, dtype: Any) -> str | None:
-    """For an object that converts itself to an ndarray, and may drop something on the way."""
+    """The meaning that an object would drop in converting itself to an ndarray, if any."""
     inner = None if dtype is None else _attribute(value, "data")
     is_wrapper = hasattr(type(inner), "__array__") and type(inner) is not type(value)
     if is_wrapper and (meaning := _of(inner, False)):
@@ -136,8 +137,11 @@ def _of_container(value: Any, dtype: Any) -> str | None:
     return _MISSING if value.isna().any() else None
 
 
-def refuse_misaligned(op: str, first: Any, second: Any) -> None:
-    """For operands that an op pairs up by position, where their library would go by labels."""
+def refuse_misaligned(op: str, first: object, second: object) -> None:
+    """Raises if two operands have different labels.
+
+    An op pairs their elements by position, where their library would go by label.
+    """
     if type(first) is np.ndarray or type(second) is np.ndarray:
         return
     indices, names = ([_attribute(x, name) for x in (first, second)] for name in ("index", "dims"))

@@ -1,13 +1,13 @@
-"""The allocator, emitted as MLIR. A call lists its blocks, so that none outlives a failure.
+"""The caching allocator, emitted as MLIR.
 
-Large blocks are kept for the next call, since fresh pages cost about as much as a scan of them.
+Large freed blocks are cached for the next call, since fresh pages cost about as much as a scan of
+them. A call lists its live blocks, so that none outlives a failure.
 """
 
 from __future__ import annotations
 
 import ctypes
 from collections.abc import Callable
-from typing import Any
 
 from mlirops import abi
 from mlirops.emit import control, machine, native
@@ -19,8 +19,8 @@ TRIM = "trim"
 
 _HUGE_FROM = 2 * machine.HUGE_PAGE
 _TOUCH_FROM = 16 * machine.HUGE_PAGE
-_SPARE_FROM = 128 << 10
-_MOST_SPARES = 32
+_CACHE_FROM = 128 << 10
+_MAX_CACHED_BLOCKS = 32
 
 
 def placement(size: Scalar) -> tuple[Scalar, Scalar]:
@@ -48,7 +48,10 @@ def unlink_first(first: Cell, wanted: Callable[[Record], Scalar]) -> Scalar:
 
 
 def list_new_block(first: Cell, fill: Callable[[Cell], Scalar]) -> Scalar:
-    """Lists a block whose data `fill` allocates, as C does, with a status. Gives the data, or 0."""
+    """Adds a block to the list at `first`, and gives its data, or 0.
+
+    `fill` allocates the data as posix_memalign does: it stores the address and gives a status.
+    """
     block = Record(layouts.Block, call_c("malloc", ctypes.sizeof(layouts.Block)))
 
     def link() -> list[Scalar]:
@@ -65,7 +68,7 @@ def list_new_block(first: Cell, fill: Callable[[Cell], Scalar]) -> Scalar:
     return data
 
 
-def _drain(first: Cell, dispose: Callable[[Scalar], Any]) -> None:
+def _drain(first: Cell, dispose: Callable[[Scalar], object]) -> None:
     def dispose_one(block: Scalar) -> list[Scalar]:
         following = Record(layouts.Block, block).next.get()
         dispose(block)
@@ -75,20 +78,26 @@ def _drain(first: Cell, dispose: Callable[[Scalar], Any]) -> None:
     first.set(0)
 
 
-def _if_unlocked(spares: Record, eligible: Scalar, work: Callable[[], Scalar], busy: Index) -> Any:
-    """Nobody waits for the spares: malloc and free do as well."""
+def _if_unlocked(
+    cache: Record, eligible: Scalar, work: Callable[[], Scalar], busy: Index
+) -> Scalar:
+    """Runs `work` under the cache's lock if `eligible` and the lock is free; else gives `busy`.
+
+    It never waits for the lock, because the caller can fall back on malloc or free.
+    """
 
     def locked() -> list[Scalar]:
         result = work()
-        spares.locked.update("xchg", 0)
+        cache.locked.update("xchg", 0)
         return [result]
 
-    got_lock = control.both(eligible, lambda: spares.locked.replace(0, 1))
-    return control.branch(got_lock, locked, lambda: [word(busy)])[0]
+    got_lock = control.both(eligible, lambda: cache.locked.replace(0, 1))
+    outcome: Scalar = control.branch(got_lock, locked, lambda: [word(busy)])[0]
+    return outcome
 
 
 class Allocator:
-    """Emits the functions that others call."""
+    """Emits the allocator's shared functions once. Its methods emit code that uses them."""
 
     def __init__(self) -> None:
         self.trim = native.define(abi.ENTRY_PREFIX + TRIM, 2, self._trim, exported=True)
@@ -96,19 +105,19 @@ class Allocator:
         self._touch = native.define("touch", 3, self._touch_pages)
 
     @staticmethod
-    def _touch_pages(data: Scalar, begin: Scalar, end: Scalar) -> Any:
+    def _touch_pages(data: Scalar, begin: Scalar, end: Scalar) -> list[Scalar]:
         with control.loop(begin, end) as page:
             Cell(data + word(page) * machine.HUGE_PAGE, size=1).set(0)
         return [word(0)]
 
     @staticmethod
-    def _trim(address: Scalar, limit: Scalar) -> Any:
-        """Frees the oldest spares, down to `limit` bytes."""
-        spares = Record(layouts.Spares, address)
+    def _trim(address: Scalar, limit: Scalar) -> list[Scalar]:
+        """Frees the oldest cached blocks, down to `limit` bytes."""
+        cache = Record(layouts.BlockCache, address)
 
         def stays(link: Scalar, held: Scalar, count: Scalar) -> Scalar:
             block = _block_after(link)
-            has_room = block.address.ne(0) & (count < _MOST_SPARES)
+            has_room = block.address.ne(0) & (count < _MAX_CACHED_BLOCKS)
             return control.both(has_room, lambda: held + block.size.get() <= limit)
 
         def keep(link: Scalar, held: Scalar, count: Scalar) -> list[Scalar]:
@@ -116,44 +125,48 @@ class Allocator:
             return [block.next.address, held + block.size.get(), count + 1]
 
         def cut() -> Scalar:
-            link, *_ = control.repeat([spares.first.address, word(0), word(0)], stays, keep)
+            link, *_ = control.repeat([cache.first.address, word(0), word(0)], stays, keep)
             _drain(Cell(link), lambda block: call_c("free", block))
             return word(0)
 
-        return [_if_unlocked(spares, limit >= 0, cut, 0)]
+        return [_if_unlocked(cache, limit >= 0, cut, 0)]
 
-    def _keep_or_free(self, address: Scalar) -> Any:
+    def _keep_or_free(self, address: Scalar) -> None:
         block = Record(layouts.Block, address)
-        spares = Record(layouts.Spares, block.spares.get())
+        cache = Record(layouts.BlockCache, block.block_cache.get())
 
         def keep() -> Scalar:
-            block.next.set(spares.first.get())
-            spares.first.set(address)
+            block.next.set(cache.first.get())
+            cache.first.set(address)
             return word(0)
 
-        size, limit = block.size.get(), spares.limit.get()
-        unwanted = _if_unlocked(spares, (size >= _SPARE_FROM) & (size <= limit), keep, address)
+        size, limit = block.size.get(), cache.limit.get()
+        unwanted = _if_unlocked(cache, (size >= _CACHE_FROM) & (size <= limit), keep, address)
         call_c("free", unwanted)
         with control.when(unwanted.eq(0)):
-            control.call(self.trim, spares.address, limit)
+            control.call(self.trim, cache.address, limit)
 
     def _fresh(self, call: Record, size: Scalar) -> Scalar:
-        """Touches a large block's pages, since a scan's threads would all wait for the same one."""
-        spares = Record(layouts.Spares, call.spares.get())
+        """Mallocs a block, or gives 0.
+
+        It faults a large one's pages in parallel, since a scan's threads would all wait for one
+        page.
+        """
+        cache = Record(layouts.BlockCache, call.block_cache.get())
         is_huge, alignment = placement(size)
         header = ctypes.sizeof(layouts.Block)
 
-        def without_spares() -> list[Scalar]:
-            control.call(self.trim, spares.address, word(0))
+        def after_emptying_cache() -> list[Scalar]:
+            control.call(self.trim, cache.address, word(0))
             return [call_c("malloc", size + alignment + header)]
 
         first = call_c("malloc", size + alignment + header)
-        address: Scalar = control.branch(first.eq(0), without_spares, lambda: [first])[0]
+        address: Scalar = control.branch(first.eq(0), after_emptying_cache, lambda: [first])[0]
         with control.when(address.ne(0)):
             block, data = Record(layouts.Block, address), address + header + alignment - 1
             block.data.set(data & -alignment)
             block.size.set(size)
-            block.spares.set(spares.address)
+            block.block_cache.set(cache.address)
             with control.when(is_huge):
                 machine.advise_huge_pages(data & -alignment, size)
             with control.when(size >= _TOUCH_FROM):
@@ -163,16 +176,16 @@ class Allocator:
         return address
 
     def allocate(self, call: Record, size: Scalar) -> Scalar:
-        """Returns 0 if there is no room."""
-        spares = Record(layouts.Spares, call.spares.get())
+        """Gives `size` bytes, from the cache if a block there fits; 0 if memory has run out."""
+        cache = Record(layouts.BlockCache, call.block_cache.get())
 
         def fits(block: Record) -> Scalar:
             return (block.size.get() - size).as_unsigned() <= size >> 3
 
-        spare = _if_unlocked(
-            spares, size >= _SPARE_FROM, lambda: unlink_first(spares.first, fits), 0
+        cached = _if_unlocked(
+            cache, size >= _CACHE_FROM, lambda: unlink_first(cache.first, fits), 0
         )
-        [found] = control.branch(spare.ne(0), lambda: [spare], lambda: [self._fresh(call, size)])
+        [found] = control.branch(cached.ne(0), lambda: [cached], lambda: [self._fresh(call, size)])
 
         def link() -> list[Scalar]:
             block = Record(layouts.Block, found)

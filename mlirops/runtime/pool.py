@@ -1,12 +1,11 @@
 """The thread pool, emitted as MLIR over pthreads.
 
-A caller opens seats on its job and starts working. It never waits for a worker that has not
-started, and a caller that finds the pool busy does its job alone.
+A caller publishes its job with a count of open seats, one for each worker that may join, and starts
+working. It never waits for a worker that has not taken a seat, and a caller that finds the pool
+busy does its job alone.
 """
 
 from __future__ import annotations
-
-from typing import Any
 
 from mlir.dialects import func
 
@@ -17,8 +16,8 @@ from mlirops.runtime import layouts
 
 # Work is counted in bytes moved. Waking a worker takes far longer than using one that spins.
 _SHARE_FROM = 448 << 10
-_WORK_PER_TICKET = 128 << 10
-_TICKETS_PER_THREAD = 16  # enough to even out the load; each starts with cold prefetchers
+_WORK_PER_CHUNK = 128 << 10
+_CHUNKS_PER_THREAD = 16  # enough to even out the load; each starts with cold prefetchers
 _SPINS_BEFORE_SLEEP = 10_000
 _SPINS_BEFORE_YIELD = 2_000
 # Reading the caller's CPUs is a system call, which would slow a run of short jobs by a few percent.
@@ -35,12 +34,15 @@ def _share(job: Record, number: Scalar) -> Record:
 
 
 def _work(job: Record, thread: Scalar) -> None:
-    """A thread starts on the same share in each job, and so finds its part of an array in cache."""
+    """Runs chunks of the thread's own share of the job, and then steals from the other shares.
+
+    A thread has the same share in each job, so it finds its part of an array in cache.
+    """
     task, closure, grain, shares = (
         cell.get() for cell in (job.task, job.closure, job.grain, job.share_count)
     )
-    with control.loop(0, shares) as turn:
-        share = _share(job, (thread + word(turn)) % shares)
+    with control.loop(0, shares) as step:
+        share = _share(job, (thread + word(step)) % shares)
         end = share.end.get()
 
         def run(begin: Scalar) -> list[Scalar]:
@@ -51,11 +53,14 @@ def _work(job: Record, thread: Scalar) -> None:
 
 
 def _divide(job: Record, count: Scalar, work: Scalar, threads: Scalar, in_order: Scalar) -> None:
-    """Iterations that must begin in their order make one share, and are taken one by one."""
+    """Splits the iterations into a share for each thread, and sets the size of a chunk.
+
+    Iterations that must begin `in_order` make one share, and are taken one by one.
+    """
     shares = select(in_order, 1, threads.min(layouts.MAX_SHARES))
     size = count.ceil_div(shares)
-    tickets = (work // _WORK_PER_TICKET).min(threads * _TICKETS_PER_THREAD).ceil_div(shares)
-    job.grain.set(select(in_order, 1, size.ceil_div(tickets)))
+    chunks = (work // _WORK_PER_CHUNK).min(threads * _CHUNKS_PER_THREAD).ceil_div(shares)
+    job.grain.set(select(in_order, 1, size.ceil_div(chunks)))
     job.share_count.set(shares)
     with control.loop(0, shares) as number:
         _share(job, number).next.set(first := word(number) * size)
@@ -75,7 +80,7 @@ def _worker(address: Scalar) -> list[Scalar]:
     pool = Record(layouts.Pool, address)
     number = pool.numbered.update("add", 1) + 1
 
-    def turn(spins: Scalar, seats: Scalar) -> list[Scalar]:
+    def poll(spins: Scalar, seats: Scalar) -> list[Scalar]:
         def join() -> list[Scalar]:
             with control.when(pool.open_seats.replace(seats, seats - 1)):
                 _work(Record(layouts.Job, pool.job.get()), number)
@@ -84,17 +89,17 @@ def _worker(address: Scalar) -> list[Scalar]:
 
         def idle() -> list[Scalar]:
             machine.pause()
-            with control.when(tired := spins >= _SPINS_BEFORE_SLEEP):
+            with control.when(should_sleep := spins >= _SPINS_BEFORE_SLEEP):
                 _sleep(pool)
-            return [select(tired, 0, spins + 1)]
+            return [select(should_sleep, 0, spins + 1)]
 
         return [*control.branch(seats > 0, join, idle), pool.open_seats.get(atomic=True)]
 
-    control.repeat([word(0), pool.open_seats.get(atomic=True)], lambda _, seats: seats >= 0, turn)
+    control.repeat([word(0), pool.open_seats.get(atomic=True)], lambda _, seats: seats >= 0, poll)
     return [word(0)]
 
 
-def _hire(pool: Record, wanted: Scalar, worker: Scalar) -> None:
+def _spawn_workers(pool: Record, wanted: Scalar, worker: Scalar) -> None:
     """Starts workers until there are enough, or the system refuses one."""
     with control.when(pool.workers.get().eq(0)):
         _pthread("mutex_init", pool.mutex.address, 0)
@@ -121,18 +126,21 @@ def _read_cpus(pool: Record, mask: Cell) -> Scalar:
         lambda: machine.get_affinity(mask.address, layouts.CPU_MASK_BYTES),
     )
 
-    def note(part: Scalar, count: Scalar, changed: Scalar) -> list[Scalar]:
+    def merge_word(part: Scalar, count: Scalar, changed: Scalar) -> list[Scalar]:
         old = pool.allowed_cpus[part].get()
         pool.allowed_cpus[part].set(new := select(is_read, mask[part].get(), old))
         return [count + call_math("ctpop", new), changed | new.ne(old)]
 
-    count, changed = control.fold(0, _MASK_WORDS, [word(0), boolean(False)], note)
+    count, changed = control.fold(0, _MASK_WORDS, [word(0), boolean(False)], merge_word)
     pool.cpu_count.set(count)
     return Scalar(changed.value, unsigned=True)
 
 
 def _keep_workers_away(pool: Record, cpu: Scalar, mask: Cell) -> None:
-    """Linux may wake a worker on the caller's CPU and leave it there, so they get any others."""
+    """Sets the workers' affinity to the allowed CPUs other than the caller's `cpu`.
+
+    Linux may otherwise wake a worker on the caller's CPU and leave it there.
+    """
     has_others = pool.cpu_count.get() > 1
     with control.loop(0, _MASK_WORDS) as part:
         own = select(has_others & word(part).eq(cpu >> 6), 1 << (cpu & 63), 0)
@@ -141,7 +149,7 @@ def _keep_workers_away(pool: Record, cpu: Scalar, mask: Cell) -> None:
         machine.set_affinity(pool.handles[number].get(), mask.address, layouts.CPU_MASK_BYTES)
 
 
-def _staff(pool: Record, wanted: Scalar, worker: Scalar) -> Scalar:
+def _prepare_workers(pool: Record, wanted: Scalar, worker: Scalar) -> Scalar:
     """Has up to `wanted` workers ready on the caller's CPUs, and gives how many may help."""
     mask = Cell(native.stack(layouts.CPU_MASK_BYTES))
     cpu, now = machine.current_cpu(), machine.nanoseconds()
@@ -156,13 +164,14 @@ def _staff(pool: Record, wanted: Scalar, worker: Scalar) -> Scalar:
     [has_changed] = control.branch(is_due, read_again, lambda: [is_due])
     helpers = select(pool.one_per_cpu.get().ne(0), wanted.min(pool.cpu_count.get() - 1), wanted)
     with control.when(is_short := pool.workers.get() < helpers):
-        _hire(pool, helpers, worker)
+        _spawn_workers(pool, helpers, worker)
     with control.when(has_changed | is_short):
         _keep_workers_away(pool, cpu, mask)
     return helpers
 
 
 def _open(pool: Record, seats: Scalar) -> None:
+    """Lets `seats` workers join the job, and wakes those that sleep."""
     pool.open_seats.update("xchg", seats)
     with control.when(pool.sleepers.get(atomic=True) > 0):
         _pthread("mutex_lock", pool.mutex.address)
@@ -170,14 +179,15 @@ def _open(pool: Record, seats: Scalar) -> None:
         _pthread("cond_broadcast", pool.condition.address)
 
 
-def dismiss_workers(pool: Record) -> None:
-    """Returns once they have ended. The caller has made the pool busy."""
+def join_workers(pool: Record) -> None:
+    """Tells the workers to exit, and waits for them. The caller has made the pool busy."""
     _open(pool, word(-1))
     with control.loop(0, pool.workers.get()) as number:
         _pthread("join", pool.handles[number].get(), 0)
 
 
 def _close(pool: Record, seats: Scalar) -> None:
+    """Takes the open seats back, and waits for the workers that have joined."""
     taken = seats - pool.open_seats.update("xchg", 0)
 
     def wait(spins: Scalar) -> list[Scalar]:
@@ -196,13 +206,13 @@ def emit_launch() -> func.FuncOp:
 
     def launch(
         call: Scalar, task: Scalar, closure: Scalar, count: Scalar, work: Scalar, one_by_one: Scalar
-    ) -> Any:
+    ) -> None:
         pool = Record(layouts.Pool, Record(layouts.Call, call).pool.get())
         job = Record.on_stack(layouts.Job)
         wanted = (pool.threads.get().min(count) - 1).min(work // _SHARE_FROM)
 
         def share() -> Scalar:
-            helpers = _staff(pool, wanted, native.function_address(worker))
+            helpers = _prepare_workers(pool, wanted, native.function_address(worker))
             with control.when(helpers > 0):
                 job.task.set(task)
                 job.closure.set(closure)

@@ -53,8 +53,8 @@ def _limits(root: Path) -> Iterator[int]:
                         yield -(-quota // period)
 
 
-def cpu_limit(most: int, root: Path = Path("/")) -> int:
-    """The least quota, rounded up to whole CPUs, and no more than `most`."""
+def cpu_limit(maximum: int, root: Path = Path("/")) -> int:
+    """The smallest quota, rounded up to whole CPUs, and no more than `maximum`."""
     with suppress(OSError):
-        most = min([most, *_limits(root)])
-    return most
+        maximum = min([maximum, *_limits(root)])
+    return maximum

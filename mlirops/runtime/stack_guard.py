@@ -50,7 +50,7 @@ def _bounds(key: Scalar) -> Scalar:
 
 
 def _has_room(pool: Record) -> Scalar:
-    """A coroutine's stack is not its thread's, so nothing is known of its room."""
+    """Whether the stack has room for a call. A coroutine's, whose bounds are unknown, has none."""
     here, key = native.stack(8), pool.stack_key.get()
     [address] = control.branch(key.ne(0), lambda: [_bounds(key - 1)], lambda: [word(0)])
     stack = Record(layouts.Stack, address)

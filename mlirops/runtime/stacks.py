@@ -1,4 +1,4 @@
-"""MLIR and LLVM recurse deeply, and a thread's stack may be as small as 32 KiB."""
+"""Gives the compiler a large stack: MLIR and LLVM recurse deeply, and a thread may have 32 KiB."""
 
 from __future__ import annotations
 
@@ -41,7 +41,10 @@ def _is_enough() -> bool:
 
 
 def on_a_large_stack(function: Callable[_P, _R]) -> Callable[_P, _R]:
-    """A caller whose stack is small waits for another thread. It must not hold a lock of ours."""
+    """Runs `function` in a new thread if the caller's stack is small.
+
+    The caller waits for that thread, so it must not hold a lock of ours.
+    """
 
     @functools.wraps(function)
     def call(*arguments: _P.args, **keywords: _P.kwargs) -> _R:

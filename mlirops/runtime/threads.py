@@ -48,7 +48,10 @@ _cpus_at_import = _current_cpus()
 
 
 def _openmp_binds_threads() -> bool:
-    """If so, it pins the main thread too, which says nothing of the CPUs that ours may use."""
+    """Whether OpenMP is set to pin its threads.
+
+    It then pins the main thread too, whose affinity no longer says which CPUs ours may use.
+    """
     names = "OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY", "KMP_AFFINITY"
     setting = next(filter(None, map(os.environ.get, names)), "false")
     return {"false", "none", "disabled"}.isdisjoint(setting.lower().split(","))
@@ -69,7 +72,7 @@ def _asked_threads() -> int | None:
 
 
 def _configure(count: int | None) -> None:
-    """None is the default: a thread for each of the caller's CPUs at the time, within the quota."""
+    """Sets the pool's size. None gives a thread for each of the caller's CPUs, within the quota."""
     if not _Setting.threads:
         _pool.keeps_cpus = _openmp_binds_threads()
         mask = sum(1 << cpu for cpu in _allowed_cpus() if cpu < 8 * layouts.CPU_MASK_BYTES)
@@ -106,7 +109,7 @@ def set_num_threads(n: int) -> None:
 
 @contextmanager
 def unshared() -> Iterator[None]:
-    """For callers that fill the cores themselves. While any is inside, every call works alone."""
+    """Makes all calls serial while any thread is inside. For callers that fill the cores."""
     _start()
     _Setting.holders.add(holder := object())
     try:

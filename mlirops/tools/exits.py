@@ -24,7 +24,10 @@ def _flush() -> None:
 
 
 def status_of(command: str, path: str, job: Callable[[], None], schedule: str | None = None) -> int:
-    """`schedule` is the file whose text went to `compile`, which calls it "schedule"."""
+    """Runs `job`, prints its error if it has one, and gives the exit status.
+
+    `schedule` is the file whose text went to `compile`, whose diagnostics call it "schedule".
+    """
     try:
         try:
             job()

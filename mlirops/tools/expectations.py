@@ -28,13 +28,13 @@ def _expectations(source: str) -> Iterator[_Expectation]:
     for number, comment in comments.items():
         if comment is None:
             continue
-        is_pattern, place, text = comment.groups()
+        is_pattern, anchor, text = comment.groups()
         line = number
-        if place in ("above", "below"):
+        if anchor in ("above", "below"):
             while comments.get(line):
-                line += 1 if place == "below" else -1
-        elif place:
-            line = 0 if place == "unknown" else number + int(place)
+                line += 1 if anchor == "below" else -1
+        elif anchor:
+            line = 0 if anchor == "unknown" else number + int(anchor)
         yield _Expectation(number, line, text, bool(is_pattern))
 
 

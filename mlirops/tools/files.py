@@ -60,7 +60,7 @@ def _decode(raw: bytes, path: str, expected: str) -> str:
 
 
 def _text_of_bytecode(raw: bytes, path: str) -> str:
-    """In another process, since MLIR's reader may abort on a damaged file."""
+    """Prints bytecode as text in another process, since MLIR may abort on a damaged file."""
     done = subprocess.run([sys.executable, "-c", _PRINT_BYTECODE], input=raw, capture_output=True)
     if done.returncode:
         said = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
@@ -103,7 +103,7 @@ def write(writers: Sequence[tuple[str, outputs.Writer]]) -> None:
 
 
 def _buffered(file: BinaryIO) -> AbstractContextManager[BinaryIO]:
-    """Under PYTHONUNBUFFERED a write may take only a part, and raise nothing."""
+    """Buffers a raw file, whose writes may be short. Under PYTHONUNBUFFERED stdout is one."""
     is_raw = isinstance(file, io.FileIO)
     return open(file.fileno(), "wb", closefd=False) if is_raw else nullcontext(file)
 

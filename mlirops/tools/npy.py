@@ -22,7 +22,7 @@ from mlirops.tools import files
 Named = list[tuple[str | None, Array]]
 
 # What NumPy and zipfile raise for damaged contents.
-_COMPLAINTS = (
+_DAMAGE_ERRORS = (
     *(ValueError, TypeError, LookupError, ArithmeticError, MemoryError, SyntaxError, TokenError),
     *(zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError),
 )
@@ -34,8 +34,8 @@ def _read_one(file: IO[bytes]) -> Array:
     return array.view(dtypes.resolve("bfloat16", "a file")) if array.dtype == "V2" else array
 
 
-def _read_in_turn(file: BinaryIO) -> Iterator[Array]:
-    """np.save may have been called on the file several times."""
+def _read_concatenated(file: BinaryIO) -> Iterator[Array]:
+    """Reads arrays until the file ends, since np.save may have been called on it several times."""
     end = file.seek(0, io.SEEK_END)
     file.seek(0)
     yield _read_one(file)
@@ -44,9 +44,9 @@ def _read_in_turn(file: BinaryIO) -> Iterator[Array]:
 
 
 def _read_archive(file: BinaryIO) -> Named:
-    """np.savez stores its positional arguments, arr_0 and so on, after those with names."""
+    """Reads arr_0 and so on first, and then the named arrays, which np.savez stores before them."""
 
-    def place(name: str) -> float:
+    def position(name: str) -> float:
         return int(name[4:]) if re.fullmatch("arr_[0-9]+", name) else np.inf
 
     with zipfile.ZipFile(file) as archive:
@@ -54,7 +54,7 @@ def _read_archive(file: BinaryIO) -> Named:
             (member.filename.removesuffix(".npy"), _read_one(archive.open(member)))
             for member in archive.infolist()
         ]
-    return [*sorted(found, key=lambda each: place(each[0]))]
+    return [*sorted(found, key=lambda each: position(each[0]))]
 
 
 def read(path: str) -> Named:
@@ -63,8 +63,10 @@ def read(path: str) -> Named:
         file = given if path != "-" and given.seekable() else io.BytesIO(given.read())
         is_archive = file.read(2) == b"PK"
         try:
-            return _read_archive(file) if is_archive else [(None, x) for x in _read_in_turn(file)]
-        except _COMPLAINTS as error:
+            return (
+                _read_archive(file) if is_archive else [(None, x) for x in _read_concatenated(file)]
+            )
+        except _DAMAGE_ERRORS as error:
             kind = "an .npz" if is_archive else "a .npy"
             problem = str(error) if file.tell() else "it is empty"
             if "magic string" in problem:
@@ -74,7 +76,10 @@ def read(path: str) -> Named:
 
 
 def in_order(given: Sequence[Named], find_names: Callable[[], Sequence[str | None]]) -> list[Array]:
-    """Each file gives the next arguments. Among those, an array goes to the one of its name."""
+    """Puts the files' arrays in the order of the arguments.
+
+    Each file gives the next few arguments. Among those, an array goes to the one of its name.
+    """
     arguments: list[Array] = []
     for arrays in given:
         wanted: Sequence[str | None] = []
@@ -82,14 +87,14 @@ def in_order(given: Sequence[Named], find_names: Callable[[], Sequence[str | Non
             wanted = find_names()[len(arguments) :][: len(arrays)]
         rest = list(arrays)
         matched = {}
-        for place, name in enumerate(wanted):
+        for position, name in enumerate(wanted):
             if name and name in (names := [each for each, _ in rest]):
-                matched[place] = rest.pop(names.index(name))
-        arguments += [(matched.get(place) or rest.pop(0))[1] for place in range(len(arrays))]
+                matched[position] = rest.pop(names.index(name))
+        arguments += [(matched.get(position) or rest.pop(0))[1] for position in range(len(arrays))]
     return arguments
 
 
-def _write_in_turn(arrays: Sequence[Array], file: BinaryIO) -> None:
+def _write_concatenated(arrays: Sequence[Array], file: BinaryIO) -> None:
     stream: Any = SimpleNamespace(write=file.write)  # NumPy would ask a pipe for its position
     for array in arrays:
         np.lib.format.write_array(stream, np.asarray(array))
@@ -116,7 +121,12 @@ def write(paths: Sequence[str], results: Sequence[Array]) -> None:
         raise ArgumentError(f"-o is given {len(paths)} times; expected {expected}")
     files.write(
         [
-            (path, functools.partial(_write_archive if is_archive(path) else _write_in_turn, group))
+            (
+                path,
+                functools.partial(
+                    _write_archive if is_archive(path) else _write_concatenated, group
+                ),
+            )
             for path, group in zip(paths, groups)
         ]
     )

@@ -73,7 +73,7 @@ def _read_command(words: Sequence[str]) -> tuple[argparse.Namespace, list[str]]:
 
 
 def _parts(source: str) -> Iterator[str]:
-    """Each is padded with blank lines, so that its line numbers are the file's."""
+    """Splits at the separators. Each part is padded with blank lines to keep its line numbers."""
     lines = 0
     for part in re.split(rf"(?m)^[ \t]*{_SEPARATOR}[ \t\r]*$", source):
         yield "\n" * lines + part
@@ -82,9 +82,9 @@ def _parts(source: str) -> Iterator[str]:
 
 def _transform(source: str, passes: list[str], options: argparse.Namespace) -> bytes:
     def show() -> str:
-        generic, places = options.mlir_print_op_generic, options.mlir_print_debuginfo
+        generic, locations = options.mlir_print_op_generic, options.mlir_print_debuginfo
         return str(
-            module.operation.get_asm(print_generic_op_form=generic, enable_debug_info=places)
+            module.operation.get_asm(print_generic_op_form=generic, enable_debug_info=locations)
         )
 
     def after_each(name: str) -> None:
@@ -139,7 +139,7 @@ def _run(options: argparse.Namespace, passes: list[str]) -> None:
 
 
 def main(words: Sequence[str] | None = None) -> int:
-    """Without `words` it is the command, which owns its process."""
+    """Runs `words`, or else the command line. That runs in a child, since MLIR may abort."""
     options, passes = _read_command(sys.argv[1:] if words is None else words)
     job = functools.partial(
         exits.status_of, "mlirops-opt", options.file, lambda: _run(options, passes)

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from mlirops.api.program import compile
+from mlirops.dtypes import Array
 from mlirops.runtime.locks import import_late
 from mlirops.tools import exits, files, npy
 
@@ -32,11 +33,11 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _leaves(results: Any) -> list[Any]:
+def _leaves(results: Any) -> list[Array]:
     return [x for item in results for x in _leaves(item)] if type(results) is tuple else [results]
 
 
-def _results(options: argparse.Namespace) -> list[Any]:
+def _results(options: argparse.Namespace) -> list[Array]:
     files.check_inputs(options.file, options.schedule, *options.arguments)
     source = files.read_program(options.file)
     schedule = options.schedule and files.read_text(options.schedule)

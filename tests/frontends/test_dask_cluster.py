@@ -72,7 +72,7 @@ def test_a_small_worker_keeps_little_for_later_calls(client):
     def limit():
         from mlirops.runtime import caching_allocator
 
-        return caching_allocator._spares.limit
+        return caching_allocator._cache.limit
 
     assert computed(client, mo.cumsum(da.ones(8, chunks=2))[-1]) == (8,)
     assert max(client.run(limit).values()) == MEMORY_LIMIT // 16

@@ -26,7 +26,7 @@ from mlirops.runtime import arrays, caching_allocator, threads
 Place = tuple[int, ...]  # of a chunk in its array
 Task = tuple[Any, ...]
 
-_SPARE_SHARE = 16
+_CACHE_FRACTION = 16
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ def _fit_worker() -> None:
     except ValueError:  # a local scheduler runs this task
         return
     if limit:
-        caching_allocator.lower_default(limit // _SPARE_SHARE)
+        caching_allocator.lower_default(limit // _CACHE_FRACTION)
 
 
 def _alone(function: Callable[..., Any], *given: Any) -> Any:

@@ -18,25 +18,28 @@ from mlirops.runtime.cuda.devices import Allocation, Stream
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class DeviceArray:
-    """Its values are ready for whatever is queued on `stream`. `owner` keeps its memory."""
+    """A contiguous array on a GPU.
+
+    Its values are ready for whatever is queued on `stream`. `owner` keeps its memory alive.
+    """
 
     address: int
     shape: tuple[int, ...]
     dtype: DType
     stream: Stream
-    owner: Any
+    owner: object
     # What lets the owner see a write: it copies into a strided view, or waits for the stream.
-    write_back: Callable[[], Any] | None = None
+    write_back: Callable[[], object] | None = None
 
     flags = SimpleNamespace(c_contiguous=True, aligned=True)
 
     @classmethod
-    def borrowed(cls, capsule: Any, stream: Stream, what: str) -> DeviceArray:
+    def borrowed(cls, capsule: object, stream: Stream, what: str) -> DeviceArray:
         return cls(*dlpack.read(capsule, what), stream, capsule)
 
     @classmethod
     def uploaded(cls, array: Array, stream: Stream) -> DeviceArray:
-        """The driver has taken the contiguous `array`'s values by the time that this returns."""
+        """A copy of the contiguous `array` on the GPU. `array` may change once this returns."""
         memory = Allocation.of_size(stream, array.nbytes)
         _copy("HtoD", memory.address, array.ctypes.data, array.nbytes, stream)
         with stream.device:
@@ -77,7 +80,7 @@ class DeviceArray:
         )
 
     def copy_from(self, source: DeviceArray) -> None:
-        """`source` is as large. Its stream does the work, since that is where it is freed."""
+        """Copies `source`, of the same size, on its stream, since that is where it is freed."""
         if source.stream != self.stream:
             source.stream.wait_for(self.stream)
         _copy("DtoD", self.address, source.address, self.nbytes, source.stream)
@@ -95,14 +98,17 @@ class DeviceArray:
         return array
 
     def freed_in_order(self) -> DeviceArray:
-        """For an export whose use ends on this stream, so that its free need not be deferred."""
+        """The array with its owner hidden, so that an export does not defer its free.
+
+        For a consumer whose use of it ends on this stream.
+        """
         return dataclasses.replace(self, owner=[self.owner])
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return dlpack.CUDA, self.stream.device.ordinal
 
-    def __dlpack__(self, *, stream: int | None = None, **wishes: Any) -> Any:
-        if wishes.get("copy") or wishes.get("dl_device") not in (None, self.__dlpack_device__()):
+    def __dlpack__(self, *, stream: int | None = None, **options: object) -> object:
+        if options.get("copy") or options.get("dl_device") not in (None, self.__dlpack_device__()):
             raise BufferError("an array on a GPU is exported only as it is, without a copy")
         consumer = Stream.named(self.stream.device, stream)
         if consumer != self.stream and stream != dlpack.NO_WAIT:

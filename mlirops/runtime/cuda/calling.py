@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from mlirops import abi
+from mlirops.dtypes import Array
 from mlirops.errors import AllocationError, ArgumentError
 from mlirops.runtime import layouts
 from mlirops.runtime.cuda import devices, driver
@@ -22,7 +23,7 @@ from mlirops.runtime.cuda.storages import Storages
 
 _Entry = ctypes.CFUNCTYPE(c_int64, c_void_p, c_void_p, c_void_p)
 _Take = ctypes.CFUNCTYPE(c_void_p, c_void_p)
-_LENT = "allocate", "release", "run_kernel", "upload", "copy", "download"
+_SERVICES = "allocate", "release", "run_kernel", "upload", "copy", "download"
 _NO_ROOM = "cuMemAllocFromPoolAsync", driver.OUT_OF_MEMORY  # the program tells how many bytes
 
 
@@ -35,19 +36,19 @@ class _Loaded:
             with device:
                 module = driver.get("cuModuleLoadData", kernels.ptx.encode())
                 unload = functools.partial(driver.call, "cuModuleUnload", module)
-                weakref.finalize(self, device.when_idle, unload).atexit = False
+                weakref.finalize(self, device.defer, unload).atexit = False
                 for number, name in enumerate(kernels.names):
                     self._handles[number] = driver.get("cuModuleGetFunction", module, name.encode())
         self.record = layouts.DeviceCall(
             driver=tuple(map(driver.address_of, layouts.DRIVER_FUNCTIONS)),
             kernels=ctypes.addressof(self._handles),
             pool=device.pool,
-            **{name: service(name) for name in _LENT},
+            **{name: service(name) for name in _SERVICES},
         )
 
 
 class Function:
-    """As `runtime.bridge` describes it, for arrays on a GPU and NumPy's.
+    """The function that `runtime.bridge` describes, for arrays on a GPU and NumPy's.
 
     NumPy's are copied to the device. The results stay there unless all were NumPy's.
     """
@@ -69,38 +70,40 @@ class Function:
         arguments, out_buffers = given[: len(declared)], given[len(declared) :]
         if not all(map(_fits, arguments, declared)):
             return NotImplemented
-        resident = [each for each in given if isinstance(each, DeviceArray)]
-        stream = resident[0].stream if resident else devices.default_stream()
-        others = {each.stream for each in resident} - {stream}
+        on_device = [each for each in given if isinstance(each, DeviceArray)]
+        stream = on_device[0].stream if on_device else devices.default_stream()
+        others = {each.stream for each in on_device} - {stream}
         if any(other.device is not stream.device for other in others):
-            places = sorted({each.stream.device.ordinal for each in resident})
-            raise ArgumentError(f"the arrays are on the GPUs {places}; expected them on one")
-        stream.device.catch_up_if_behind()
+            ordinals = sorted({each.stream.device.ordinal for each in on_device})
+            raise ArgumentError(f"the arrays are on the GPUs {ordinals}; expected them on one")
+        stream.device.flush_if_large()
         for other in others:
             stream.wait_for(other)
         try:
-            results = self._run_with_room(stream, arguments, out_buffers)
+            results = self._run_with_retry(stream, arguments, out_buffers)
         finally:  # no library may reuse an argument's memory before our kernels have read it
             is_ordered = False
             try:
                 for other in others:
                     other.wait_for(stream)
-                is_ordered = all(each.stream.is_callers for each in resident)
+                is_ordered = all(each.stream.is_callers for each in on_device)
             finally:
                 if not is_ordered:
                     stream.synchronize()
-        if not any(isinstance(each, DeviceArray) for each in given):
+        if not on_device:
             results = [result.numpy() for result in results]
         return results[0] if len(results) == 1 else tuple(results)
 
-    def _run_with_room(self, stream: Stream, *arrays: Sequence[Any]) -> list[Any]:
-        """Dead results whose frees are deferred may hold the memory that is lacking."""
+    def _run_with_retry(self, stream: Stream, *arrays: Sequence[Any]) -> list[Any]:
+        """If memory runs out, does the deferred frees and runs once more."""
         with suppress(AllocationError):
             return self._run(stream, *arrays)
-        stream.device.catch_up()
+        stream.device.flush_deferred()
         return self._run(stream, *arrays)
 
-    def _run(self, stream: Stream, given: Sequence[Any], out_buffers: Sequence[Any]) -> list[Any]:
+    def _run(
+        self, stream: Stream, given: Sequence[Array | DeviceArray], out_buffers: Sequence[Any]
+    ) -> list[Any]:
         loaded, declared = self._on(stream.device), self._signature.results
         call = layouts.DeviceCall.from_buffer_copy(loaded.record)
         call.stream = stream.handle
@@ -142,7 +145,7 @@ class Function:
         return results
 
 
-def _slots(count: int, arrays: Sequence[Any]) -> ctypes.Array[abi.Array]:
+def _slots(count: int, arrays: Sequence[object]) -> ctypes.Array[abi.Array]:
     slots = (abi.Array * count)()
     for slot, array in zip(slots, arrays):
         if isinstance(array, DeviceArray):

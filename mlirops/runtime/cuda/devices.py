@@ -10,12 +10,15 @@ from collections.abc import Callable
 from contextlib import suppress
 from ctypes import c_int
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING
 
 from mlirops.errors import DeviceError, Error
 from mlirops.runtime import caching_allocator
 from mlirops.runtime.cuda import driver
 from mlirops.runtime.environment import limit_from
+
+if TYPE_CHECKING:
+    from torch import UntypedStorage
 
 LEGACY_STREAM = 1
 
@@ -25,8 +28,8 @@ _CAPABILITY, _HAS_POOLS = (75, 76), 115  # CUdevice_attribute
 _RELEASE_THRESHOLD = 4  # CUmemPool_attribute
 _PINNED = _ON_DEVICE = 1
 _EVENT_WITHOUT_TIMING = 2
-_MOST_DEFERRED = 256 << 20  # bytes
-_LEAST_WEIGHT = 64 << 10  # so that the number of deferred frees is bounded too
+_MAX_DEFERRED = 256 << 20  # bytes
+_MIN_WEIGHT = 64 << 10  # so that the number of deferred frees is bounded too
 
 
 class _PoolProperties(ctypes.Structure):
@@ -58,10 +61,10 @@ class Device:
             properties = _PoolProperties(_PINNED, 0, _ON_DEVICE, ordinal)
             self.pool = driver.get("cuMemPoolCreate", ctypes.byref(properties))
             driver.call("cuMemPoolSetAttribute", self.pool, _RELEASE_THRESHOLD, limit)
-        self._chores: collections.deque[Callable[[], Any]] = collections.deque()
+        self._deferred: collections.deque[Callable[[], object]] = collections.deque()
         # A finalizer may add to it, so it has no lock and is a rough count.
         self._deferred_bytes = 0
-        self._doing_chores = threading.RLock()
+        self._flushing = threading.RLock()
         caching_allocator.also_release(self._trim)
 
     def __enter__(self) -> None:
@@ -71,34 +74,36 @@ class Device:
         driver.get("cuCtxPopCurrent_v2")
 
     def _trim(self) -> None:
-        self.catch_up()
+        self.flush_deferred()
         with self:
             driver.call("cuCtxSynchronize")  # until then, what was freed may count as in use
             driver.call("cuMemPoolTrimTo", self.pool, 0)
 
-    def when_idle(self, chore: Callable[[], Any], size: int = 0) -> None:
-        """Defers a `chore` that frees `size` bytes until the host next waits for the device."""
-        self._chores.append(chore)
-        self._deferred_bytes += max(size, _LEAST_WEIGHT)
+    def defer(self, free: Callable[[], object], size: int = 0) -> None:
+        """Defers `free`, which frees `size` bytes, until the host next waits for the device."""
+        self._deferred.append(free)
+        self._deferred_bytes += max(size, _MIN_WEIGHT)
 
-    def catch_up_if_behind(self) -> None:
-        """Seldom, since a wait for the device spoils any capture of a CUDA graph on it."""
-        if self._deferred_bytes >= _MOST_DEFERRED:
-            self.catch_up()
+    def flush_if_large(self) -> None:
+        """Flushes only if much is deferred, since a wait for the device spoils a CUDA graph's
+        capture.
+        """
+        if self._deferred_bytes >= _MAX_DEFERRED:
+            self.flush_deferred()
 
-    def catch_up(self) -> None:
-        """Does the chores now. Letting go of some memory may leave one more, to free it."""
+    def flush_deferred(self) -> None:
+        """Waits for the device and runs the deferred frees, twice, since one may defer another."""
         self._deferred_bytes = 0
-        self._do_chores()
-        self._do_chores()
+        self._run_deferred()
+        self._run_deferred()
 
-    def _do_chores(self) -> None:
-        with self, self._doing_chores:
-            if count := len(self._chores):
+    def _run_deferred(self) -> None:
+        with self, self._flushing:
+            if count := len(self._deferred):
                 driver.call("cuCtxSynchronize")
             for _ in range(count):
                 with suppress(Error):
-                    self._chores.popleft()()
+                    self._deferred.popleft()()
 
 
 _opened: dict[int, Device] = {}
@@ -110,18 +115,22 @@ def device(ordinal: int) -> Device:
 
 @dataclass(frozen=True)
 class Stream:
-    """`is_callers` says that the caller's library does all its own work on this stream."""
+    """A CUDA stream. `is_callers` says that the caller's library does all its own work on it."""
 
     device: Device
     handle: int = LEGACY_STREAM
     is_callers: bool = field(default=True, compare=False)
-    owner: Any = field(default=None, compare=False)  # keeps the handle valid
+    owner: object = field(default=None, compare=False)  # keeps the handle valid
     # Makes the caller's library's own storage of so many bytes, in the order of this stream.
-    allocator: Callable[[int], Any] | None = field(default=None, compare=False)
+    allocator: Callable[[int], UntypedStorage] | None = field(default=None, compare=False)
 
     @classmethod
-    def named(cls, device: Device, handle: int | None, owner: Any = None) -> Stream:
-        """A thread's own default stream is another in each thread, but the legacy one joins all."""
+    def named(cls, device: Device, handle: int | None, owner: object = None) -> Stream:
+        """The stream of a library's `handle`.
+
+        A per-thread default stream differs between threads, so it becomes the legacy one, which
+        synchronizes with them all.
+        """
         if not handle or handle == _PER_THREAD_STREAM:
             handle = LEGACY_STREAM
         return cls(device, handle, owner=owner)
@@ -131,7 +140,7 @@ class Stream:
             driver.call("cuStreamSynchronize", self.handle)
 
     def wait_for(self, other: Stream) -> None:
-        """On the device: the host goes on."""
+        """Makes this stream wait for the work that is queued on `other`. The host does not wait."""
         with self.device:
             event = driver.get("cuEventCreate", _EVENT_WITHOUT_TIMING)
             try:
@@ -142,7 +151,7 @@ class Stream:
 
 
 def default_stream() -> Stream:
-    """That of the thread's current device, or else of the first."""
+    """The default stream of the thread's current device, or else of the first device."""
     driver.call("cuInit", 0)
     has_context = driver.get("cuCtxGetCurrent")
     return Stream(device(driver.get("cuCtxGetDevice", kind=c_int) if has_context else 0))
@@ -151,7 +160,7 @@ def default_stream() -> Stream:
 class Allocation:
     """Memory of the device's pool or of a library's `storage`, freed in the order of its stream."""
 
-    def __init__(self, stream: Stream, address: int, size: int = 0, storage: Any = None) -> None:
+    def __init__(self, stream: Stream, address: int, size: int = 0, storage: object = None) -> None:
         self._stream, self.address, self.size, self.storage = stream, address, size, storage
         self.is_used_elsewhere = False
 
@@ -168,11 +177,11 @@ class Allocation:
                 _free(stream, self.address, self.storage)
                 return
             free = functools.partial(_free, Stream(stream.device), self.address, self.storage)
-            stream.device.when_idle(free, self.size)
+            stream.device.defer(free, self.size)
 
 
-def _free(stream: Stream, address: int, storage: Any) -> None:
-    """A library's storage goes with the last reference to it."""
+def _free(stream: Stream, address: int, storage: object) -> None:
+    """Frees the pool's memory. A library's storage is freed with the last reference to it."""
     if storage is None:
         with stream.device:
             driver.call("cuMemFreeAsync", address, stream.handle)

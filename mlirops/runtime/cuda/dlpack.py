@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 from ctypes import POINTER, c_int32, c_int64, c_uint8, c_uint16, c_uint64, c_void_p
 from types import SimpleNamespace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -46,8 +46,8 @@ class Description(NamedTuple):
     dtype: DType
 
 
-def read(capsule: Any, what: str) -> Description:
-    """The capsule stays unconsumed, so its memory lives as long as it does."""
+def read(capsule: object, what: str) -> Description:
+    """Describes a capsule's array. The capsule is not consumed, so it keeps the memory alive."""
     tensor = _Tensor.from_address(_open_capsule(capsule, b"dltensor"))
     name = f"{_KINDS.get(tensor.kind, f'type {tensor.kind} of ')}{tensor.bits}"
     name = {"bool8": "bool"}.get(name, name) + f"x{tensor.lanes}" * (tensor.lanes != 1)
@@ -62,8 +62,12 @@ def read(capsule: Any, what: str) -> Description:
     return Description(address, shape, dtype)
 
 
-def write(array: Description, device: int, owner: object) -> Any:
-    """NumPy only passes the address on. It never reads from it."""
+def write(array: Description, device: int, owner: object) -> object:
+    """A capsule for an array on the GPU `device`, which keeps `owner` alive.
+
+    NumPy exports the address as if it were the host's, without reading it, and the device is then
+    set.
+    """
     is_bfloat = array.dtype.name == "bfloat16"
     interface = {
         "version": 3,

@@ -15,7 +15,7 @@ _LIBRARY = "libcuda.so.1"
 _COPY = c_void_p, c_void_p, c_size_t, c_void_p
 
 # A handle, a device's address and a pointer to a result are all c_void_p.
-_ARGUMENTS: dict[str, tuple[Any, ...]] = {
+_ARGUMENTS: dict[str, tuple[type[Any], ...]] = {
     "cuInit": (c_uint,),
     "cuGetErrorName": (c_int, c_void_p),
     "cuGetErrorString": (c_int, c_void_p),
@@ -75,17 +75,17 @@ def failure(name: str, status: int) -> Error:
     return error(f"{name} failed with {code} ({status}): {meaning}")
 
 
-def call(name: str, *arguments: Any) -> None:
+def call(name: str, *arguments: object) -> None:
     if status := _functions()[name](*arguments):
         raise failure(name, status)
 
 
 def is_pinned(address: int) -> bool:
-    """The driver has flags only for the host memory that it has locked."""
+    """Whether host memory is page-locked, which is when the driver has flags for it."""
     return not _functions()["cuMemHostGetFlags"](ctypes.byref(c_uint()), address)
 
 
-def get(name: str, *arguments: Any, kind: Any = c_void_p) -> int:
+def get(name: str, *arguments: object, kind: type[c_int | c_void_p] = c_void_p) -> int:
     """Calls a function that puts its result where its first argument points."""
     result = kind()
     call(name, ctypes.byref(result), *arguments)

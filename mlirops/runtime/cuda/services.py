@@ -1,8 +1,8 @@
-"""What a call lends to its program, emitted as MLIR over the driver's own functions."""
+"""The functions that a GPU program's host code calls, emitted as MLIR over the driver's own."""
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable
 
 from mlirops import abi
 from mlirops.emit import control, native
@@ -13,7 +13,7 @@ from mlirops.runtime.layouts import DRIVER_FUNCTIONS
 
 
 def _drive(call: Record, name: str, *arguments: Index) -> Scalar:
-    """Notes which function failed, and how."""
+    """Calls a function of the driver. If it fails, the call records which one, and its status."""
     number = DRIVER_FUNCTIONS.index(name)
     status = native.call_address(call.driver[number].get(), *arguments) & 0xFFFFFFFF
     with control.when(status.ne(0)):
@@ -23,12 +23,12 @@ def _drive(call: Record, name: str, *arguments: Index) -> Scalar:
 
 
 def _allocate(call: Record, size: Scalar) -> Scalar:
-    """The call lists its blocks, so that none outlives a failure."""
+    """Allocates from the pool. The call lists the block, so that it cannot outlive a failure."""
 
-    def fill(place: native.Cell) -> Scalar:
+    def fill(target: native.Cell) -> Scalar:
         where = call.pool.get(), call.stream.get()
-        place.set(0)  # for an allocator in Python that is interrupted before it can say so
-        return _drive(call, "cuMemAllocFromPoolAsync", place.address, size.max(1), *where)
+        target.set(0)  # for an allocator in Python that is interrupted before it can say so
+        return _drive(call, "cuMemAllocFromPoolAsync", target.address, size.max(1), *where)
 
     return memory.list_new_block(call.blocks, fill)
 
@@ -63,7 +63,7 @@ def _copy(call: Record, target: Scalar, source: Scalar, size: Scalar) -> Scalar:
 
 
 def _download(call: Record, target: Scalar, source: Scalar, size: Scalar) -> Scalar:
-    """The driver does not promise that even a copy into pageable memory is done on return."""
+    """Copies to the host and waits: the driver may return early even for pageable memory."""
     copied = _drive(call, "cuMemcpyDtoHAsync_v2", target, source, size, call.stream.get())
     return copied | _drive(call, "cuStreamSynchronize", call.stream.get())
 
@@ -71,7 +71,9 @@ def _download(call: Record, target: Scalar, source: Scalar, size: Scalar) -> Sca
 def emit() -> None:
     for service in (_allocate, _release, _take, _run_kernel, _upload, _copy, _download):
 
-        def body(call: Scalar, *arguments: Scalar, service: Any = service) -> list[Scalar]:
+        def body(
+            call: Scalar, *arguments: Scalar, service: Callable[..., Scalar] = service
+        ) -> list[Scalar]:
             return [service(Record(layouts.DeviceCall, call), *arguments)]
 
         name = abi.ENTRY_PREFIX + service.__name__.lstrip("_")

@@ -1,40 +1,49 @@
-"""Serves a call's memory from the caller's library, in place of the driver's pool."""
+"""Allocates a call's memory with the caller's library, in target of the driver's pool."""
 
 from __future__ import annotations
 
 import ctypes
 from collections.abc import Callable
 from ctypes import POINTER, c_int, c_size_t, c_void_p
-from typing import Any
+from typing import TYPE_CHECKING
 
 from mlirops.runtime import layouts
 from mlirops.runtime.cuda import driver
+
+if TYPE_CHECKING:
+    from torch import UntypedStorage
 
 _Allocate = ctypes.CFUNCTYPE(c_int, POINTER(c_void_p), c_size_t, c_void_p, c_void_p)
 _Free = ctypes.CFUNCTYPE(c_int, c_void_p, c_void_p)
 
 
 class Storages:
-    """`live` has them by address. `errors` are the allocator's, but for a lack of room."""
+    """Hooks `allocator` into a call's table of driver functions.
 
-    def __init__(self, call: layouts.DeviceCall, allocator: Callable[[int], Any] | None) -> None:
-        live = self.live = dict[int, Any]()
+    `live` has its storages by address. `errors` has what it raised, other than for a lack of
+    memory.
+    """
+
+    def __init__(
+        self, call: layouts.DeviceCall, allocator: Callable[[int], UntypedStorage] | None
+    ) -> None:
+        live = self.live = dict[int, object]()
         errors = self.errors = list[BaseException]()
         if allocator is None:
             return
 
-        def allocate(place: Any, size: int, *_: Any) -> int:
+        def allocate(target: ctypes._Pointer[c_void_p], size: int, *_: int | None) -> int:
             try:
                 storage = allocator(size)
                 live[address := storage.data_ptr()] = storage
-                place[0] = address
+                target[0] = address
             except BaseException as error:  # none can pass through the program
                 if type(error).__name__ != "OutOfMemoryError":
                     errors.append(error)
                 return driver.OUT_OF_MEMORY
             return 0
 
-        def free(address: int, _: Any) -> int:
+        def free(address: int, _: int | None) -> int:
             live.pop(address, None)
             return 0
 

@@ -1,4 +1,4 @@
-"""The way in from C, emitted as MLIR: what an exported program has in place of the bridge.
+"""The way in from C, emitted as MLIR: what an exported program has in index of the bridge.
 
 compiler/header.py declares these functions. Results come from libc's allocator, so that `free`
 frees them. The thread pool is the bridge's, with its state in the object.
@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import ctypes
 from collections.abc import Mapping
-from typing import Any
 
 from mlirops import abi
 from mlirops.emit import control, machine, native
@@ -30,13 +29,13 @@ STATUSES = {
 SET_THREADS = "_set_num_threads"
 
 
-def _allocate(address: Scalar, size: Scalar) -> Any:
-    """The call lists its blocks, so that none outlives a failure."""
+def _allocate(address: Scalar, size: Scalar) -> list[Scalar]:
+    """Allocates from libc, and lists the block in the call so that it cannot outlive a failure."""
     call = Record(layouts.Call, address)
     is_huge, alignment = memory.placement(size)
 
-    def fill(place: native.Cell) -> Scalar:
-        return call_c("posix_memalign", place.address, alignment, size.max(1), returns=32)
+    def fill(target: Cell) -> Scalar:
+        return call_c("posix_memalign", target.address, alignment, size.max(1), returns=32)
 
     data = memory.list_new_block(call.blocks, fill)
     with control.when(is_huge & data.ne(0)):
@@ -48,13 +47,13 @@ def _unlist(call: Record, data: Scalar) -> None:
     call_c("free", memory.Allocator.take(call, data))
 
 
-def _release(call: Scalar, data: Scalar) -> Any:
+def _release(call: Scalar, data: Scalar) -> None:
     _unlist(Record(layouts.Call, call), data)
     call_c("free", data)
 
 
 def _pattern(failure: abi.Failure) -> str:
-    """For snprintf. The detail of a failure of the CPU is a string."""
+    """The failure's message as a format for snprintf."""
     gap = "%s" if failure.error == "cpu" else "%llu" if failure.unsigned else "%lld"
     return gap.join(part.replace("%", "%%") for part in failure.message)
 
@@ -74,21 +73,24 @@ def _describe(
 
 
 def _read_arguments(signature: abi.Signature, given: list[Scalar], arrays: Record) -> Scalar:
-    """Each is its data, and its shape unless it is 0-d. Gives the least of their dims and 0."""
-    least, words = word(0), iter(given)
+    """Fills `arrays` from the C arguments. Gives the most negative of their dims, or 0.
+
+    Each array is passed as its data and, unless it is 0-d, its shape.
+    """
+    min_dim, words = word(0), iter(given)
     for number, argument in enumerate(signature.arguments):
         arrays[number].data.set(next(words))
         shape = Cell(next(words) if argument.shape else word(0))
         for axis in range(len(argument.shape)):
             arrays[number].shape[axis].set(size := shape[axis].get())
-            least = least.min(size)
-    return least
+            min_dim = min_dim.min(size)
+    return min_dim
 
 
-def _hand_over(result: Record, rank: int, target: Cell, call: Record, succeeded: Scalar) -> None:
-    """`target` is the data and then the shape, or all zeros after a failure."""
-    for place, field in enumerate([result.data, *(result.shape[axis] for axis in range(rank))]):
-        target[place].set(select(succeeded, field.get(), 0))
+def _store_result(result: Record, rank: int, target: Cell, call: Record, succeeded: Scalar) -> None:
+    """Hands a result's data and shape over to `target`, or stores zeros after a failure."""
+    for index, field in enumerate([result.data, *(result.shape[axis] for axis in range(rank))]):
+        target[index].set(select(succeeded, field.get(), 0))
     with control.when(succeeded):
         _unlist(call, result.data.get())
 
@@ -111,7 +113,7 @@ def emit(signature: abi.Signature, symbol: str, cpu: cpus.Cpu) -> None:
 
     All of this is compiled for any CPU. Only the entry needs `cpu`.
     """
-    lent = {
+    services = {
         "allocate": native.define("allocate", 2, _allocate),
         "release": native.define("release", 2, _release),
         "launch": pool.emit_launch(),
@@ -120,7 +122,7 @@ def emit(signature: abi.Signature, symbol: str, cpu: cpus.Cpu) -> None:
     name, made_for = signature.name, f", which code that was exported for {cpu.name} needs"
     failures = dict(enumerate(signature.failures, 1)) | {
         layouts.NO_STACK: layouts.NO_STACK_FAILURE,
-        negative_dim: abi.Failure("value", (f"{name}: a dim is ", "; expected at least 0")),
+        negative_dim: abi.Failure("value", (f"{name}: a dim is ", "; expected at min_dim 0")),
         wrong_cpu: abi.Failure("cpu", (f"{name}: this CPU lacks ", made_for)),
     }
     inputs = sum(1 + bool(argument.shape) for argument in signature.arguments)
@@ -148,7 +150,7 @@ def emit(signature: abi.Signature, symbol: str, cpu: cpus.Cpu) -> None:
         start_once()
         call = Record.on_stack(layouts.Call)
         call_c("memset", call.address, 0, ctypes.sizeof(layouts.Call))
-        for field, service in lent.items():
+        for field, service in services.items():
             getattr(call, field).set(native.function_address(service))
         call.pool.set(threads.state().address)
         count = len(signature.arguments) + len(signature.results)
@@ -156,16 +158,16 @@ def emit(signature: abi.Signature, symbol: str, cpu: cpus.Cpu) -> None:
             arguments = Record(abi.Array, room)
             results = arguments[len(signature.arguments)]
             call_c("memset", results.address, 0, len(signature.results) * ctypes.sizeof(abi.Array))
-            least = _read_arguments(signature, list(given), arguments)
+            min_dim = _read_arguments(signature, list(given), arguments)
             is_lacking = Cell(_missing(), size=1).get().ne(0)
-            call.details.set(select(is_lacking, _missing(), least))
-            refusal = select(is_lacking, wrong_cpu, select(least < 0, word(negative_dim), 0))
+            call.details.set(select(is_lacking, _missing(), min_dim))
+            refusal = select(is_lacking, wrong_cpu, select(min_dim < 0, word(negative_dim), 0))
             with machine.ieee_floats():
                 [number] = control.branch(
                     refusal.eq(0), lambda: call_entry(call, arguments, results), lambda: [refusal]
                 )
-            for place, (result, target) in enumerate(zip(signature.results, given[inputs:])):
-                _hand_over(results[place], len(result.shape), Cell(target), call, number.eq(0))
+            for index, (result, target) in enumerate(zip(signature.results, given[inputs:])):
+                _store_result(results[index], len(result.shape), Cell(target), call, number.eq(0))
         _release_rest(call)
         return [_describe(failures, number, call, given[-1])]
 

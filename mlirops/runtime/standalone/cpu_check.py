@@ -30,8 +30,8 @@ def _instruction(name: str, outputs: Sequence[str], **inputs: Scalar | int) -> d
         has_side_effects=True,
     )
     return {
-        register: word(Scalar(llvm.extractvalue(half, packed, [place]), unsigned=True))
-        for place, register in enumerate(outputs)
+        register: word(Scalar(llvm.extractvalue(half, packed, [index]), unsigned=True))
+        for index, register in enumerate(outputs)
     }
 
 
@@ -51,11 +51,11 @@ def _saved_state() -> Scalar:
 
 
 def _needs(cpu: cpus.Cpu) -> Iterator[tuple[str, Scalar]]:
-    """The name of each, and whether it is missing."""
+    """The name of each feature that code for `cpu` needs, and whether this CPU lacks it."""
     present: dict[str, Scalar] = {}
-    for place, bits in cpus.CPUID_BITS.items():
+    for (leaf, register), bits in cpus.CPUID_BITS.items():
         if wanted := [feature for feature in bits if feature in cpu.features]:
-            flags = _cpuid(*place)
+            flags = _cpuid(leaf, register)
             present |= {feature: (flags >> bits[feature] & 1).ne(0) for feature in wanted}
     yield from ((feature, ~is_present) for feature, is_present in present.items())
     for feature, (name, state) in _SAVED_STATE.items():

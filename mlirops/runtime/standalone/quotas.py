@@ -42,11 +42,11 @@ class _Reader:
         call_variadic("snprintf", 3, self._path, _PATH_BYTES, *parts)
         return self._path
 
-    def _read(self, path: Scalar, place: int) -> Scalar:
-        """The word at `place` of a file as a number, or 0."""
+    def _read(self, path: Scalar, field: int) -> Scalar:
+        """Word number `field` of a file as a number, or 0."""
 
         def scan(file: Scalar) -> Scalar:
-            pattern = string("%*s " * place + "%lld")
+            pattern = string("%*s " * field + "%lld")
             is_read = call_variadic("fscanf", 2, file, pattern, self._number.address).eq(1)
             return select(is_read, self._number.get(), 0)
 
@@ -62,7 +62,7 @@ class _Reader:
 
         [mounted] = control.repeat([group], is_absent, drop_first_name)
 
-        def visit(end: Scalar, least: Scalar) -> list[Scalar]:
+        def visit(end: Scalar, smallest: Scalar) -> list[Scalar]:
             """An ancestor's path ends at a slash of the group's."""
             last = _byte(mounted + end).get()
 
@@ -73,12 +73,14 @@ class _Reader:
                 period = self._read(period_path, each.period_word)
                 _byte(mounted + end).set(last)
                 is_set = (quota > 0) & (period > 0)
-                return [select(is_set, least.min(quota.ceil_div(period.max(1))), least)]
+                return [select(is_set, smallest.min(quota.ceil_div(period.max(1))), smallest)]
 
-            return list(control.branch(last.eq(0) | last.eq(ord("/")), read, lambda: [least]))
+            return list(control.branch(last.eq(0) | last.eq(ord("/")), read, lambda: [smallest]))
 
         ends = call_c("strlen", mounted) + 1
-        found: Scalar = control.fold(0, ends, [limit], lambda n, least: visit(word(n), least))[0]
+        found: Scalar = control.fold(
+            0, ends, [limit], lambda n, smallest: visit(word(n), smallest)
+        )[0]
         return found
 
     def _in_line(self, limit: Scalar) -> list[Scalar]:
@@ -104,11 +106,11 @@ class _Reader:
         def has_line(_: Scalar) -> Scalar:
             return call_c("fgets", self._line, _PATH_BYTES, file).ne(0)
 
-        least: Scalar = control.repeat([limit], has_line, self._in_line)[0]
-        return least
+        smallest: Scalar = control.repeat([limit], has_line, self._in_line)[0]
+        return smallest
 
 
-def cpu_limit(most: int) -> Scalar:
+def cpu_limit(maximum: int) -> Scalar:
     reader = _Reader()
     membership = string(quotas.MEMBERSHIP)
-    return _with_file(membership, lambda file: reader.in_file(file, word(most)), word(most))
+    return _with_file(membership, lambda file: reader.in_file(file, word(maximum)), word(maximum))

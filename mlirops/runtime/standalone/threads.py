@@ -28,7 +28,7 @@ def _forget_workers() -> None:
 def _stop() -> None:
     """Runs at exit, and when a library that holds the object is unloaded with the workers' code."""
     with control.when(state().busy.replace(0, 1)):  # for good, so later calls work alone
-        pool.dismiss_workers(state())
+        pool.join_workers(state())
         with control.when((key := state().stack_key.update("xchg", 0)).ne(0)):
             call_c("free", call_c("pthread_getspecific", key - 1))
             call_c("pthread_key_delete", key - 1, returns=32)

@@ -97,7 +97,7 @@ def test_no_memory_to_launch_is_a_memory_error_too(emulator, monkeypatch):
     def fail_again(_):
         emulator.fail_next("cuLaunchKernel", driver.OUT_OF_MEMORY)
 
-    monkeypatch.setattr(devices.Device, "catch_up", fail_again)
+    monkeypatch.setattr(devices.Device, "flush_deferred", fail_again)
     fail_again(None)
     with raises(MemoryError, "cuLaunchKernel failed with CUDA_ERROR_OUT_OF_MEMORY"):
         program("sum")(X)

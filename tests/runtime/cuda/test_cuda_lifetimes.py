@@ -109,7 +109,7 @@ def test_another_streams_graph_capture_is_left_alone(name, installed, emulator):
 
 
 def test_results_that_wait_for_the_device_do_not_pile_up(emulator, monkeypatch):
-    monkeypatch.setattr(devices, "_MOST_DEFERRED", 1 << 20)
+    monkeypatch.setattr(devices, "_MAX_DEFERRED", 1 << 20)
     x, before = upload(X), emulator.counters()
     for _ in range(100):
         mo.cumsum(x, 1).__dlpack__()
