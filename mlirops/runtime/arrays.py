@@ -61,7 +61,20 @@ def _read(value: object, what: str, is_strict: bool) -> Array:
         array = np.asarray(array)
     if array.dtype == np.float64 and _is_sequence(value):
         _refuse_rounded_integers(value, array, what)
-    elif array.dtype == object and any(hasattr(type(value), name) for name in _ARRAY_LIKE):
+    elif array.dtype == object:
+        return _from_objects(value, array, what)
+    return array
+
+
+def _from_objects(value: object, array: Array, what: str) -> Array:
+    """NumPy reads pandas' Timestamps and Timedeltas as objects. They become its own times."""
+    if meanings.is_pandas_time(value) or isinstance(value, list | tuple):
+        is_one_type = len(set(map(type, array.flat))) == 1
+        if is_one_type and meanings.is_pandas_time(array.flat[0]):
+            for each in array.flat:
+                meanings.refuse(each, what)
+            return np.array([each.to_numpy() for each in array.flat]).reshape(array.shape)
+    if any(hasattr(type(value), name) for name in _ARRAY_LIKE):
         raise meanings.refusal(type(value), what, "an array that NumPy reads as objects")
     return array
 

@@ -8,6 +8,7 @@ labels, and is refused where the function uses one of those.
 
 from __future__ import annotations
 
+import datetime
 import functools
 from typing import Any
 
@@ -63,6 +64,12 @@ def is_column(kind: type | None) -> bool:
     return exports and not (hasattr(kind, "columns") or hasattr(kind, "reindex"))
 
 
+def is_pandas_time(value: object) -> bool:
+    """Whether it is a Timestamp or a Timedelta, whose `unit` is only its resolution."""
+    is_time = isinstance(value, datetime.datetime | datetime.timedelta)
+    return is_time and hasattr(type(value), "unit") and hasattr(type(value), "to_numpy")
+
+
 def _of(value: object, is_strict: bool) -> str | None:
     """A phrase for what `value` means beyond its values, or None."""
     kind: type = type(value)
@@ -72,6 +79,8 @@ def _of(value: object, is_strict: bool) -> str | None:
         return None  # JAX's, or known only through DLPack
     if library_of(value) is TORCH and TORCH.is_recording():
         return None  # a tensor of PyTorch's tracer, which the library refuses as such
+    if is_pandas_time(value):
+        return None if getattr(value, "tzinfo", None) is None else "a date with a time zone"
     dtype = getattr(value, "dtype", None) if hasattr(kind, "dtype") else None
     if _attribute(value, "nnz") is not None:
         return "a sparse array"

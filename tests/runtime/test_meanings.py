@@ -120,6 +120,21 @@ def test_a_missing_date():
         mo.searchsorted(X.astype("M8[s]"), pd.Series(pd.to_datetime(["2020-01-01", None])))
 
 
+@pytest.mark.parametrize("search", [mo.searchsorted, mo.jit(mo.searchsorted)])
+def test_times_of_pandas_are_read_as_numpys(search):
+    dates = np.array(["2020-01-01", "2020-02-01", "2020-03-01"], "M8[ns]")
+    early, late = pd.Timestamp("2020-02-01"), pd.Timestamp("2020-02-01 00:00:00.000000001")
+    assert [search(dates, early), search(dates, late)] == [1, 2]
+    assert search(dates, [[early], [late]]).tolist() == [[1], [2]]
+    assert search(dates - dates[0], pd.Timedelta(days=40)) == 2
+    zoned = late.tz_localize("UTC")
+    with pytest.raises(TypeError):
+        search(dates, [np.array([zoned])])
+    for keys in zoned, [early, zoned]:
+        with pytest.raises(TypeError, match="a date with a time zone"):
+            search(dates, keys)
+
+
 def test_onnx_refuses_them_too():
     onnx, backend = map(pytest.importorskip, ["onnx", "mlirops.frontends.onnx.backend"])
     node = onnx.helper.make_node("CumSum", ["x", "axis"], ["y"])
