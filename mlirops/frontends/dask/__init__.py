@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+
+import dask.array as da
 
 from mlirops.errors import ArgumentTypeError
 from mlirops.frontends.dask import gathers, scans, searches, selections, sums
 from mlirops.frontends.dask.calls import Call
 
 # For each op: what builds its graph, and its arguments that are arrays.
-_FORMS: dict[str, tuple[Callable[[Call], Any], tuple[str, ...]]] = {
+_FORMS: dict[str, tuple[Callable[[Call], list[da.Array]], tuple[str, ...]]] = {
     **dict.fromkeys(
         "cumsum cumprod cummax cummin logcumsumexp scan exclusive_scan".split(),
         (scans.scan, ("x",)),
@@ -26,7 +27,7 @@ _FORMS: dict[str, tuple[Callable[[Call], Any], tuple[str, ...]]] = {
 }
 
 
-def call(op: Callable[..., Any], given: tuple[Any, ...], named: dict[str, Any]) -> Any:
+def call(op: Callable[..., object], given: tuple[object, ...], named: dict[str, object]) -> object:
     if op.__name__ not in _FORMS:
         raise ArgumentTypeError(
             f"{op.__name__}: an argument is a Dask collection, and this op has no Dask form; "

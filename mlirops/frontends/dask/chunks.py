@@ -28,7 +28,10 @@ def refuse_unknown(op: str, purpose: str) -> NoReturn:
 
 
 def recut(op: str, x: da.Array, wanted: dict[int, Cuts]) -> da.Array:
-    """Chunks of unknown sizes can only stay. The kernels then check that they fit."""
+    """Rechunks `x` along the dims in `wanted`.
+
+    Chunks of unknown sizes cannot be rechunked, so they stay, and the kernels check that they fit.
+    """
     changes = {}
     for axis, cuts in wanted.items():
         if not is_known(sum(cuts) + x.shape[axis]):
@@ -41,7 +44,7 @@ def recut(op: str, x: da.Array, wanted: dict[int, Cuts]) -> da.Array:
         return to_graph(da.empty(x.shape, dtype=x.dtype, chunks=chunks))
     # On a cluster Dask would choose "p2p", whose buffers are not spilled and kill small workers.
     method = dask.config.get("array.rechunk.method", None) or "tasks"
-    # With the least limit, no chunk on the way is larger than those at the two ends.
+    # With the smallest limit, no chunk on the way is larger than those at the two ends.
     return x.rechunk(changes, block_size_limit=1, method=method) if changes else x
 
 
@@ -54,13 +57,13 @@ def common(*given: Cuts) -> Cuts:
 
 
 def aligned(op: str, given: Sequence[da.Array], dims: int) -> list[da.Array]:
-    """With the same chunks in their first `dims` dims."""
+    """Rechunks the arrays to have the same chunks in their first `dims` dims."""
     wanted = {axis: common(*(x.chunks[axis] for x in given)) for axis in range(dims)}
     return [recut(op, x, wanted) for x in given]
 
 
 def row_major(op: str, x: da.Array) -> da.Array:
-    """With chunks that each hold a run of `x.ravel()`, and are no larger than they were."""
+    """Rechunks `x` so that each chunk holds a run of `x.ravel()`, and none grows."""
     last = max((axis for axis in range(x.ndim) if x.numblocks[axis] > 1), default=0)
     if all(size <= 1 for cuts in x.chunks[:last] for size in cuts):
         return x

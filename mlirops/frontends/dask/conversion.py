@@ -10,7 +10,7 @@ from dask.core import flatten
 
 
 def to_graph(x: da.Array) -> GraphArray:
-    """An expression is lowered, which may rename its chunks."""
+    """`x` as the class that holds a graph. An expression is lowered, which may rename chunks."""
     name, *_ = next(flatten(x.__dask_keys__()))
     return GraphArray(x.__dask_graph__(), name, x.chunks, meta=x._meta)
 

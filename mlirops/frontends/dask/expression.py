@@ -11,12 +11,12 @@ from dask.core import flatten
 class GraphExpression(FromGraph):
     @classmethod
     def of(cls, x: GraphArray) -> GraphExpression:
-        """It keeps the token of `x`, or Dask would hash the whole graph with its data."""
+        """Wraps `x` and keeps its token, or Dask would hash the whole graph with its data."""
         keys, (stage, _, token) = list(flatten(x.__dask_keys__())), x.name.rpartition("-")
         return cls(x.dask, x._meta, x.chunks, keys, f"{stage}-array", _determ_token=token)
 
     def finalize_compute(self) -> FromGraph:
-        """Dask would join the chunks by rechunking, which fails if their sizes are unknown."""
+        """Joins the chunks in one task. Dask would rechunk, which fails on unknown sizes."""
         key = (f"joined-{self._name}", *[0] * self.ndim)
         graph = self._layer() | {key: (finalize, self.__dask_keys__())}  # type: ignore[no-untyped-call]
         whole = tuple((size,) for size in self.shape)

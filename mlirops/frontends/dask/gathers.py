@@ -1,4 +1,4 @@
-"""gather_nd: each chunk of `data` picks the tuples that fall in it, and those picks are placed."""
+"""gather_nd: each chunk of `data` gathers the tuples that fall in it, and the parts are joined."""
 
 from __future__ import annotations
 
@@ -15,20 +15,31 @@ from mlirops import dtypes
 from mlirops.dtypes import Array
 from mlirops.frontends.dask import chunks
 from mlirops.frontends.dask.calls import Call
-from mlirops.frontends.dask.tasks import Tasks, places, run, task
+from mlirops.frontends.dask.tasks import Tasks, block_ids, run, task
 from mlirops.ops import index_tuples, selections
 from mlirops.ops.indexing import Indexing, gather_nd, scatter_nd
 from mlirops.trace import options
 from mlirops.trace.tracers import Traced
 
 
-def _gather(how: Indexing, fill: Any, data: Array, indices: Array) -> Array:
-    named = {"index_axis": how.index_axis, "bounds": how.bounds, "fill_value": fill}
-    return np.asarray(gather_nd(data, indices, how.batch_dims, how.index_rank, **named))
+def _gather(how: Indexing, fill: Array, data: Array, indices: Array) -> Array:
+    return np.asarray(
+        gather_nd(
+            data,
+            indices,
+            how.batch_dims,
+            how.index_rank,
+            index_axis=how.index_axis,
+            bounds=how.bounds,
+            fill_value=fill,
+        )
+    )
 
 
-def _picks(how: Indexing, data: Traced, indices: Traced, corner: Traced, sizes: Traced) -> Any:
-    """`data` is (batch, *indexed dims, slice), and a batch has a list of tuples."""
+def _pick_traced(
+    how: Indexing, data: Traced, indices: Traced, corner: Traced, sizes: Traced
+) -> object:
+    """`_pick`'s kernel. `data` is (batch, *indexed dims, slice); each batch has its tuples."""
     local, inside = [], True
     for axis in range(how.index_rank):
         index = index_tuples._widened(indices[..., axis] if how.index_axis else indices[axis])
@@ -43,7 +54,9 @@ def _picks(how: Indexing, data: Traced, indices: Traced, corner: Traced, sizes: 
     return rows, gather_nd(data, (rows // local[0].shape[1], *tuples), bounds="clip")
 
 
-def _pick(how: Indexing, data: Array, indices: Array, corner: Any, sizes: Any) -> list[Any]:
+def _pick(
+    how: Indexing, data: Array, indices: Array, corner: list[int], sizes: list[int]
+) -> list[Array]:
     """The numbers of the tuples that name a slice of this chunk, and those slices."""
     batch, leading = how.batch_dims, how.batch_dims + how.index_rank
     listed = math.prod(how.places(indices)[:batch]), math.prod(how.places(indices)[batch:])
@@ -51,23 +64,29 @@ def _pick(how: Indexing, data: Array, indices: Array, corner: Any, sizes: Any) -
     table = math.prod(data.shape[:batch]), *data.shape[batch:leading]
     flat = data.reshape(*table, math.prod(data.shape[leading:])), indices.reshape(tuples)
     rows, slices = run(
-        _picks, [*flat, np.int64(corner), np.int64(sizes)], how._replace(batch_dims=1)
+        _pick_traced,
+        [*flat, np.array(corner, np.int64), np.array(sizes, np.int64)],
+        how._replace(batch_dims=1),
     )
-    return [rows, slices.reshape(len(rows), *data.shape[leading:]), np.int64(data.shape[:batch])]
+    batches = np.array(data.shape[:batch], np.int64)
+    return [rows, slices.reshape(len(rows), *data.shape[leading:]), batches]
 
 
-def _place(how: Indexing, fill: Array, indices: Array, sizes: Any, picks: Sequence[Any]) -> Array:
+def _assemble(
+    how: Indexing, fill: Array, indices: Array, sizes: list[int], picks: Sequence[list[Array]]
+) -> Array:
+    """Scatters the slices that each chunk picked into one chunk of the result."""
     _, slices, batches = picks[0]
     # With slices of no elements, the op checks every index and needs no data.
     _gather(how, fill, np.empty((*batches, *sizes, 0), fill.dtype), indices)
     result = np.full((math.prod(how.places(indices)), *slices.shape[1:]), fill)
-    target = _ticks(result)
+    target = _as_integers(result)
     for rows, slices, _ in picks:
-        scatter_nd(target, rows[None], _ticks(slices), out=target)
+        scatter_nd(target, rows[None], _as_integers(slices), out=target)
     return result.reshape(how.places(indices) + result.shape[1:])
 
 
-def _ticks(x: Array) -> Array:
+def _as_integers(x: Array) -> Array:
     return x.view(np.int64) if dtypes.is_time(x.dtype) else x
 
 
@@ -85,8 +104,8 @@ def _stacked(call: Call) -> da.Array:
         parts = [broadcast_to(part, shape) for part in parts]
     parts = chunks.aligned(call.op, parts, parts[0].ndim)
     blocks = {
-        (0, *place): task(partial(_stack, call.op), *(tasks.chunk(x, place) for x in parts))
-        for place in places(parts[0].chunks)
+        (0, *block_id): task(partial(_stack, call.op), *(tasks.chunk(x, block_id) for x in parts))
+        for block_id in block_ids(parts[0].chunks)
     }
     dtype = index_tuples.stack(*(np.empty(0, part.dtype) for part in parts)).dtype
     return tasks.array("stack", blocks, [(len(parts),), *parts[0].chunks], dtype)
@@ -105,21 +124,21 @@ def gather(call: Call) -> list[da.Array]:
     whole = {how.index_axis % indices.ndim: (how.index_rank,)}
     indices = chunks.recut(op, indices, dict(enumerate(batches, first)) | whole)
 
-    tasks, sources = Tasks(op, call.token), places(data.chunks[batch:leading])
+    tasks, sources = Tasks(op, call.token), block_ids(data.chunks[batch:leading])
     edges = [tasks.edges(data, axis) for axis in range(batch, leading)]
     sizes, listed = [each[-1] for each in edges], indices.ndim - 1
     cuts, blocks = (*indices.chunks[first : first + listed], *data.chunks[leading:]), {}
-    for place in places(cuts):
-        at, rest = place[:listed], place[listed:]
+    for block_id in block_ids(cuts):
+        at, rest = block_id[:listed], block_id[listed:]
         tuples = tasks.chunk(indices, (*at, 0) if how.index_axis else (0, *at))
         parts = [tasks.chunk(data, (*at[:batch], *source, *rest)) for source in sources]
         if len(parts) == 1:
-            blocks[place] = task(partial(_gather, how, fill), parts[0], tuples)
+            blocks[block_id] = task(partial(_gather, how, fill), parts[0], tuples)
             continue
         picks = []
         for source, part in zip(sources, parts):
             corner = [starts[n] for starts, n in zip(edges, source)]
             pick = task(partial(_pick, how), part, tuples, corner, sizes)
-            picks.append(tasks.add("pick", place + source, pick))
-        blocks[place] = task(partial(_place, how, fill), tuples, sizes, picks)
+            picks.append(tasks.add("pick", block_id + source, pick))
+        blocks[block_id] = task(partial(_assemble, how, fill), tuples, sizes, picks)
     return [tasks.array("gather", blocks, cuts, dtype)]

@@ -18,7 +18,7 @@ from dask.base import tokenize
 from mlirops.frontends.dask import chunks
 from mlirops.frontends.dask.calls import Call
 from mlirops.frontends.dask.chunk_scan import ChunkScan
-from mlirops.frontends.dask.tasks import Place, Task, Tasks, places, task
+from mlirops.frontends.dask.tasks import BlockId, Task, Tasks, block_ids, task
 
 
 def _flattened(op: str, x: da.Array) -> da.Array:
@@ -26,10 +26,10 @@ def _flattened(op: str, x: da.Array) -> da.Array:
         return x
     x = chunks.row_major(op, x)
     tasks = Tasks(op, tokenize(x.name, x.chunks))
-    runs: dict[Place, Task] = {
-        (n,): (np.ravel, tasks.chunk(x, place)) for n, place in enumerate(places(x.chunks))
+    runs: dict[BlockId, Task] = {
+        (n,): (np.ravel, tasks.chunk(x, place)) for n, place in enumerate(block_ids(x.chunks))
     }
-    sizes = [math.prod(c[n] for c, n in zip(x.chunks, place)) for place in places(x.chunks)]
+    sizes = [math.prod(c[n] for c, n in zip(x.chunks, place)) for place in block_ids(x.chunks)]
     return tasks.array("ravel", runs, [tuple(sizes)], x.dtype)
 
 
@@ -46,9 +46,9 @@ def scan(call: Call) -> list[da.Array]:
         shape = [min(size, 1) if chunks.is_known(size) else 0 for size in inputs[0].shape]
         work.reduction(None, *(np.empty(shape, x.dtype) for x in inputs))  # raises if it is to
 
-    scanned: dict[Place, Task] = {}
-    totals: dict[Place, Task] = {}
-    for lane in places(across):
+    scanned: dict[BlockId, Task] = {}
+    totals: dict[BlockId, Task] = {}
+    for lane in block_ids(across):
         prefix: Any = None
         for number in order:
             place = (*lane[:axis], number, *lane[axis:])
@@ -69,7 +69,7 @@ def scan(call: Call) -> list[da.Array]:
 
 
 def _next_prefix(
-    tasks: Tasks, work: ChunkScan, place: Place, prefix: Any, chunk: list[Task]
+    tasks: Tasks, work: ChunkScan, place: BlockId, prefix: Any, chunk: list[Task]
 ) -> Any:
     if prefix is None:
         return tasks.add("total", place, task(work.total, *chunk))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import dask.array as da
 import numpy as np
@@ -13,15 +13,16 @@ from mlirops.dtypes import SHRINK, Array, DType
 from mlirops.errors import RangeError, overflow_message
 from mlirops.frontends.dask import chunks
 from mlirops.frontends.dask.calls import Call
-from mlirops.frontends.dask.tasks import Place, Task, Tasks, elementwise, places, run, task
+from mlirops.frontends.dask.tasks import BlockId, Task, Tasks, block_ids, elementwise, run, task
 from mlirops.ops import sums
+from mlirops.trace.tracers import Traced
 
 
 class _Sum(NamedTuple):
-    """The sum of no terms is 0.0, which must not be added to a sum of -0.0.
+    """A partial sum.
 
-    Floats that are not all finite come with the sums of their shrunk terms, since others may
-    still cancel what overflowed.
+    Without terms it is 0.0, which must not be added to a sum of -0.0. If it is not all finite,
+    `shrunk` is the sum of the terms times SHRINK, since later terms may cancel what overflowed.
     """
 
     value: Array
@@ -29,7 +30,7 @@ class _Sum(NamedTuple):
     shrunk: Array | None = None
 
 
-def _astype(dtype: DType, x: Any) -> Any:
+def _astype(dtype: DType, x: Traced) -> object:
     return x.astype(dtype)
 
 
@@ -41,20 +42,20 @@ def _reals(x: Array) -> Array:
     return np.ascontiguousarray(x).reshape(-1).view(x.real.dtype)
 
 
-def _on_reals(function: Callable[..., Any], *arrays: Array) -> Array:
+def _on_reals(function: Callable[..., object], *arrays: Array) -> Array:
     [result] = run(function, list(map(_reals, arrays)))
     return result.view(arrays[0].dtype).reshape(arrays[0].shape)
 
 
-def _shrink(x: Any) -> Any:
+def _shrink(x: Traced) -> object:
     return x * SHRINK
 
 
-def _mend(value: Any, shrunk: Any) -> Any:
+def _unshrink_overflows(value: Traced, shrunk: Traced) -> object:
     return np.where(np.isfinite(value), value, shrunk / SHRINK)
 
 
-def _all_finite(x: Any) -> Any:
+def _all_finite(x: Traced) -> object:
     return np.isfinite(x).all()
 
 
@@ -62,12 +63,12 @@ def _is_finite(x: Array) -> bool:
     return x.dtype.kind in "iu" or bool(run(_all_finite, [_reals(x)])[0])
 
 
-def _all_fit(dtype: DType, x: Any) -> Any:
+def _all_fit(dtype: DType, x: Traced) -> object:
     return (x.astype(dtype) == x).all()
 
 
 def _collapse(summed: list[bool], added: int, plan: sums.SumPlan, x: Array) -> _Sum:
-    """A chunk's sum need not fit, as long as the whole does."""
+    """Sums one chunk. Checked integers are summed in int64: only the whole sum must fit."""
     shape = [1 if is_summed else size for is_summed, size in zip(summed, x.shape)][added:]
     wide = np.dtype(np.int64) if plan.is_checked else sums.accumulator(plan.dtype)
     terms = x if plan.is_checked or wide == plan.dtype else _converted(x, plan.dtype)
@@ -92,7 +93,8 @@ def _finished(plan: sums.SumPlan, total: _Sum) -> Array:
     if plan.is_checked and not run(_all_fit, [value.reshape(-1)], dtype)[0]:
         raise RangeError(overflow_message("collapse_sum", "sum", dtype))
     return _converted(
-        value if total.shrunk is None else _on_reals(_mend, value, total.shrunk), dtype
+        value if total.shrunk is None else _on_reals(_unshrink_overflows, value, total.shrunk),
+        dtype,
     )
 
 
@@ -105,14 +107,14 @@ def collapse(call: Call) -> list[da.Array]:
         if size != 1 and not (isinstance(size, int) and chunks.is_known(full)):
             chunks.refuse_unknown(call.op, "in the dims that are not summed")
 
-    groups: dict[Place, list[Task]] = {}
-    for place in places(x.chunks):
-        kept = tuple(0 if is_summed else n for is_summed, n in zip(summed, place))[added:]
-        part = task(partial(_collapse, summed, added, plan), tasks.chunk(x, place))
+    groups: dict[BlockId, list[Task]] = {}
+    for block_id in block_ids(x.chunks):
+        kept = tuple(0 if is_summed else n for is_summed, n in zip(summed, block_id))[added:]
+        part = task(partial(_collapse, summed, added, plan), tasks.chunk(x, block_id))
         groups.setdefault(kept, []).append(part)
     blocks = {
-        place: task(partial(_finished, plan), tasks.merged(_add, place, parts))
-        for place, parts in groups.items()
+        block_id: task(partial(_finished, plan), tasks.merged(_add, block_id, parts))
+        for block_id, parts in groups.items()
     }
     cuts = [(1,) if is_summed else each for is_summed, each in zip(summed, x.chunks)]
     return [tasks.array("sum", blocks, cuts[added:], plan.dtype)]
