@@ -1,8 +1,8 @@
-"""Work on each element, with NumPy's broadcasting and promotion."""
+"""Elementwise operations, with NumPy's broadcasting and promotion."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,13 +12,14 @@ from mlirops.dtypes import DType
 from mlirops.errors import ArgumentTypeError
 from mlirops.ops import arranging
 from mlirops.trace import element, graph, operands, options
+from mlirops.trace.element import Element
 from mlirops.trace.scalar_expr import ScalarExpr
-from mlirops.trace.tracers import Dim, Traced
+from mlirops.trace.tracers import Dim, Traced, value_of
 
 PYTHON_NUMBERS = {"b": bool, "i": int, "f": float, "c": complex}
 
 
-def each_element(op: str, function: Callable[..., Any], *given: Any) -> Traced:
+def each_element(op: str, function: element.Rule, *given: object) -> Traced:
     """Records what `function` does with one element of each of `given`."""
     trace = arranging.trace_of(op, given)
     is_literal = [isinstance(each, int | float | complex | np.generic) for each in given]
@@ -34,7 +35,7 @@ def each_element(op: str, function: Callable[..., Any], *given: Any) -> Traced:
     return trace.record("elements.broadcast", inputs, how, (result.dtype, shape))[0]
 
 
-def _require_fit(op: str, given: Sequence[Any], dtype: DType) -> None:
+def _require_fit(op: str, given: Sequence[object], dtype: DType) -> None:
     """As in NumPy, a Python int must fit in the integers that it is to become."""
     for each in given if dtype.kind in "iu" and dtype != np.int64 else ():
         if isinstance(each, Dim | Traced) and each.weak is int:
@@ -44,7 +45,7 @@ def _require_fit(op: str, given: Sequence[Any], dtype: DType) -> None:
             arranging.require_between(size, *limits, *message)
 
 
-def _on_sizes(ufunc: np.ufunc, given: Sequence[Any]) -> Any:
+def _on_sizes(ufunc: np.ufunc, given: Sequence[Any]) -> int | Dim | None:
     """Arithmetic on dims gives a dim. None for anything else."""
     name, given = ("subtract", [0, *given]) if ufunc is np.negative else (ufunc.__name__, given)
     are_sizes = (isinstance(x, Dim) or (type(x) is int and abs(x) < 1 << 63) for x in given)
@@ -53,7 +54,7 @@ def _on_sizes(ufunc: np.ufunc, given: Sequence[Any]) -> Any:
     return None
 
 
-def _cast_for(ufunc: np.ufunc, given: Sequence[Any], dtype: Any) -> list[Any]:
+def _cast_for(ufunc: np.ufunc, given: Sequence[object], dtype: object) -> list[Traced]:
     """The operands of the loop whose result has `dtype`."""
     op = f"np.{ufunc.__name__}"
     kinds = list(map(kind_of, given))
@@ -66,16 +67,18 @@ def _cast_for(ufunc: np.ufunc, given: Sequence[Any], dtype: Any) -> list[Any]:
     return [assigned(op, *pair) for pair in zip(given, loop)]
 
 
-def kind_of(value: Any) -> Any:
-    """What NumPy promotes: a dtype, or the type of a Python number."""
+def kind_of(value: object) -> element.Kind:
     if type(value) in (int, float, complex):
         return type(value)
     array = arranging.lifted(value)
     return element.kind_of(element.argument(array.dtype, array.weak))
 
 
-def _exponent(base: Any, exponent: Any) -> Any:
-    """An integer's must not be negative. A number is compiled in, for a short chain of products."""
+def _exponent(base: object, exponent: object) -> object:
+    """Checks that an integer's exponent is not negative.
+
+    A number is specialized on, so that the power becomes a short chain of products.
+    """
     if not all(np.dtype(kind_of(each)).kind in "biu" for each in (base, exponent)):
         return exponent
     if operands.is_number(exponent):
@@ -87,39 +90,44 @@ def _exponent(base: Any, exponent: Any) -> Any:
     return exponent
 
 
-def _is_power_of_one(ufunc: np.ufunc, *given: Any) -> bool:
+def _has_scalar_exponent(ufunc: np.ufunc, *given: Any) -> bool:
     """Whether an array is raised to one float that is known only when the program runs."""
     if ufunc is not np.power or not isinstance(exponent := given[1], Traced):
         return False
     return bool(np.ndim(given[0])) and not exponent.ndim and exponent.dtype.kind == "f"
 
 
-def _power(base: Any, exponent: Any) -> Any:
-    """NumPy takes a root for 0.5, and that differs from `pow` at -inf and -0.0."""
+def _power(base: Element, exponent: Element) -> Element:
+    """`pow`, with NumPy's results for the exponent 0.5: it takes a root.
+
+    The two differ only at -inf and -0.0.
+    """
     power = np.power(base, exponent)
     root = np.where(base == 0, base.astype(power.dtype), np.nan)
-    return np.where((exponent == 0.5) & ((base == 0) | (base == -np.inf)), root, power)
+    return element.where((exponent == 0.5) & ((base == 0) | (base == -np.inf)), root, power)
 
 
-def call(ufunc: np.ufunc, *given: Any, dtype: Any = None) -> Any:
+def call(ufunc: np.ufunc, *given: Any, dtype: object = None) -> Any:
+    """Records a ufunc. The result is a dim if the operands are sizes, and else a traced array."""
     op = f"np.{ufunc.__name__}"
     if dtype is not None:
         return call(ufunc, *_cast_for(ufunc, given, dtype))
-    if (size := _on_sizes(ufunc, given)) is not None:
+    if isinstance(size := _on_sizes(ufunc, given), Dim):
         return size.as_int64()
     if ufunc is np.power:
         given = given[0], _exponent(*given)
     if operands.trace_among(op, given) is None and all(map(operands.is_number, given)):
         result = arranging.copy(arranging.lifted(ufunc(*given)))  # as for 2**n, once n is known
     else:
-        result = each_element(op, _power if _is_power_of_one(ufunc, *given) else ufunc, *given)
+        result = each_element(op, _power if _has_scalar_exponent(ufunc, *given) else ufunc, *given)
     _require_fit(op, given, result.dtype)
     if all(map(operands.is_number, given)):
         result.specialize = lambda: ufunc(*map(value_of, given))
     return result
 
 
-def as_python(number: Traced | Dim) -> Any:
+def as_python(number: Traced | Dim) -> Traced | Dim:
+    """Marks `number` as a Python number, which is weakly typed, and returns it."""
     if isinstance(number, Dim):
         return number.as_int
     number.weak = kind = PYTHON_NUMBERS.get(number.dtype.kind, int)
@@ -128,26 +136,22 @@ def as_python(number: Traced | Dim) -> Any:
     return number
 
 
-def value_of(value: Any) -> Any:
-    return value.concrete() if isinstance(value, Traced) else value
-
-
-def astype(x: Any, dtype: Any, *, copy: bool = True) -> Traced:
+def astype(x: object, dtype: object, *, copy: bool = True) -> Traced:
     target = dtypes.resolve(dtype, "astype: `dtype`")
     if isinstance(x, Traced) and x.dtype == target and not x.weak:
         return arranging.copy(x) if copy else x
     return each_element("astype", lambda each: each.astype(target), x)
 
 
-def assigned(op: str, value: Any, dtype: DType) -> Any:
-    """`value` as an array of `dtype` takes it."""
+def assigned(op: str, value: object, dtype: DType) -> Traced:
+    """Converts `value` as an assignment to an array of `dtype` would: Python's ints must fit."""
     _require_fit(op, [value], dtype)
     if type(value) in (int, float, complex, bool):
         operands.refuse_overflow(op, "the number", value, np.asarray(value), dtype)
     return astype(arranging.lifted(value), dtype)
 
 
-def where(condition: Any, x: Any = None, y: Any = None) -> Any:
+def where(condition: Any, x: object = None, y: object = None) -> Any:
     if x is None and y is None:
         return np.nonzero(condition)
     result = each_element("np.where", element.where, condition, x, y)
@@ -155,7 +159,9 @@ def where(condition: Any, x: Any = None, y: Any = None) -> Any:
     return result
 
 
-def clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
+def clip(
+    a: object, a_min: object = None, a_max: object = None, *, min: object = None, max: object = None
+) -> Traced:
     limits = (a_min if min is None else min), (a_max if max is None else max)
     array = arranging.copy(arranging.lifted(a))
     array = astype(array, result_type(array, *(each for each in limits if each is not None)))
@@ -164,10 +170,10 @@ def clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: 
     return array
 
 
-def result_type(*given: Any) -> DType:
-    """Of arrays, numbers and dtypes."""
+def result_type(*given: object) -> DType:
+    """`np.result_type` for arrays, numbers and dtypes, traced or not."""
 
-    def example(value: Any) -> Any:
+    def example(value: object) -> object:
         kind = kind_of(value)
         return kind() if isinstance(kind, type) else kind
 
@@ -175,8 +181,8 @@ def result_type(*given: Any) -> DType:
     return element.promoted("", [example(x) if isinstance(x, held) else x for x in given])
 
 
-def _limited(ufunc: np.ufunc, a: Any, limit: Any) -> Any:
-    """A Python int that is too far out to clip any integer of `a` need not fit beside them."""
+def _limited(ufunc: np.ufunc, a: Traced, limit: Any) -> Traced:
+    """One side of `clip`. A Python int too far out to clip any integer need not fit `a.dtype`."""
     if a.dtype.kind in "iu" and (type(limit) is int or getattr(limit, "weak", None) is int):
         held, word = np.iinfo(a.dtype), np.iinfo(np.int64)
         if type(limit) is int:
@@ -184,7 +190,8 @@ def _limited(ufunc: np.ufunc, a: Any, limit: Any) -> Any:
         elif a.dtype != np.int64:
             edge = held.min if ufunc is np.maximum else min(held.max, word.max)
             limit = as_python(call(ufunc, limit, edge))
-    return ufunc(a, limit)
+    limited: Traced = ufunc(a, limit)
+    return limited
 
 
 def rounded(a: Traced, decimals: int = 0) -> Any:

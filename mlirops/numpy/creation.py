@@ -16,12 +16,13 @@ from mlirops.trace.recorder import INDEX
 from mlirops.trace.tracers import Dim, Traced
 
 
-def positions(length: Any) -> Traced:
+def positions(length: int | Dim) -> Traced:
+    """0, 1, ..., `length` - 1."""
     trace = arranging.trace_of("arange", [length])
     return trace.record("shapes.positions", [], [length], (INDEX, [length]))[0]
 
 
-def _real_number(name: str, value: Any) -> Any:
+def _real_number(name: str, value: object) -> float | Dim | Traced:
     if isinstance(value, Dim | int | float):
         return int(value) if isinstance(value, bool) else value
     number = arranging.lifted(value)
@@ -30,14 +31,14 @@ def _real_number(name: str, value: Any) -> Any:
     return arithmetic.astype(number, INDEX) if number.dtype.kind == "b" else number
 
 
-def _is_uint64(number: Any) -> bool:
+def _is_uint64(number: object) -> bool:
     return isinstance(number, Traced) and number.dtype == np.uint64
 
 
-def arange(start: Any, stop: Any = None, step: Any = 1, dtype: Any = None) -> Any:
+def arange(start: Any, stop: Any = None, step: Any = 1, dtype: object = None) -> Any:
     """NumPy's `arange`, whose limits may be known only when the program runs."""
-    limits = (0, start, step) if stop is None else (start, stop, step)
-    limits = tuple(map(_real_number, ("start", "stop", "step"), limits))
+    given = (0, start, step) if stop is None else (start, stop, step)
+    limits: list[Any] = list(map(_real_number, ("start", "stop", "step"), given))
     is_whole = all(isinstance(n, Dim) or np.dtype(element.kind_of(n)).kind in "iu" for n in limits)
     if is_whole:
         for limit in filter(_is_uint64, limits[:2]):  # as a size, it would be capped
@@ -67,7 +68,7 @@ def arange(start: Any, stop: Any = None, step: Any = 1, dtype: Any = None) -> An
     return np.where(count == 0, first, values).astype(target)  # `second` may be infinite
 
 
-def full(shape: Any, fill_value: Any, dtype: Any = None) -> Any:
+def full(shape: object, fill_value: object, dtype: object = None) -> Traced:
     sizes = arranging.checked_shape("full", shape)
     if dtype is None:
         dtype = arranging.lifted(fill_value).dtype
@@ -75,15 +76,17 @@ def full(shape: Any, fill_value: Any, dtype: Any = None) -> Any:
     return arranging.copy(arranging.broadcast(value, sizes, "full"))
 
 
-def full_like(a: Any, fill_value: Any, dtype: Any = None, *, shape: Any = None) -> Any:
+def full_like(
+    a: object, fill_value: object, dtype: object = None, *, shape: object = None
+) -> Traced:
     like = arranging.lifted(a)
     dtype = like.dtype if dtype is None else dtype
     return full(like.shape if shape is None else shape, fill_value, dtype)
 
 
-def zeros_like(a: Any, dtype: Any = None, *, shape: Any = None) -> Any:
+def zeros_like(a: object, dtype: object = None, *, shape: object = None) -> Traced:
     return full_like(a, False, dtype, shape=shape)
 
 
-def ones_like(a: Any, dtype: Any = None, *, shape: Any = None) -> Any:
+def ones_like(a: object, dtype: object = None, *, shape: object = None) -> Traced:
     return full_like(a, True, dtype, shape=shape)

@@ -10,48 +10,48 @@ import numpy as np
 from mlirops.numpy import arithmetic
 from mlirops.ops import arranging
 from mlirops.trace import element, operands, options
-from mlirops.trace.tracers import Dim, Traced
+from mlirops.trace.element import Element
+from mlirops.trace.tracers import Dim, Traced, value_of
 
 _KEEP_BOOLS = np.bitwise_and, np.bitwise_or, np.bitwise_xor
 _LEAST = -(1 << 63)
 
 
-def is_python_number(value: Any) -> bool:
+def is_python_number(value: object) -> bool:
     if isinstance(value, Traced | Dim):
         return value.weak is not None
     return type(value) in arithmetic.PYTHON_NUMBERS.values()
 
 
-def _bool_as_int(number: Any) -> Any:
+def _bool_as_int(number: object) -> object:
     if isinstance(number, Traced) and number.weak is bool:
         return arithmetic.as_python(arithmetic.call(np.add, number, 0))
     return int(number) if type(number) is bool else number
 
 
-def _operands(ufunc: np.ufunc, given: Sequence[Any]) -> Sequence[Any]:
-    """Bools count as ints, and an int has negative powers."""
+def _operands(ufunc: np.ufunc, given: Sequence[object]) -> Sequence[Any]:
+    """Adapts operands to Python's rules: bools count as ints, and a negative power is a float."""
     if ufunc not in _KEEP_BOOLS:
         given = list(map(_bool_as_int, given))
     if ufunc is np.power and arithmetic.kind_of(given[1]) is int and operands.is_number(given[1]):
-        given = given[0], (n if (n := arithmetic.value_of(given[1])) >= 0 else float(n))
+        given = given[0], (n if (n := value_of(given[1])) >= 0 else float(n))
     return given
 
 
-def unchecked(ufunc: np.ufunc, given: Sequence[Any]) -> Any:
-    """For our own work on sizes, where a division by 0 gives 0."""
+def unchecked(ufunc: np.ufunc, given: Sequence[object]) -> Traced | Dim:
+    """Applies an operator without Python's errors, for our own sizes. Division by 0 gives 0."""
     return arithmetic.as_python(arithmetic.call(ufunc, *_operands(ufunc, given)))
 
 
-def checked(ufunc: np.ufunc, given: Sequence[Any]) -> Any:
-    """The program raises where Python would, and where it cannot hold what Python would give."""
+def checked(ufunc: np.ufunc, given: Sequence[Any]) -> Traced | Dim:
+    """Applies an operator. The program raises where Python would, or if the result overflows."""
     given = _operands(ufunc, given)
-
     result = arithmetic.as_python(arithmetic.call(ufunc, *given))
     op, last, kinds = f"np.{ufunc.__name__}", given[-1], set(map(arithmetic.kind_of, given))
     dtype = np.dtype(float if result.weak is bool else result.weak)
 
-    def refuse(is_wrong: Callable[..., Any], error: str, problem: str) -> None:
-        def test(*numbers: Any) -> Any:
+    def refuse(is_wrong: element.Rule, error: str, problem: str) -> None:
+        def test(*numbers: object) -> Element:
             typed = (element.convert(each, dtype) for each in numbers)
             return is_wrong(*typed).astype(np.int64)
 
@@ -79,18 +79,18 @@ def _is_small(number: Any) -> bool:
     return isinstance(number, Dim) or (type(number) in (int, float) and abs(number) < 1 << 16)
 
 
-def _may_wrap(ufunc: np.ufunc, given: Sequence[Any]) -> bool:
-    """A product of dims is checked once it becomes a value."""
+def _may_wrap(ufunc: np.ufunc, given: Sequence[object]) -> bool:
+    """Whether an int result needs an overflow check. A product of dims gets one when lifted."""
     if ufunc is np.floor_divide and type(given[1]) is int:
         return given[1] == -1
     return ufunc in (np.power, np.left_shift) or not all(map(_is_small, given))
 
 
-def _too_large(estimate: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+def _too_large(estimate: Callable[[Element, Element], Any]) -> element.Rule:
     return lambda a, b: abs(estimate(a.astype(float), b.astype(float))) >= 2.0**63
 
 
-_WRAPS: dict[np.ufunc, Callable[..., Any]] = {
+_WRAPS: dict[np.ufunc, element.Rule] = {
     np.add: lambda a, b: ((a + b) ^ a) & ((a + b) ^ b) < 0,
     np.subtract: lambda a, b: (a ^ b) & ((a - b) ^ a) < 0,
     np.negative: lambda a: a == _LEAST,
@@ -101,7 +101,7 @@ _WRAPS: dict[np.ufunc, Callable[..., Any]] = {
     np.left_shift: _too_large(lambda a, b: a * np.exp2(np.minimum(b, 64))),
 }
 
-_OF_FLOAT_POWERS: list[tuple[Callable[[Any, Any], Any], str, str]] = [
+_OF_FLOAT_POWERS: list[tuple[element.Rule, str, str]] = [
     (
         lambda a, b: (a == 0) & (b < 0) & np.isfinite(b),
         "division",

@@ -14,33 +14,35 @@ from mlirops.errors import ArgumentTypeError
 from mlirops.numpy import arithmetic, creation, numbers, reductions, subscripts
 from mlirops.ops import arranging, combiners, scans, searches, selections, sorts
 from mlirops.trace import element, operands, options, refusals
-from mlirops.trace.tracers import Dim, NumPy, Traced
+from mlirops.trace.tracers import Dim, NumPy, Traced, value_of
+
+_Function = Callable[..., object]
 
 
-def _cumulative(scan: Callable[..., Any]) -> Callable[..., Any]:
+def _cumulative(scan: _Function) -> _Function:
     def function(
-        a: Traced, axis: Any = None, dtype: Any = None, *, include_initial: bool = False
-    ) -> Any:
+        a: Traced, axis: int | None = None, dtype: object = None, *, include_initial: bool = False
+    ) -> object:
         dtype = reductions.summed_as(f"np.{scan.__name__}", a, dtype)
         return scan(a, axis, dtype, include_initial=include_initial)
 
     return function
 
 
-def _searchsorted(a: Any, v: Any, side: str = "left", sorter: Any = None) -> Any:
+def _searchsorted(a: object, v: object, side: str = "left", sorter: object = None) -> object:
     return searches.searchsorted(a, v, side, sorter=sorter)
 
 
-def _sort(sort: Callable[..., Any]) -> Callable[..., Any]:
-    """Every kind of sort is served by the stable one."""
+def _sort(sort: _Function) -> _Function:
+    """Adapts a sort to NumPy's signature. Every `kind` gets the stable sort."""
     return lambda a, axis=-1, kind=None, *, stable=None: sort(a, axis)
 
 
-def _unique(ar: Traced, *flags: Any, sorted: bool = True, **named: Any) -> Any:
+def _unique(ar: Traced, *flags: Any, sorted: bool = True, **named: Any) -> object:
     return sorts.unique(ar, *flags, **named)  # NumPy may sort them even if it need not
 
 
-_FUNCTIONS: dict[str, Callable[..., Any]] = {
+_FUNCTIONS: dict[str, _Function] = {
     **dict.fromkeys(["cumsum", "cumulative_sum"], _cumulative(scans.cumsum)),
     **dict.fromkeys(["cumprod", "cumulative_prod"], _cumulative(scans.cumprod)),
     "searchsorted": _searchsorted,
@@ -113,19 +115,18 @@ def _refuse(what: str, name: str) -> NoReturn:
     raise ArgumentTypeError(f"{what} is not supported on traced arrays; {advice}")
 
 
-def _unsupported(what: str, name: str, numpy: Any, given: Sequence[Any], named: Any) -> Any:
-    """NumPy itself can work on the numbers given to `jit`, which compiles them in."""
+def _unsupported(
+    what: str, name: str, numpy: _Function, given: Sequence[object], named: dict[str, object]
+) -> object:
+    """Refuses, unless every tracer is a number given to `jit`: NumPy then gets their values."""
     symbols = [each for each in (*given, *named.values()) if isinstance(each, Traced | Dim)]
     if not symbols or not all(isinstance(x, Traced) and x.specialize is not None for x in symbols):
         _refuse(what, name)
-
-    def concrete(value: Any) -> Any:
-        return value.concrete() if isinstance(value, Traced) else value
-
-    return numpy(*map(concrete, given), **{key: concrete(each) for key, each in named.items()})
+    return numpy(*map(value_of, given), **{key: value_of(each) for key, each in named.items()})
 
 
-def _call(what: str, ours: Callable[..., Any], /, *given: Any, **named: Any) -> Any:
+def _call(what: str, ours: _Function, /, *given: object, **named: object) -> object:
+    """Calls `ours`, with an error that lists its parameters if the arguments do not fit them."""
     named = {key: each for key, each in named.items() if not (key == "out" and each is None)}
     try:
         inspect.signature(ours).bind(*given, **named)
@@ -136,11 +137,13 @@ def _call(what: str, ours: Callable[..., Any], /, *given: Any, **named: Any) -> 
     return ours(*given, **named)
 
 
-def _parameters(function: Callable[..., Any]) -> str:
+def _parameters(function: _Function) -> str:
     return f"({', '.join(inspect.signature(function).parameters)})"
 
 
-def function(numpy: Any, kinds: Sequence[type], given: Sequence[Any], named: Any) -> Any:
+def function(
+    numpy: _Function, kinds: Sequence[type], given: Sequence[object], named: dict[str, object]
+) -> object:
     if element.Element in kinds:
         return NotImplemented
     name = numpy.__name__
@@ -152,10 +155,10 @@ def function(numpy: Any, kinds: Sequence[type], given: Sequence[Any], named: Any
     return _call(f"np.{name}", _FUNCTIONS[name], *given, **named)
 
 
-def attribute(x: Traced, name: str) -> Any:
+def attribute(x: Traced, name: str) -> object:
     if name in _METHODS:
         return functools.partial(_call, f"x.{name}", _FUNCTIONS[name], x)
-    values: dict[str, Callable[[], Any]] = {
+    values: dict[str, Callable[[], object]] = {
         "T": lambda: arranging.transpose(x),
         "mT": lambda: arranging.swapaxes(x, -1, -2),
         "real": lambda: arithmetic.real(x),
@@ -163,7 +166,7 @@ def attribute(x: Traced, name: str) -> Any:
         "itemsize": lambda: x.dtype.itemsize,
         "nbytes": lambda: x.size * x.dtype.itemsize,
     }
-    methods: dict[str, Any] = {
+    methods: dict[str, _Function] = {
         "reshape": lambda *shape, order="C": arranging.reshape(x, _spelled(shape), order),
         "transpose": lambda *axes: arranging.transpose(x, _spelled(axes) if axes else None),
         "flatten": lambda order="C": arranging.copy(arranging.ravel(x, order)),
@@ -177,17 +180,17 @@ def attribute(x: Traced, name: str) -> Any:
     return methods.get(name, lambda *_, **__: _refuse(f"x.{name}", name))
 
 
-def _spelled(items: tuple[Any, ...]) -> Any:
-    """`f(a, b)` is `f((a, b))`."""
+def _spelled(items: tuple[object, ...]) -> object:
+    """Reads the arguments of a method that takes `f(a, b)` for `f((a, b))`."""
     return items[0] if len(items) == 1 else items
 
 
-def _accumulate(numpy: np.ufunc, array: Traced, axis: int = 0, dtype: Any = None) -> Any:
+def _accumulate(numpy: np.ufunc, array: Traced, axis: int = 0, dtype: object = None) -> object:
     op = f"np.{numpy.__name__}.accumulate"
     axis = options.axis_of(op, axis, array.ndim)
     if numpy is np.logaddexp:
-        least_float = np.result_type(array.dtype, np.float16) if array.dtype.kind in "biu" else None
-        return scans.logcumsumexp(array, axis, least_float if dtype is None else dtype)
+        narrowest = np.result_type(array.dtype, np.float16) if array.dtype.kind in "biu" else None
+        return scans.logcumsumexp(array, axis, narrowest if dtype is None else dtype)
     if numpy in (np.add, np.multiply):
         dtype = reductions.summed_as(op, array, dtype)
     if numpy.__name__.startswith("logical_"):
@@ -198,8 +201,8 @@ def _accumulate(numpy: np.ufunc, array: Traced, axis: int = 0, dtype: Any = None
     return scans.scan(known.get(numpy, numpy), array, axis, dtype=dtype)
 
 
-def _in_place(op: str, target: Any, result: Any) -> Any:
-    """`x += y`, and `out=x`."""
+def _in_place(op: str, target: object, result: object) -> Traced:
+    """Stores `result` in `target`, for `x += y` and `out=x`."""
     if (
         not isinstance(target, Traced)
         or target.memory.is_borrowed
@@ -216,8 +219,8 @@ def _in_place(op: str, target: Any, result: Any) -> Any:
     return target
 
 
-def operator(numpy: np.ufunc, given: Sequence[Any], is_in_place: bool, is_users: bool) -> Any:
-    """As in Python, `n += 1` does not change a number, but replaces it."""
+def operator(numpy: np.ufunc, given: Sequence[Any], is_in_place: bool, is_users: bool) -> object:
+    """Applies one of Python's operators. As there, `n += 1` replaces a number with a new one."""
     if len(given) == 3:
         return _unsupported("pow with a modulus", "pow", pow, given, {})
     if not all(map(numbers.is_python_number, given)):
@@ -231,7 +234,7 @@ def operator(numpy: np.ufunc, given: Sequence[Any], is_in_place: bool, is_users:
     return calculate(numpy, given)
 
 
-def ufunc(numpy: np.ufunc, method: str, given: Sequence[Any], named: dict[str, Any]) -> Any:
+def ufunc(numpy: np.ufunc, method: str, given: Sequence[Any], named: dict[str, Any]) -> object:
     if any(isinstance(each, element.Element) for each in given):
         return NotImplemented
     name = numpy.__name__

@@ -3,35 +3,41 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from types import EllipsisType
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from mlirops.errors import ArgumentError, ArgumentTypeError, BoundsError
-from mlirops.numpy import creation
+from mlirops.numpy import arithmetic, creation
 from mlirops.ops import arranging, index_tuples, indexing, selections
 from mlirops.ops.arranging import LARGEST, copy, max_size, min_size
 from mlirops.trace import options
 from mlirops.trace.operands import is_one
-from mlirops.trace.tracers import Dim, Traced
+from mlirops.trace.tracers import Dim, Shape, Traced
+
+_Window: TypeAlias = tuple[int | Dim, int | Dim, int]  # the start, the count and the step
+_Item: TypeAlias = EllipsisType | slice | int | Dim | Traced | None
 
 _OP = "an index"
 
 
-def _from_start(place: Any, length: Any) -> Any:
-    """A negative place counts from the end."""
-    if isinstance(place, Dim):
-        return place + length * min_size(max_size(-place, 0), 1)
-    return place + length if place < 0 else place
+def _from_start(index: int | Dim, length: int | Dim) -> int | Dim:
+    """Turns a negative index, which counts from the end, into one from the start."""
+    if isinstance(index, Dim):
+        shifted: Dim = index + length * min_size(max_size(-index, 0), 1)
+        return shifted
+    return index + length if index < 0 else index
 
 
-def _limit(value: Any) -> Any:
+def _limit(value: object) -> int | Dim:
+    """A slice's bound as a size. An int is clamped, so that arithmetic on it cannot overflow."""
     size = options.size(_OP, "slice", value)
     return size if isinstance(size, Dim) else max(min(size, LARGEST // 2), -LARGEST // 2)
 
 
-def _sliced(part: slice, length: Any) -> tuple[Any, Any, int]:
-    """The first place, the count and the step, by Python's rules."""
+def _sliced(part: slice, length: int | Dim) -> _Window:
+    """The window that a slice takes from a dim of `length`, by Python's rules."""
     step = 1 if part.step is None else _limit(options.integer(_OP, "step", part.step))
     if not step:
         raise ArgumentError(f"{_OP}: the step of a slice is 0; expected any other")
@@ -57,7 +63,7 @@ def _sliced(part: slice, length: Any) -> tuple[Any, Any, int]:
     return max_size(start, 0) if step < 0 else start, count, step
 
 
-def _takes_at_most_one(start: Any, stop: Any, step: int) -> bool:
+def _takes_at_most_one(start: int | Dim | None, stop: int | Dim | None, step: int) -> bool:
     if isinstance(start, Dim) or isinstance(stop, Dim):
         return False
     starts_at_end = step < 0 if start is None else start < 0
@@ -65,19 +71,19 @@ def _takes_at_most_one(start: Any, stop: Any, step: int) -> bool:
     return starts_at_end == stops_at_end and len(range(LARGEST)[start:stop:step]) == 1
 
 
-def _single(place: Any, axis: int, length: Any) -> tuple[Any, Any, int]:
-    problem = "the index ", place, f" is out of bounds for dim {axis}, of size ", length
-    arranging.require_between(place, -length, length - 1, *problem, error="index")
-    return _from_start(place, length), 1, 1
+def _single(index: int | Dim, axis: int, length: int | Dim) -> _Window:
+    problem = "the index ", index, f" is out of bounds for dim {axis}, of size ", length
+    arranging.require_between(index, -length, length - 1, *problem, error="index")
+    return _from_start(index, length), 1, 1
 
 
-def typed(indices: Any) -> Any:
-    """An empty list has no dtype of its own."""
+def typed(indices: object) -> object:
+    """Makes an empty list an array of integers, since it has no dtype of its own."""
     return np.zeros(0, int) if type(indices) in (list, tuple) and not indices else indices
 
 
-def _read(item: Any) -> Any:
-    """None, Ellipsis, a slice, a size, or a traced array of integers or bools."""
+def _read(item: object) -> _Item:
+    """Checks one item of a key. A traced array in the result holds integers or bools."""
     if item is None or item is Ellipsis or isinstance(item, slice | Dim):
         return item
     if isinstance(item, int | np.integer) and not isinstance(item, bool):
@@ -88,13 +94,13 @@ def _read(item: Any) -> Any:
     return _limit(array) if array.weak else array
 
 
-def _dims_taken(item: Any) -> int:
+def _dims_taken(item: _Item) -> int:
     if isinstance(item, Traced) and item.dtype.kind == "b":
         return item.ndim
     return 0 if item is None or item is Ellipsis else 1
 
 
-def subscript(x: Traced, key: Any) -> Any:
+def subscript(x: Traced, key: object) -> Traced:
     items = [_read(item) for item in (key if isinstance(key, tuple) else [key])]
     ellipses = [number for number, item in enumerate(items) if item is Ellipsis]
     spare = x.ndim - sum(map(_dims_taken, items))
@@ -103,26 +109,26 @@ def subscript(x: Traced, key: Any) -> Any:
     has_arrays = any(isinstance(item, Traced) for item in items)
     # Beside an array, an integer counts as one too, in deciding where their dims go.
     advanced = [n for n, item in enumerate(items) if isinstance(item, Traced | Dim | int)]
-    are_together = has_arrays and advanced[-1] - advanced[0] == len(advanced) - 1
+    are_adjacent = has_arrays and advanced[-1] - advanced[0] == len(advanced) - 1
     at = ellipses[0] if ellipses else len(items)
     items[at : at + 1] = [slice(None)] * spare
 
     sliced, indices = _basic(x, items, has_arrays)
     if not indices:
         return sliced if sliced.ndim else copy(sliced)
-    axes, places = list(indices), list(indices.values())
-    if not are_together:
+    axes, picks = list(indices), list(indices.values())
+    if not are_adjacent:
         others = [axis for axis in range(sliced.ndim) if axis not in axes]
         sliced = arranging.transpose(sliced, axes + others)
-    picked = _gather_along(sliced, places, axes[0] if are_together else 0)
-    is_view = picked.ndim and not any(each.ndim for each in places)  # as `x[x[:, 0].argmax()]` is
+    picked = _gather_along(sliced, picks, axes[0] if are_adjacent else 0)
+    is_view = picked.ndim and not any(each.ndim for each in picks)  # as `x[x[:, 0].argmax()]` is
     return picked.as_view_of(x) if is_view else picked
 
 
-def _basic(x: Traced, items: Sequence[Any], has_arrays: bool) -> tuple[Traced, dict[int, Any]]:
-    """Takes slices and single places. Returns the result, and the arrays for some of its axes."""
-    windows: list[tuple[Any, Any, int]] = []
-    kept: list[Any] = []
+def _basic(x: Traced, items: Sequence[Any], has_arrays: bool) -> tuple[Traced, dict[int, Traced]]:
+    """Applies slices and integers. Returns the result, and the index arrays by their axes."""
+    windows: list[_Window] = []
+    kept: list[int | Dim] = []
     added: list[int] = []
     indices = {}
     for item in items:
@@ -135,7 +141,7 @@ def _basic(x: Traced, items: Sequence[Any], has_arrays: bool) -> tuple[Traced, d
         elif not has_arrays:
             windows.append(_single(item, axis, x.shape[axis]))
         else:
-            for number, array in enumerate(_places(item, x.shape[axis:], axis)):
+            for number, array in enumerate(_index_arrays(item, x.shape[axis:], axis)):
                 indices[own + number] = array
                 windows.append((0, x.shape[axis + number], 1))
                 kept.append(x.shape[axis + number])
@@ -149,80 +155,85 @@ def _basic(x: Traced, items: Sequence[Any], has_arrays: bool) -> tuple[Traced, d
     return arranging.expand_dims(result, added), indices
 
 
-def _places(item: Any, sizes: Sequence[Any], axis: int) -> Sequence[Any]:
+def _index_arrays(item: object, sizes: Shape, axis: int) -> Sequence[Traced]:
+    """The integer arrays that `item` stands for: itself, or the coordinates of a mask."""
     if not isinstance(item, Traced) or item.dtype.kind != "b":
         return [arranging.lifted(item)]
     for number, (size, full) in enumerate(zip(item.shape, sizes)):
         problem = "a mask has ", size, f" places for dim {axis + number}, of size ", full
         arranging.require_between(size, full, full, *problem, error="index")
-    places: Sequence[Any] = selections.nonzero(item)
-    return places
+    return selections.nonzero(item)
 
 
-def _tuples(indices: Sequence[Any]) -> Any:
+def _tuples(indices: Sequence[Traced]) -> Traced:
     try:
-        return index_tuples.stack(*indices)
+        tuples: Traced = index_tuples.stack(*indices)
     except ArgumentError:
         shapes = [each.shape for each in indices]
         raise BoundsError(f"index arrays have shapes {shapes}, which do not broadcast") from None
+    return tuples
 
 
-def _gather_along(data: Any, indices: Sequence[Any], axis: int, bounds: str = "raise") -> Any:
-    """The dims before `axis` are a batch with the same indices, so that `data` stays in place."""
+def _gather_along(
+    data: Traced, indices: Sequence[Traced], axis: int, bounds: str = "raise"
+) -> Traced:
+    """Gathers at the dims from `axis` on. Those before are a batch, which saves a transpose."""
     tuples = _tuples(indices)
     shape = tuples.shape[0], *data.shape[:axis], *tuples.shape[1:]
     repeated = arranging.view(tuples, [0, *range(1 + axis, len(shape))], shape)
-    return indexing.gather_nd(data, repeated, axis, bounds=bounds)
+    gathered: Traced = indexing.gather_nd(data, repeated, axis, bounds=bounds)
+    return gathered
 
 
-def _integers(op: str, indices: Any) -> Any:
-    places = arranging.lifted(indices)
-    if places.dtype.kind not in "iu":
-        got = places.dtype
+def _integers(op: str, indices: object) -> Traced:
+    picks = arranging.lifted(indices)
+    if picks.dtype.kind not in "iu":
+        got = picks.dtype
         raise ArgumentTypeError(f"{op}: the dtype of `indices` is {got}; expected integers")
-    return copy(places)
+    return copy(picks)
 
 
-def take(a: Any, indices: Any, axis: int | None = None, *, mode: str = "raise") -> Any:
-    op, table, places = "take", arranging.lifted(a), _integers("take", typed(indices))
+def take(a: object, indices: object, axis: int | None = None, *, mode: str = "raise") -> Traced:
+    op, table, picks = "take", arranging.lifted(a), _integers("take", typed(indices))
     options.choice(op, "mode", mode, ("raise", "clip", "wrap"))
     if (axis := options.axis_or_none(op, axis, table.ndim)) is None:
         table, axis = arranging.ravel(table), 0
     if mode == "wrap":
-        places = places.astype(np.dtype(f"{places.dtype.kind}8")) % table.shape[axis]
+        picks = picks.astype(np.dtype(f"{picks.dtype.kind}8")) % table.shape[axis]
     elif mode == "clip":
-        places = np.maximum(places, 0)
-    return _gather_along(table, [places], axis, "raise" if mode == "raise" else "clip")
+        picks = arithmetic.call(np.maximum, picks, 0)
+    return _gather_along(table, [picks], axis, "raise" if mode == "raise" else "clip")
 
 
-def take_along_axis(arr: Any, indices: Any, axis: int | None = -1) -> Any:
+def take_along_axis(arr: object, indices: object, axis: int | None = -1) -> Traced:
     op = "np.take_along_axis"
-    table, places = arranging.lifted(arr), _integers(op, indices)
+    table, picks = arranging.lifted(arr), _integers(op, indices)
     if axis is None:
         table, axis = arranging.ravel(table), 0
-    if table.ndim != places.ndim:
-        shapes = f"{table.shape} and {places.shape}"
+    if table.ndim != picks.ndim:
+        shapes = f"{table.shape} and {picks.shape}"
         raise ArgumentError(f"{op}: the shapes are {shapes}; expected one rank")
     axis = options.axis_of(op, axis, table.ndim)
     lined_up = (*table.shape[:axis], 1, *table.shape[axis + 1 :])
-    shape = arranging.broadcast_shapes(op, [lined_up, places.shape])
+    shape = arranging.broadcast_shapes(op, [lined_up, picks.shape])
     columns = [
-        arranging.broadcast(places, shape, op)
+        arranging.broadcast(picks, shape, op)
         if each == axis
         else arranging.view(creation.positions(size), [each], shape, op)
         for each, size in enumerate(table.shape)
     ]
     is_stretched = [is_one(n) and not is_one(full) for n, full in zip(lined_up, shape)]
     batch = [*is_stretched[:axis], True].index(True)
-    return indexing.gather_nd(table, _tuples(columns[batch:]), batch)
+    gathered: Traced = indexing.gather_nd(table, _tuples(columns[batch:]), batch)
+    return gathered
 
 
-def flip(m: Traced, axis: Any = None) -> Any:
+def flip(m: Traced, axis: object = None) -> Traced:
     axes = range(m.ndim) if axis is None else arranging.axes_of("np.flip", axis, m.ndim)
     return m[tuple(slice(None, None, -1 if each in axes else 1) for each in range(m.ndim))]
 
 
-def roll(a: Any, shift: Any, axis: int | None = None) -> Any:
+def roll(a: Traced, shift: object, axis: int | None = None) -> Traced:
     if axis is None:
         return arranging.reshaped(roll(arranging.ravel(a), shift, 0), a.shape)
     axis = options.axis_of("np.roll", axis, a.ndim)
@@ -235,7 +246,9 @@ def roll(a: Any, shift: Any, axis: int | None = None) -> Any:
     return copy(arranging.broadcast(rolled, a.shape, "np.roll"))
 
 
-def diff(a: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = None) -> Any:
+def diff(
+    a: object, n: int = 1, axis: int = -1, prepend: object = None, append: object = None
+) -> Traced:
     a = arranging.lifted(a)
     axis = options.axis_of("np.diff", axis, a.ndim)
     if (n := options.integer("np.diff", "n", n)) < 0:

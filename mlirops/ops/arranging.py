@@ -1,4 +1,4 @@
-"""The same elements in other shapes, and arrays side by side."""
+"""Reshapes, broadcasts and joins of traced arrays, and arithmetic on their sizes."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import functools
 import itertools
 import math
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,14 +16,13 @@ from mlirops.errors import RUN_TIME_ERRORS, ArgumentError, ArgumentTypeError
 from mlirops.runtime.arrays import is_lazy
 from mlirops.trace import element, operands, options, recorder
 from mlirops.trace.operands import is_one
-from mlirops.trace.tracers import MOST_ELEMENTS, Dim, Recorder, Traced
-
-Shape = tuple[Any, ...]
+from mlirops.trace.tracers import MOST_ELEMENTS, Dim, Recorder, Shape, Traced
 
 LARGEST = (1 << 63) - 1
 
 
-def trace_of(op: str, given: Sequence[Any]) -> Recorder:
+def trace_of(op: str, given: Sequence[object]) -> Recorder:
+    """The trace of the tracers among `given`, or else the one that is being recorded."""
     trace = operands.trace_among(op, given) or recorder.current.get()
     if trace is None:
         raise ArgumentTypeError(f"{op}: a traced array is used outside its function")
@@ -31,30 +30,36 @@ def trace_of(op: str, given: Sequence[Any]) -> Recorder:
 
 
 def lifted(value: Any) -> Traced:
+    """`value` as a traced array. A list that holds tracers is stacked."""
     if _holds_symbols(value):
         return stack(value)
     return trace_of("", [value]).lift(value)
 
 
-def _holds_symbols(value: Any) -> bool:
-    return type(value) in (list, tuple) and any(
+def _holds_symbols(value: object) -> bool:
+    return (type(value) is list or type(value) is tuple) and any(
         isinstance(item, Traced | Dim) or _holds_symbols(item) for item in value
     )
 
 
-def min_size(a: Any, b: Any) -> Any:
-    """Of two sizes."""
-    return np.minimum(a, b).as_int if operands.trace_among("", [a, b]) else min(a, b)
+def _extreme(ufunc: np.ufunc, a: int | Dim, b: int | Dim) -> Dim:
+    size: Dim = ufunc(a, b)
+    return size.as_int
 
 
-def max_size(a: Any, b: Any) -> Any:
-    return np.maximum(a, b).as_int if operands.trace_among("", [a, b]) else max(a, b)
+def min_size(a: int | Dim, b: int | Dim) -> int | Dim:
+    """The smaller of two sizes, either of which may be a dim."""
+    return _extreme(np.minimum, a, b) if operands.trace_among("", [a, b]) else min(a, b)
+
+
+def max_size(a: int | Dim, b: int | Dim) -> int | Dim:
+    return _extreme(np.maximum, a, b) if operands.trace_among("", [a, b]) else max(a, b)
 
 
 def require_between(
-    value: Any, lowest: Any, highest: Any, *message: Any, error: str = "value"
+    value: int | Dim, lowest: int | Dim, highest: int | Dim, *message: object, error: str = "value"
 ) -> None:
-    """Raises now if all three are known, and else when the program runs."""
+    """Checks `lowest <= value <= highest`: now if all three are ints, and else at run time."""
     sizes = value, lowest, highest
     if (trace := operands.trace_among("", sizes)) is not None:
         if not value is lowest is highest:
@@ -77,32 +82,36 @@ def checked_shape(op: str, shape: Any) -> Shape:
 
 
 def _require_countable(op: str, shape: Shape) -> None:
-    """The number of elements must not wrap round, when the program multiplies the sizes."""
+    """Checks that the product of the sizes does not overflow in the program."""
     sizes = [max_size(size, 1) for size in shape if not is_one(size)]
     for so_far, size in zip(itertools.accumulate(sizes, operator.mul), sizes[1:]):
         problem = f"{op}: the shape holds more than 2**62 elements"
         require_between(size, 1, MOST_ELEMENTS // so_far, problem)
 
 
-def _agreed(sizes: Sequence[Any]) -> Any:
-    """One size for several that must be equal: a static one if there is any. None if two differ."""
-    static = {size for size in sizes if isinstance(size, int)}
-    return None if len(static) > 1 else next(iter(static), sizes[0])
+def _agreed(columns: Iterable[Sequence[int | Dim]]) -> Shape | None:
+    """One size for each group that must be equal, static if possible. None if two ints differ."""
+    shape = []
+    for sizes in columns:
+        if len(static := {size for size in sizes if isinstance(size, int)}) > 1:
+            return None
+        shape.append(next(iter(static), sizes[0]))
+    return tuple(shape)
 
 
 def broadcast_shapes(op: str, shapes: Sequence[Shape]) -> Shape:
-    """Only a static 1 broadcasts. The program checks that other sizes are equal."""
+    """NumPy's rule, but only a static 1 broadcasts. The program checks that others are equal."""
     columns = itertools.zip_longest(*map(reversed, shapes), fillvalue=1)
-    shape = [_agreed([n for n in column if not is_one(n)] or [1]) for column in columns]
-    if any(size is None for size in shape):
+    shape = _agreed([n for n in column if not is_one(n)] or [1] for column in columns)
+    if shape is None:
         raise ArgumentError(f"{op}: the shapes {' and '.join(map(str, shapes))} do not broadcast")
     if all(sum(not is_one(n) for n in each) < sum(not is_one(n) for n in shape) for each in shapes):
-        _require_countable(op, tuple(shape))
-    return tuple(shape[::-1])
+        _require_countable(op, shape)
+    return shape[::-1]
 
 
 def copy(a: Traced, order: str = "K") -> Traced:
-    """No values move: the result only shares no memory with `a`, and is no Python number."""
+    """A new tracer for the same values, which is no view of `a` and no Python number."""
     return Traced(a.trace, a.number, a.dtype, a.shape)
 
 
@@ -112,7 +121,7 @@ def view(a: Traced, axes: Sequence[int], shape: Shape, op: str = "broadcast") ->
     return viewed.as_view_of(a)
 
 
-def broadcast_to(array: Any, shape: Any) -> Traced:
+def broadcast_to(array: object, shape: object) -> Traced:
     return broadcast(lifted(array), checked_shape("np.broadcast_to", shape), "np.broadcast_to")
 
 
@@ -129,7 +138,7 @@ def broadcast_all(op: str, arrays: Sequence[Traced]) -> tuple[Traced, ...]:
     return tuple(broadcast(each, shape, op) for each in arrays)
 
 
-def broadcast_arrays(*args: Any) -> tuple[Traced, ...]:
+def broadcast_arrays(*args: object) -> tuple[Traced, ...]:
     return broadcast_all("np.broadcast_arrays", list(map(lifted, args)))
 
 
@@ -141,7 +150,7 @@ def axes_of(op: str, axes: Any, rank: int) -> list[int]:
     return listed
 
 
-def transpose(a: Traced, axes: Any = None) -> Traced:
+def transpose(a: Traced, axes: object = None) -> Traced:
     op = "np.transpose"
     order = list(range(a.ndim))[::-1] if axes is None else axes_of(op, axes, a.ndim)
     if len(order) != a.ndim:
@@ -149,7 +158,7 @@ def transpose(a: Traced, axes: Any = None) -> Traced:
     return view(a, list(map(order.index, range(a.ndim))), tuple(a.shape[axis] for axis in order))
 
 
-def moveaxis(a: Traced, source: Any, destination: Any) -> Traced:
+def moveaxis(a: Traced, source: object, destination: object) -> Traced:
     sources, destinations = (axes_of("np.moveaxis", each, a.ndim) for each in (source, destination))
     if len(sources) != len(destinations):
         raise ArgumentError("np.moveaxis: `source` and `destination` differ in length")
@@ -166,14 +175,14 @@ def swapaxes(a: Traced, axis1: int, axis2: int) -> Traced:
     return transpose(a, order)
 
 
-def expand_dims(a: Traced, axis: Any) -> Traced:
-    rank = a.ndim + (len(axis) if type(axis) in (tuple, list) else 1)
+def expand_dims(a: Traced, axis: int | Sequence[int]) -> Traced:
+    rank = a.ndim + (len(axis) if type(axis) is tuple or type(axis) is list else 1)
     added, sizes = axes_of("np.expand_dims", axis, rank), iter(a.shape)
     shape = tuple(1 if each in added else next(sizes) for each in range(rank))
     return view(a, [each for each in range(rank) if each not in added], shape)
 
 
-def squeeze(a: Traced, axis: Any = None) -> Traced:
+def squeeze(a: Traced, axis: object = None) -> Traced:
     """Without `axis`, it drops the static dims of 1, and the program checks that no other is 1."""
     op = "np.squeeze"
     if axis is None:
@@ -189,11 +198,11 @@ def squeeze(a: Traced, axis: Any = None) -> Traced:
 
 
 def reshaped(a: Traced, shape: Shape) -> Traced:
-    """For a `shape` that is known to hold as many elements."""
+    """Reshapes without a check: `shape` must hold as many elements as `a`."""
     return a.trace.record("shapes.reshaped", [a], [shape], (a.dtype, shape))[0].as_view_of(a)
 
 
-def reshape(a: Traced, shape: Any, order: str = "C") -> Traced:
+def reshape(a: Traced, shape: object, order: str = "C") -> Traced:
     op = "np.reshape"
     options.choice(op, "order", order, ("C",))
     wanted = [-1 if _is_minus_one(op, size) else size for size in read_shape(op, shape)]
@@ -209,16 +218,16 @@ def reshape(a: Traced, shape: Any, order: str = "C") -> Traced:
     return reshaped(a, tuple(wanted))
 
 
-def _is_minus_one(op: str, size: Any) -> bool:
-    """For a number given to `jit`, which then has one program for -1 and one for sizes."""
+def _is_minus_one(op: str, size: int | Dim) -> bool:
+    """Whether a number given to `jit` is -1. It then has one program for -1 and one for sizes."""
     if not isinstance(size, Dim) or size.trace.assume_positive(size + 1) is not False:
         return False
     require_between(size, -1, -1, f"{op}: a size is ", size, "; expected -1 or more")
     return True
 
 
-def _quotient(sizes: Shape, divisors: Shape) -> Any:
-    """Dims that are in both cancel, which may leave a static size."""
+def _quotient(sizes: Shape, divisors: Shape) -> int | Dim:
+    """`prod(sizes) // prod(divisors)`. Dims in both cancel, which may leave a static size."""
     left, others = list(sizes), []
     for divisor in divisors:
         same = [n for n, size in enumerate(left) if size is divisor]
@@ -234,7 +243,7 @@ def ravel(a: Traced, order: str = "C") -> Traced:
     return reshaped(a, (a.size,))
 
 
-def concatenate(arrays: Any, axis: int | None = 0, *, dtype: Any = None) -> Traced:
+def concatenate(arrays: Iterable[object], axis: int | None = 0, *, dtype: object = None) -> Traced:
     op, parts = "np.concatenate", [lifted(each) for each in arrays]
     if axis is None:
         parts, axis = list(map(ravel, parts)), 0
@@ -243,8 +252,8 @@ def concatenate(arrays: Any, axis: int | None = 0, *, dtype: Any = None) -> Trac
         raise ArgumentError(f"{op}: the shapes are {shapes}; expected one rank, of at least 1")
     axis = options.axis_of(op, axis, parts[0].ndim)
     columns = enumerate(zip(*(part.shape for part in parts)))
-    shape = tuple(sum(sizes) if each == axis else _agreed(sizes) for each, sizes in columns)
-    if any(size is None for size in shape):
+    shape = _agreed([sum(sizes)] if each == axis else sizes for each, sizes in columns)
+    if shape is None:
         shapes = [part.shape for part in parts]
         raise ArgumentError(f"{op}: the shapes are {shapes}; expected them equal but in dim {axis}")
     for length in itertools.accumulate(part.shape[axis] for part in parts):
@@ -260,7 +269,7 @@ def concatenate(arrays: Any, axis: int | None = 0, *, dtype: Any = None) -> Trac
     return parts[0].trace.record("shapes.concatenated", parts, [axis, shape], result)[0]
 
 
-def stack(arrays: Any, axis: int = 0, *, dtype: Any = None) -> Traced:
+def stack(arrays: Iterable[object], axis: int = 0, *, dtype: object = None) -> Traced:
     parts = list(map(lifted, arrays))
     if len({part.ndim for part in parts}) != 1:
         shapes = [part.shape for part in parts]
@@ -270,7 +279,7 @@ def stack(arrays: Any, axis: int = 0, *, dtype: Any = None) -> Traced:
     return concatenate([expand_dims(part, axis) for part in parts], axis, dtype=dtype)
 
 
-def _stack_along(axis: int, rank: int, tup: Any) -> Traced:
+def _stack_along(axis: int, rank: int, tup: Iterable[object]) -> Traced:
     parts = [expand_dims(x, [*range(rank - x.ndim)]) for x in map(lifted, tup)]
     return concatenate(parts, min(axis, parts[0].ndim - 1))
 
@@ -278,5 +287,5 @@ def _stack_along(axis: int, rank: int, tup: Any) -> Traced:
 hstack, vstack = functools.partial(_stack_along, 1, 1), functools.partial(_stack_along, 0, 2)
 
 
-def append(arr: Any, values: Any, axis: int | None = None) -> Traced:
+def append(arr: object, values: object, axis: int | None = None) -> Traced:
     return concatenate([arr, values], axis)

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from mlirops.compiler import packing
+from mlirops.dtypes import Array
 from mlirops.ops import arranging, eager
 from mlirops.runtime import arrays
 from mlirops.trace.tracers import Traced
@@ -24,12 +24,12 @@ class _Broadcast:
         return arranging.view(x, [axis % (like.ndim - 1) for axis in self.kept], like.shape[1:])
 
 
-def broadcast(array: Any, shape: tuple[int, ...]) -> Any:
-    """The result is contiguous."""
+def broadcast(array: Array, shape: tuple[int, ...]) -> Array:
+    """A contiguous array of `shape`, on the device that `array` is on."""
     if array.size == math.prod(shape):
         return packing.contiguous(array).reshape(shape)
     if not arrays.is_on_gpu(array):
         return packing.contiguous(np.broadcast_to(array, shape))
     kept = tuple(axis for axis in range(-array.ndim, 0) if array.shape[axis] != 1)
     squeezed = array.reshape([array.shape[axis] for axis in kept])
-    return eager.run(_Broadcast(kept), [squeezed, np.empty((0, *shape), bool)])
+    return eager.run_for_list(_Broadcast(kept), [squeezed, np.empty((0, *shape), bool)])[0]

@@ -14,8 +14,8 @@ from mlirops.runtime import arrays, libraries
 _PLAIN = frozenset([np.ndarray, int, float, bool, str, type(None)])
 
 
-def _frontend_among(values: Iterable[Any]) -> str | None:
-    """Dask goes first, since its arrays must never be computed on the way to another."""
+def _frontend_among(values: Iterable[object]) -> str | None:
+    """ "dask", "torch" or None. Dask wins, so that its arrays are never computed for another."""
     found = None
     for value in values:
         if type(value) in _PLAIN:
@@ -36,7 +36,9 @@ def is_traced_by_torch() -> bool:
     return "torch._dynamo" in sys.modules and sys.modules["torch"].compiler.is_dynamo_compiling()
 
 
-def between_graphs(function: Callable[..., Any], given: Any, named: dict[str, Any]) -> Any:
+def between_graphs(
+    function: Callable[..., object], given: tuple[object, ...], named: dict[str, object]
+) -> object:
     """Ends torch.compile's graph, and runs `function` as it is."""
     from mlirops.frontends.torch import run_unseen
 
@@ -56,13 +58,17 @@ def _is_watched_by_torch(value: Any) -> bool:
     )
 
 
-def to_torch(op: Callable[..., Any], given: Any, named: dict[str, Any]) -> Any:
+def to_torch(
+    op: Callable[..., object], given: tuple[object, ...], named: dict[str, object]
+) -> object:
     from mlirops.frontends.torch import call  # torch.compile follows only this spelling
 
     return call(op, given, named)
 
 
-def frontend_for(given: Any, named: dict[str, Any]) -> Callable[..., Any] | None:
+def frontend_for(
+    given: tuple[object, ...], named: dict[str, object]
+) -> Callable[..., object] | None:
     """What takes the call, as `frontend(op, given, named)`. None if the op itself does."""
     name = _frontend_among((*given, *named.values()) if named else given)
     return None if name is None else importlib.import_module(f"mlirops.frontends.{name}").call

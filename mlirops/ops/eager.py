@@ -1,4 +1,4 @@
-"""An eager call is a program of one op, found by a key that needs no IR."""
+"""Eager calls. Each runs a program of one op, which is cached under a key that needs no IR."""
 
 from __future__ import annotations
 
@@ -19,50 +19,62 @@ from mlirops.runtime import arrays, libraries
 from mlirops.runtime.arrays import target_for
 from mlirops.runtime.cuda.arrays import DeviceArray
 from mlirops.trace import operands
+from mlirops.trace.operands import Operand, concrete
 from mlirops.trace.recorder import Trace
 from mlirops.trace.tracers import Tensor
+
+# Records an op on tracers. It is part of its program's key, so it must be hashable.
+Emit = Callable[..., Any]
 
 CACHED_PROGRAMS = 512
 
 
 @functools.lru_cache(CACHED_PROGRAMS)
-def program(emit: Callable[..., Any], target: str, *types: tuple[DType, int]) -> Callable[..., Any]:
+def program(emit: Emit, target: str, *types: tuple[DType, int]) -> Callable[..., Any]:
     """The native function for arrays of these dtypes and ranks."""
     arguments = [Tensor([None] * rank, dtype) for dtype, rank in types]
     record = functools.partial(Trace(libraries.NUMPY).run, emit, arguments)
     return find_or_build((emit, arguments), lambda: module_of(record()), target).bind()
 
 
-def run(emit: Callable[..., Any], inputs: Sequence[Array], *out_buffers: Array | None) -> Any:
+def run(emit: Emit, inputs: Sequence[Array], *out_buffers: Array | DeviceArray | None) -> Any:
     """Runs what `emit` builds on contiguous arrays. A result may go into its out buffer."""
     given = *inputs, *out_buffers
     return program(emit, target_for(given), *[(x.dtype, x.ndim) for x in inputs])(*given)
 
 
-def run_for_list(emit: Callable[..., Any], inputs: Sequence[Array]) -> list[Array]:
+def run_for_list(emit: Emit, inputs: Sequence[Array]) -> list[Array]:
     """`run`, with the results in a list however many there are."""
     results = run(emit, inputs)
     return list(results) if type(results) is tuple else [results]
 
 
 class PreparedCall(NamedTuple):
-    """The answer is the result of `emit`, in `shape`. Neither may depend on the arrays' values.
+    """An eager call whose checks are done: it runs `emit` on `inputs`, and reshapes to `shape`.
+
+    The inline cache reuses it, so neither `emit` nor `shape` may depend on the arrays' values.
 
     `inputs` begins with the op's arrays, each of which may be reshaped, converted or broadcast.
     With an `order` of axes, the only array went in transposed by it, and the result comes out so.
     """
 
-    emit: Callable[..., Any]
-    inputs: Sequence[Any]
-    shape: tuple[Any, ...]
+    emit: Emit
+    inputs: Sequence[Array]
+    shape: tuple[int, ...]
     order: Sequence[int] | None = None
     # For an `out`: the shape in which `emit` makes its result, and whether it can work in place.
     made_as: tuple[int, ...] = ()
     may_overwrite_first: bool = False
     library: libraries.Library = libraries.NUMPY
+    # For a size that depends on the data: `shape` has a -1, for this dim of the program's result.
+    count_axis: int | None = None
 
-    def finisher(self) -> Callable[[Any], Any]:
-        """What turns the program's result into the answer. It holds on to no array."""
+    def finisher(self) -> Callable[[Array], Array]:
+        """A function that gives the program's result its final shape. It holds on to no array."""
+        if (axis := self.count_axis) is not None:
+            at = self.shape.index(-1)
+            before, after = self.shape[:at], self.shape[at + 1 :]
+            return lambda result: result.reshape(*before, result.shape[axis], *after)
         if (order := self.order) is None:
             return operator.methodcaller("reshape", self.shape)
         shape, back = self.shape, arrays.inverse(order)
@@ -76,15 +88,16 @@ class PreparedCall(NamedTuple):
 
 def apply(
     op: str,
-    emit: Callable[..., Any],
-    inputs: Sequence[Any],
-    given: Sequence[Any],
+    emit: Emit,
+    inputs: Sequence[Operand],
+    given: Sequence[object],
     prepare: Callable[[], PreparedCall],
-    out: Any = None,
+    out: object = None,
 ) -> Any:
-    """How an op of one result ends: it records `emit`, or `prepare` fits its arrays to a program.
+    """Finishes an op of one result: records `emit` in a trace, and else calls `prepare`.
 
-    The result is an array of the library of `given`.
+    Without `out`, it returns the prepared call, for `entry` to run and cache. The result is an
+    array of the library of `given`.
     """
     if (trace := operands.trace_among(op, inputs, out)) is not None:
         return emit(*map(trace.lift, inputs))
@@ -96,20 +109,24 @@ def apply(
 
 
 def apply_for_list(
-    emit: Callable[..., Any],
-    inputs: Sequence[Any],
-    given: Sequence[Any],
+    emit: Emit,
+    inputs: Sequence[Operand],
+    given: Sequence[object],
     compute: Callable[[], list[Array]] | None = None,
 ) -> list[Any]:
     """`apply` for any number of results. Without `compute`, `emit` runs on `inputs` as they are."""
     if (trace := operands.trace_among("", inputs)) is not None:
         return list(emit(*map(trace.lift, inputs)))
-    results = compute() if compute else run_for_list(emit, list(map(packing.contiguous, inputs)))
+    results = (
+        compute()
+        if compute
+        else run_for_list(emit, [packing.contiguous(concrete(x)) for x in inputs])
+    )
     return list(map(operands.library_among(given).wrap, results))
 
 
 def around_axis(shape: tuple[int, ...], axis: int) -> tuple[int, ...]:
-    """(outer, axis) or (outer, axis, inner), so that two programs serve every rank and axis."""
+    """Flattens to (outer, axis) or (outer, axis, inner), so two programs cover all ranks."""
     outer, inner = math.prod(shape[:axis]), math.prod(shape[axis + 1 :])
     return (outer, shape[axis]) if inner == 1 else (outer, shape[axis], inner)
 
@@ -136,9 +153,7 @@ def _run_into(op: str, call: PreparedCall, out: Array) -> None:
         np.copyto(out, result.reshape(out.shape), "equiv")
 
 
-def _run_into_gpu(
-    emit: Callable[..., Any], inputs: Sequence[Any], out: Any, may_be_first: bool
-) -> None:
+def _run_into_gpu(emit: Emit, inputs: Sequence[Any], out: DeviceArray, may_be_first: bool) -> None:
     in_place = may_be_first and out.overlaps(inputs[0]) and out.address == inputs[0].address
     is_direct = not any(map(out.overlaps, inputs[in_place:]))
     result = run(emit, inputs, out if is_direct else None)

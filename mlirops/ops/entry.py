@@ -8,12 +8,13 @@ from __future__ import annotations
 
 import functools
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, TypeVar, cast
 
 import numpy as np
 
 from mlirops.compiler import packing
+from mlirops.dtypes import Array
 from mlirops.ops import dispatch, eager
 from mlirops.ops.eager import PreparedCall
 from mlirops.runtime import calling, support_library
@@ -25,14 +26,15 @@ _EXACT = frozenset(
     [type(None), bool, int, str, type, *(type(np.dtype(c)) for c in "?bhilBHILefdFD")]
 )
 
-Op = TypeVar("Op", bound=Callable[..., Any])
-Run = Callable[..., Any]
+Op = TypeVar("Op", bound=Callable[..., object])
+Run = Callable[..., object]
 
 
-def _for_these_shapes(arrays: Sequence[Any], call: PreparedCall, answer: Any) -> Run:
+def _for_these_shapes(arrays: Sequence[Array], call: PreparedCall, answer: Any) -> Run:
+    """The inline cache's entry for arrays of these shapes and layouts."""
     run, order = _on_contiguous(len(arrays), call, answer), call.order
 
-    def laid_out(x: Any) -> Any:
+    def laid_out(x: Array) -> Array:
         return x if order is None else x.transpose(order)
 
     if all(x.flags.c_contiguous and x.flags.aligned for x in map(laid_out, arrays)):
@@ -40,7 +42,7 @@ def _for_these_shapes(arrays: Sequence[Any], call: PreparedCall, answer: Any) ->
     return lambda *arrays: run(*[packing.contiguous(laid_out(x)) for x in arrays])
 
 
-def _on_contiguous(count: int, call: PreparedCall, answer: Any) -> Callable[..., Any]:
+def _on_contiguous(count: int, call: PreparedCall, answer: Any) -> Run:
     native = eager.program(call.emit, "cpu", *[(x.dtype, x.ndim) for x in call.inputs])
     shapes, constants = [x.shape for x in call.inputs[:count]], call.inputs[count:]
     is_fixed = bool(call.shape) and -1 not in call.shape
@@ -52,13 +54,14 @@ def _on_contiguous(count: int, call: PreparedCall, answer: Any) -> Callable[...,
 
 
 @functools.cache
-def _fingerprint(count: int, any_length: bool) -> Callable[..., Any]:
+def _fingerprint(count: int, any_length: bool) -> Callable[..., Hashable]:
+    """The native function that makes a call's key, or gives None for a call that can have none."""
     address = support_library.bridge().address_of("fingerprint")
     return calling.built_in(address, (count, np.ndarray, _EXACT, None, any_length))
 
 
-def _for_any_length(arrays: Sequence[Any], call: PreparedCall) -> Run:
-    """For vectors, which the program takes as they are or as one row."""
+def _for_any_length(arrays: Sequence[Array], call: PreparedCall) -> Run:
+    """The inline cache's entry for vectors of any length, which go in as they are or as a row."""
     native = eager.program(call.emit, "cpu", *[(x.dtype, x.ndim) for x in call.inputs])
     run: Run = native if call.inputs[0].ndim == 1 else lambda x: native(x[None])[0]
     if all(x.strides == (x.itemsize,) and x.flags.aligned and x.size for x in arrays):
@@ -66,13 +69,13 @@ def _for_any_length(arrays: Sequence[Any], call: PreparedCall) -> Run:
     return lambda *arrays: run(*map(packing.contiguous, arrays))
 
 
-def _no_key(*given: Any) -> None:
+def _no_key(*given: object) -> None:
     return None
 
 
-def _spelled_out(given: tuple[Any, ...], named: dict[str, Any]) -> list[Any]:
-    """The arguments as a key takes them. `type` is a mark that nobody passes."""
-    flat = []
+def _spelled_out(given: tuple[object, ...], named: dict[str, object]) -> list[object]:
+    """Flattens tuples and keywords for a key. `type`, which nobody passes, delimits them."""
+    flat: list[object] = []
     for value in (*given, *named.values()):
         flat += [type, *value, type] if type(value) is tuple else [value]
     return [*flat, type, *named] if named else flat
@@ -81,23 +84,24 @@ def _spelled_out(given: tuple[Any, ...], named: dict[str, Any]) -> list[Any]:
 def entry(
     count: int, inputs: Sequence[int] | None = None, any_length: bool = False
 ) -> Callable[[Op], Op]:
-    """For an op whose first `count` arguments are arrays. It may return an `eager.PreparedCall`.
+    """Decorates an op whose first `count` arguments are arrays.
 
-    `inputs` says which of those arrays that call's inputs begin with, if not all in their order.
-    With `any_length`, the op takes vectors of all lengths, and has the same program for them.
+    If the op returns an `eager.PreparedCall`, that is run and cached. `inputs` says which of the
+    arrays that call's inputs begin with, if not all in their order. With `any_length`, vectors of
+    all lengths share one entry of the cache.
     """
 
     def decorate(op: Op) -> Op:
-        known: dict[Any, Run | None] = {}
-        fingerprint: Run = _no_key
+        known: dict[Hashable, Run | None] = {}
+        fingerprint: Callable[..., Hashable] = _no_key
 
         @functools.wraps(op)
-        def plain(*given: Any, **named: Any) -> Any:
+        def plain(*given: object, **named: object) -> object:
             call = op(*given, **named)
             return call.run() if type(call) is PreparedCall else call
 
         @functools.wraps(plain)
-        def wrapper(*given: Any, **named: Any) -> Any:
+        def wrapper(*given: Any, **named: object) -> object:
             if "torch._dynamo" in sys.modules and dispatch.is_traced_by_torch():
                 return dispatch.to_torch(plain, given, named)
             if not named:
@@ -119,7 +123,7 @@ def entry(
                     refuse_deep(value, f"{op.__name__}: an argument")
                 raise
 
-        def checked(key: Any, given: tuple[Any, ...], named: dict[str, Any]) -> Any:
+        def checked(key: Hashable, given: tuple[Any, ...], named: dict[str, object]) -> object:
             nonlocal fingerprint
             if type(call := op(*given, **named)) is not PreparedCall:
                 return call

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -35,7 +35,7 @@ def held_as(dtype: DType) -> DType:
     return np.dtype(np.float64) if dtypes.is_float(dtype) else dtype
 
 
-def _divide(a: Array, b: Array) -> Any:
+def _divide(a: Array, b: Array) -> Array:
     """Integers round towards zero, and take a divisor of 0 for 1."""
     return a / b if a.dtype.kind == "f" else (a - _remainder(a, b)) // (b + (b == 0))
 
@@ -73,20 +73,20 @@ def _function(step: Step) -> Callable[..., Array]:
 
 
 def constant(step: Step) -> Array:
-    """logaddexp adds log(2) to equal terms, and that constant's rounding is no more than that."""
+    """The value of a constant step. A rounded log(2), which logaddexp adds, counts as exact."""
     number = np.frombuffer(step.literal, step.dtype)
     is_log_2 = step.dtype.kind == "f" and number[0] == step.dtype.type(math.log(2))
     return np.array([math.log(2)]) if is_log_2 else number.astype(held_as(step.dtype))
 
 
 def distance(a: Array, b: Array) -> Array:
-    """0 between two NaNs, and inf between other numbers that have none."""
+    """`abs(a - b)`, but 0 between two NaNs, and inf for a single NaN or unequal integers."""
     gap = np.fmin(abs(a - b), np.inf) if a.dtype.kind == "f" else np.inf
     return np.where((a == b) | ((a != a) & (b != b)), 0.0, gap)
 
 
 def _rounding(step: Step, operands: Sequence[Array], result: Array) -> Array | float:
-    """Sums and products that are exact count as such, so that ties survive them."""
+    """A bound on the error that this step adds. Exact sums and products add none, so ties stay."""
     if result.dtype.kind != "f" or step.name in _EXACT:
         return 0.0
     is_exact = ~np.isfinite(operands[0]) | ~np.isfinite(operands[-1])
@@ -101,7 +101,7 @@ def _rounding(step: Step, operands: Sequence[Array], result: Array) -> Array | f
 
 
 def _step(step: Step, operands: Sequence[Bounded]) -> Bounded:
-    """An operand's error is passed on by moving it that far, up and down."""
+    """Evaluates one step. It propagates an operand's error by moving it that far, up and down."""
     function, values = _function(step), [each.value for each in operands]
     result = function(*values)
     error = np.zeros(result.shape) + _rounding(step, values, result)

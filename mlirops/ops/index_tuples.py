@@ -18,7 +18,7 @@ _WIDEST = np.dtype(np.int64)
 
 
 def _widened(part: Any) -> Any:
-    """An index beyond int64 must not wrap round to one that counts from the end."""
+    """`part` as int64. A uint64 is capped, or it would wrap round and count from the end."""
     capped = np.minimum(part, np.iinfo(_WIDEST).max) if part.dtype.name == "uint64" else part
     return capped.astype(_WIDEST)
 
@@ -35,7 +35,7 @@ def stack(*parts: Any, op: str = "an index") -> Any:
     return arranging.stack(arranging.broadcast_all(op, traced))
 
 
-def _stacked(op: str, items: Any) -> Any:
+def _stacked(op: str, items: Sequence[object]) -> Any:
     parts: list[Any] = [operands.read(each, f"{op}: `indices`") for each in items]
     for part in parts:
         _require_integers(op, part)
@@ -56,11 +56,11 @@ def _require_integers(op: str, indices: Operand) -> None:
         )
 
 
-def _is_array(value: Any) -> bool:
+def _is_array(value: object) -> bool:
     return isinstance(value, Traced | Dim) or bool(getattr(value, "ndim", 0))
 
 
-def read(op: str, value: Any, index_axis: Any) -> tuple[Operand, int]:
+def read(op: str, value: object, index_axis: object) -> tuple[Operand, int]:
     """Returns the indices as one array, and the axis of their tuples as 0 or -1."""
     if isinstance(value, list | tuple) and any(map(_is_array, value)):
         value = _stacked(op, value)

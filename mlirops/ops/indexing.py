@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from mlirops import abi
 from mlirops.compiler import packing
@@ -14,14 +14,23 @@ from mlirops.errors import ArgumentError
 from mlirops.ops import broadcasts, combiners, eager, index_tuples
 from mlirops.ops.entry import entry
 from mlirops.trace import element, operands, options
-from mlirops.trace.operands import Operand
+from mlirops.trace.operands import Operand, concrete
 from mlirops.trace.scalar_expr import ScalarExpr
-from mlirops.trace.tracers import Dim, Traced, check_extent
+from mlirops.trace.tracers import Dim, Shape, Traced, check_extent
 
-_MODES: dict[str, Any] = {
+_Size = TypeVar("_Size", covariant=True)
+
+_MODES: dict[str, element.Rule] = {
     "update": lambda _, new: new,
     **{name: combiners.UFUNCS[name] for name in ("add", "mul", "min", "max")},
 }
+
+
+class Shaped(Protocol[_Size]):
+    """An array that is concrete, traced or being emitted."""
+
+    @property
+    def shape(self) -> tuple[_Size, ...]: ...
 
 
 class Indexing(NamedTuple):
@@ -33,19 +42,20 @@ class Indexing(NamedTuple):
     bounds: str
     check_first: bool = False  # for an `out`, which a bad index must leave as it was
 
-    def places(self, indices: Any) -> tuple[Any, ...]:
+    def outer_shape(self, indices: Shaped[_Size]) -> tuple[int | _Size, ...]:
+        """The shape of `indices` without the dim that holds a tuple."""
         return tuple(indices.shape[:-1] if self.index_axis else indices.shape[1:])
 
-    def addressed(self, data: Any, indices: Any) -> tuple[Any, ...]:
+    def addressed(self, data: Shaped[_Size], indices: Shaped[_Size]) -> tuple[int | _Size, ...]:
         """The shape of all that the tuples name."""
-        return (*self.places(indices), *data.shape[self.batch_dims + self.index_rank :])
+        return (*self.outer_shape(indices), *data.shape[self.batch_dims + self.index_rank :])
 
-    def flattened(self, data: Any, indices: Any) -> list[Array]:
-        """With one dim for the tuples, and at most one for a slice of `data`."""
-        leading, places = self.batch_dims + self.index_rank, self.places(indices)
+    def flattened(self, data: Array, indices: Array) -> list[Array]:
+        """Reshapes both for an eager call: one dim for the tuples, at most one for a slice."""
+        leading, outer = self.batch_dims + self.index_rank, self.outer_shape(indices)
         width = math.prod(data.shape[leading:])
         table = (*data.shape[:leading], width) if width != 1 else data.shape[:leading]
-        listed = (*places[: self.batch_dims], math.prod(places[self.batch_dims :]))
+        listed = (*outer[: self.batch_dims], math.prod(outer[self.batch_dims :]))
         tuples = (*listed, self.index_rank) if self.index_axis else (self.index_rank, *listed)
         return [
             packing.contiguous(data).reshape(table),
@@ -115,16 +125,16 @@ def _scatter_depth(data: Operand, indices: Operand, axis: int, updates: Operand)
 
 
 def _specialized(size: int | Dim) -> int | Dim:
-    """`jit` can compile a dim of an argument in."""
+    """Specializes on `size` if it is a dim of an argument of `jit`."""
     return size.specialize() if isinstance(size, Dim) and size.specialize is not None else size
 
 
 def _indexing(
     op: str, data: Operand, indices: Operand, axis: int, bounds: str, depth: int, batch: int = 0
 ) -> Indexing:
-    most = min(data.ndim, indices.ndim - 1)
-    if not 0 <= batch <= most:
-        raise ArgumentError(f"{op}: `batch_dims` is {batch}; expected 0 to {most}")
+    limit = min(data.ndim, indices.ndim - 1)
+    if not 0 <= batch <= limit:
+        raise ArgumentError(f"{op}: `batch_dims` is {batch}; expected 0 to {limit}")
     if not 0 <= depth <= data.ndim - batch:
         raise ArgumentError(
             f"{op}: an index tuple has length {depth} (`indices` has shape {indices.shape}); "
@@ -135,7 +145,7 @@ def _indexing(
             f"{op}: `indices` names an array of {rank} dims; expected at most {abi.MAX_RANK}"
         )
     indexing = Indexing(batch, depth, axis, bounds)
-    if not operands.may_agree(batches := indexing.places(indices)[:batch], data.shape[:batch]):
+    if not operands.may_agree(batches := indexing.outer_shape(indices)[:batch], data.shape[:batch]):
         raise ArgumentError(
             f"{op}: the batch dims of `indices` are {batches}; "
             f"expected {data.shape[:batch]}, as in `data`"
@@ -145,15 +155,15 @@ def _indexing(
 
 @entry(2)
 def gather_nd(
-    data: Any,
-    indices: Any,
+    data: object,
+    indices: object,
     batch_dims: int = 0,
     index_rank: int | None = None,
     *,
     index_axis: int = 0,
     bounds: str = "raise",
-    fill_value: Any = 0,
-    out: Any = None,
+    fill_value: object = 0,
+    out: object = None,
 ) -> Any:
     """`data[tuple(indices)]`, for each of the first `batch_dims` dims apart.
 
@@ -162,7 +172,7 @@ def gather_nd(
     """
     op = "gather_nd"
     bounds = options.choice(op, "bounds", bounds, ("raise", "clip", "fill"))
-    table: Any = operands.read(data, f"{op}: `data`")
+    table = operands.read(data, f"{op}: `data`")
     tuples, axis = index_tuples.read(op, indices, index_axis)
     length = None if index_rank is None else options.integer(op, "index_rank", index_rank)
     batch = options.integer(op, "batch_dims", batch_dims)
@@ -174,15 +184,16 @@ def gather_nd(
     plan = GatherPlan(indexing._replace(check_first=bounds == "raise" and out is not None))
 
     def prepare() -> eager.PreparedCall:
-        flat = indexing.flattened(table, tuples)
+        given = concrete(table), concrete(tuples)
+        flat = indexing.flattened(*given)
         operands.require_dtype_of_out(op, out, flat[0].dtype)
-        shape, made_as = indexing.addressed(table, tuples), indexing.addressed(*flat)
+        shape, made_as = indexing.addressed(*given), indexing.addressed(*flat)
         return eager.PreparedCall(plan, [*flat, *fill], shape, made_as=made_as)
 
     return eager.apply(op, plan, [table, tuples, *fill], [data, indices], prepare, out)
 
 
-def _check_broadcast(updates: Operand, shape: tuple[Any, ...]) -> None:
+def _check_broadcast(updates: Operand, shape: Shape) -> None:
     padded = [1] * (updates.ndim - len(shape)) + list(shape)
     aligned = zip(reversed(updates.shape), reversed(padded))
     if not all(
@@ -195,15 +206,15 @@ def _check_broadcast(updates: Operand, shape: tuple[Any, ...]) -> None:
 
 @entry(3)
 def scatter_nd(
-    data: Any,
-    indices: Any,
-    updates: Any,
+    data: object,
+    indices: object,
+    updates: object,
     mode: str = "update",
     *,
     index_axis: int = 0,
     bounds: str = "raise",
     ordered: bool = True,
-    out: Any = None,
+    out: object = None,
 ) -> Any:
     """A copy of `data` with `updates` applied at `indices`, in order. `out=data` works in place.
 
@@ -213,7 +224,7 @@ def scatter_nd(
     op = "scatter_nd"
     mode = options.choice(op, "mode", mode, tuple(_MODES))
     bounds = options.choice(op, "bounds", bounds, ("raise", "clip", "drop"))
-    table: Any = operands.read(data, f"{op}: `data`")
+    table = operands.read(data, f"{op}: `data`")
     tuples, axis = index_tuples.read(op, indices, index_axis)
     changes = operands.read(updates, f"{op}: `updates`")
     for name, array in (("data", table), ("updates", changes)):
@@ -226,23 +237,25 @@ def scatter_nd(
         operands.refuse_overflow(op, "updates", updates, changes, table.dtype)
     depth = _scatter_depth(table, tuples, axis, changes)
     indexing = _indexing(op, table, tuples, axis, bounds, depth)
-    _check_broadcast(changes, shape := indexing.addressed(table, tuples))
+    _check_broadcast(changes, indexing.addressed(table, tuples))
     indexing = indexing._replace(check_first=bounds == "raise" and out is not None)
     plan = ScatterPlan(indexing, mode, options.flag(op, "ordered", ordered))
 
     def prepare() -> eager.PreparedCall:
-        flat = indexing.flattened(table, tuples)
-        flat.append(_flat_updates(changes, shape, indexing.addressed(*flat)))
+        given = concrete(table), concrete(tuples)
+        flat = indexing.flattened(*given)
+        shapes = indexing.addressed(*given), indexing.addressed(*flat)
+        flat.append(_flat_updates(concrete(changes), *shapes))
         operands.require_dtype_of_out(op, out, flat[0].dtype)
         return eager.PreparedCall(
-            plan, flat, table.shape, made_as=flat[0].shape, may_overwrite_first=True
+            plan, flat, given[0].shape, made_as=flat[0].shape, may_overwrite_first=True
         )
 
     return eager.apply(op, plan, [table, tuples, changes], [data, indices, updates], prepare, out)
 
 
-def _flat_updates(updates: Any, shape: tuple[int, ...], flat: tuple[int, ...]) -> Any:
-    """The program itself spreads a single number."""
+def _flat_updates(updates: Array, shape: tuple[int, ...], flat: tuple[int, ...]) -> Array:
+    """`updates` broadcast to `shape`, as `flat`. A single number is left to the program."""
     if updates.size == 1:
         return packing.contiguous(updates).reshape(())
     fitted = updates.reshape(updates.shape[max(updates.ndim - len(shape), 0) :])

@@ -111,8 +111,8 @@ def _draw(rng: np.random.Generator, expr: ScalarExpr) -> list[Array]:
     # In half the trials, all values are of one kind, and so of one scale.
     shared = np.where(rng.random(_TRIALS) < 0.5, rng.integers(0, 1 << 30, _TRIALS), -1)
     state = expr.arguments[: len(expr.results)]
-    spread = [_values(rng, dtype, landmarks, shared) for dtype in state]
-    return [np.hstack([x, _clustered(rng, x, dtype)]) for x, dtype in zip(spread, state)]
+    drawn = [_values(rng, dtype, landmarks, shared) for dtype in state]
+    return [np.hstack([x, _clustered(rng, x, dtype)]) for x, dtype in zip(drawn, state)]
 
 
 def _clustered(rng: np.random.Generator, values: Array, dtype: DType) -> Array:
@@ -132,14 +132,16 @@ def _values(rng: np.random.Generator, dtype: DType, landmarks: Array, shared: Ar
     is_float = dtypes.is_float(dtype)
     own = rng.integers(0, 1 << 30, shape)
     dice = np.where(shared < 0, own, shared)
-    landmark, place = landmarks[(dice >> 3) % len(landmarks)], (dice >> 14) / (1 << 16)
+    landmark, fraction = landmarks[(dice >> 3) % len(landmarks)], (dice >> 14) / (1 << 16)
     digits = 38 if dtype.itemsize < 8 else 150
-    scale = 10 ** (digits * (2 * place - 1)) if is_float else 2 ** (8 * dtype.itemsize * place)
+    scale = (
+        10 ** (digits * (2 * fraction - 1)) if is_float else 2 ** (8 * dtype.itemsize * fraction)
+    )
     normal, small = rng.standard_normal(shape), rng.integers(-2, 4, shape)
     kinds = [
         small,
         np.where(small > 0, normal, 0),
-        normal * 2 ** (16 * place - 6),
+        normal * 2 ** (16 * fraction - 6),
         normal * scale,
         abs(normal) * scale,
         landmark * rng.uniform(-1, 1.5, shape),

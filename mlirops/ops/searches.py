@@ -31,14 +31,14 @@ _NAMES = {
 
 @entry(2, any_length=True)
 def searchsorted(
-    seq: Any,
-    values: Any,
+    seq: object,
+    values: object,
     side: str = "left",
     *,
     right: bool | None = None,
-    sorter: Any = None,
-    dtype: Any = "int64",
-    out: Any = None,
+    sorter: object = None,
+    dtype: object = "int64",
+    out: object = None,
 ) -> Any:
     """Where each of `values` would go in the sorted `seq`: before its equals, or after for "right".
 
@@ -55,14 +55,16 @@ def searchsorted(
 
 
 @entry(2, inputs=(1, 0), any_length=True)
-def bucketize(values: Any, boundaries: Any, *, right: bool = False, dtype: Any = "int64") -> Any:
+def bucketize(
+    values: object, boundaries: object, *, right: bool = False, dtype: object = "int64"
+) -> Any:
     """The bucket of each value, as in PyTorch: `right` puts a value on a boundary to its right."""
     side = "right" if flag("bucketize", "right", right) else "left"
     return _search(boundaries, values, "bucketize", side, dtype)
 
 
 @entry(2, inputs=(1, 0), any_length=True)
-def digitize(x: Any, bins: Any, right: bool = False) -> Any:
+def digitize(x: object, bins: object, right: bool = False) -> Any:
     """The bin of each value, as in NumPy: `right` closes a bin's right edge. Bins may decrease."""
     side = "left" if flag("digitize", "right", right) else "right"
     return _search(bins, x, "digitize", side, "int64")
@@ -108,7 +110,7 @@ def _check_shapes(op: str, table: Operand, keys: Operand, sorter: Operand | None
         raise ArgumentError(f"{op}: `sorter` has shape {sorter.shape}; expected {table.shape}")
 
 
-def _positions(op: str, what: str, spelling: Any) -> DType:
+def _positions(op: str, what: str, spelling: object) -> DType:
     dtype = dtypes.resolve(spelling, f"{op}: {what}")
     if dtype not in _POSITIONS:
         raise ArgumentTypeError(f"{op}: {what} is {dtype}; expected int32 or int64")
@@ -116,13 +118,19 @@ def _positions(op: str, what: str, spelling: Any) -> DType:
 
 
 def _search(
-    seq: Any, values: Any, op: str, side: str, dtype: Any, sorter: Any = None, out: Any = None
+    seq: object,
+    values: object,
+    op: str,
+    side: str,
+    dtype: object,
+    sorter: object = None,
+    out: object = None,
 ) -> Any:
     what_table, what_keys = _NAMES[op]
     table, keys = operands.read(seq, what_table), operands.read(values, what_keys)
     order = None if sorter is None else operands.read(sorter, f"{op}: `sorter`")
     _check_shapes(op, table, keys, order)
-    inputs: list[Any] = [table, keys] if order is None else [table, keys, order]
+    inputs = [table, keys] if order is None else [table, keys, order]
     given = values, seq, sorter
     positions = operands.library_among(given).narrowed(_positions(op, "`dtype`", dtype))
     if out is not None and operands.trace_among(op, inputs, out) is None:
@@ -130,7 +138,7 @@ def _search(
     plan = _plan_for(op, side, positions, table.dtype, keys.dtype)
 
     def prepare() -> eager.PreparedCall:
-        flat = [packing.contiguous(array) for array in inputs]
+        flat = [packing.contiguous(operands.concrete(array)) for array in inputs]
         shape = flat[1].shape
         if table.ndim == 1:
             flat[1] = flat[1].reshape(-1)

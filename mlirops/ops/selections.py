@@ -14,8 +14,9 @@ from mlirops.ops import eager
 from mlirops.ops.entry import entry
 from mlirops.runtime import meanings
 from mlirops.trace import operands, options
+from mlirops.trace.operands import concrete
 from mlirops.trace.recorder import INDEX
-from mlirops.trace.tracers import Dim, Traced
+from mlirops.trace.tracers import Dim, Shape, Traced
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class _ArgWhere:
 
     def __call__(self, x: Traced) -> list[Traced]:
         count = x.trace.next_dim(0)
-        shapes: Any = [[count]] * x.ndim if self.split else [[count, x.ndim]]
+        shapes: list[Shape] = [(count,)] * x.ndim if self.split else [(count, x.ndim)]
         results = [(INDEX, shape) for shape in shapes]
         return x.trace.record("selections.argwhere", [x], [self.split], *results)
 
@@ -54,16 +55,19 @@ class _ValidCounts:
 
 
 @entry(1)
-def argwhere(x: Any) -> Any:
+def argwhere(x: object) -> Any:
     """The coordinates of the elements that are not zero, one row for each."""
-    array: Any = operands.read_numbers("argwhere", "x", x)
-    if type(x) is not np.ndarray or not x.ndim:
-        return eager.apply_for_list(_ArgWhere(False), [array], [x])[0]
-    return eager.PreparedCall(_ArgWhere(False), [packing.contiguous(array)], (-1, x.ndim))
+    array = operands.read_numbers("argwhere", "x", x)
+
+    def prepare() -> eager.PreparedCall:
+        flat = packing.contiguous(concrete(array))
+        return eager.PreparedCall(_ArgWhere(False), [flat], (-1, flat.ndim), count_axis=0)
+
+    return eager.apply("argwhere", lambda x: _ArgWhere(False)(x)[0], [array], [x], prepare)
 
 
 @entry(1)
-def nonzero(x: Any) -> Any:
+def nonzero(x: object) -> tuple[Any, ...]:
     """The coordinates of the elements that are not zero, one array for each dim."""
     array = operands.read_numbers("nonzero", "x", x)
     if not array.ndim:
@@ -72,39 +76,31 @@ def nonzero(x: Any) -> Any:
 
 
 @entry(2)
-def compress(mask: Any, x: Any, axis: int | None = None) -> Any:
+def compress(mask: object, x: object, axis: int | None = None) -> Any:
     """The slices of `x` along `axis` where the 1-D `mask` is true. `axis=None` flattens `x`."""
     op = "compress"
     keep = operands.read_numbers(op, "mask", mask)
-    array: Any = operands.read(x, f"{op}: `x`")
+    array = operands.read(x, f"{op}: `x`")
     if keep.ndim != 1:
         raise ArgumentError(f"{op}: `mask` has shape {keep.shape}; expected one dim")
     axis = options.axis_or_none(op, axis, array.ndim)
     if array.ndim == 1:
         meanings.refuse_misaligned(op, x, mask)
-    shape, at = (array.shape, axis) if axis is not None else ((array.size,), 0)
 
-    def flattened() -> list[Any]:
-        return [
-            packing.contiguous(keep),
-            packing.contiguous(array).reshape(eager.around_axis(shape, at)),
-        ]
+    def prepare() -> eager.PreparedCall:
+        flags, values = (packing.contiguous(concrete(each)) for each in (keep, array))
+        shape, at = (values.shape, axis) if axis is not None else ((values.size,), 0)
+        inputs = [flags, values.reshape(eager.around_axis(shape, at))]
+        kept = *shape[:at], -1, *shape[at + 1 :]
+        return eager.PreparedCall(_Compress(1), inputs, kept, count_axis=1)
 
-    def compute() -> list[Any]:
-        kept = eager.run(_Compress(1), flattened())
-        return [kept.reshape(*shape[:at], kept.shape[1], *shape[at + 1 :])]
-
-    if type(x) is type(mask) is np.ndarray and x.size:  # or -1 could stand for any count
-        return eager.PreparedCall(_Compress(1), flattened(), (*shape[:at], -1, *shape[at + 1 :]))
-    return eager.apply_for_list(
-        lambda *x: [_Compress(axis)(*x)], [keep, array], [x, mask], compute
-    )[0]
+    return eager.apply(op, _Compress(axis), [keep, array], [x, mask], prepare)
 
 
 @entry(1)
 def get_valid_counts(
-    boxes: Any, score_threshold: Any = 0.0, id_index: int = 0, score_index: int = 1
-) -> Any:
+    boxes: object, score_threshold: object = 0.0, id_index: int = 0, score_index: int = 1
+) -> tuple[Any, ...]:
     """Keeps the boxes with `score > score_threshold` and, unless `id_index < 0`, `id >= 0`.
 
     For `(batch, n, k)` boxes, returns how many each batch keeps, those boxes moved to the front,

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +10,7 @@ from mlirops.dtypes import Array
 from mlirops.ops import eager
 from mlirops.ops.entry import entry
 from mlirops.trace import operands, options
+from mlirops.trace.operands import Operand, concrete
 from mlirops.trace.options import flag
 from mlirops.trace.recorder import INDEX
 from mlirops.trace.tracers import Traced
@@ -48,40 +48,41 @@ class UniquePlan:
         return x.trace.record("unique.emit", [x], [self], *results)
 
 
-def _orderable(op: str, x: Any) -> Any:
+def _orderable(op: str, x: object) -> Operand:
     array = operands.read_numbers(op, "x", x)
     options.require_order(f"{op}: `x`", array.dtype)
     return array
 
 
-def _sort(x: Any, op: str, axis: Any, descending: Any) -> Any:
+def _sort(x: object, op: str, axis: int | None, descending: bool) -> Any:
     array = _orderable(op, x)
     axis = options.axis_or_none(op, axis, array.ndim)
     how = flag(op, "descending", descending), op == "argsort"
 
     def prepare() -> eager.PreparedCall:
-        shape = (array.size,) if axis is None else array.shape
-        flat = packing.contiguous(array).reshape(eager.around_axis(shape, axis or 0))
+        packed = packing.contiguous(concrete(array))
+        shape = (packed.size,) if axis is None else packed.shape
+        flat = packed.reshape(eager.around_axis(shape, axis or 0))
         return eager.PreparedCall(SortPlan(1, *how), [flat], shape)
 
     return eager.apply(op, SortPlan(axis, *how), [array], [x], prepare)
 
 
 @entry(1, any_length=True)
-def sort(x: Any, axis: int | None = -1, *, descending: bool = False) -> Any:
+def sort(x: object, axis: int | None = -1, *, descending: bool = False) -> Any:
     """A stable sort along `axis`, or of all elements if that is None. NaN is the largest."""
     return _sort(x, "sort", axis, descending)
 
 
 @entry(1, any_length=True)
-def argsort(x: Any, axis: int | None = -1, *, descending: bool = False) -> Any:
+def argsort(x: object, axis: int | None = -1, *, descending: bool = False) -> Any:
     """Where each element of `sort(x)` came from. Equal elements keep their order."""
     return _sort(x, "argsort", axis, descending)
 
 
 @entry(1)
 def unique(
-    x: Any,
+    x: object,
     return_index: bool = False,
     return_inverse: bool = False,
     return_counts: bool = False,
@@ -102,13 +103,14 @@ def unique(
     given = return_index, return_inverse, return_counts, equal_nan, sorted
     flags = [flag(op, *each) for each in zip(names, given)]
     axis = axis if array.ndim > 1 else None
-    compute = functools.partial(_run_unique, array, axis, flags)
-    results = eager.apply_for_list(UniquePlan(axis, *flags), [array], [x], compute)
+    results = eager.apply_for_list(
+        UniquePlan(axis, *flags), [array], [x], lambda: _run_unique(concrete(array), axis, flags)
+    )
     return tuple(results) if len(results) > 1 else results[0]
 
 
 def _run_unique(x: Array, axis: int | None, flags: list[bool]) -> list[Array]:
-    """On at most three dims, so that every rank and axis share their programs."""
+    """Runs `unique` on at most three dims, so that every rank and axis share their programs."""
     plan = UniquePlan(None if axis is None else 1, *flags)
     shape = (x.size,) if axis is None else eager.around_axis(x.shape, axis)
     results = eager.run_for_list(plan, [packing.contiguous(x).reshape(shape)])

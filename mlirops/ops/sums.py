@@ -18,13 +18,13 @@ from mlirops.ops import eager
 from mlirops.ops.entry import entry
 from mlirops.runtime import arrays, meanings
 from mlirops.trace import operands, options
-from mlirops.trace.tracers import Dim, Traced, check_extent
+from mlirops.trace.tracers import Dim, Shape, Traced, check_extent
 
 _EAGER_RANK = 4  # shorter shapes are padded to this, so that they share a program
 
 
 def accumulator(dtype: DType) -> DType:
-    """A sum in bool is whether any term is true, so the terms are counted."""
+    """The dtype that a sum is carried in. Bools are counted; the result is whether any is true."""
     return np.dtype(np.int64) if dtype.kind == "b" else dtypes.accumulator(dtype)
 
 
@@ -40,13 +40,13 @@ class SumPlan:
         """An eager call passes the target as the shape of an empty array, after its dim of 0."""
         return self.collapse(x, like.shape[1:])
 
-    def collapse(self, x: Traced, shape: tuple[int | Dim, ...]) -> Traced:
+    def collapse(self, x: Traced, shape: Shape) -> Traced:
         terms = x.astype(self.dtype, copy=False)
         return x.trace.record("sums.emit", [terms], [shape, self], (self.dtype, shape))[0]
 
 
 @entry(1)
-def collapse_sum(x: Any, shape: Any, dtype: Any = None) -> Any:
+def collapse_sum(x: object, shape: object, dtype: object = None) -> Any:
     """Sums `x` down to `shape`, from which it could have been broadcast.
 
     `x` is converted to `dtype` first. Without one, a 32-bit integer sum that does not fit raises.
@@ -55,7 +55,7 @@ def collapse_sum(x: Any, shape: Any, dtype: Any = None) -> Any:
 
 
 @entry(2, inputs=(0,))
-def collapse_sum_like(x: Any, like: Any, dtype: Any = None) -> Any:
+def collapse_sum_like(x: object, like: object, dtype: object = None) -> Any:
     """`collapse_sum(x, like.shape, dtype)`"""
     op = "collapse_sum_like"
     meanings.refuse_misaligned(op, x, like)
@@ -63,7 +63,7 @@ def collapse_sum_like(x: Any, like: Any, dtype: Any = None) -> Any:
     return _collapse(op, x, shape, dtype)
 
 
-def _target(op: str, shape: Any, full: tuple[int | Dim, ...]) -> tuple[int | Dim, ...]:
+def _target(op: str, shape: Any, full: Shape) -> Shape:
     is_size = not isinstance(shape, tuple) and (
         isinstance(shape, Traced | Dim | str) or not np.iterable(shape)
     )
@@ -84,8 +84,8 @@ def _target(op: str, shape: Any, full: tuple[int | Dim, ...]) -> tuple[int | Dim
     return target
 
 
-def _collapse(op: str, x: Any, shape: Any, dtype: Any) -> Any:
-    array: Any = operands.read(x, f"{op}: `x`")
+def _collapse(op: str, x: object, shape: object, dtype: object) -> Any:
+    array = operands.read(x, f"{op}: `x`")
     target = _target(op, shape, array.shape)
     trace = operands.trace_among(op, [array, *target])
     library = operands.library_among([x]) if trace is None else trace.library
@@ -97,12 +97,13 @@ def _collapse(op: str, x: Any, shape: Any, dtype: Any) -> Any:
         array = trace.lift(array)  # it may be concrete beside a dim
 
     def prepare() -> eager.PreparedCall:
-        padded: Any = (1,) * (array.ndim - len(target)) + target
-        if array.flags.c_contiguous:
-            return eager.PreparedCall(plan, _inputs(array, padded), target)
-        order = arrays.memory_order([array])  # a transposed view is summed as it lies
-        inputs = _inputs(array.transpose(order), tuple(padded[axis] for axis in order))
-        return eager.PreparedCall(plan, inputs, target, order)
+        terms, sizes = operands.concrete(array), tuple(map(int, target))
+        padded = (1,) * (terms.ndim - len(sizes)) + sizes
+        if terms.flags.c_contiguous:
+            return eager.PreparedCall(plan, _inputs(terms, padded), sizes)
+        order = arrays.memory_order([terms])  # a transposed view is summed as it lies
+        inputs = _inputs(terms.transpose(order), tuple(padded[axis] for axis in order))
+        return eager.PreparedCall(plan, inputs, sizes, order)
 
     return eager.apply(op, lambda x: plan.collapse(x, target), [array], [x], prepare)
 

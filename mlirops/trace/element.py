@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 
 import numpy as np
 
@@ -14,7 +14,11 @@ from mlirops.dtypes import DType
 from mlirops.errors import ArgumentError, ArgumentTypeError
 from mlirops.runtime import arrays
 from mlirops.trace.scalar_expr import Node
-from mlirops.trace.tracers import Traced, Tracer
+from mlirops.trace.tracers import Tracer, value_of
+
+Kind: TypeAlias = DType | type  # what NumPy promotes: a dtype, or the type of a Python number
+Rule: TypeAlias = "Callable[..., Element]"
+_Operand: TypeAlias = "Element | complex"
 
 BOOL = np.dtype(bool)
 _WEAK = int, float, complex
@@ -22,9 +26,17 @@ COMPARISONS = np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np
 
 
 class Element(Node, Tracer):
-    """A complex element is a pair of real ones, since no vector holds complex numbers."""
+    """A scalar tracer. A complex one is a pair of real ones, since no vector holds complex."""
 
+    operands: tuple[Element, ...]
     shape, ndim = (), 0
+
+    if TYPE_CHECKING:  # NumPy's mixin leaves the results of its operators untyped
+
+        def __add__(self, other: object) -> Element: ...
+
+        __sub__ = __mul__ = __truediv__ = __floordiv__ = __mod__ = __and__ = __or__ = __add__
+        __lt__ = __le__ = __gt__ = __ge__ = __radd__ = __rsub__ = __rmul__ = __add__
 
     @property
     def stands_for(self) -> type:
@@ -33,7 +45,7 @@ class Element(Node, Tracer):
     def __repr__(self) -> str:
         return f"Element({self.dtype})"
 
-    def _refuse(self, *_: Any, **__: Any) -> NoReturn:
+    def _refuse(self, *_: object, **__: object) -> NoReturn:
         raise ArgumentTypeError(
             "an element has no value while a combiner is traced; write np.where for `if`, "
             "np.maximum for `max`, np.exp for `math.exp`, and & and | for `and` and `or`"
@@ -41,13 +53,21 @@ class Element(Node, Tracer):
 
     __bool__ = __float__ = __index__ = __array__ = _refuse
 
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *given: Any, **options: Any) -> Any:
+    def __array_ufunc__(
+        self, ufunc: np.ufunc, method: str, *given: object, **options: object
+    ) -> Element:
         options.pop("out", None)  # `a += b` makes a new element
         if method != "__call__" or options or not is_supported(ufunc):
             raise ArgumentTypeError(f"np.{ufunc.__name__} is not supported in a combiner")
         return _call(ufunc, [_operand(each) for each in given])
 
-    def __array_function__(self, function: Any, _: Any, given: Any, options: Any) -> Element:
+    def __array_function__(
+        self,
+        function: Callable[..., object],
+        _: object,
+        given: Sequence[Any],
+        options: dict[str, object],
+    ) -> Element:
         if function is np.where and len(given) == 3:
             return where(*given)
         if function is np.clip and len(given) == 3 and not options:
@@ -59,7 +79,7 @@ class Element(Node, Tracer):
 
     def _part(self, number: int) -> Element:
         if self.name == "complex":
-            return _typed(self.operands[number])
+            return self.operands[number]
         return Element(("real", "imag")[number], _part_dtype(self.dtype), self)
 
     @property
@@ -74,7 +94,7 @@ class Element(Node, Tracer):
     def parts(self) -> list[Element]:
         return [self.real, self.imag] if self.dtype.kind == "c" else [self]
 
-    def astype(self, dtype: Any) -> Element:
+    def astype(self, dtype: object) -> Element:
         target = dtypes.resolve(dtype, "astype: `dtype`")
         if target == self.dtype:
             return self
@@ -113,7 +133,7 @@ def join(parts: Sequence[Element]) -> Element:
     return Element("complex", np.dtype(f"c{2 * parts[0].dtype.itemsize}"), *parts)
 
 
-def constant(number: Any, dtype: DType) -> Element:
+def constant(number: object, dtype: DType) -> Element:
     try:
         with np.errstate(over="ignore"):
             held = np.array(number, dtype)
@@ -124,33 +144,33 @@ def constant(number: Any, dtype: DType) -> Element:
     return Element("constant", dtype, literal=held.tobytes())
 
 
-def _operand(value: Any) -> Any:
+def _operand(value: object) -> _Operand:
     """An element, or a Python number that takes its type from the other operand."""
-    if isinstance(value, Traced):
-        value = value.concrete()
-    if isinstance(value, Element) or type(value) in _WEAK:
-        return value
-    array = arrays.on_host(arrays.as_array(value, "a value in a combiner"))
+    operand: _Operand = value_of(value)
+    if isinstance(operand, Element) or type(operand) in _WEAK:
+        return operand
+    array = arrays.on_host(arrays.as_array(operand, "a value in a combiner"))
     if array.ndim or dtypes.is_time(array.dtype):
-        raise ArgumentTypeError(f"a combiner uses {value!r}; expected a single number")
+        raise ArgumentTypeError(f"a combiner uses {operand!r}; expected a single number")
     return constant(array, dtypes.of(array, "a value in a combiner"))
 
 
-def _typed(value: Any) -> Element:
+def _typed(value: _Operand) -> Element:
     return value if isinstance(value, Element) else constant(value, np.dtype(type(value)))
 
 
-def convert(value: Any, dtype: DType) -> Element:
-    value = _operand(value)
-    return value.astype(dtype) if isinstance(value, Element) else constant(value, dtype)
+def convert(value: object, dtype: DType) -> Element:
+    operand = _operand(value)
+    return operand.astype(dtype) if isinstance(operand, Element) else constant(operand, dtype)
 
 
-def common_dtype(*values: Any) -> DType:
+def common_dtype(*values: object) -> DType:
     kinds = map(kind_of, map(_operand, values))
     return promoted("", [kind() if isinstance(kind, type) else kind for kind in kinds])
 
 
 def promoted(op: str, kinds: Sequence[Any]) -> DType:
+    """The result type of these dtypes and numbers, by NumPy's rules."""
     try:
         return np.result_type(*kinds)
     except TypeError:
@@ -158,18 +178,17 @@ def promoted(op: str, kinds: Sequence[Any]) -> DType:
         raise ArgumentTypeError(f"{op and op + ': '}no dtype holds both {shown}") from None
 
 
-def kind_of(value: Any) -> Any:
-    """What NumPy promotes: a dtype, or the type of a Python number."""
+def kind_of(value: Any) -> Kind:
     return type(value) if type(value) in _WEAK else getattr(value, "weak", None) or value.dtype
 
 
-def where(condition: Any, then: Any, otherwise: Any) -> Element:
+def where(condition: object, then: object, otherwise: object) -> Element:
     dtype, truth = common_dtype(then, otherwise), convert(condition, BOOL)
     sides = zip(*(convert(side, dtype).parts for side in (then, otherwise)))
     return join([Element("select", a.dtype, truth, a, b) for a, b in sides])
 
 
-def _compare_integers(ufunc: np.ufunc, a: Any, b: Any) -> Element | None:
+def _compare_integers(ufunc: np.ufunc, a: _Operand, b: _Operand) -> Element | None:
     """The exact answer where the operands' common dtype cannot hold both; otherwise None."""
     for own, other, order in ((a, b, 1), (b, a, -1)):
         if not isinstance(own, Element) or own.dtype.kind not in "iu":
@@ -183,7 +202,7 @@ def _compare_integers(ufunc: np.ufunc, a: Any, b: Any) -> Element | None:
     return None
 
 
-def _call(ufunc: np.ufunc, operands: list[Any]) -> Element:
+def _call(ufunc: np.ufunc, operands: list[_Operand]) -> Element:
     if ufunc in COMPARISONS and (exact := _compare_integers(ufunc, *operands)) is not None:
         return exact
     name, given = ufunc.__name__, list(map(kind_of, operands))
@@ -200,40 +219,42 @@ def _call(ufunc: np.ufunc, operands: list[Any]) -> Element:
         shown = " and ".join(np.dtype(each).name for each in given)
         raise ArgumentTypeError(f"np.{name} is not supported for {shown}")
     typed = [convert(*pair).astype(dtypes.accumulator(pair[1])) for pair in zip(operands, loop)]
-    answer: Element = rules[name](*typed)
-    return answer.astype(result)
+    return rules[name](*typed).astype(result)
 
 
-def _step(name: str, dtype: DType | None = None) -> Callable[..., Element]:
+def _step(name: str, dtype: DType | None = None) -> Rule:
     return lambda *operands: Element(name, dtype or operands[0].dtype, *operands)
 
 
-def _by_kind(on_floats: Callable[..., Any], on_others: Callable[..., Any]) -> Callable[..., Any]:
+def _by_kind(on_floats: Rule, on_others: Rule) -> Rule:
     return lambda *given: (on_floats if given[0].dtype.kind == "f" else on_others)(*given)
 
 
-def _unless_bool(name: str, on_bools: str) -> Callable[..., Element]:
+def _unless_bool(name: str, on_bools: str) -> Rule:
     return lambda a, b: _step(on_bools if a.dtype == BOOL else name)(a, b)
 
 
-def _logical(name: str) -> Callable[..., Element]:
+def _logical(name: str) -> Rule:
     return lambda *operands: _step(name)(*(each.astype(BOOL) for each in operands))
 
 
-def _divmod(a: Any, b: Any) -> tuple[Element, Element]:
-    """NumPy's: the remainder has the divisor's sign, and integers over 0 give 0."""
-    rest: Any = _step("rem")(a, b)
+_copysign = _step("copysign")
+
+
+def _divmod(a: Element, b: Element) -> tuple[Element, Element]:
+    """Floor division and remainder as in NumPy: the divisor's sign, and 0 for integers over 0."""
+    rest = _step("rem")(a, b)
     wraps = (rest != 0) & ((rest < 0) != (b < 0))
-    remainder: Any = where(wraps, rest + b, rest)
+    remainder = where(wraps, rest + b, rest)
     if a.dtype.kind != "f":
         return where(b == 0, 0, _step("div")(a, b) - wraps), remainder
     near = (a - rest) / b - wraps
     whole = np.floor(near) + (near - np.floor(near) > 0.5)
-    return where(b == 0, a / b, np.copysign(whole, a / b)), np.copysign(remainder, b)
+    return where(b == 0, a / b, _copysign(whole, a / b)), _copysign(remainder, b)
 
 
-def _shift(name: str) -> Callable[..., Element]:
-    def shift(a: Any, count: Any) -> Element:
+def _shift(name: str) -> Rule:
+    def shift(a: Element, count: Element) -> Element:
         last = constant(8 * a.dtype.itemsize - 1, a.dtype)
         within = (count >= 0) & (count <= last)
         shifted = _step(name)(a, where(within, count, last))
@@ -242,16 +263,16 @@ def _shift(name: str) -> Callable[..., Element]:
     return shift
 
 
-def _known(value: Element) -> Any:
+def _known(value: Element) -> float | None:
     """The number in a constant, or None."""
     if value.name == "cast" and dtypes.accumulator(value.operands[0].dtype) == value.dtype:
         return _known(value.operands[0])
     return np.frombuffer(value.literal, value.dtype).item() if value.literal else None
 
 
-def _integer_power(base: Any, exponent: Any) -> Any:
-    """By squaring. An exponent that is negative only when the program runs gives 0."""
-    result: Any = constant(1, base.dtype)
+def _integer_power(base: Element, exponent: Element) -> Element:
+    """Exponentiation by squaring. An exponent that is negative only at run time gives 0."""
+    result = constant(1, base.dtype)
     if (count := _known(exponent)) is None:
         for bit in reversed(range(8 * base.dtype.itemsize)):
             is_set = _step("shr")(exponent, constant(bit, base.dtype)) & 1
@@ -264,19 +285,20 @@ def _integer_power(base: Any, exponent: Any) -> Any:
     return result
 
 
-def _float_power(base: Any, exponent: Element) -> Any:
-    """NumPy has exact forms for the commonest exponents."""
-    exact = {-1: np.reciprocal, 0.5: np.sqrt, 1: np.positive, 2: np.square}.get(_known(exponent))
-    return _step("powf")(base, exponent) if exact is None else exact(base)
+def _float_power(base: Element, exponent: Element) -> Element:
+    """`pow`, but for the commonest exponents, which have exact forms as in NumPy."""
+    forms: dict[object, np.ufunc] = {-1: np.reciprocal, 0.5: np.sqrt, 1: np.positive, 2: np.square}
+    exact = forms.get(_known(exponent))
+    return _step("powf")(base, exponent) if exact is None else _call(exact, [base])
 
 
-def _hypot(a: Any, b: Any) -> Any:
-    most, least = np.maximum(abs(a), abs(b)), np.minimum(abs(a), abs(b))
-    scaled = where(most == 0, 0, most * np.sqrt(1 + np.square(least / most)))
+def _hypot(a: Element, b: Element) -> Element:
+    large, small = np.maximum(abs(a), abs(b)), np.minimum(abs(a), abs(b))
+    scaled = where(large == 0, 0, large * np.sqrt(1 + np.square(small / large)))
     return where(np.isinf(a) | np.isinf(b), math.inf, scaled)
 
 
-def _logaddexp(a: Any, b: Any) -> Any:
+def _logaddexp(a: Element, b: Element) -> Element:
     return where(a == b, a + math.log(2), np.maximum(a, b) + np.log1p(np.exp(-abs(a - b))))
 
 
@@ -284,7 +306,7 @@ def _same(value: Element) -> Element:
     return value
 
 
-_RULES: dict[str, Callable[..., Any]] = {
+_RULES: dict[str, Rule] = {
     "add": _unless_bool("add", "or"),
     "subtract": _step("sub"),
     "multiply": _unless_bool("mul", "and"),
@@ -323,7 +345,7 @@ _RULES: dict[str, Callable[..., Any]] = {
     "fabs": _step("abs"),
     "fmod": _by_kind(_step("rem"), lambda a, b: where(b == 0, 0, _step("rem")(a, b))),
     "reciprocal": _by_kind(lambda a: 1 / a, lambda a: where(abs(a) == 1, a, 0)),
-    "signbit": lambda a: np.copysign(constant(1, a.dtype), a) < 0,
+    "signbit": lambda a: _copysign(constant(1, a.dtype), a) < 0,
     **{f"arc{name}": _step(f"a{name}") for name in ("sin", "cos", "tan", "tan2")},
     **{name: _step(name) for name in "exp2 log2 log10 tan sinh cosh".split()},
     **{name: _step(name) for name in "sqrt exp expm1 log log1p sin cos tanh copysign".split()},
@@ -334,11 +356,11 @@ def _partwise(ufunc: np.ufunc, *operands: Element) -> Element:
     return join([ufunc(*parts) for parts in zip(*(each.parts for each in operands))])
 
 
-def _complex_divide(a: Any, b: Any) -> Element:
-    """Smith's way, as in NumPy: scaled by the larger part of the divisor."""
+def _complex_divide(a: Element, b: Element) -> Element:
+    """Smith's algorithm, as in NumPy: scales by the divisor's larger part, against overflow."""
     stays = abs(b.real) >= abs(b.imag)
     x, y, large, small = (
-        np.where(stays, *pair)
+        where(stays, *pair)
         for pair in [(a.real, a.imag), (a.imag, -a.real), (b.real, b.imag), (b.imag, -b.real)]
     )
     ratio = small / large
@@ -347,7 +369,7 @@ def _complex_divide(a: Any, b: Any) -> Element:
     return where(b == 0, join([part / 0 for part in a.parts]), quotient)
 
 
-_COMPLEX_RULES: dict[str, Callable[..., Any]] = {
+_COMPLEX_RULES: dict[str, Rule] = {
     **{
         ufunc.__name__: functools.partial(_partwise, ufunc)
         for ufunc in (np.add, np.subtract, np.negative, np.positive)

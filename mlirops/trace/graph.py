@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mlirops import abi
-from mlirops.dtypes import DType
+from mlirops.dtypes import Array, DType
 
 ARITHMETIC: dict[str, Callable[[int, int], int]] = {
     "add": operator.add,
@@ -27,10 +27,12 @@ ARITHMETIC: dict[str, Callable[[int, int], int]] = {
 # The emitter of a step that stands for an argument, until `hoisting` makes it one.
 HIDDEN_ARGUMENT = "argument"
 
-Formula = Callable[[Sequence[Any]], int]
+Formula = Callable[[Sequence[Array]], int]
 
 
 class Size(NamedTuple):
+    """A reference to the rule of this number, which gives a size when the program runs."""
+
     number: int
 
 
@@ -61,7 +63,10 @@ class Graph(NamedTuple):
 
 
 def needed_for(size: Size, rules: Sequence[SizeRule], known: Container[Size] = ()) -> list[Size]:
-    """`size` and the sizes behind it that are not `known`, in order. A loop makes long chains."""
+    """`size` and the sizes that it depends on, but for those `known`, in topological order.
+
+    It does not recurse, since an unrolled loop makes long chains.
+    """
     needed, waiting = set(), [size]
     while waiting:
         if (each := waiting.pop()) not in needed and each not in known:
@@ -71,7 +76,10 @@ def needed_for(size: Size, rules: Sequence[SizeRule], known: Container[Size] = (
 
 
 def formula(
-    size: Any, rules: Sequence[SizeRule], arguments: Sequence[Any], positions: Mapping[int, int]
+    size: int | Size,
+    rules: Sequence[SizeRule],
+    arguments: Sequence[Array],
+    positions: Mapping[int, int],
 ) -> Formula | None:
     """The size as a function of arrays like `arguments`; None if only the program can tell it.
 
@@ -89,7 +97,7 @@ def formula(
             return None
         steps[number] = each, name, position, axis
 
-    def evaluate(given: Sequence[Any]) -> int:
+    def evaluate(given: Sequence[Array]) -> int:
         values: dict[Any, int] = {}
         for each, name, left, right in steps:
             if name in ARITHMETIC:

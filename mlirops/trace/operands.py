@@ -1,10 +1,10 @@
-"""The arrays that an op is given, or their traced tracers."""
+"""The arrays that an op is given, concrete or traced."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
@@ -18,26 +18,34 @@ from mlirops.trace.tracers import Dim, Recorder, Traced
 Operand: TypeAlias = Array | Traced
 
 
-def read(value: Any, what: str) -> Operand:
+def read(value: object, what: str) -> Operand:
+    """`value` as an array or a tracer. `what` names it in an error."""
     if isinstance(value, Dim):
         return value.trace.lift(value)
     return value if isinstance(value, Traced) else arrays.as_array(value, what)
 
 
-def read_numbers(op: str, name: str, value: Any) -> Any:
+def read_numbers(op: str, name: str, value: object) -> Operand:
     """An array that holds no dates or durations."""
     array = read(value, f"{op}: `{name}`")
     options.number_dtype(op, f"the dtype of `{name}`", array.dtype)
     return array
 
 
-def is_number(value: Any) -> bool:
+def concrete(operand: Operand) -> Array:
+    """Narrows an operand of an eager call, which `trace_among` has found to have no tracers."""
+    assert not isinstance(operand, Traced)
+    return operand
+
+
+def is_number(value: object) -> bool:
+    """Whether it is a scalar whose value is known now, if need be by specializing on it."""
     if isinstance(value, Traced):
         return value.specialize is not None
     return isinstance(value, int | float | complex | np.generic)
 
 
-def trace_among(op: str, operands: Sequence[Any], out: Any = None) -> Recorder | None:
+def trace_among(op: str, operands: Sequence[object], out: object = None) -> Recorder | None:
     """The program that these operands belong to; None if they are all concrete."""
     for operand in operands:
         if isinstance(operand, Traced | Dim):
@@ -47,8 +55,8 @@ def trace_among(op: str, operands: Sequence[Any], out: Any = None) -> Recorder |
     return None
 
 
-def library_among(values: Sequence[Any]) -> libraries.Library:
-    """Results are of the first kind that is not NumPy's."""
+def library_among(values: Sequence[object]) -> libraries.Library:
+    """The library of an op's results: the first among `values` that is not NumPy."""
     for value in values:
         if value is not None and type(value) is not np.ndarray:
             library = (
@@ -62,7 +70,7 @@ def library_among(values: Sequence[Any]) -> libraries.Library:
 
 
 def may_agree(shape: Sequence[int | Dim], other: Sequence[int | Dim]) -> bool:
-    """The program checks a dynamic dim when it runs."""
+    """Whether two shapes can be equal. The program checks the dynamic dims when it runs."""
     return len(shape) == len(other) and all(
         isinstance(a, Dim) or isinstance(b, Dim) or a == b for a, b in zip(shape, other)
     )
@@ -82,8 +90,8 @@ def is_one(dim: object) -> bool:
     return isinstance(dim, int) and dim == 1
 
 
-def refuse_overflow(op: str, name: str, value: Any, array: Array, dtype: DType) -> None:
-    """As in a NumPy assignment, an array's numbers wrap round, but Python's must fit."""
+def refuse_overflow(op: str, name: str, value: object, array: Array, dtype: DType) -> None:
+    """Raises if Python's numbers do not fit in `dtype`. An array's wrap round, as in NumPy."""
     if (
         type(value) in (int, float, list, tuple)
         and dtype.kind in "iu"
@@ -96,7 +104,7 @@ def refuse_overflow(op: str, name: str, value: Any, array: Array, dtype: DType) 
                 )
 
 
-def require_dtype_of_out(op: str, out: Any, dtype: DType) -> None:
+def require_dtype_of_out(op: str, out: object, dtype: DType) -> None:
     if out is not None:
         target = arrays.writable(out, f"{op}: `out`")
         if dtypes.of(target, f"{op}: `out`") != dtype:

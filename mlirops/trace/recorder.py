@@ -12,7 +12,7 @@ import numpy as np
 
 from mlirops import abi, dtypes, limits
 from mlirops.compiler import packing
-from mlirops.dtypes import DType
+from mlirops.dtypes import Array, DType
 from mlirops.errors import ArgumentError, ArgumentTypeError
 from mlirops.runtime import arrays, libraries
 from mlirops.trace import graph, refusals
@@ -30,7 +30,7 @@ current: ContextVar[Trace | None] = ContextVar("trace", default=None)
 class Trace:
     """The function that is being recorded. `examples` are the arrays that `jit` was given."""
 
-    def __init__(self, library: libraries.Library, examples: Sequence[Any] = ()) -> None:
+    def __init__(self, library: libraries.Library, examples: Sequence[Array] = ()) -> None:
         self.library, self._examples = library, examples
         self.array_type: type = np.ndarray  # of the results of steps, if they were computed now
         self.steps: list[Step] = []
@@ -77,6 +77,7 @@ class Trace:
         return self._dim(SizeRule("value", self.lift(number).number, 0))
 
     def calculate(self, name: str, left: int | Dim, right: int | Dim) -> int | Dim:
+        """Applies one of `graph.ARITHMETIC` to two sizes, folding what is known now."""
         if isinstance(left, int) and isinstance(right, int):
             return graph.ARITHMETIC[name](left, right)
         if isinstance(left, int) and name in ("add", "multiply"):
@@ -86,10 +87,12 @@ class Trace:
         return self._dim(SizeRule(name, *self._encoded((left, right))))
 
     def assume_positive(self, size: Dim) -> bool | None:
-        """Whether `size` is above 0 for the examples, if they tell. The program depends on it."""
-        if (
-            formula := graph.formula(size.size, self.rules, self._examples, self._positions)
-        ) is None:
+        """Whether `size` is above 0 for the examples, or None if they do not tell.
+
+        The answer becomes a guard of the trace.
+        """
+        formula = graph.formula(size.size, self.rules, self._examples, self._positions)
+        if formula is None:
             return None
         is_positive = formula(self._examples) > 0
         self.assumed_positive.append((formula, is_positive))
@@ -120,20 +123,23 @@ class Trace:
         self.steps.append(Step(graph.HIDDEN_ARGUMENT, (), options, (result,), "", 0))
         return array
 
-    def _encoded(self, option: Any) -> Any:
+    def _encoded(self, option: object) -> Any:
+        """`option` with each `Dim` replaced by its `Size`, so that it can be part of a key."""
         if isinstance(option, Dim):
             option.trace.check_open()
             return option.size
-        return tuple(map(self._encoded, option)) if type(option) in (tuple, list) else option
+        if type(option) is tuple or type(option) is list:
+            return tuple(map(self._encoded, option))
+        return option
 
     def record(
         self,
         emitter: str,
-        inputs: Sequence[Any],
-        options: Sequence[Any],
+        inputs: Sequence[Traced],
+        options: Sequence[object],
         *results: tuple[DType, Sequence[int | Dim]],
     ) -> list[Traced]:
-        """Adds a step at the place of the user's call. `inputs` must be traced already."""
+        """Adds a step, located at the user's call, and returns tracers for its results."""
         self._check_room()
         for _, shape in results:
             check_extent("a result's shape", tuple(shape))
@@ -147,7 +153,10 @@ class Trace:
         return [self._new_array(*result) for result in results]
 
     def _require_exact(self, size: Size) -> None:
-        """Python's ints grow where a product of dims would wrap, as n * n * n does from 2**21."""
+        """Makes the program raise if a product behind `size` overflows int64.
+
+        Python's ints would grow instead, as n * n * n does from 2**21.
+        """
         unchecked = graph.needed_for(size, self.rules, self._exact)
         self._exact.update(unchecked)
         problem = ("np.multiply: the result for dims does not fit in int64; make one a float",)
@@ -155,10 +164,10 @@ class Trace:
             if name == "multiply":
                 a, b = (Dim(self, n) if isinstance(n, Size) else n for n in factors)
                 magnitude = self.calculate("maximum", b, -b)
-                most = np.iinfo(INDEX).max // self.calculate("maximum", magnitude, 1)
-                self.record("shapes.require_between", [], [a, -most, most, problem, "overflow"])
+                limit = np.iinfo(INDEX).max // self.calculate("maximum", magnitude, 1)
+                self.record("shapes.require_between", [], [a, -limit, limit, problem, "overflow"])
 
-    def lift(self, value: Any) -> Traced:
+    def lift(self, value: object) -> Traced:
         """A dim becomes a number of the program, and a concrete array a constant."""
         self.check_open()
         if isinstance(value, Traced):
@@ -176,7 +185,7 @@ class Trace:
         constant.memory.is_borrowed = True
         return constant
 
-    def _flatten(self, returned: Any, results: list[Traced]) -> Any:
+    def _flatten(self, returned: object, results: list[Traced]) -> object:
         """Appends the arrays in `returned` to `results`, and gives their numbers in its nesting."""
         if isinstance(returned, tuple | list):
             return [self._flatten(item, results) for item in returned]
@@ -187,7 +196,7 @@ class Trace:
         results.append(self.lift(returned))
         return len(results) - 1
 
-    def run(self, function: Callable[..., Any], arguments: Sequence[Tensor]) -> Graph:
+    def run(self, function: Callable[..., object], arguments: Sequence[Tensor]) -> Graph:
         name = re.sub(r"[^\w]", "", str(getattr(function, "__name__", "")), flags=re.ASCII)
         results: list[Traced] = []
         outer = current.set(self)

@@ -1,4 +1,4 @@
-"""What a tracer refuses, NumPy's array would have done. So no `except` may hide a refusal."""
+"""Errors for what a tracer cannot do. A real array could, so no `except` may hide them."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ def user_location() -> Location:
 
 
 def raise_at(location: Location | None, problem: str) -> NoReturn:
-    """The function has returned, so a frame that is made here puts its line in the traceback."""
+    """Raises with `location` in the traceback, by a made-up frame: the function has returned."""
     error = errors.ArgumentTypeError(problem)
     if location is not None:
         code, line = location
@@ -42,7 +42,7 @@ def raise_at(location: Location | None, problem: str) -> NoReturn:
 
 
 def refusal(error: _Error) -> _Error:
-    """Counts `error` as one. Every `ArgumentTypeError` is counted already."""
+    """Marks `error` as a refusal, and returns it. Every `ArgumentTypeError` is one already."""
     if (note := errors.on_refusal.get()) is not None:
         note(error)
     return error

@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from mlirops import limits
 from mlirops.dtypes import DType
@@ -19,7 +19,7 @@ _steps_taken: ContextVar[Iterator[int] | None] = ContextVar("steps", default=Non
 
 @contextmanager
 def recording() -> Iterator[None]:
-    """Around the call of a user's combiner, which may loop for ever or catch a refusal."""
+    """Wraps the call of a user's combiner: limits its steps, and re-raises a refusal it caught."""
     outer = _steps_taken.set(itertools.count())
     try:
         with refusals.never_swallowed():
@@ -31,7 +31,7 @@ def recording() -> Iterator[None]:
 class Node:
     """One primitive step. `ops.to_mlir.elements` gives each name its IR."""
 
-    def __init__(self, name: str, dtype: DType, *operands: Any, literal: bytes = b"") -> None:
+    def __init__(self, name: str, dtype: DType, *operands: Node, literal: bytes = b"") -> None:
         self.name, self.dtype, self.operands, self.literal = name, dtype, operands, literal
         self.serial = next(_serial_numbers)
         if (taken := _steps_taken.get()) is not None and next(taken) > limits.MAX_TRACED_STEPS:

@@ -54,10 +54,10 @@ def scales(a: DType, b: DType) -> list[int]:
 
 def to_days(dtype: DType) -> ScalarExpr:
     """From the ticks of a date in months or years to those of its first day."""
-    ticks: Any = element.argument(_TICKS)
-    most = _MOST_MONTHS // _length(dtype)
+    ticks = element.argument(_TICKS)
+    limit = _MOST_MONTHS // _length(dtype)
     # Years that begin in March have their leap day last.
-    months = np.clip(ticks, -most, most) * _length(dtype) + (1970 * 12 - 2)
+    months: Any = np.clip(ticks, -limit, limit) * _length(dtype) + (1970 * 12 - 2)
     year, month = months // 12, months % 12
     days = 365 * year + year // 4 - year // 100 + year // 400 + (153 * month + 2) // 5 - 719468
     return ScalarExpr.between([ticks], [element.where(ticks == NOT_A_TIME, ticks, days)])

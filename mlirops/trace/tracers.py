@@ -1,4 +1,4 @@
-"""The arrays that a function sees while it is built into a program."""
+"""Tracers: the arrays and dims that a function sees while it is traced."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import operator
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, NoReturn, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, Protocol, TypeAlias
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
@@ -20,6 +20,11 @@ from mlirops.runtime.arrays import is_lazy, refuses_deep
 from mlirops.runtime.libraries import Library
 from mlirops.trace import columns, refusals
 from mlirops.trace.graph import Size, SizeRule, Step
+
+if TYPE_CHECKING:
+    from numpy.typing import DTypeLike
+
+Shape: TypeAlias = "tuple[int | Dim, ...]"
 
 MOST_ELEMENTS = 1 << 62
 
@@ -40,24 +45,24 @@ class Recorder(Protocol):
     def dim_from(self, number: Traced) -> Dim: ...
     def calculate(self, name: str, left: int | Dim, right: int | Dim) -> int | Dim: ...
     def assume_positive(self, size: Dim) -> bool | None: ...
-    def lift(self, value: Any) -> Traced: ...
+    def lift(self, value: object) -> Traced: ...
     def record(
         self,
         emitter: str,
-        inputs: Sequence[Any],
-        options: Sequence[Any],
+        inputs: Sequence[Traced],
+        options: Sequence[object],
         *results: tuple[DType, Sequence[int | Dim]],
     ) -> list[Traced]: ...
 
 
 class NumPy(NamedTuple):
-    """What NumPy's protocols do on tracers. It is made of the ops, so `api` installs it."""
+    """The handlers of NumPy's protocols on tracers. They need the ops, so `api` installs them."""
 
-    ufunc: Callable[..., Any]
-    function: Callable[..., Any]
-    operator: Callable[..., Any]
-    attribute: Callable[..., Any]
-    subscript: Callable[..., Any]
+    ufunc: Callable[[np.ufunc, str, Sequence[object], dict[str, object]], object]
+    function: Callable[..., object]
+    operator: Callable[[np.ufunc, Sequence[object], bool, bool], object]
+    attribute: Callable[[Traced, str], object]
+    subscript: Callable[[Traced, object], Traced]
 
 
 _numpy: NumPy
@@ -76,7 +81,7 @@ class Tensor:
     dtype: DType
 
     @refuses_deep("Tensor: an argument")
-    def __init__(self, shape: Iterable[int | str | None], dtype: Any = "float32") -> None:
+    def __init__(self, shape: Iterable[int | str | None], dtype: object = "float32") -> None:
         if isinstance(shape, str) or is_lazy(shape) or not isinstance(shape, Iterable):
             raise ArgumentTypeError(f"Tensor: `shape` is {shape!r}; expected a tuple of dims")
         object.__setattr__(self, "shape", tuple(map(_declared_dim, shape)))
@@ -84,8 +89,8 @@ class Tensor:
         check_extent("Tensor: `shape`", self.shape)
 
 
-def check_extent(what: str, shape: tuple[Any, ...]) -> None:
-    """MLIR aborts on a static shape whose strides overflow."""
+def check_extent(what: str, shape: tuple[object, ...]) -> None:
+    """Raises if `shape` has too many dims or elements. MLIR aborts if static strides overflow."""
     if len(shape) > abi.MAX_RANK:
         raise ArgumentError(f"{what} has {len(shape)} dims; expected at most {abi.MAX_RANK}")
     if math.prod(dim for dim in shape if isinstance(dim, int) and dim) > MOST_ELEMENTS:
@@ -107,7 +112,7 @@ def _declared_dim(dim: Any) -> int | str | None:
 
 
 class Tracer(NDArrayOperatorsMixin):
-    """To a user's `isinstance` it is what it `stands_for`, and to ours it is what it is."""
+    """A symbolic value. A user's `isinstance` sees the type that it `stands_for`; ours do not."""
 
     # The type of the Python number that it stands for, whose dtype is that of an array beside it.
     weak: type | None = None
@@ -127,7 +132,7 @@ class Tracer(NDArrayOperatorsMixin):
 
 
 class _Symbol(Tracer):
-    """NumPy's operators and functions on it are recorded. `mlirops.numpy` knows which there are."""
+    """A tracer of a graph. It forwards NumPy's operators and functions to `mlirops.numpy`."""
 
     trace: Recorder
 
@@ -136,26 +141,40 @@ class _Symbol(Tracer):
         return not refusals.is_ours(sys._getframe(depth))
 
     def _placeholder(self, text: str, is_number: bool) -> str:
-        """It serves in a message. `jit` must know of it, since it would be a wrong key."""
+        """Returns `text`, and records where the user's code asked for it.
+
+        Such text is fine in a message, but `jit` must refuse it as a key or a result.
+        """
         if self._is_read_by_user(3):
             self.trace.texts.setdefault(is_number, refusals.user_location())
         return text
 
     @_refuses_deep_operands
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *given: Any, **options: Any) -> Any:
+    def __array_ufunc__(
+        self, ufunc: np.ufunc, method: str, *given: object, **options: object
+    ) -> Any:
         result = _numpy.ufunc(ufunc, method, given, options)
         return result if refusals.is_ours(sys._getframe(2)) else columns.like(result, given)
 
     @_refuses_deep_operands
-    def __array_function__(self, function: Any, kinds: Any, given: Any, options: Any) -> Any:
+    def __array_function__(
+        self,
+        function: Callable[..., object],
+        kinds: Sequence[type],
+        given: Sequence[object],
+        options: dict[str, object],
+    ) -> Any:
         return _numpy.function(function, kinds, given, options)
 
 
-def _operator(ufunc: np.ufunc, prefix: str = "") -> Callable[..., Any]:
-    """An operator is not quite its ufunc: on Python's numbers it gives another such."""
+def _operator(ufunc: np.ufunc, prefix: str = "") -> Callable[..., object]:
+    """Makes an operator method; `prefix` is "", "r" or "i".
+
+    It differs from the ufunc in that Python's numbers give a Python number.
+    """
 
     @_refuses_deep_operands
-    def method(*given: Any) -> Any:
+    def method(*given: object) -> object:
         given = given[::-1] if prefix == "r" else given
         is_users = not refusals.is_ours(sys._getframe(2))  # past `_refuses_deep_operands`
         if not is_users:
@@ -202,7 +221,7 @@ class Dim(_Symbol):
     def stands_for(self) -> type:
         return self.weak or np.int64
 
-    def __copy__(self, memo: Any = None) -> Dim:
+    def __copy__(self, memo: object = None) -> Dim:
         return self
 
     __deepcopy__ = __copy__
@@ -212,7 +231,7 @@ class Dim(_Symbol):
             return str(self.specialize())
         return self._placeholder(self.name or "?", True)
 
-    def _refuse(self, *_: Any, **__: Any) -> NoReturn:
+    def _refuse(self, *_: object, **__: object) -> NoReturn:
         raise ArgumentTypeError(
             f"the dim {self} has no value until the program runs; write mo.arange, mo.zeros or "
             "mo.full for NumPy's, x.size for np.prod(x.shape), np.stack for a list, np.where for "
@@ -230,7 +249,7 @@ class Dim(_Symbol):
 
 @dataclass
 class Memory:
-    """What an array would share with its views in NumPy."""
+    """The buffer that an array and its views would share in NumPy, to catch stale views."""
 
     is_borrowed: bool = False  # from the caller, as an argument or a constant
     changes: int = 0
@@ -240,7 +259,7 @@ class Traced(_Symbol):
     """An array that exists only when the program runs."""
 
     dtype: DType
-    shape: tuple[int | Dim, ...]
+    shape: Shape
 
     def __init__(
         self, trace: Recorder, number: int, dtype: DType, shape: Iterable[int | Dim]
@@ -252,12 +271,12 @@ class Traced(_Symbol):
         # For a number given to `jit`, or made of such: its value, which is then compiled in.
         self.specialize: Callable[[], Any] | None = None
         # For an argument of `jit`: what each call asks of it, as it was given and as an array.
-        self.checks: list[Callable[[Any, Array], None]] = []
+        self.checks: list[Callable[[object, Array], None]] = []
         self.given_as: type | None = None
 
     @property
     def is_scalar(self) -> bool:
-        """In NumPy every result without dims is a scalar, but an argument may be an array."""
+        """Whether NumPy would have a scalar: a number or a 0-d result, but no 0-d argument."""
         return self.specialize is not None or not (self.ndim or self.memory.is_borrowed)
 
     @property
@@ -281,11 +300,11 @@ class Traced(_Symbol):
         return self
 
     def overwrite(self, values: Traced) -> None:
-        """Other views of its memory cannot follow, so they can no longer be used."""
+        """Takes `values` in place, as for `+=`. Other views of its memory can no longer be used."""
         self._number = values.number
         self.memory.changes = self._changes_seen = self.memory.changes + 1
 
-    def __copy__(self, memo: Any = None) -> Any:
+    def __copy__(self, memo: object = None) -> Traced:
         return self if self.specialize or self.weak else self.copy()
 
     __deepcopy__ = __copy__
@@ -295,7 +314,7 @@ class Traced(_Symbol):
         return len(self.shape)
 
     @property
-    def size(self) -> Any:
+    def size(self) -> int | Dim:
         return math.prod(self.shape)
 
     def __repr__(self) -> str:
@@ -304,6 +323,7 @@ class Traced(_Symbol):
         return self._placeholder(f"Traced({self.shape}, {self.dtype})", not self.ndim)
 
     def concrete(self, advice: str = "pass a number, or use NumPy's functions on it") -> Any:
+        """The value of a number given to `jit`, which specializes on it. Other arrays raise."""
         if self.specialize is None:
             raise ArgumentTypeError(f"{self!r} has no values until the program runs; {advice}")
         return self.specialize()
@@ -321,11 +341,9 @@ class Traced(_Symbol):
         return format(self.concrete("return it, and format it outside the function"), style)
 
     def __str__(self) -> str:
-        return (
-            str(self.specialize())
-            if self.specialize
-            else self._placeholder(repr(self), not self.ndim)
-        )
+        if self.specialize:
+            return str(self.specialize())
+        return self._placeholder(repr(self), not self.ndim)
 
     def __int__(self) -> int:
         return int(self.concrete("write x.astype(int) for int(x); it can be a size as it is"))
@@ -344,7 +362,7 @@ class Traced(_Symbol):
     def __round__(self, digits: int | None = None) -> Any:
         return round(self.concrete("write np.round(x) for round(x)"), digits)
 
-    def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         advice = (
             "write mo.take(table, x) for table[x], np.f(table, x) for table.f(x), np.stack for a "
             "list, and x.astype for np.asarray or np.float32(x)"
@@ -361,31 +379,31 @@ class Traced(_Symbol):
             raise ArgumentTypeError(f"{self} has no len() until the program runs; write x.shape[0]")
         return length
 
-    def __contains__(self, value: Any) -> NoReturn:
+    def __contains__(self, value: object) -> NoReturn:
         raise ArgumentTypeError(f"{self} has no values for `in`; write (x == value).any()")
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[Traced]:
         if not self.shape:
             raise TypeError(f"{self.stands_for.__name__!r} object is not iterable")
         return self._rows()
 
-    def _rows(self) -> Iterator[Any]:
-        """It refuses only when it is asked for a row, so that `np.iterable` holds."""
+    def _rows(self) -> Iterator[Traced]:
+        """Yields the rows. A dynamic length raises only at the first, so `np.iterable` holds."""
         if isinstance(self.shape[0], Dim):
             raise ArgumentTypeError(f"{self} cannot be looped over; write x[0], or use mo.scan")
         yield from map(self.__getitem__, range(self.shape[0]))
 
     @refuses_deep("an index")
-    def __getitem__(self, key: Any) -> Any:
+    def __getitem__(self, key: object) -> Traced:
         result = _numpy.subscript(self, key)
         return result if refusals.is_ours(sys._getframe(2)) else columns.like(result, [self])
 
-    def __setitem__(self, key: Any, value: Any) -> NoReturn:
+    def __setitem__(self, key: object, value: object) -> NoReturn:
         raise ArgumentTypeError(
             f"{self} cannot be assigned to; write mo.scatter_nd, np.where or np.concatenate"
         )
 
-    def __setattr__(self, name: str, value: Any) -> None:
+    def __setattr__(self, name: str, value: object) -> None:
         if name in ("shape", "dtype", "real", "imag", "flat", "strides"):
             raise ArgumentTypeError(f"x.{name} cannot be set on a traced array; make a new array")
         super().__setattr__(name, value)
@@ -401,3 +419,8 @@ class Traced(_Symbol):
             columns.refuse_method(self, name)
         found = _numpy.attribute(self, name)
         return _refuses_deep_operands(found) if callable(found) else found
+
+
+def value_of(value: object) -> Any:
+    """The number behind a traced one, which `jit` then specializes on. Others stay as they are."""
+    return value.concrete() if isinstance(value, Traced) else value

@@ -181,3 +181,8 @@ def test_refused_when_the_program_runs(expression, good, bad, builtin, message):
     with raises(builtin, message):
         jitted(x=x, k=bad)
     assert np.array_equal(jitted(x=x, k=good), evaluate(expression, PLAIN, {"x": x, "k": good}))
+
+
+def test_a_ufunc_on_two_ints_fills_a_traced_out():
+    filled = mo.jit(lambda x: np.add(1, 2, out=x + 1))
+    assert_same(filled(np.zeros(3)), np.full(3, 3.0))

@@ -59,7 +59,10 @@ def _pick(
 ) -> list[Array]:
     """The numbers of the tuples that name a slice of this chunk, and those slices."""
     batch, leading = how.batch_dims, how.batch_dims + how.index_rank
-    listed = math.prod(how.places(indices)[:batch]), math.prod(how.places(indices)[batch:])
+    listed = (
+        math.prod(how.outer_shape(indices)[:batch]),
+        math.prod(how.outer_shape(indices)[batch:]),
+    )
     tuples = (*listed, how.index_rank) if how.index_axis else (how.index_rank, *listed)
     table = math.prod(data.shape[:batch]), *data.shape[batch:leading]
     flat = data.reshape(*table, math.prod(data.shape[leading:])), indices.reshape(tuples)
@@ -79,11 +82,11 @@ def _assemble(
     _, slices, batches = picks[0]
     # With slices of no elements, the op checks every index and needs no data.
     _gather(how, fill, np.empty((*batches, *sizes, 0), fill.dtype), indices)
-    result = np.full((math.prod(how.places(indices)), *slices.shape[1:]), fill)
+    result = np.full((math.prod(how.outer_shape(indices)), *slices.shape[1:]), fill)
     target = _as_integers(result)
     for rows, slices, _ in picks:
         scatter_nd(target, rows[None], _as_integers(slices), out=target)
-    return result.reshape(how.places(indices) + result.shape[1:])
+    return result.reshape(how.outer_shape(indices) + result.shape[1:])
 
 
 def _as_integers(x: Array) -> Array:

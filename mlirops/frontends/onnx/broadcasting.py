@@ -69,7 +69,7 @@ def together(node: Node, given: Sequence[Value]) -> list[Any]:
 
 def expand(node: Node, x: Value, shape: Value) -> Value:
     wanted = node.sizes("shape", shape, node.rank)
-    full = arranging.checked_shape(node.label, _common_shape(node, [x.shape, wanted], _joined))
+    full: Any = arranging.checked_shape(node.label, _common_shape(node, [x.shape, wanted], _joined))
     is_folded = values.is_shape(x) and values.is_short(full)
     return np.broadcast_to(x if is_folded else _stretched(values.traced(x), full), full)
 

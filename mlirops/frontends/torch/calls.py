@@ -172,7 +172,8 @@ def _tensor(op: str, name: str, value: Any) -> Any:
         return value
     if type(value) in _SYMBOLS:
         return torch.scalar_tensor(value, dtype=_SYMBOLS[type(value)])
-    array = arrays.on_host(operands.read_numbers(op, name, value))
+    numbers: Any = operands.read_numbers(op, name, value)
+    array = arrays.on_host(numbers)
     return TORCH.wrap(np.array(array, array.dtype.newbyteorder("="), order="C"))
 
 
@@ -208,7 +209,8 @@ def _dtype(op: str, name: str, value: Any) -> Any:
 def _number(op: str, name: str, value: Any) -> Any:
     if type(value) in _SYMBOLS:
         return float(value) if isinstance(value, torch.SymFloat) else int(value)
-    array = arrays.on_host(operands.read_numbers(op, name, value))
+    numbers: Any = operands.read_numbers(op, name, value)
+    array = arrays.on_host(numbers)
     if array.ndim:
         raise ArgumentTypeError(f"{op}: `{name}` is {value!r}; expected one number")
     return array.item()

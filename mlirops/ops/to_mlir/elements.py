@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 from mlir import ir
@@ -38,8 +37,9 @@ def _held_as(dtype: DType) -> ir.Type:
     return types.integer(1) if dtype.kind == "b" else types.storage(dtype)
 
 
-def number(literal: bytes, dtype: DType) -> Any:
-    return np.frombuffer(literal, dtype)[0].item()
+def number(literal: bytes, dtype: DType) -> float:
+    value: float = np.frombuffer(literal, dtype)[0].item()
+    return value
 
 
 def _to_float(x: Scalar, target: ir.Type) -> Scalar:
@@ -60,12 +60,12 @@ def _to_float(x: Scalar, target: ir.Type) -> Scalar:
 
 def _truncated(x: Scalar, bits: int) -> Scalar:
     """The least integer for NaN and for a float beyond `bits`, where LLVM would give poison."""
-    least = -(2.0 ** (bits - 1))
-    return select(abs(x) < -least, x, least).to(types.integer(bits))
+    lowest = -(2.0 ** (bits - 1))
+    return select(abs(x) < -lowest, x, lowest).to(types.integer(bits))
 
 
 def _to_integer(x: Scalar, dtype: DType) -> Scalar:
-    """C leaves a float that does not fit undefined. This is what NumPy gives on x86-64."""
+    """Converts to an integer. A float that does not fit gives what NumPy gives on x86-64."""
     if x.is_float:
         x = x.to(types.real(max(x.bits, 32)))
         if dtype.itemsize < 4 or dtype == "int32":
@@ -95,6 +95,7 @@ def _emit(step: Step, operands: list[Scalar]) -> Scalar:
 
 
 def play(expr: ScalarExpr, arguments: Sequence[Scalar]) -> list[Scalar]:
+    """Emits the steps of `expr` on `arguments`."""
     values = [
         given.ne(0) if dtype.kind == "b" else given.as_unsigned(dtype.kind == "u")
         for given, dtype in zip(arguments, expr.arguments, strict=True)
@@ -107,7 +108,7 @@ def play(expr: ScalarExpr, arguments: Sequence[Scalar]) -> list[Scalar]:
 
 
 def apply(expr: ScalarExpr, inputs: Sequence[Emitted]) -> list[Emitted]:
-    """Plays `expr` at each place of arrays that have one shape."""
+    """Emits `expr` elementwise over arrays that have one shape."""
     if expr.changes_nothing:
         return list(inputs)
     first = inputs[0]
@@ -119,7 +120,7 @@ def apply(expr: ScalarExpr, inputs: Sequence[Emitted]) -> list[Emitted]:
 def broadcast(
     inputs: Sequence[Emitted], op: str, expr: ScalarExpr, shape: Sequence[Index]
 ) -> list[Emitted]:
-    """Plays `expr` at each place of `shape`, to which the inputs broadcast."""
+    """Emits `expr` elementwise over `shape`, to which the inputs broadcast."""
     [dtype], rank = expr.result_dtypes, len(shape)
     ins = [x.viewed(op, range(rank - x.ndim, rank), shape).access() for x in inputs]
     loops = structured.loops_of(init := tensors.empty(shape, types.storage(dtype)))

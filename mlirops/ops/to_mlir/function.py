@@ -35,6 +35,8 @@ _ARITHMETIC: dict[str, Callable[[Scalar, Scalar], Scalar]] = {
 
 
 class _Replay:
+    """Emits a graph's steps as the body of a function."""
+
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
         self._arrays: list[Emitted] = []
@@ -54,7 +56,8 @@ class _Replay:
             self._sizes[each] = index(found)
         return self._sizes[size]
 
-    def _resolved(self, option: Any) -> Any:
+    def _resolved(self, option: object) -> Any:
+        """`option` with each `Size` replaced by its value in the IR."""
         if type(option) is Size:
             return self._size(option)
         return tuple(map(self._resolved, option)) if type(option) is tuple else option

@@ -42,9 +42,8 @@ def _broadcast(updates: Emitted, shape: Sequence[Index]) -> Emitted:
 def scatter(inputs: Sequence[Emitted], plan: ScatterPlan) -> list[Emitted]:
     data, indices, updates = inputs
     convert, combine = scatter_exprs(plan.mode, data.dtype, updates.dtype)
-    [converted] = elements.apply(
-        convert, [_broadcast(updates, plan.indexing.addressed(data, indices))]
-    )
+    shape = plan.indexing.addressed(data, indices)
+    [converted] = elements.apply(convert, [_broadcast(updates, shape)])
     result = ScatterND.build(
         [data.value, indices.value, converted.value],
         lambda old, new: elements.play(combine, [old, new])[0],

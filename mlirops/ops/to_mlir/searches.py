@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -22,11 +21,11 @@ def _among_bytes(keys: Emitted, side: str) -> Emitted:
 
     A search reads few elements of its table, so converting that would cost far more.
     """
-    key: Any = element.argument(keys.dtype)
+    key = element.argument(keys.dtype)
     before_false, before_true = (key <= 0, key <= 1) if side == "left" else (key < 0, key < 1)
     below, between, above = map(np.float32, (-1, 0.5, 256))
-    place: Any = np.where(before_false, below, np.where(before_true, between, above))
-    return elements.apply(ScalarExpr.between([key], [place]), [keys])[0]
+    moved = element.where(before_false, below, element.where(before_true, between, above))
+    return elements.apply(ScalarExpr.between([key], [moved]), [keys])[0]
 
 
 def emit(given: Sequence[Emitted], plan: SearchPlan) -> list[Emitted]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from mlir import ir
@@ -20,14 +19,21 @@ from mlirops.trace.recorder import INDEX
 
 
 def require_between(
-    _: Any, value: Index, lowest: Index, highest: Index, message: Any, error: str
+    _: Sequence[Emitted],
+    value: Index,
+    lowest: Index,
+    highest: Index,
+    message: Sequence[str | Index],
+    error: str,
 ) -> list[Emitted]:
     require((index(value) >= lowest) & (index(value) <= highest), *message, error=error)
     return []
 
 
-def constant(_: Any, raw: bytes, dtype: DType, shape: tuple[int, ...]) -> list[Emitted]:
-    """A single real number is an op without inputs, which fuses into whatever reads it."""
+def constant(
+    _: Sequence[Emitted], raw: bytes, dtype: DType, shape: tuple[int, ...]
+) -> list[Emitted]:
+    """A dense constant. A real scalar is a map without inputs instead, which can fuse."""
     element = types.storage(dtype)
     if not shape and dtype.kind in "biuf":
         return [
@@ -43,11 +49,11 @@ def _zero_dimensional(value: Scalar, dtype: DType) -> Emitted:
     return Emitted(array, dtype, ())
 
 
-def number(_: Any, size: Scalar) -> list[Emitted]:
+def number(_: Sequence[Emitted], size: Scalar) -> list[Emitted]:
     return [_zero_dimensional(size.to(types.storage(INDEX)), INDEX)]
 
 
-def positions(_: Any, length: Index) -> list[Emitted]:
+def positions(_: Sequence[Emitted], length: Index) -> list[Emitted]:
     """0, 1, 2 and so on."""
     init = tensors.empty([length], word := types.storage(INDEX))
     [value] = structured.elementwise([], [init], lambda: [structured.position(0).to(word)])
@@ -68,7 +74,7 @@ def moved(array: Emitted, source: int, destination: int) -> Emitted:
 
 
 def reshaped(inputs: Sequence[Emitted], shape: Shape) -> list[Emitted]:
-    """Dims of 1 come and go without touching the others, so a slice needs no copy."""
+    """Reshapes. Adding or dropping dims of 1 leaves the others alone, so a slice needs no copy."""
     [array] = inputs
     old = [size for size in array.shape if not is_one(size)]
     new = [axis for axis, size in enumerate(shape) if not is_one(size)]
@@ -88,7 +94,7 @@ def sliced(inputs: Sequence[Emitted], windows: Sequence[Sequence[Index]]) -> lis
 
 
 def _interleaved(parts: Sequence[Emitted], shape: Shape) -> Emitted:
-    """A few columns side by side are one map, which writes whole vectors."""
+    """Joins a few single columns in one map, which can write whole vectors."""
     fitted = (part.matched("np.concatenate", [*shape[:-1], 1]) for part in parts)
     ins = [part.viewed("", range(len(shape)), shape).access() for part in fitted]
 
@@ -102,7 +108,7 @@ def _interleaved(parts: Sequence[Emitted], shape: Shape) -> Emitted:
 
 
 def concatenated(parts: Sequence[Emitted], axis: int, shape: Shape) -> list[Emitted]:
-    """Each part is a map into its place, so what computes the part can write it there."""
+    """Copies each part into its slice with a map, so its producer can fuse and write there."""
     are_columns = axis == len(shape) - 1 and all(is_one(part.shape[-1]) for part in parts)
     if are_columns and len(parts) <= maps.SHORT_LOOP:
         return [_interleaved(parts, shape)]
@@ -111,9 +117,8 @@ def concatenated(parts: Sequence[Emitted], axis: int, shape: Shape) -> list[Emit
     for part in parts:
         sizes = [*shape[:axis], part.shape[axis], *shape[axis + 1 :]]
         fitted, window = part.matched("np.concatenate", sizes), Window(offsets, sizes)
-        if 0 not in tensors.static_sizes(
-            sizes
-        ):  # upstream refuses an empty window at the end of a dim
+        # Upstream refuses an empty window at the end of a dim.
+        if 0 not in tensors.static_sizes(sizes):
             whole = window.put(fitted.copied_to(window.of(whole)), whole)
         offsets[axis] = offsets[axis] + part.shape[axis]
     return [Emitted(whole, parts[0].dtype, shape)]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -63,7 +62,7 @@ def _lexical_order(rows: Emitted) -> Emitted:
 def _first_of_its_kind(ordered: Emitted, equal_nan: bool) -> Emitted:
     """Whether each element, or each row, differs from the one before it."""
     a, b = (element.argument(ordered.dtype) for _ in range(2))
-    unequal: Any = a != b
+    unequal = a != b
     differs = ScalarExpr.between(
         [a, b], [unequal & ((a == a) | (b == b)) if equal_nan else unequal]
     )
@@ -106,7 +105,7 @@ def _run_lengths(is_first: Emitted) -> Emitted:
 
 def _kinds(is_first: Emitted) -> Emitted:
     """For each element, the number of its run."""
-    given: Any = element.argument(INDEX)
+    given = element.argument(INDEX)
     [[counts]] = Scan.build(
         [elements.converted(is_first, INDEX).value],
         lambda so_far, following: [so_far[0] + following[0]],

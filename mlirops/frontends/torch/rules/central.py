@@ -155,7 +155,7 @@ def _index_put(
             mask = np.expand_dims(mask, tuple(range(mask.ndim, x.ndim - first)))
             value = values.reshape(())
             return np.where(mask, x + value if accumulate else value, x)
-        axes, parts = [*range(first, first + mask.ndim)], mo.nonzero(mask)
+        axes, parts = [*range(first, first + mask.ndim)], [*mo.nonzero(mask)]
 
     # The dims that the indices make stand where they stood if they are neighbours, and else first.
     placed = max(part.ndim for part in parts)
