@@ -185,4 +185,4 @@ def test_refused_when_the_program_runs(expression, good, bad, builtin, message):
 
 def test_a_ufunc_on_two_ints_fills_a_traced_out():
     filled = mo.jit(lambda x: np.add(1, 2, out=x + 1))
-    assert_same(filled(np.zeros(3)), np.full(3, 3.0))
+    assert filled(np.zeros(3)).tolist() == [3.0] * 3
