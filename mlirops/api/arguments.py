@@ -17,11 +17,11 @@ _NUMPY_NUMBERS = {np.dtype(code).type for code in "?bhilqBHILQefdFD"}
 
 # For each dict and list among the arguments, by its number: the items that the function has set,
 # and the keys that it has removed.
-Edits = dict[int, tuple[dict[Any, Any], tuple[Any, ...]]]
+Edits = dict[int, tuple[dict[object, object], tuple[object, ...]]]
 
 
-def _is_value(value: Any) -> bool:
-    """Whether the program takes it when it runs."""
+def _is_value(value: object) -> bool:
+    """Whether `value` is a run-time argument of the program: an array, a list or a number."""
     kind = type(value)
     if kind in (list, *NUMBERS):
         return kind is not int or value in _INT64
@@ -31,16 +31,18 @@ def _is_value(value: Any) -> bool:
     return is_array and not issubclass(kind, str)
 
 
-def _items(nest: Any) -> dict[Any, Any]:
+def _items(nest: Any) -> dict[object, object]:
     return dict(enumerate(nest) if type(nest) is list else nest)
 
 
 class Arguments:
     """Split into `values` for the program, `objects` to watch, and a treedef of the rest."""
 
-    def __init__(self, name: str, positional: tuple[Any, ...], keywords: dict[str, Any]) -> None:
-        self.values: list[Any] = []
-        self.objects: list[Any] = []
+    def __init__(
+        self, name: str, positional: tuple[object, ...], keywords: dict[str, object]
+    ) -> None:
+        self.values: list[object] = []
+        self.objects: list[object] = []
         self._are_values: list[bool] = []
         self._given = positional, keywords
         try:
@@ -50,7 +52,7 @@ class Arguments:
             raise
         self.key = self._treedef, tuple(self._are_values)
 
-    def _take(self, value: Any) -> bool:
+    def _take(self, value: object) -> bool:
         if pytrees.is_flag(value):
             return False
         self._are_values.append(is_value := _is_value(value))
@@ -59,15 +61,15 @@ class Arguments:
 
     def passed_to(
         self,
-        function: Callable[..., Any],
-        values: Iterable[Any],
-        objects: Iterable[Any],
-        own: Callable[[Any], Any] = lambda nest: nest,
-    ) -> tuple[Any, Edits]:
+        function: Callable[..., object],
+        values: Iterable[object],
+        objects: Iterable[object],
+        own: Callable[[object], object] = lambda nest: nest,
+    ) -> tuple[object, Edits]:
         """Calls `function` on new containers of these leaves. `own` may replace a tuple."""
         sources, copies = (iter(objects), iter(values)), []
 
-        def made(nest: Any) -> Any:
+        def made(nest: object) -> object:
             if isinstance(nest, tuple):
                 return own(nest)
             copies.append((nest, _items(nest)))
@@ -99,7 +101,7 @@ class Arguments:
 
 
 def _editable_in(value: Any) -> Iterable[Any]:
-    """In the order in which `pytrees.join` makes them."""
+    """The dicts and lists in `value`, in the order in which `pytrees.join` makes them."""
     if pytrees.is_argument_nest(value):
         for item in value.values() if isinstance(value, dict) else value:
             yield from _editable_in(item)
@@ -107,12 +109,12 @@ def _editable_in(value: Any) -> Iterable[Any]:
             yield value
 
 
-def plain(given: Iterable[Any]) -> tuple[Any, list[Any], list[Array], list[Any]]:
-    """A cheap key, and the values, inputs and objects, if the call has no containers.
+def plain(given: Iterable[Any]) -> tuple[object, list[object], list[Array], list[object]]:
+    """The fast path of `Arguments`, for a call without containers: key, values, inputs, objects.
 
     An array of another library counts as an object here, so its key is never one that was stored.
     """
-    key: list[Any] = []
+    key: list[object] = []
     values, inputs, objects = [], [], []
     for value in given:
         kind = type(value)

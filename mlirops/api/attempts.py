@@ -9,13 +9,12 @@ import itertools
 import traceback
 import weakref
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
 from mlirops import abi
 from mlirops.api import pytrees
-from mlirops.api.arguments import NUMBERS, Arguments
+from mlirops.api.arguments import NUMBERS, Arguments, Edits
 from mlirops.dtypes import Array
 from mlirops.errors import ArgumentTypeError
 from mlirops.runtime import arrays, libraries
@@ -32,29 +31,29 @@ _MOST_HIDDEN = abi.MAX_ARRAYS - 64  # the rest is for results
 
 
 class Recording:
-    """A graph, and what a later call must have in common with this one to be served by it."""
+    """A traced call: its graph, and the conditions under which a later call may reuse it."""
 
     graph: Graph
-    treedef: Any  # of the result, and of the edits if there are any
+    treedef: pytrees.Treedef  # of the result, and of the edits if there are any
 
-    def __init__(self, values: list[Any], inputs: list[Array]) -> None:
+    def __init__(self, values: list[object], inputs: list[Array]) -> None:
         self.inputs = list(inputs)  # the hidden ones follow
         self.library = operands.library_among(values)
-        self.guard: Guard | None = None  # without one, it serves no other call
+        self.guard: Guard | None = None  # without one, no other call reuses it
         self.shown: list[Array] = []
-        self.floats: Mapping[str, Any] = {}
+        self.floats: Mapping[str, object] = {}
         self.specialized: dict[int, bytes] = {}
         self.specialized_dims: dict[tuple[int, int], int] = {}
         self.assumed_positive: list[tuple[Formula, bool]] = []
-        self.checks: list[tuple[int, Callable[[Any, Array], None]]] = []
+        self.checks: list[tuple[int, Callable[[object, Array], None]]] = []
         self.aliases: list[int] | None = None  # if the function may ask which arrays are one
         self.has_hidden = self.returns_text = False
-        self.removed: dict[int, tuple[Any, ...]] = {}
+        self.removed: dict[int, tuple[object, ...]] = {}
 
 
-def aliases_among(given: list[Any], inputs: list[Array]) -> list[int]:
-    """For each array, the first position that it has. `inputs` end with the hidden ones."""
-    values = given + inputs[len(given) :]
+def aliases_among(given: list[object], inputs: list[Array]) -> list[int]:
+    """For each array, the position where it first occurs. `inputs` end with the hidden ones."""
+    values = [*given, *inputs[len(given) :]]
     ids = [id(value) if getattr(value, "shape", None) else -n for n, value in enumerate(values)]
     return list(map(ids.index, ids))
 
@@ -64,8 +63,14 @@ def _type_of(array: Array, is_static: bool = False) -> Tensor:
 
 
 class _Attempt:
+    """One run of the function on tracers, watched or not."""
+
     def __init__(
-        self, function: Any, arguments: Arguments, inputs: list[Array], keeps_aliases: bool
+        self,
+        function: Callable[..., object],
+        arguments: Arguments,
+        inputs: list[Array],
+        keeps_aliases: bool,
     ) -> None:
         self._keeps_aliases = keeps_aliases
         self._tracers: dict[int, Traced] = {}
@@ -75,15 +80,16 @@ class _Attempt:
         for value in arguments.values:
             self._take_type_from(value)
 
-    def _take_type_from(self, value: Any) -> None:
+    def _take_type_from(self, value: object) -> None:
         library = self.recording.library
         if library is not libraries.NUMPY and libraries.library_of(value) is library:
             self.trace.library, self.trace.array_type = library, type(value)
 
-    def _describe(self, tracer: Traced, number: int, value: Any) -> Traced:
+    def _describe(self, tracer: Traced, number: int, value: object) -> Traced:
+        """Tells the tracer of input `number` what it stands for, and how to specialize on it."""
         recording, array = self.recording, self.recording.inputs[number]
 
-        def specialize() -> Any:
+        def specialize() -> object:
             recording.specialized[number] = array.tobytes()
             return value
 
@@ -102,7 +108,7 @@ class _Attempt:
             return self._tracers.setdefault(id(value), tracer)
         return tracer
 
-    def add_input(self, value: Any, array: Array, is_static: bool) -> Traced:
+    def add_input(self, value: object, array: Array, is_static: bool) -> Traced:
         inputs = self.recording.inputs
         if len(inputs) >= _MOST_HIDDEN:
             raise ArgumentTypeError(f"the function reads more than {_MOST_HIDDEN} arrays")
@@ -113,11 +119,11 @@ class _Attempt:
         tracer = self.trace.hidden_argument(_type_of(array, is_static))
         return self._describe(tracer, len(inputs) - 1, value)
 
-    def run(self, call: Callable[[list[Traced]], Any]) -> Recording:
+    def run(self, call: Callable[[list[Traced]], tuple[object, Edits]]) -> Recording:
         """`call` passes the tracers to the function, and gives its result and its edits."""
         recording, values = self.recording, self.arguments.values
 
-        def traced(*tracers: Traced) -> Any:
+        def traced(*tracers: Traced) -> object:
             described = [self._describe(x, n, values[n]) for n, x in enumerate(tracers)]
             result, edits = call(described)
             recording.checks = [(n, check) for n, x in enumerate(described) for check in x.checks]
@@ -130,11 +136,11 @@ class _Attempt:
         self._tracers.clear()
         return recording
 
-    def _flattened(self, returned: Any) -> Any:
+    def _flattened(self, returned: object) -> object:
         arrays.refuse_deep(returned, "what the function returns")
         results = []
 
-        def take(value: Any) -> bool:
+        def take(value: object) -> bool:
             if is_taken := value is not None and type(value) is not str:
                 results.append(value)
             self.recording.returns_text |= type(value) is str
@@ -146,7 +152,7 @@ class _Attempt:
         return results[0] if treedef is pytrees.LEAF else results
 
     def watched(self, watch: Watch) -> Recording:
-        def call(tracers: list[Traced]) -> Any:
+        def call(tracers: list[Traced]) -> tuple[object, Edits]:
             function = watch.view(self.function, Source("function", "the function"))
             objects = [
                 watch.view(each, watch.guards.read(f"objects[{n}]", type(each).__name__))
@@ -163,12 +169,12 @@ class _Attempt:
             return self.run(lambda x: arguments.passed_to(self.function, x, arguments.objects))
 
 
-def _opened(value: Any) -> Any:
+def _opened(value: object) -> object:
     return behind(value).opened() if is_proxy(value) else value
 
 
 def _progress(error: Exception) -> list[int]:
-    """How far the user's code had come."""
+    """How far the user's code had come: its line numbers in the traceback, outermost first."""
     frames = traceback.walk_tb(error.__traceback__)
     locations = [(x.f_code.co_filename, line) for x, line in frames if not refusals.is_ours(x)]
     return [line for file, line in locations if file == locations[0][0]]
@@ -193,7 +199,7 @@ def _watched(attempt: _Attempt, watch: Watch, failures: list[Exception]) -> Reco
 
 
 def _refuse_texts(attempt: _Attempt, is_pure: bool) -> None:
-    """Without effects, the text of a number can only have been a key, or the like."""
+    """Raises if a tracer's text may be in the result, or a pure function has used it as a key."""
     for is_number, location in attempt.trace.texts.items():
         if attempt.recording.returns_text or (is_pure and is_number):
             problem = "a traced value has no text until the program runs; return it, and format it"
@@ -201,7 +207,10 @@ def _refuse_texts(attempt: _Attempt, is_pure: bool) -> None:
 
 
 def _unwatched(attempt: _Attempt, shared: list[Array], failures: list[Exception]) -> Recording:
-    """`shared` are arguments that the function also reaches as real arrays, and so may change."""
+    """Traces the function as it is, and raises if it changes an argument or leaks a tracer.
+
+    `shared` are the arguments that it can also reach as real arrays.
+    """
     before = [array.tobytes() for array in shared]
     try:
         recording, trace = attempt.unwatched(), weakref.ref(attempt.trace)
@@ -222,16 +231,21 @@ def _unwatched(attempt: _Attempt, shared: list[Array], failures: list[Exception]
 
 
 class _Search:
-    """A watched function changes nothing, so it can be tried until it sees enough of its arrays."""
+    """Retries a watched function, each time showing it more of the arrays that it captures.
 
-    def __init__(self, function: Any, arguments: Arguments, inputs: list[Array]) -> None:
+    That is safe because a watched function has no effects.
+    """
+
+    def __init__(
+        self, function: Callable[..., object], arguments: Arguments, inputs: list[Array]
+    ) -> None:
         self.start = functools.partial(_Attempt, function, arguments, inputs)
         self._inputs = inputs
         self.failures: list[Exception] = []
         self.shared: list[Array] = []
 
     def watched(
-        self, details: Sequence[Detail], floats: Mapping[str, Any], keeps_aliases: bool = False
+        self, details: Sequence[Detail], floats: Mapping[str, object], keeps_aliases: bool = False
     ) -> Recording | None:
         for detail in details:
             attempt = self.start(keeps_aliases)
@@ -262,13 +276,16 @@ class _Search:
 
 
 def record(
-    function: Any,
+    function: Callable[..., object],
     arguments: Arguments,
     inputs: list[Array],
-    floats: Mapping[str, Any],
+    floats: Mapping[str, object],
     details: Sequence[Detail] = DETAILS,
 ) -> Recording:
-    """A function that cannot be watched runs as it is, with its effects, for this call alone."""
+    """Traces a call, watched if possible, so that it has a guard.
+
+    A function that cannot be watched runs as it is, with its effects, for this call alone.
+    """
     search = _Search(function, arguments, inputs)
     try:
         if (recording := search.watched(details, floats)) is not None:

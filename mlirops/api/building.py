@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from mlirops.errors import ArgumentTypeError
 from mlirops.ops.emission import module_of
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 @arrays.refuses_deep("build: an argument")
-def build(function: Callable[..., Any], *arguments: Tensor) -> ir.Module:
+def build(function: Callable[..., object], *arguments: Tensor) -> ir.Module:
     """Calls `function` on tracers for `arguments`, and returns its ops as an MLIR module."""
     if not callable(function):
         raise ArgumentTypeError(f"build: `function` is {function!r}; expected a function")

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -37,36 +37,36 @@ def _constants(graph: Graph) -> Iterator[tuple[Position, Array]]:
 
 
 def _skeleton(graph: Graph, target: str) -> str:
-    """Tells graphs apart by all but their `_constants` and locations."""
+    """A key that is equal for graphs that differ only in their `_constants` and locations."""
 
-    def blanked(step: Step) -> Any:
+    def blanked(step: Step) -> Step:
         step = step._replace(file="", line=0)
         if step.emitter == "shapes.constant":
             return step._replace(options=())
         if step.emitter != "elements.broadcast":
             return step
-        op, played, shape = step.options
-        return step._replace(options=(op, shape, played.results, [x[:3] for x in played.steps]))
+        op, expr, shape = step.options
+        return step._replace(options=(op, shape, expr.results, [x[:3] for x in expr.steps]))
 
     return repr((target, graph._replace(steps=tuple(map(blanked, graph.steps)))))
 
 
-def _taking(played: scalar_expr.ScalarExpr, constants: list[int]) -> scalar_expr.ScalarExpr:
-    """An expression whose last arguments give the values of these of its steps."""
-    first, added = len(played.arguments), len(constants)
+def _taking(expr: scalar_expr.ScalarExpr, constants: list[int]) -> scalar_expr.ScalarExpr:
+    """`expr`, with the steps of these numbers replaced by new arguments after its own."""
+    first, added = len(expr.arguments), len(constants)
 
     def moved(numbers: tuple[int, ...]) -> tuple[int, ...]:
         return tuple(n if n < first else n + added for n in numbers)
 
-    steps = [each._replace(operands=moved(each.operands)) for each in played.steps]
+    steps = [each._replace(operands=moved(each.operands)) for each in expr.steps]
     for argument, number in enumerate(constants, first):
         steps[number] = scalar_expr.Step("cast", steps[number].dtype, (argument,), b"")
-    taken = *played.arguments, *(steps[number].dtype for number in constants)
-    return scalar_expr.ScalarExpr(taken, tuple(steps), moved(played.results))
+    taken = *expr.arguments, *(steps[number].dtype for number in constants)
+    return scalar_expr.ScalarExpr(taken, tuple(steps), moved(expr.results))
 
 
 def hoisted(graph: Graph, constants: dict[Position, Array]) -> Graph:
-    """Its arguments are the graph's, then the hidden ones, and then `constants`."""
+    """The graph with more arguments: its own, then the hidden ones, and then `constants`."""
     arguments = list(graph.signature.arguments)
     positions: dict[Position, int] = {}
     for number, step in enumerate(graph.steps):
@@ -89,10 +89,11 @@ def hoisted(graph: Graph, constants: dict[Position, Array]) -> Graph:
             options = options[0], _taking(options[1], inner), options[2]
         steps.append(step._replace(inputs=tuple(inputs), options=options))
         numbers += itertools.islice(unused, len(step.results))
-    rules: Any = graph.sizes
     sizes = tuple(
-        rule._replace(left=numbers[rule.left]) if rule.name in ("dim", "value") else rule
-        for rule in rules
+        rule._replace(left=numbers[rule.left])
+        if rule.name in ("dim", "value") and isinstance(rule.left, int)
+        else rule
+        for rule in graph.sizes
     )
     signature = graph.signature._replace(arguments=tuple(arguments))
     return Graph(signature, sizes, tuple(steps), tuple(numbers[n] for n in graph.returned))
@@ -113,9 +114,7 @@ class Programs:
         """A program for `graph`, and the constants that it takes after the other arguments."""
         constants, skeleton = dict(_constants(graph)), _skeleton(graph, target)
         if (known := self._known.pop(skeleton, None)) is None:
-            varying = [
-                position for position, array in constants.items() if arrays_vary and array.ndim
-            ]
+            varying = [p for p, x in constants.items() if arrays_vary and x.ndim]
         else:
             fixed = known.compiled_in
             varying = [p for p, x in constants.items() if p not in fixed or fixed[p] != x.tobytes()]

@@ -21,7 +21,7 @@ from mlirops.trace.tracers import Recorder, Tracer
 
 
 @arrays.refuses_deep("jit: `function`")
-def jit(function: Callable[..., Any]) -> Callable[..., Any]:
+def jit(function: Callable[..., object]) -> Callable[..., Any]:
     """Compiles `function` at its first call, and again only for new dtypes, ranks or options.
 
     Arrays, lists and numbers are run-time arguments, and so are the arrays that it captures. A dim
@@ -35,11 +35,11 @@ def jit(function: Callable[..., Any]) -> Callable[..., Any]:
     return _jit(function, getattr(function, "__name__", "jit"))
 
 
-def _jit(function: Callable[..., Any], name: str) -> Callable[..., Any]:
+def _jit(function: Callable[..., object], name: str) -> Callable[..., Any]:
     specializations = Specializations()
 
     @functools.wraps(function)
-    def compiled(*positional: Any, **keywords: Any) -> Any:
+    def compiled(*positional: object, **keywords: object) -> object:
         if dispatch.is_traced_by_torch():
             return dispatch.between_graphs(compiled, positional, keywords)
         if (outer := recorder.current.get()) is not None:
@@ -64,12 +64,12 @@ def _jit(function: Callable[..., Any], name: str) -> Callable[..., Any]:
     return compiled
 
 
-def _are_same(some: list[Any], others: list[Any]) -> bool:
+def _are_same(some: list[object], others: list[object]) -> bool:
     return list(map(id, some)) == list(map(id, others))
 
 
-def _inlined(trace: Recorder, function: Callable[..., Any], arguments: Arguments) -> Any:
-    """A function that is being traced takes this one in."""
+def _inlined(trace: Recorder, function: Callable[..., object], arguments: Arguments) -> object:
+    """Traces the function into `trace`, for a call from another traced function."""
     values = [trace.lift(x) if getattr(x, "ndim", 0) else x for x in arguments.values]
     result, edits = arguments.passed_to(function, values, arguments.objects)
     arguments.edit(edits)
@@ -77,9 +77,12 @@ def _inlined(trace: Recorder, function: Callable[..., Any], arguments: Arguments
 
 
 def _call(
-    function: Callable[..., Any], name: str, specializations: Specializations, arguments: Arguments
-) -> Any:
-    """For containers, and arrays of other types than NumPy's own."""
+    function: Callable[..., object],
+    name: str,
+    specializations: Specializations,
+    arguments: Arguments,
+) -> object:
+    """The slow path, for containers and for arrays that are not NumPy's."""
     what, values = f"{name}: an argument", arguments.values
     inputs = [arrays.as_plain_array(value, what) for value in values]
     types = tuple(
@@ -93,8 +96,8 @@ def _call(
     return specializations.trace(key, function, arguments, inputs)
 
 
-def _values_of(value: Any, what: str) -> Any:
-    """An op uses no method of a container, so it takes those that `jit` refuses."""
+def _unboxed(value: object, what: str) -> object:
+    """Reads a container such as a Series as an array. `jit` would refuse it; an op need not."""
     kind = type(value)
     is_container = hasattr(kind, "__array__") and not issubclass(kind, np.generic | Tracer)
     is_read = is_container and libraries.library_of(value) is libraries.NUMPY
@@ -102,15 +105,15 @@ def _values_of(value: Any, what: str) -> Any:
 
 
 def also_eager(name: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    """For a function that is written for traced arrays, and may be given none."""
+    """Makes a function of traced arrays callable outside a trace too, through `jit`."""
 
-    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+    def decorate(function: Callable[..., object]) -> Callable[..., Any]:
         compiled = _jit(function, name)
         traced = arrays.refuses_deep(f"{name}: an argument")(function)
 
         @functools.wraps(function)
-        def wrapper(*positional: Any, **keywords: Any) -> Any:
-            given = [_values_of(each, f"{name}: an argument") for each in positional]
+        def wrapper(*positional: object, **keywords: object) -> object:
+            given = [_unboxed(each, f"{name}: an argument") for each in positional]
             return (compiled if recorder.current.get() is None else traced)(*given, **keywords)
 
         return wrapper

@@ -25,6 +25,8 @@ from mlirops.trace.tracers import Tensor
 if TYPE_CHECKING:
     from mlir import ir
 
+_Shape = tuple[int | None, ...]
+
 TARGETS = "cpu", "cuda"
 _PICKLE_FORMAT = 1
 
@@ -81,10 +83,10 @@ class Program:
         paths: tuple[Path, Path] = export(source, stem, name or self._signature.name, cpu)
         return paths
 
-    def _filled_by_name(self, shapes: list[tuple[int | None, ...]]) -> list[tuple[int | None, ...]]:
+    def _filled_by_name(self, shapes: list[_Shape]) -> list[_Shape]:
         """A named dim that is given as None takes the size that its name has elsewhere."""
         dims = [list(zip(x.shape, shape)) for x, shape in zip(self._signature.arguments, shapes)]
-        named: dict[Any, int] = {
+        named: dict[object, int] = {
             name: size
             for each in dims
             for name, size in each
@@ -92,12 +94,12 @@ class Program:
         }
         return [tuple(named.get(name) if n is None else n for name, n in each) for each in dims]
 
-    def _check_count(self, arguments: Sequence[Any]) -> None:
+    def _check_count(self, arguments: Sequence[object]) -> None:
         if len(arguments) != len(self._signature.arguments):
             counts = f"{len(arguments)} arguments; expected {len(self._signature.arguments)}"
             raise ArgumentTypeError(f"{self._signature.name}: got {counts}")
 
-    def _checked_shape(self, number: int, shape: Any) -> tuple[int | None, ...]:
+    def _checked_shape(self, number: int, shape: Sequence[int | None]) -> _Shape:
         what = f"{self._signature.name}: argument {number}"
         with operands.blamed_on(what):
             declared, given = self._signature.arguments[number].shape, Tensor(shape).shape
@@ -116,22 +118,22 @@ class Program:
         )
         return f"<mlirops.Program {self._signature.name}({taken}) -> ({given})>"
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return unpickle, (_PICKLE_FORMAT, *self._compiled.source)
 
     def __copy__(self) -> Program:
         return self
 
-    def __deepcopy__(self, memo: Any) -> Program:
+    def __deepcopy__(self, memo: object) -> Program:
         return self
 
-    def __call__(self, *arguments: Any) -> Any:
+    def __call__(self, *arguments: object) -> Any:
         if dispatch.is_traced_by_torch():
             return dispatch.between_graphs(self.__call__, arguments, {})
         self._check_count(arguments)
         return run_as(self, operands.library_among(arguments), arguments)
 
-    def _prepare(self, number: int, value: Any) -> Array:
+    def _prepare(self, number: int, value: object) -> Array:
         what = f"{self._signature.name}: argument {number}"
         array, (dtype, shape) = arrays.as_array(value, what), self._signature.arguments[number]
         if type(value) in (bool, int, float, complex, list, tuple):
@@ -146,7 +148,7 @@ class Program:
 
 
 def _adopt(array: Array, dtype: dtypes.DType, what: str) -> Array:
-    """Python's numbers have no dtype of their own, so they take the argument's if they fit."""
+    """Converts Python's numbers, which have no dtype of their own, to `dtype` if they fit."""
     if array.dtype.kind in "iu" and dtype.kind in "iu":
         if not np.array_equal(adopted := array.astype(dtype), array):
             raise ArgumentError(f"{what} holds a number that does not fit in {dtype}")
@@ -155,13 +157,13 @@ def _adopt(array: Array, dtype: dtypes.DType, what: str) -> Array:
     return array.astype(dtype) if fits or not array.size else array
 
 
-def _nest(nesting: Any, results: Sequence[Any], wrap: Callable[[Any], Any]) -> Any:
+def _nest(nesting: Any, results: Sequence[object], wrap: Callable[[Any], object]) -> object:
     if isinstance(nesting, list):
         return tuple(_nest(item, results, wrap) for item in nesting)
     return wrap(results[nesting])
 
 
-def run_as(program: Program, library: libraries.Library, arguments: Sequence[Any]) -> Any:
+def run_as(program: Program, library: libraries.Library, arguments: Sequence[object]) -> Any:
     """Calls `program`, and returns arrays of `library`."""
     results = program._native(*arguments)
     if results is NotImplemented:
@@ -170,7 +172,7 @@ def run_as(program: Program, library: libraries.Library, arguments: Sequence[Any
     return _nest(program._signature.nesting, flat, library.wrap)
 
 
-def _text(name: str, source: Any) -> str:
+def _text(name: str, source: object) -> str:
     if isinstance(source, str):
         return str.__str__(source)  # a subclass is no key
     from mlir import ir

@@ -1,10 +1,9 @@
-"""The traces that a jitted function keeps, and the calls that each of them serves."""
+"""The traces that a jitted function keeps, and the guards that say which calls each one fits."""
 
 from __future__ import annotations
 
 import weakref
 from collections.abc import Callable, Mapping
-from typing import Any
 
 from mlirops.api import attempts, pytrees
 from mlirops.api.arguments import Arguments
@@ -23,11 +22,13 @@ _MOST_BYTES = 64 << 20  # of the arrays that the older specializations hold
 _OF_TRACERS = ArgumentError, DivisionError, RangeError
 
 
-def _never(function: Any, objects: Any) -> None:
+def _never(function: object, objects: object) -> None:
     return None
 
 
 class Specialization:
+    """A compiled trace, with its guard and the values that it was specialized on."""
+
     def __init__(
         self, traced: attempts.Recording, program: Program, constants: list[Array]
     ) -> None:
@@ -47,7 +48,7 @@ class Specialization:
             for array in traced.shown
         ]
 
-    def _fits(self, values: list[Any], inputs: list[Array]) -> bool:
+    def _fits(self, values: list[object], inputs: list[Array]) -> bool:
         if self._aliases and attempts.aliases_among(values, inputs) != self._aliases:
             return False
         for (number, axis), size in self._specialized_dims.items():
@@ -61,13 +62,13 @@ class Specialization:
 
     def try_call(
         self,
-        function: Any,
-        values: list[Any],
+        function: Callable[..., object],
+        values: list[object],
         inputs: list[Array],
-        objects: list[Any],
+        objects: list[object],
         arguments: Arguments | None = None,
-    ) -> Any:
-        """The function's result, or `MISS`. It is plain code, since every call pays for it."""
+    ) -> object:
+        """The function's result, or `MISS` if a guard fails. Every warm call runs this."""
         guard, constants = self._held[0]
         if (hidden := guard(function, objects)) is None:
             return MISS
@@ -82,7 +83,7 @@ class Specialization:
                 return MISS  # tracing finds out whether the values would have done better
             raise
 
-    def run(self, values: list[Any], inputs: list[Array], arguments: Arguments | None) -> Any:
+    def run(self, values: list[object], inputs: list[Array], arguments: Arguments | None) -> object:
         for number, check in self._checks:
             check(values[number], inputs[number])
         results = run_as(self._program, self._library, inputs)
@@ -96,22 +97,26 @@ class Specialization:
 
 
 class Specializations:
-    """By the types of the arguments, the newest first. Readers take no lock."""
+    """A function's specializations by argument types, newest first. Readers take no lock."""
 
     def __init__(self) -> None:
-        self.by_key: dict[Any, tuple[Specialization, ...]] = {}
-        self._order: list[tuple[Any, Specialization]] = []
+        self.by_key: dict[object, tuple[Specialization, ...]] = {}
+        self._order: list[tuple[object, Specialization]] = []
         self._programs = Programs()
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         """cloudpickle takes a jitted function apart, and its traces stay behind."""
         return Specializations, ()
 
     def trace(
-        self, key: Any, function: Callable[..., Any], arguments: Arguments, inputs: list[Array]
-    ) -> Any:
-        """Serves a call that no specialization does."""
-        floats: Mapping[str, Any] = next((x.floats for x in self.by_key.get(key, ())), {})
+        self,
+        key: object,
+        function: Callable[..., object],
+        arguments: Arguments,
+        inputs: list[Array],
+    ) -> object:
+        """Traces, compiles and runs a call that no specialization fits."""
+        floats: Mapping[str, object] = next((x.floats for x in self.by_key.get(key, ())), {})
         traced = attempts.record(function, arguments, inputs, floats)
         try:
             return self._run(key, traced, arguments)
@@ -122,7 +127,7 @@ class Specializations:
             key, attempts.record(function, arguments, inputs, {}, DETAILS[-1:]), arguments
         )
 
-    def _run(self, key: Any, traced: attempts.Recording, arguments: Arguments) -> Any:
+    def _run(self, key: object, traced: attempts.Recording, arguments: Arguments) -> object:
         arrays_vary = traced.guard is None or bool(traced.shown)
         program, constants = self._programs.find(
             traced.graph, target_for(traced.inputs), arrays_vary
@@ -133,14 +138,14 @@ class Specializations:
             self._keep(key, specialization)
         return result
 
-    def _keep(self, key: Any, specialization: Specialization) -> None:
-        """Of two threads, one may lose its specialization, and only traces again."""
+    def _keep(self, key: object, specialization: Specialization) -> None:
+        """Adds one, and evicts the oldest. A race may lose one, which only costs another trace."""
         order, held = [(key, specialization)], 0
         for each in self._order[: _MOST_KEPT - 1]:
             if held + each[1].bytes <= _MOST_BYTES:
                 held += each[1].bytes
                 order.append(each)
-        by_key: dict[Any, tuple[Specialization, ...]] = {}
+        by_key: dict[object, tuple[Specialization, ...]] = {}
         for each_key, kept in order:
             by_key[each_key] = *by_key.get(each_key, ()), kept
         self._order, self.by_key = order, by_key

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import types
+from collections.abc import Callable
 from typing import Any
 
 from mlirops.trace.capture import trust
@@ -22,14 +23,14 @@ _READS = frozenset(
 )
 
 
-def copy_of(watched: Handler) -> Any:
+def copy_of(watched: Handler) -> object:
     """A built-in container of the views of all items."""
     real, source, watch = watched.real, watched.source, watched.watch
     kind: Any = next(each for each in reversed(KINDS) if isinstance(real, each))
     if source is None:
         return tuple(tuple.__iter__(real))
 
-    def listed(method: str) -> list[Any]:
+    def listed(method: str) -> list[object]:
         items = getattr(kind, method)
         read = watch.guards.read(f"[*{watch.guards.call(items, source.code)}]", source.label)
         return watch.views_of_items([*items(real)], read)
@@ -40,7 +41,8 @@ def copy_of(watched: Handler) -> Any:
     return collections.OrderedDict(pairs) if kind is collections.OrderedDict else dict(pairs)
 
 
-def _look_up(watched: Handler, source: Source, name: str, key: Any, *default: Any) -> Any:
+def _look_up(watched: Handler, source: Source, name: str, key: Any, *default: object) -> object:
+    """One `[]`, `get` or `in`, guarded by itself, so that other items may change freely."""
     real, watch, guards = watched.real, watched.watch, watched.watch.guards
     if is_proxy(key):
         key, spelled = behind(key).real, behind(key).source.code  # type: ignore[union-attr]
@@ -68,7 +70,13 @@ def _is_single(real: Any, name: str, key: Any) -> bool:
     return is_key and name in ("__getitem__", "get", "__contains__")
 
 
-def call(watched: Handler, method: Any, given: tuple[Any, ...], named: dict[str, Any]) -> Any:
+def call(
+    watched: Handler,
+    method: Callable[..., object],
+    given: tuple[object, ...],
+    named: dict[str, object],
+) -> object:
+    """Calls a container's C method. One that may change it ends the watched trace."""
     real, source, watch, name = watched.real, watched.source, watched.watch, method.__name__
     if name not in _READS:
         watch.note_change(source.label if source else "", given)

@@ -8,7 +8,7 @@ import functools
 import itertools
 import sys
 import types
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from mlirops.trace.capture import trust
@@ -42,7 +42,7 @@ def _compares_identities(code: types.CodeType) -> bool:
     )
 
 
-def _content(cell: types.CellType) -> Any:
+def _content(cell: types.CellType) -> object:
     try:
         return cell.cell_contents
     except ValueError:
@@ -53,8 +53,8 @@ class Functions:
     def __init__(self, watch: Watcher) -> None:
         self._watch, self._guards = watch, watch.guards
         self._copies: dict[int, types.FunctionType] = {}
-        self._globals: dict[int, dict[str, Any]] = {}
-        self._cells: dict[int, tuple[str, types.CellType, Any]] = {}
+        self._globals: dict[int, dict[str, object]] = {}
+        self._cells: dict[int, tuple[str, types.CellType, object]] = {}
 
     def copy_of(self, function: types.FunctionType, source: Source) -> types.FunctionType:
         if (copy := self._copies.get(id(function))) is not None:
@@ -89,8 +89,8 @@ class Functions:
             self._cells[id(cell)] = source.label, types.CellType(seen), seen
         return self._cells[id(cell)][1]
 
-    def _names(self, function: types.FunctionType, source: Source) -> dict[str, Any]:
-        """What the copy assigns to a global stays in this dict."""
+    def _names(self, function: types.FunctionType, source: Source) -> dict[str, object]:
+        """The globals of a copy. They start empty, so reads are guarded and writes stay here."""
         real, found = function.__globals__, self._guards.attribute(source, "__globals__")
         self._watch.is_known(real, found)
         if id(real) not in self._globals:
@@ -101,7 +101,7 @@ class Functions:
             self._globals[id(real)] = {"__builtins__": names, "__name__": real.get("__name__")}
         return self._globals[id(real)]
 
-    def _global(self, real: dict[str, Any], source: Source, name: str) -> Any:
+    def _global(self, real: dict[str, object], source: Source, name: str) -> object:
         key = self._guards.constant(name)
         if name in real:
             return self._watch.view(real[name], self._guards.read(f"{source.code}[{key}]", name))
@@ -112,14 +112,19 @@ class Functions:
         return self._watch.view(vars(builtins)[name], built_in)
 
     def _import(
-        self, name: str, names: Any = None, _: Any = None, parts: Any = (), level: int = 0
-    ) -> Any:
+        self,
+        name: str,
+        names: Any = None,
+        _: object = None,
+        parts: Sequence[str] = (),
+        level: int = 0,
+    ) -> object:
         importer = vars(sys.modules[names["__name__"]]) if level else None
         module = __import__(name, importer, None, parts, level)
         found = f"{self._guards.constant(sys.modules)}[{self._guards.constant(module.__name__)}]"
         return self._watch.view(module, self._guards.read(found, name))
 
-    def changes(self) -> Iterator[tuple[str, Any]]:
+    def changes(self) -> Iterator[tuple[str, object]]:
         """The variables that the copies have assigned to, with their values."""
         for names in self._globals.values():
             yield from (

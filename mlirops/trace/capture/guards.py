@@ -12,11 +12,12 @@ from collections.abc import Callable, Sequence
 from types import CodeType
 from typing import Any, NamedTuple
 
+from mlirops.dtypes import Array
 from mlirops.trace.capture import trust
 
 # It takes the function and the objects among its arguments, and gives the hidden arguments, or
 # None if anything differs from the trace.
-Guard = Callable[[Any, Sequence[Any]], Any]
+Guard = Callable[[object, Sequence[object]], list[Array] | None]
 
 
 class Source(NamedTuple):
@@ -30,24 +31,26 @@ class GuardWriter:
     def __init__(self) -> None:
         self._lines: dict[str, None] = {}
         self._variables: dict[str, str] = {}
-        self._constants: dict[str, Any] = {}
+        self._constants: dict[str, object] = {}
         self._names: dict[int, str] = {}
 
-    def constant(self, value: Any) -> str:
+    def constant(self, value: object) -> str:
+        """The name by which the guard's code refers to `value`."""
         name = self._names.setdefault(id(value), f"c{len(self._names)}")
         self._constants[name] = value
         return name
 
-    def weak(self, definition: Any) -> str:
-        """A class of the user's may be all that keeps much else alive."""
+    def weak(self, definition: object) -> str:
+        """Like `constant`, but by a weak reference: a user's class may keep much else alive."""
         if trust.is_constant(definition):
             return self.constant(definition)
         return f"{self.constant(weakref.ref(definition))}()"
 
-    def call(self, function: Callable[..., Any], *arguments: str) -> str:
+    def call(self, function: Callable[..., object], *arguments: str) -> str:
         return f"{self.constant(function)}({', '.join(arguments)})"
 
     def read(self, expression: str, label: str = "") -> Source:
+        """Assigns `expression` to a variable of the guard, once."""
         if expression not in self._variables:
             self._variables[expression] = variable = f"v{len(self._variables)}"
             self._lines[f"{variable} = {expression}"] = None
@@ -62,7 +65,7 @@ class GuardWriter:
     def require(self, condition: str) -> None:
         self._lines[f"if not ({condition}): return"] = None
 
-    def require_constant(self, code: str, value: Any) -> None:
+    def require_constant(self, code: str, value: object) -> None:
         held = self.constant(value)
         self.require(f"{code} is {held} or {self.call(trust.is_same, code, held)}")
 
@@ -70,7 +73,7 @@ class GuardWriter:
         lines = *self._lines, f"return [{', '.join(hidden)}]"
         body = "".join(f"\n        {line}" for line in lines)
         text = f"def guard(function, objects):\n    try:{body}\n    except Exception:\n        pass"
-        names = dict(self._constants)
+        names: dict[str, Any] = dict(self._constants)
         exec(_compiled(text), names)
         guard: Guard = names.pop("guard")
         return guard

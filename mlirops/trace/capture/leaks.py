@@ -1,8 +1,8 @@
-"""A tracer must not outlive its trace, in a place where its value is expected."""
+"""Finds tracers that a function has stored outside itself, where they would outlive the trace."""
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple, NoReturn
+from typing import NamedTuple, NoReturn
 
 from mlirops import limits
 from mlirops.trace import refusals
@@ -15,11 +15,11 @@ class Change(NamedTuple):
     """The function has stored `value` in what it calls `label`, outside itself."""
 
     label: str
-    value: Any
+    value: object
     location: Location | None
 
 
-def holds_tracer(value: Any, depth: int = limits.MAX_NESTING) -> bool:
+def holds_tracer(value: object, depth: int = limits.MAX_NESTING) -> bool:
     if is_proxy(value):
         watched = behind(value)
         value = () if watched.source else (watched.real, watched.assigned)
@@ -38,6 +38,7 @@ def refuse(where: str, location: Location | None) -> NoReturn:
     )
 
 
-def release(view: Any) -> None:
+def release(view: object) -> None:
+    """Empties a proxy, so that it holds none of the user's objects."""
     if is_proxy(view):
         vars(behind(view)).clear()

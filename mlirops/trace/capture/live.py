@@ -30,6 +30,7 @@ class _Test(NamedTuple):
     rest: list[dis.Instruction]
 
     def goes_wrong(self, value: Tracer, frame: FrameType) -> bool:
+        """Whether the test may give another answer for `value` than for what it stands for."""
         first, *others = self.rest
         if self.name == "memoryview":  # Python's own TypeError would be no refusal
             return value.stands_for is np.ndarray
@@ -38,7 +39,7 @@ class _Test(NamedTuple):
             return hasattr(value, asked) != hasattr(value.stands_for, asked)
         if not first.opname.startswith("CALL") or others[0].argval == "__name__":
             return False
-        compared: list[Any] = []
+        compared: list[object] = []
         for each in others:
             if each.opname == "LOAD_GLOBAL":
                 compared.append((frame.f_builtins | frame.f_globals).get(each.argval))
@@ -52,7 +53,7 @@ class _Test(NamedTuple):
 
 @functools.lru_cache(1024)
 def _type_tests(code: CodeType) -> dict[int, list[_Test]]:
-    """By line."""
+    """The type tests in `code`, by line."""
     found: dict[int, list[_Test]] = {}
     if set(_TESTS).isdisjoint(code.co_names):
         return found
@@ -65,7 +66,7 @@ def _type_tests(code: CodeType) -> dict[int, list[_Test]]:
     return found
 
 
-def _on_line(frame: FrameType, event: str, _: Any) -> Any:
+def _on_line(frame: FrameType, event: str, _: object) -> Any:
     for test in _type_tests(frame.f_code).get(frame.f_lineno, ()) if event == "line" else ():
         value = frame.f_locals.get(test.variable)
         if isinstance(value, Tracer) and test.goes_wrong(value, frame):
@@ -75,7 +76,7 @@ def _on_line(frame: FrameType, event: str, _: Any) -> Any:
     return _on_line
 
 
-def _on_call(frame: FrameType, *_: Any) -> Any:
+def _on_call(frame: FrameType, *_: object) -> Any:
     if not _type_tests(frame.f_code) or trust.is_pure_module(
         name := frame.f_globals.get("__name__")
     ):
@@ -85,7 +86,11 @@ def _on_call(frame: FrameType, *_: Any) -> Any:
 
 @contextmanager
 def refusing_type_tests() -> Iterator[None]:
-    """`isinstance` asks a tracer for its class, but `type` and `hasattr` would go wrong."""
+    """Raises where the code applies `type` or `hasattr` to a tracer and would be misled.
+
+    `isinstance` asks an object for its class, so it works. These do not, so a trace function looks
+    for them in the bytecode.
+    """
     if sys.gettrace() is not None:  # a debugger's
         yield
         return

@@ -10,18 +10,20 @@ from collections.abc import Callable
 from typing import Any
 
 from mlirops.runtime import arrays
+from mlirops.trace import operands
 from mlirops.trace.capture import containers, proxies, trust
 from mlirops.trace.capture.guards import Source
 from mlirops.trace.capture.proxies import Watcher, behind, is_proxy
 from mlirops.trace.capture.trust import C_METHODS, MISSING, class_entry
-from mlirops.trace.tracers import Traced
+from mlirops.trace.tracers import Traced, value_of
 
 _METHODS = types.FunctionType, classmethod, staticmethod
 _BOUND_IN_C = types.BuiltinMethodType, types.MethodWrapperType
+_OF_CLASSES = "__instancecheck__", "__subclasscheck__", "__or__", "__ror__"
 _CACHED = type(functools.cache(len))
 
 
-def _found(value: Any, name: str) -> Any:
+def _found(value: object, name: str) -> Any:
     """An attribute, without the class's `__getattr__`."""
     try:
         return class_entry(type(value), "__getattribute__")(value, name)
@@ -29,22 +31,18 @@ def _found(value: Any, name: str) -> Any:
         return MISSING
 
 
-def _is_cache(function: Any) -> bool:
+def _is_cache(function: object) -> bool:
     name = function.__qualname__ if type(function) is types.FunctionType else None
     return type(function) is _CACHED or name == "singledispatch.<locals>.dispatch"
 
 
-def _makes_generator(function: Any) -> bool:
-    """With a seed, that gives the same numbers at each call."""
+def _makes_generator(function: object) -> bool:
+    """Whether it makes a random generator, which with a seed gives the same numbers each time."""
     module = sys.modules.get("numpy.random")
     return module is not None and (function is module.default_rng or function is module.RandomState)
 
 
-def _values_of(given: tuple[Any, ...]) -> tuple[Any, ...]:
-    return tuple(x.concrete() if isinstance(x, Traced) and x.specialize else x for x in given)
-
-
-def _runs_python(entry: Any) -> bool:
+def _runs_python(entry: object) -> bool:
     getter = class_entry(type(entry), "__get__")
     return isinstance(entry, property) or type(getter) is types.FunctionType
 
@@ -56,9 +54,10 @@ class Watched:
         self.watch, self.real, self.source, self._kind = watch, real, source, kind
         self.is_opaque = False
         self.proxy = proxies.proxy_for(self)
-        self.assigned: dict[str, Any] = object.__getattribute__(self.proxy, "__dict__")
+        self.assigned: dict[str, object] = object.__getattribute__(self.proxy, "__dict__")
 
-    def touched(self) -> Any:
+    def touched(self) -> object:
+        """The real object. Gives up if it is an array that cannot be traced."""
         if self.is_opaque:
             self.watch.give_up()
         return self.real
@@ -67,7 +66,7 @@ class Watched:
         return self.watch.view(type(self.real), self._kind)
 
     def is_instance(self, classes: Any) -> bool:
-        """A protocol or an abstract class can change its mind about an object of one type."""
+        """`isinstance`, guarded for a protocol or an abstract class, whose answer can change."""
         answer, guards = isinstance(self.real, classes), self.watch.guards
         listed = classes if type(classes) is tuple else typing.get_args(classes) or [classes]
         if self.source is not None and any(type(each) is not type for each in listed):
@@ -97,7 +96,7 @@ class Watched:
         has_getter = hasattr(type(entry), "__get__")
         return type(seen).__get__(seen, self.proxy, self.type_view()) if has_getter else seen
 
-    def attribute(self, name: str) -> Any:
+    def attribute(self, name: str) -> object:
         kind = type(self.touched())
         if name == "__class__":
             return self.type_view()
@@ -110,7 +109,7 @@ class Watched:
                 raise
         return self.bound("__getattr__")(name)
 
-    def _attribute(self, name: str) -> Any:
+    def _attribute(self, name: str) -> object:
         real, guards = self.real, self.watch.guards
         entry = class_entry(type(real), name)
         comes_first = hasattr(type(entry), "__set__")
@@ -131,7 +130,7 @@ class Watched:
             return self.bound(name)
         return self._stored(name, self.source, entry)
 
-    def _stored(self, name: str, source: Source, entry: Any) -> Any:
+    def _stored(self, name: str, source: Source, entry: object) -> object:
         """An attribute that takes no code of the user's to find."""
         real, guards = self.real, self.watch.guards
         is_module = type(real) is types.ModuleType
@@ -146,17 +145,18 @@ class Watched:
             return functools.partial(self._in_c, entry)
         return self.watch.view(value, guards.attribute(source, name))
 
-    def special(self, name: str, /, *given: Any, **named: Any) -> Any:
+    def special(self, name: str, /, *given: object, **named: object) -> object:
         if self.is_opaque and any(isinstance(each, Traced) for each in given):
             arrays.as_plain_array(self.real, "a constant")  # says why they cannot meet
         self.touched()
         return self.bound(name)(*given, **named)
 
-    def _in_c(self, method: Any, /, *given: Any, **named: Any) -> Any:
-        """What is written in C cannot be watched, so here is what the usual ones do."""
+    def _in_c(self, method: Any, /, *given: Any, **named: object) -> object:
+        """Emulates the usual methods that are written in C, which cannot be watched."""
         name, owner = method.__name__, method.__objclass__
         if name == "__setattr__":
-            return self._assign(*given)
+            self._assign(*given)
+            return None
         if name == "__call__":
             return self._call(given, named)
         if name == "__get__" and owner in (*_METHODS, property):
@@ -165,18 +165,13 @@ class Watched:
             return _BY_IDENTITY[name](self.proxy, *given)
         if owner is object and name == "__init__":
             return None
-        if owner is type and name in (
-            "__instancecheck__",
-            "__subclasscheck__",
-            "__or__",
-            "__ror__",
-        ):
+        if owner is type and name in _OF_CLASSES:
             return method(self.real, *map(real_of, given))
         if owner in containers.KINDS:
             return containers.call(self, method, given, named)
         self.watch.give_up()
 
-    def _assign(self, name: str, value: Any) -> None:
+    def _assign(self, name: str, value: object) -> None:
         entry = class_entry(type(self.real), name)
         if isinstance(entry, property) and entry.fset is not None:
             getattr(self.type_view(), name).fset(self.proxy, value)
@@ -187,8 +182,8 @@ class Watched:
                 self.watch.note_change(f"{self.source.label}.{name}", value)
             self.assigned[name] = value
 
-    def _applied(self, instance: Any, kind: Any = None) -> Any:
-        """This object as a descriptor."""
+    def _applied(self, instance: object, kind: object = None) -> object:
+        """`__get__` of a function, a property, or a static or class method."""
         if isinstance(self.real, staticmethod):
             return self.proxy.__func__
         if isinstance(self.real, classmethod):
@@ -199,22 +194,17 @@ class Watched:
             return self.proxy.fget(instance)
         return types.MethodType(self.proxy, instance)
 
-    def _call(self, given: tuple[Any, ...], named: dict[str, Any]) -> Any:
+    def _call(self, given: tuple[object, ...], named: dict[str, object]) -> object:
         real, proxy, source, watch = self.real, self.proxy, self.source, self.watch
         if source is None:
             watch.give_up()
-        if (
-            _is_cache(real)
-            and trust.is_constant(asked := _values_of(given))
-            and trust.is_constant(tuple(named.values()))
-        ):
-            # A cache answers quickly, so the guard asks it again.
-            answer = (
-                f"{source.code}(*{watch.guards.constant(asked)}, **{watch.guards.constant(named)})"
-            )
-            return watch.view(
-                real(*asked, **named), watch.guards.read(answer, f"{source.label}{asked}")
-            )
+        if _is_cache(real):
+            asked = tuple(value_of(x) if operands.is_number(x) else x for x in given)
+            if trust.is_constant((*asked, *named.values())):
+                # A cache answers quickly, so the guard asks it again.
+                constant, label = watch.guards.constant, f"{source.label}{asked}"
+                answer = f"{source.code}(*{constant(asked)}, **{constant(named)})"
+                return watch.view(real(*asked, **named), watch.guards.read(answer, label))
         if _makes_generator(real) and given and given[0] is not None and trust.is_constant(given):
             return real(*given, **named)
         if type(real) is types.FunctionType:
@@ -229,8 +219,10 @@ class Watched:
             return self._instance(source, given, named)
         watch.give_up()
 
-    def _instance(self, source: Source, given: tuple[Any, ...], named: dict[str, Any]) -> Any:
-        """Its attributes stay in its proxy, so that its methods are watched too."""
+    def _instance(
+        self, source: Source, given: tuple[object, ...], named: dict[str, object]
+    ) -> object:
+        """Calls a class. The new object gets a proxy, so that its methods are watched too."""
         kind = self.real
         if issubclass(kind, tuple):
             return self.watch.own(self.proxy.__new__(kind, *given, **named), source)
@@ -242,7 +234,7 @@ class Watched:
         made.bound("__init__")(*given, **named)
         return made.proxy
 
-    def opened(self) -> Any:
+    def opened(self) -> object:
         """A real object in place of the proxy, for the function's result."""
         if self.source is not None:
             is_container = type(self.real) in containers.KINDS
@@ -252,14 +244,14 @@ class Watched:
         return self.real
 
 
-def real_of(value: Any) -> Any:
-    """For a test of types, which reads nothing that can change."""
+def real_of(value: object) -> Any:
+    """Unwraps proxies for a type test, which reads nothing that can change."""
     if type(value) is tuple:
         return tuple(map(real_of, value))
     return behind(value).real if is_proxy(value) else value
 
 
-_BY_IDENTITY: dict[str, Callable[..., Any]] = {
+_BY_IDENTITY: dict[str, Callable[..., object]] = {
     "__eq__": lambda a, b: a is b or NotImplemented,
     "__ne__": lambda a, b: (
         NotImplemented if (equal := a.__eq__(b)) is NotImplemented else not equal

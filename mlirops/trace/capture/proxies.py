@@ -1,10 +1,11 @@
-"""A proxy takes the place of an object, and hands all that is done with it to its watcher."""
+"""Proxies, which forward all that is done with a captured object to its watcher."""
 
 from __future__ import annotations
 
 import functools
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from types import FunctionType
 from typing import Any, NoReturn, Protocol
 
 from mlirops.trace.capture import trust
@@ -21,7 +22,7 @@ _SPECIAL = [
 
 
 class Unwatchable(BaseException):
-    """Ends a trace, before it does something that a guard could not stand for."""
+    """Aborts a watched trace before it does something that no guard could check."""
 
 
 class Watcher(Protocol):
@@ -30,13 +31,13 @@ class Watcher(Protocol):
     guards: GuardWriter
 
     def give_up(self) -> NoReturn: ...
-    def note_change(self, label: str, value: Any) -> None: ...
-    def is_known(self, value: Any, source: Source) -> bool: ...
-    def view(self, value: Any, source: Source) -> Any: ...
-    def view_of_class(self, kind: type) -> Any: ...
-    def views_of_items(self, items: Sequence[Any], source: Source) -> list[Any]: ...
-    def copy_of(self, function: Any, source: Source) -> Callable[..., Any]: ...
-    def own(self, value: Any, kind: Source | None = None) -> Any: ...
+    def note_change(self, label: str, value: object) -> None: ...
+    def is_known(self, value: object, source: Source) -> bool: ...
+    def view(self, value: object, source: Source) -> Any: ...
+    def view_of_class(self, kind: type) -> object: ...
+    def views_of_items(self, items: Sequence[object], source: Source) -> list[object]: ...
+    def copy_of(self, function: FunctionType, source: Source) -> Callable[..., object]: ...
+    def own(self, value: object, kind: Source | None = None) -> object: ...
 
 
 class Handler(Protocol):
@@ -45,59 +46,59 @@ class Handler(Protocol):
     watch: Watcher
     real: Any
     source: Source | None
-    assigned: dict[str, Any]
+    assigned: dict[str, object]
 
-    def touched(self) -> Any: ...
+    def touched(self) -> object: ...
     def type_view(self) -> Any: ...
     def is_instance(self, classes: Any) -> bool: ...
-    def attribute(self, name: str) -> Any: ...
-    def special(self, name: str, /, *given: Any, **named: Any) -> Any: ...
-    def opened(self) -> Any: ...
+    def attribute(self, name: str) -> object: ...
+    def special(self, name: str, /, *given: object, **named: object) -> object: ...
+    def opened(self) -> object: ...
 
 
-class Names(dict[str, Any]):
+class Names(dict[str, object]):
     """The built-ins of a watched function. It has no globals, so all its names are missing here."""
 
-    def __init__(self, find: Callable[[str], Any]) -> None:
+    def __init__(self, find: Callable[[str], object]) -> None:
         self._find = find
 
-    def __missing__(self, name: str) -> Any:
+    def __missing__(self, name: str) -> object:
         return self._find(name)
 
 
 class Proxy:
-    """Its own `__dict__` takes what is assigned to it, so the object stays as it is."""
+    """Replaces a captured object. Assignments go to its own `__dict__`, not to the object."""
 
     __slots__ = "__dict__", "__weakref__", "_watched"
 
-    def __getattribute__(self, name: str) -> Any:
+    def __getattribute__(self, name: str) -> object:
         watched = behind(self)
         if name == "__class__" and type(sys._getframe(1).f_builtins) is not Names:
             return type(watched.touched())  # for the `isinstance` of code that is not watched
         return watched.attribute(name)
 
-    def __setattr__(self, name: str, value: Any) -> None:
+    def __setattr__(self, name: str, value: object) -> None:
         behind(self).special("__setattr__", name, value)
 
     def __delattr__(self, name: str) -> None:
         behind(self).special("__delattr__", name)
 
 
-def is_proxy(value: Any) -> bool:
+def is_proxy(value: object) -> bool:
     return issubclass(type(value), Proxy)
 
 
-def behind(proxy: Any) -> Handler:
+def behind(proxy: object) -> Handler:
     watched: Handler = object.__getattribute__(proxy, "_watched")
     return watched
 
 
-def _forwarding(name: str) -> Callable[..., Any]:
+def _forwarding(name: str) -> Callable[..., object]:
     return lambda self, /, *given, **named: behind(self).special(name, *given, **named)
 
 
 @functools.lru_cache(256)
-def _class_with(names: tuple[str, ...], protocols: tuple[Any, ...]) -> Any:
+def _class_with(names: tuple[str, ...], protocols: tuple[Any, ...]) -> type[Proxy]:
     kind = type("Proxy", (Proxy,), {"__slots__": (), **{name: _forwarding(name) for name in names}})
     for protocol in protocols:  # `match` goes by these
         protocol.register(kind)
@@ -105,7 +106,7 @@ def _class_with(names: tuple[str, ...], protocols: tuple[Any, ...]) -> Any:
 
 
 def proxy_for(watched: Handler) -> Any:
-    """Python looks special methods up in the class, so that has just those of the object's."""
+    """A proxy whose class has just the object's special methods, as Python looks them up there."""
     kind = type(watched.real)
     present = {name for base in kind.__mro__ for name in vars(base).keys() & _SPECIAL}
     names = tuple(sorted(name for name in present if trust.class_entry(kind, name) is not None))

@@ -1,10 +1,11 @@
-"""What a watched function gets for the built-ins that would tell a tracer from its value."""
+"""Replacements for built-ins such as `len` and `type`, which would expose a tracer or proxy."""
 
 from __future__ import annotations
 
 import copy
 import sys
 import typing
+from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
 
@@ -12,24 +13,24 @@ import numpy as np
 
 from mlirops.trace.capture.guards import Source
 from mlirops.trace.capture.objects import real_of
-from mlirops.trace.capture.proxies import Watcher, behind, is_proxy
+from mlirops.trace.capture.proxies import Handler, Watcher, behind, is_proxy
 from mlirops.trace.capture.trust import MISSING
-from mlirops.trace.tracers import Traced, Tracer
+from mlirops.trace.tracers import Dim, Traced, Tracer
 
 watching: ContextVar[Watcher] = ContextVar("watch")
 
 
-def _len(value: Any, /) -> Any:
+def _len(value: Any, /) -> int | Dim:
     return value.length() if isinstance(value, Traced) else len(value)
 
 
-def _classes(classes: Any) -> Any:
+def _classes(classes: object) -> Any:
     if type(classes) is tuple:
         return tuple(map(_classes, classes))
     return type if classes is _Type else real_of(classes)
 
 
-def _isinstance(value: Any, classes: Any, /) -> bool:
+def _isinstance(value: object, classes: object, /) -> bool:
     classes = _classes(classes)
     if is_proxy(value):
         return behind(value).is_instance(classes)
@@ -39,15 +40,15 @@ def _isinstance(value: Any, classes: Any, /) -> bool:
     return is_asked_for or issubclass(value.stands_for, classes)
 
 
-def _issubclass(kind: Any, classes: Any, /) -> bool:
+def _issubclass(kind: object, classes: object, /) -> bool:
     return issubclass(_classes(kind), _classes(classes))
 
 
-def _hasattr(value: Any, name: str, /) -> bool:
+def _hasattr(value: object, name: str, /) -> bool:
     return hasattr(value.stands_for if isinstance(value, Tracer) else value, name)
 
 
-def _getattr(value: Any, name: str, default: Any = MISSING, /) -> Any:
+def _getattr(value: object, name: str, default: object = MISSING, /) -> object:
     if is_proxy(value) and name == "__class__":
         return _Type(value)
     if default is MISSING:
@@ -58,7 +59,7 @@ def _getattr(value: Any, name: str, default: Any = MISSING, /) -> Any:
 
 
 class _Type:
-    def __new__(cls, value: Any, /) -> Any:
+    def __new__(cls, value: object, /) -> Any:
         if is_proxy(value):
             return behind(value).type_view()
         kind = value.stands_for if isinstance(value, Tracer) else type(value)
@@ -67,9 +68,9 @@ class _Type:
 
 
 class _Super:
-    _parts: tuple[Any, type]
+    _parts: tuple[Handler, type]
 
-    def __new__(cls, kind: Any = None, instance: Any = None, /) -> Any:
+    def __new__(cls, kind: Any = None, instance: object = None, /) -> Any:
         if kind is None:
             frame = sys._getframe(1)
             names = frame.f_locals
@@ -80,15 +81,15 @@ class _Super:
         made._parts = behind(instance), real_of(kind)
         return made
 
-    def __getattribute__(self, name: str) -> Any:
+    def __getattribute__(self, name: str) -> object:
         watched, kind = object.__getattribute__(self, "_parts")
         if kind not in type(watched.real).__mro__:  # as in a class method
             watched.watch.give_up()
         return watched.bound(name, kind)
 
 
-def _converting(numpy: Any, copies: bool) -> Any:
-    def convert(value: Any, dtype: Any = None, *others: Any, **named: Any) -> Any:
+def _converting(numpy: Callable[..., object], copies: bool) -> Callable[..., object]:
+    def convert(value: object, dtype: Any = None, *others: object, **named: object) -> object:
         if not isinstance(value, Traced) or not value.ndim or others or named:
             return numpy(value, dtype, *others, **named)
         if copies or (dtype is not None and np.dtype(dtype) != value.dtype):
@@ -102,10 +103,10 @@ def _converting(numpy: Any, copies: bool) -> Any:
     return convert
 
 
-def _copying(function: Any) -> Any:
-    """Watched, it would take a tracer for an ndarray, and call that class's method on it."""
+def _copying(function: Any) -> Callable[..., object]:
+    """Wraps `copy` or `deepcopy`. Watched, they would call ndarray's method on a tracer."""
 
-    def copied(value: Any, *memo: Any) -> Any:
+    def copied(value: object, *memo: object) -> object:
         if isinstance(value, Tracer):
             return function(value)
         watch = watching.get()
@@ -114,7 +115,7 @@ def _copying(function: Any) -> Any:
     return copied
 
 
-BY_ID: dict[int, Any] = {
+BY_ID: dict[int, object] = {
     id(copy.copy): _copying(copy.copy),
     id(copy.deepcopy): _copying(copy.deepcopy),
     id(len): _len,

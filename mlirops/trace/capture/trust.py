@@ -34,16 +34,18 @@ C_METHODS = types.WrapperDescriptorType, types.MethodDescriptorType, types.Class
 MISSING = object()
 
 
-def is_pure_module(name: Any) -> bool:
-    return str(name).partition(".")[0] in _PURE_PACKAGES and not name.startswith(_IMPURE_MODULES)
+def is_pure_module(name: object) -> bool:
+    return (name := str(name)).partition(".")[0] in _PURE_PACKAGES and not name.startswith(
+        _IMPURE_MODULES
+    )
 
 
-def _is_pure(definition: Any, module: Any) -> bool:
+def _is_pure(definition: Any, module: object) -> bool:
     return is_pure_module(module) and definition.__name__ not in _IMPURE_NAMES
 
 
 def is_wrapper(function: types.FunctionType) -> bool:
-    """Whether its cells may hold anything, even if a pure package has made it."""
+    """Whether it is a closure that may hold the user's objects, though a pure package made it."""
     is_own = "<locals>" not in function.__qualname__ and is_pure_module(function.__module__)
     return bool(function.__closure__) and not is_own
 
@@ -73,7 +75,7 @@ def has_own_code(kind: type) -> bool:
     return False
 
 
-def _is_numpys_sentinel(value: Any) -> bool:
+def _is_numpys_sentinel(value: object) -> bool:
     kind = type(value)
     is_bare = kind.__bases__ == (object,) and str(kind.__module__).startswith("numpy._")
     return is_bare and getattr(value, "__dict__", None) == {}
@@ -106,8 +108,8 @@ def is_constant(value: Any) -> bool:
     return kind in C_METHODS and is_constant(value.__objclass__)
 
 
-def is_same(value: Any, constant: Any) -> bool:
-    """Equal values may still differ, as 1 and 1.0 do, or 0.0 and -0.0."""
+def is_same(value: object, constant: object) -> bool:
+    """Equality that also tells 1 from 1.0, and 0.0 from -0.0."""
     if type(value) is not type(constant) or value != constant:
         return False
     return type(value) in (int, str, bytes) or repr(value) == repr(constant)

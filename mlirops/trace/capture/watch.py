@@ -20,7 +20,7 @@ from mlirops.trace.capture.functions import Functions
 from mlirops.trace.capture.guards import Guard, GuardWriter, Source
 from mlirops.trace.capture.objects import Watched
 from mlirops.trace.capture.proxies import Unwatchable
-from mlirops.trace.tracers import Tracer
+from mlirops.trace.tracers import Traced, Tracer
 
 _SHORT = 64  # a list of at most so many items is copied, and a longer one is looked into
 _FLOATS = float, np.float64, np.float32, np.float16
@@ -36,11 +36,11 @@ class Detail(NamedTuple):
     most_bytes_shown: float
 
 
-# From what serves the most calls to what lets Python do the most.
+# From the most general trace to the one that lets Python see the most.
 DETAILS = Detail(False, -1), Detail(True, -1), Detail(True, 4096), Detail(True, math.inf)
 
 
-def _as_input(value: Any) -> Array | None:
+def _as_input(value: object) -> Array | None:
     try:
         return arrays.as_plain_array(value, "a captured array")
     except Error:
@@ -48,35 +48,39 @@ def _as_input(value: Any) -> Array | None:
 
 
 class Watch:
-    """`add_input(value, array, has_static_shape)` makes a hidden argument, and gives its tracer.
+    """Gives a function views of what it captures, and writes a guard for each read.
 
+    `add_input(value, array, has_static_shape)` makes a hidden argument, and returns its tracer.
     `floats` are those that an earlier trace read, by label. One that has changed is hidden too.
     """
 
     def __init__(
-        self, detail: Detail, add_input: Callable[..., Any], floats: Mapping[str, Any]
+        self,
+        detail: Detail,
+        add_input: Callable[[object, Array, bool], Traced],
+        floats: Mapping[str, object],
     ) -> None:
         self._detail, self._add_input, self._earlier_floats = detail, add_input, floats
         self.guards = GuardWriter()
         self.functions = Functions(self)
-        self.floats: dict[str, Any] = {}
+        self.floats: dict[str, object] = {}
         self.hidden: list[str] = []
         self.shown: list[tuple[Array, Array, Source]] = []  # with the copy that the function saw
         self.has_given_up = False
         self.changes: dict[str, leaks.Change] = {}  # the last of each label
-        self._known: dict[int, tuple[Any, Source]] = {}
-        self._views: dict[int, Any] = {}
+        self._known: dict[int, tuple[object, Source]] = {}
+        self._views: dict[int, object] = {}
         self._of_type: dict[type, list[str]] = {}
-        self._lists: list[tuple[str, list[Any], list[Any]]] = []
+        self._lists: list[tuple[str, list[object], list[object]]] = []
 
     def give_up(self) -> NoReturn:
         self.has_given_up = True  # in case a bare `except` catches it
         raise Unwatchable
 
-    def note_change(self, label: str, value: Any) -> None:
+    def note_change(self, label: str, value: object) -> None:
         self.changes[label] = leaks.Change(label, value, refusals.user_location())
 
-    def is_known(self, value: Any, source: Source) -> bool:
+    def is_known(self, value: object, source: Source) -> bool:
         """Whether the function has reached `value` before. If so, both ways must lead to one."""
         is_known = id(value) in self._known
         first = self._known.setdefault(id(value), (value, source))[1]
@@ -100,27 +104,28 @@ class Watch:
             self._views[id(value)] = self._new_view(value, source)
         return self._views[id(value)]
 
-    def view_of_class(self, kind: type) -> Any:
+    def view_of_class(self, kind: type) -> object:
         return self.view(kind, Source(self.guards.weak(kind), kind.__name__))
 
-    def copy_of(self, function: Any, source: Source) -> Callable[..., Any]:
+    def copy_of(self, function: types.FunctionType, source: Source) -> Callable[..., object]:
         return self.functions.copy_of(function, source)
 
-    def own(self, value: Any, kind: Source | None = None) -> Any:
-        """A named tuple of tracers. Its class may have methods to watch."""
+    def own(self, value: object, kind: Source | None = None) -> object:
+        """Wraps a named tuple of tracers in a proxy, if its class has methods to watch."""
         if not trust.has_own_code(type(value)):
             return value
         kind = kind or Source(self.guards.weak(type(value)), type(value).__name__)
         return Watched(self, value, None, kind).proxy
 
-    def _varies(self, value: Any, label: str) -> bool:
+    def _varies(self, value: object, label: str) -> bool:
+        """Whether this float differs from an earlier trace's, and so becomes a hidden argument."""
         earlier = self._earlier_floats.get(label, value)
         may_vary = self._detail.most_bytes_shown < 0
         varies = may_vary and earlier is not value and not trust.is_same(earlier, value)
         self.floats[label] = VARIES if varies else value
         return varies
 
-    def _new_view(self, value: Any, source: Source) -> Any:
+    def _new_view(self, value: Any, source: Source) -> object:
         kind, guards = type(value), self.guards
         if issubclass(kind, type) or kind is types.ModuleType:
             is_fixed = kind is types.ModuleType and trust.is_pure_module(value.__name__)
@@ -141,7 +146,7 @@ class Watch:
         watched.is_opaque = is_array
         return watched.proxy
 
-    def _sequence(self, value: Any, source: Source) -> Any:
+    def _sequence(self, value: Sequence[object], source: Source) -> Sequence[object]:
         if type(value) is tuple:
             return tuple(self.views_of_items(value, source))
         copy = self._views[id(value)] = []  # it may hold itself
@@ -149,7 +154,7 @@ class Watch:
         self._lists.append((source.label, copy, copy[:]))
         return copy
 
-    def views_of_items(self, items: Sequence[Any], source: Source) -> list[Any]:
+    def views_of_items(self, items: Sequence[object], source: Source) -> list[object]:
         guards, code = self.guards, source.code
         guards.require(f"len({code}) == {len(items)}")
         if len(items) > _SHORT and all(map(trust.is_constant, items)):
@@ -162,13 +167,13 @@ class Watch:
             for number, item in enumerate(items)
         ]
 
-    def _array(self, value: Any, source: Source) -> Any:
+    def _array(self, value: Any, source: Source) -> object:
         """A tracer, or else the values, read-only. None for an array that can be neither."""
-        guards, code, most = self.guards, source.code, self._detail.most_bytes_shown
+        guards, code, limit = self.guards, source.code, self._detail.most_bytes_shown
         is_numpy = type(value) in _PLAIN_ARRAYS
         if not is_numpy and libraries.library_of(value) is libraries.NUMPY:
             return None
-        if (array := _as_input(value)) is None or array.size * array.dtype.itemsize <= most:
+        if (array := _as_input(value)) is None or array.size * array.dtype.itemsize <= limit:
             if not is_numpy or value.dtype.hasobject:
                 return None
             shown = value.copy("K")  # np.add.at writes even to one that is read-only
@@ -221,7 +226,7 @@ class Watch:
         return guards.finish(self.hidden)
 
     def close(self) -> None:
-        """Views refer to each other, and would hold the user's objects until a collection."""
+        """Breaks the cycles among views, which would hold the user's objects until a collection."""
         for seen in self._views.values():
             leaks.release(seen)
         vars(self.functions).clear()
