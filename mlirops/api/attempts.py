@@ -27,7 +27,7 @@ from mlirops.trace.graph import Formula, Graph
 from mlirops.trace.recorder import Trace
 from mlirops.trace.tracers import Dim, Tensor, Traced
 
-_MOST_HIDDEN = abi.MAX_ARRAYS - 64  # the rest is for results
+_MAX_HIDDEN = abi.MAX_ARRAYS - 64  # the rest is for results
 
 
 class Recording:
@@ -110,8 +110,8 @@ class _Attempt:
 
     def add_input(self, value: object, array: Array, is_static: bool) -> Traced:
         inputs = self.recording.inputs
-        if len(inputs) >= _MOST_HIDDEN:
-            raise ArgumentTypeError(f"the function reads more than {_MOST_HIDDEN} arrays")
+        if len(inputs) >= _MAX_HIDDEN:
+            raise ArgumentTypeError(f"the function reads more than {_MAX_HIDDEN} arrays")
         if self.recording.library is libraries.NUMPY and not any(x.ndim for x in inputs):
             self.recording.library = libraries.library_of(value)
             self._take_type_from(value)

@@ -19,7 +19,7 @@ from mlirops.ops.emission import module_of
 from mlirops.trace import scalar_expr
 from mlirops.trace.graph import HIDDEN_ARGUMENT, Graph, Step
 
-_MOST_PROGRAMS = 64
+_MAX_PROGRAMS = 64
 
 # The number of a step, and of a step on its expression if the constant is there.
 Position = tuple[int, int | None]
@@ -39,7 +39,7 @@ def _constants(graph: Graph) -> Iterator[tuple[Position, Array]]:
 def _skeleton(graph: Graph, target: str) -> str:
     """A key that is equal for graphs that differ only in their `_constants` and locations."""
 
-    def blanked(step: Step) -> Step:
+    def stripped(step: Step) -> Step:
         step = step._replace(file="", line=0)
         if step.emitter == "shapes.constant":
             return step._replace(options=())
@@ -48,7 +48,7 @@ def _skeleton(graph: Graph, target: str) -> str:
         op, expr, shape = step.options
         return step._replace(options=(op, shape, expr.results, [x[:3] for x in expr.steps]))
 
-    return repr((target, graph._replace(steps=tuple(map(blanked, graph.steps)))))
+    return repr((target, graph._replace(steps=tuple(map(stripped, graph.steps)))))
 
 
 def _taking(expr: scalar_expr.ScalarExpr, constants: list[int]) -> scalar_expr.ScalarExpr:
@@ -128,6 +128,6 @@ class Programs:
                 compiled_in, Program(find_or_build(whole, lambda: module_of(whole), target))
             )
         self._known[skeleton] = known
-        for oldest in list(self._known)[:-_MOST_PROGRAMS]:
+        for oldest in list(self._known)[:-_MAX_PROGRAMS]:
             self._known.pop(oldest, None)
         return known.program, list(taken.values())

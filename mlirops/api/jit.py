@@ -104,7 +104,7 @@ def _unboxed(value: object, what: str) -> object:
     return arrays.as_array(value, what) if is_read else value
 
 
-def also_eager(name: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+def also_eager(name: str) -> Callable[[Callable[..., object]], Callable[..., Any]]:
     """Makes a function of traced arrays callable outside a trace too, through `jit`."""
 
     def decorate(function: Callable[..., object]) -> Callable[..., Any]:

@@ -15,8 +15,8 @@ from mlirops.runtime.arrays import target_for
 from mlirops.trace.capture.watch import DETAILS
 
 MISS = NotImplemented
-_MOST_KEPT = 256
-_MOST_BYTES = 64 << 20  # of the arrays that the older specializations hold
+_MAX_KEPT = 256
+_MAX_BYTES = 64 << 20  # of the arrays that the older specializations hold
 
 # Captured values may avoid these: a size of 1 then broadcasts, and an `except` does its work.
 _OF_TRACERS = ArgumentError, DivisionError, RangeError
@@ -141,8 +141,8 @@ class Specializations:
     def _keep(self, key: object, specialization: Specialization) -> None:
         """Adds one, and evicts the oldest. A race may lose one, which only costs another trace."""
         order, held = [(key, specialization)], 0
-        for each in self._order[: _MOST_KEPT - 1]:
-            if held + each[1].bytes <= _MOST_BYTES:
+        for each in self._order[: _MAX_KEPT - 1]:
+            if held + each[1].bytes <= _MAX_BYTES:
                 held += each[1].bytes
                 order.append(each)
         by_key: dict[object, tuple[Specialization, ...]] = {}

@@ -14,7 +14,7 @@ from mlirops.trace.element import Element
 from mlirops.trace.tracers import Dim, Traced, value_of
 
 _KEEP_BOOLS = np.bitwise_and, np.bitwise_or, np.bitwise_xor
-_LEAST = -(1 << 63)
+_INT64_MIN = -(1 << 63)
 
 
 def is_python_number(value: object) -> bool:
@@ -93,9 +93,9 @@ def _too_large(estimate: Callable[[Element, Element], Any]) -> element.Rule:
 _WRAPS: dict[np.ufunc, element.Rule] = {
     np.add: lambda a, b: ((a + b) ^ a) & ((a + b) ^ b) < 0,
     np.subtract: lambda a, b: (a ^ b) & ((a - b) ^ a) < 0,
-    np.negative: lambda a: a == _LEAST,
-    np.absolute: lambda a: a == _LEAST,
-    np.floor_divide: lambda a, b: (a == _LEAST) & (b == -1),
+    np.negative: lambda a: a == _INT64_MIN,
+    np.absolute: lambda a: a == _INT64_MIN,
+    np.floor_divide: lambda a, b: (a == _INT64_MIN) & (b == -1),
     np.multiply: _too_large(np.multiply),
     np.power: _too_large(np.power),
     np.left_shift: _too_large(lambda a, b: a * np.exp2(np.minimum(b, 64))),

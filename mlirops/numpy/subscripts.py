@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from mlirops.errors import ArgumentError, ArgumentTypeError, BoundsError
+from mlirops.errors import ArgumentError, BoundsError
 from mlirops.numpy import arithmetic, creation
 from mlirops.ops import arranging, index_tuples, indexing, selections
 from mlirops.ops.arranging import LARGEST, copy, max_size, min_size
@@ -187,9 +187,7 @@ def _gather_along(
 
 def _integers(op: str, indices: object) -> Traced:
     picks = arranging.lifted(indices)
-    if picks.dtype.kind not in "iu":
-        got = picks.dtype
-        raise ArgumentTypeError(f"{op}: the dtype of `indices` is {got}; expected integers")
+    options.require_integers(op, "indices", picks.dtype)
     return copy(picks)
 
 

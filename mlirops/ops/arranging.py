@@ -16,7 +16,7 @@ from mlirops.errors import RUN_TIME_ERRORS, ArgumentError, ArgumentTypeError
 from mlirops.runtime.arrays import is_lazy
 from mlirops.trace import element, operands, options, recorder
 from mlirops.trace.operands import is_one
-from mlirops.trace.tracers import MOST_ELEMENTS, Dim, Recorder, Shape, Traced
+from mlirops.trace.tracers import MAX_ELEMENTS, Dim, Recorder, Shape, Traced
 
 LARGEST = (1 << 63) - 1
 
@@ -73,7 +73,7 @@ def read_shape(op: str, shape: Any) -> Shape:
     return tuple(options.size(op, "shape", size) for size in ([shape] if is_size else shape))
 
 
-def checked_shape(op: str, shape: Any) -> Shape:
+def checked_shape(op: str, shape: object) -> Shape:
     sizes = read_shape(op, shape)
     for size in sizes:
         require_between(size, 0, LARGEST, f"{op}: a size is ", size, "; expected 0 or more")
@@ -86,7 +86,7 @@ def _require_countable(op: str, shape: Shape) -> None:
     sizes = [max_size(size, 1) for size in shape if not is_one(size)]
     for so_far, size in zip(itertools.accumulate(sizes, operator.mul), sizes[1:]):
         problem = f"{op}: the shape holds more than 2**62 elements"
-        require_between(size, 1, MOST_ELEMENTS // so_far, problem)
+        require_between(size, 1, MAX_ELEMENTS // so_far, problem)
 
 
 def _agreed(columns: Iterable[Sequence[int | Dim]]) -> Shape | None:
@@ -257,7 +257,7 @@ def concatenate(arrays: Iterable[object], axis: int | None = 0, *, dtype: object
         shapes = [part.shape for part in parts]
         raise ArgumentError(f"{op}: the shapes are {shapes}; expected them equal but in dim {axis}")
     for length in itertools.accumulate(part.shape[axis] for part in parts):
-        require_between(length, 0, MOST_ELEMENTS, f"{op}: the result has more than 2**62 elements")
+        require_between(length, 0, MAX_ELEMENTS, f"{op}: the result has more than 2**62 elements")
     _require_countable(op, shape)
     dtype = element.promoted(op, [part.dtype for part in parts]) if dtype is None else dtype
     dtype = dtypes.resolve(dtype, f"{op}: `dtype`")

@@ -20,7 +20,7 @@ from mlirops.ops.eager import PreparedCall
 from mlirops.runtime import calling, support_library
 from mlirops.runtime.arrays import refuse_deep, target_for
 
-_MOST_KNOWN = 1024
+_MAX_KNOWN = 1024
 # The options that can be in a key. Equal floats may differ, as 0.0 and -0.0 do.
 _EXACT = frozenset(
     [type(None), bool, int, str, type, *(type(np.dtype(c)) for c in "?bhilBHILefdFD")]
@@ -132,7 +132,7 @@ def entry(
                 if count and target_for(call.inputs) == "cpu":  # only now is the runtime loaded
                     fingerprint = _fingerprint(count, any_length)
                 return answer
-            if len(known) > _MOST_KNOWN:
+            if len(known) > _MAX_KNOWN:
                 known.clear()
             arrays = given[:count] if inputs is None else [given[n] for n in inputs]
             is_as_given = all(

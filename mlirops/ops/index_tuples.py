@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from mlirops.errors import ArgumentError, ArgumentTypeError
+from mlirops.errors import ArgumentError
 from mlirops.ops import arranging, broadcasts, eager
 from mlirops.runtime import arrays
 from mlirops.trace import operands, options
@@ -38,7 +38,7 @@ def stack(*parts: Any, op: str = "an index") -> Any:
 def _stacked(op: str, items: Sequence[object]) -> Any:
     parts: list[Any] = [operands.read(each, f"{op}: `indices`") for each in items]
     for part in parts:
-        _require_integers(op, part)
+        options.require_integers(op, "indices", part.dtype)
     problem = f"{op}: `indices` holds arrays of shapes {[part.shape for part in parts]}"
     try:
         if operands.trace_among(op, parts) is not None or not any(map(arrays.is_on_gpu, parts)):
@@ -47,13 +47,6 @@ def _stacked(op: str, items: Sequence[object]) -> Any:
     except ValueError:
         raise ArgumentError(f"{problem}; expected shapes that broadcast") from None
     return eager.run(stack, [broadcasts.broadcast(part, shape) for part in parts])
-
-
-def _require_integers(op: str, indices: Operand) -> None:
-    if indices.dtype.kind not in "iu":
-        raise ArgumentTypeError(
-            f"{op}: the dtype of `indices` is {indices.dtype}; expected integers"
-        )
 
 
 def _is_array(value: object) -> bool:
@@ -67,7 +60,7 @@ def read(op: str, value: object, index_axis: object) -> tuple[Operand, int]:
     indices = operands.read(value, f"{op}: `indices`")
     if isinstance(value, list | tuple) and 0 in indices.shape:
         indices = np.empty(indices.shape, np.int64)  # an empty list has no dtype of its own
-    _require_integers(op, indices)
+    options.require_integers(op, "indices", indices.dtype)
     if not indices.ndim:
         raise ArgumentError(f"{op}: `indices` is 0-d; expected a dim for the index tuple")
     axis = options.integer(op, "index_axis", index_axis)

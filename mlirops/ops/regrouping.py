@@ -18,7 +18,7 @@ from mlirops.passes.match import gains
 from mlirops.trace.scalar_expr import ScalarExpr
 
 _TRIALS = 4096
-_LEAST_CONCLUSIVE = _TRIALS // 64
+_MIN_CONCLUSIVE = _TRIALS // 64
 _MARGIN = 8  # over the error bounds, which are of first order
 _SCALING = {"mul", "div", "exp", "powf"}
 _CACHED_EXPRS = 512
@@ -46,7 +46,7 @@ def of(expr: ScalarExpr) -> str:
     with np.errstate(all="ignore"):
         drawn = _draw(rng, expr)
         finite = special = _try(expr, drawn)
-        if finite.differ or finite.agree < _LEAST_CONCLUSIVE:
+        if finite.differ or finite.agree < _MIN_CONCLUSIVE:
             return "never"
         if any(map(dtypes.is_float, expr.arguments)):
             special = _try(expr, [_with_specials(rng, x) for x in drawn])

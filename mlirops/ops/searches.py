@@ -104,8 +104,8 @@ def _check_shapes(op: str, table: Operand, keys: Operand, sorter: Operand | None
             f"{what_keys} has shape {keys.shape}; expected {table.shape[:-1]} and one more dim, "
             f"as `seq` has shape {table.shape}"
         )
-    if sorter is not None and sorter.dtype.kind not in "iu":
-        raise ArgumentTypeError(f"{op}: the dtype of `sorter` is {sorter.dtype}; expected integers")
+    if sorter is not None:
+        options.require_integers(op, "sorter", sorter.dtype)
     if sorter is not None and not operands.may_agree(sorter.shape, table.shape):
         raise ArgumentError(f"{op}: `sorter` has shape {sorter.shape}; expected {table.shape}")
 

@@ -14,7 +14,7 @@ from mlirops import dtypes
 from mlirops.compiler import packing
 from mlirops.dtypes import Array, DType
 from mlirops.errors import ArgumentError, ArgumentTypeError
-from mlirops.ops import eager
+from mlirops.ops import arranging, eager
 from mlirops.ops.entry import entry
 from mlirops.runtime import arrays, meanings
 from mlirops.trace import operands, options
@@ -63,12 +63,9 @@ def collapse_sum_like(x: object, like: object, dtype: object = None) -> Any:
     return _collapse(op, x, shape, dtype)
 
 
-def _target(op: str, shape: Any, full: Shape) -> Shape:
-    is_size = not isinstance(shape, tuple) and (
-        isinstance(shape, Traced | Dim | str) or not np.iterable(shape)
-    )
+def _target(op: str, shape: object, full: Shape) -> Shape:
     try:
-        target = tuple(options.size(op, "shape", n) for n in ([shape] if is_size else shape))
+        target = arranging.read_shape(op, shape)
     except TypeError:
         raise ArgumentTypeError(f"{op}: `shape` is {shape!r}; expected a tuple of sizes") from None
     fits = (

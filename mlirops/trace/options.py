@@ -73,6 +73,11 @@ def number_dtype(op: str, what: str, spelling: object) -> DType:
     return dtype
 
 
+def require_integers(op: str, name: str, dtype: DType) -> None:
+    if dtype.kind not in "iu":
+        raise ArgumentTypeError(f"{op}: the dtype of `{name}` is {dtype}; expected integers")
+
+
 def require_order(what: str, dtype: DType) -> None:
     if dtype.kind == "c":
         raise ArgumentTypeError(f"{what} is {dtype}, which has no order; expected real numbers")

@@ -18,7 +18,7 @@ _DAYS = np.dtype("datetime64[D]")
 _MONTHS = {"Y": 12, "M": 1}
 _ATTOSECONDS = {unit: 1000**n for n, unit in enumerate(["as", "fs", "ps", "ns", "us", "ms", "s"])}
 _ATTOSECONDS |= {u: s * 10**18 for u, s in {"m": 60, "h": 3600, "D": 86400, "W": 604800}.items()}
-_MOST_MONTHS = 1 << 58  # their days still fit in 64 bits
+_MAX_MONTHS = 1 << 58  # their days still fit in 64 bits
 
 
 def _unit(dtype: DType) -> str:
@@ -55,7 +55,7 @@ def scales(a: DType, b: DType) -> list[int]:
 def to_days(dtype: DType) -> ScalarExpr:
     """From the ticks of a date in months or years to those of its first day."""
     ticks = element.argument(_TICKS)
-    limit = _MOST_MONTHS // _length(dtype)
+    limit = _MAX_MONTHS // _length(dtype)
     # Years that begin in March have their leap day last.
     months: Any = np.clip(ticks, -limit, limit) * _length(dtype) + (1970 * 12 - 2)
     year, month = months // 12, months % 12

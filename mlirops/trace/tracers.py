@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 Shape: TypeAlias = "tuple[int | Dim, ...]"
 
-MOST_ELEMENTS = 1 << 62
+MAX_ELEMENTS = 1 << 62
 
 _refuses_deep_operands = refuses_deep("an argument beside a traced array")
 
@@ -93,7 +93,7 @@ def check_extent(what: str, shape: tuple[object, ...]) -> None:
     """Raises if `shape` has too many dims or elements. MLIR aborts if static strides overflow."""
     if len(shape) > abi.MAX_RANK:
         raise ArgumentError(f"{what} has {len(shape)} dims; expected at most {abi.MAX_RANK}")
-    if math.prod(dim for dim in shape if isinstance(dim, int) and dim) > MOST_ELEMENTS:
+    if math.prod(dim for dim in shape if isinstance(dim, int) and dim) > MAX_ELEMENTS:
         raise ArgumentError(f"{what} is {shape}; expected at most 2**62 elements")
 
 

@@ -83,10 +83,10 @@ def _to_integer(x: Scalar, dtype: DType) -> Scalar:
 def _emit(step: Step, operands: list[Scalar]) -> Scalar:
     if step.name == "constant":
         return scalar.constant(number(step.literal, step.dtype), _held_as(step.dtype))
+    if step.name in _STEPS:
+        return _STEPS[step.name](*operands)
     if step.name != "cast":
-        return (
-            _STEPS[step.name](*operands) if step.name in _STEPS else call_math(step.name, *operands)
-        )
+        return call_math(step.name, *operands)
     if step.dtype.kind == "b":
         return operands[0].ne(0)
     if dtypes.is_float(step.dtype):

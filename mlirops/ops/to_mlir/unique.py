@@ -59,7 +59,7 @@ def _lexical_order(rows: Emitted) -> Emitted:
     return Emitted(order, INDEX, [count])
 
 
-def _first_of_its_kind(ordered: Emitted, equal_nan: bool) -> Emitted:
+def _run_starts(ordered: Emitted, equal_nan: bool) -> Emitted:
     """Whether each element, or each row, differs from the one before it."""
     a, b = (element.argument(ordered.dtype) for _ in range(2))
     unequal = a != b
@@ -103,7 +103,7 @@ def _run_lengths(is_first: Emitted) -> Emitted:
     return Emitted(lengths, INDEX, starts.shape)
 
 
-def _kinds(is_first: Emitted) -> Emitted:
+def _run_numbers(is_first: Emitted) -> Emitted:
     """For each element, the number of its run."""
     given = element.argument(INDEX)
     [[counts]] = Scan.build(
@@ -128,7 +128,7 @@ def emit(inputs: Sequence[Emitted], plan: UniquePlan) -> list[Emitted]:
         order = [_lexical_order(rows)]
         ordered = _take(rows, *order)
     # NumPy never takes two slices with a NaN for equal.
-    is_first = _first_of_its_kind(ordered, plan.equal_nan and plan.axis is None)
+    is_first = _run_starts(ordered, plan.equal_nan and plan.axis is None)
 
     found: dict[str, Emitted] = {"values": _kept(is_first, ordered)}
     if needs_first:
@@ -136,7 +136,7 @@ def emit(inputs: Sequence[Emitted], plan: UniquePlan) -> list[Emitted]:
     if plan.counts:
         found["counts"] = _run_lengths(is_first)
     if plan.inverse:
-        kinds = _kinds(is_first)
+        kinds = _run_numbers(is_first)
     if not plan.sorted:
         as_seen = _order_of(found["index"])
         found = {name: _take(array, as_seen) for name, array in found.items()}

@@ -33,7 +33,7 @@ class Detail(NamedTuple):
     """How much of a captured array the function may see, and the trace then depends on."""
 
     has_static_shape: bool
-    most_bytes_shown: float
+    max_bytes_shown: float
 
 
 # From the most general trace to the one that lets Python see the most.
@@ -120,7 +120,7 @@ class Watch:
     def _varies(self, value: object, label: str) -> bool:
         """Whether this float differs from an earlier trace's, and so becomes a hidden argument."""
         earlier = self._earlier_floats.get(label, value)
-        may_vary = self._detail.most_bytes_shown < 0
+        may_vary = self._detail.max_bytes_shown < 0
         varies = may_vary and earlier is not value and not trust.is_same(earlier, value)
         self.floats[label] = VARIES if varies else value
         return varies
@@ -169,7 +169,7 @@ class Watch:
 
     def _array(self, value: Any, source: Source) -> object:
         """A tracer, or else the values, read-only. None for an array that can be neither."""
-        guards, code, limit = self.guards, source.code, self._detail.most_bytes_shown
+        guards, code, limit = self.guards, source.code, self._detail.max_bytes_shown
         is_numpy = type(value) in _PLAIN_ARRAYS
         if not is_numpy and libraries.library_of(value) is libraries.NUMPY:
             return None
