@@ -8,7 +8,10 @@ from mlirops.api.functions import arange, full, ones, take, zeros
 from mlirops.api.jit import jit
 from mlirops.api.program import Program, compile
 from mlirops.errors import CompileError, Error
+from mlirops.ops.histograms import bincount
 from mlirops.ops.indexing import gather_nd, scatter_nd
+from mlirops.ops.interpolation import interp
+from mlirops.ops.repeats import repeat
 from mlirops.ops.scans import cummax, cummin, cumprod, cumsum, exclusive_scan, logcumsumexp, scan
 from mlirops.ops.searches import bucketize, digitize, searchsorted
 from mlirops.ops.selections import argwhere, compress, get_valid_counts, nonzero
@@ -28,6 +31,7 @@ __all__ = [
     "arange",
     "argsort",
     "argwhere",
+    "bincount",
     "bucketize",
     "build",
     "collapse_sum",
@@ -44,11 +48,13 @@ __all__ = [
     "gather_nd",
     "get_num_threads",
     "get_valid_counts",
+    "interp",
     "jit",
     "logcumsumexp",
     "nonzero",
     "ones",
     "release_memory",
+    "repeat",
     "scan",
     "scatter_nd",
     "searchsorted",

@@ -68,6 +68,13 @@ def require_between(
         raise RUN_TIME_ERRORS[error]("".join(map(str, message)))
 
 
+def require_same_shape(op: str, name: str, shape: Shape, expected: Shape) -> None:
+    """For shapes of one rank. It checks the dims that are dynamic when the program runs."""
+    for axis, (size, wanted) in enumerate(zip(shape, expected)):
+        problem = f"{op}: dim {axis} of `{name}` is ", size, "; expected ", wanted
+        require_between(size, wanted, wanted, *problem)
+
+
 def read_shape(op: str, shape: Any) -> Shape:
     is_size = isinstance(shape, Traced | Dim | str) or is_lazy(shape) or not np.iterable(shape)
     return tuple(options.size(op, "shape", size) for size in ([shape] if is_size else shape))

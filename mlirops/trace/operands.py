@@ -32,6 +32,16 @@ def read_numbers(op: str, name: str, value: object) -> Operand:
     return array
 
 
+def read_integers(op: str, name: str, value: object) -> Operand:
+    """An array of integers or bools. An empty list has no dtype of its own, so it is one too."""
+    array = read(value, f"{op}: `{name}`")
+    if isinstance(value, list | tuple) and not isinstance(array, Traced) and not array.size:
+        return np.empty(array.shape, np.int64)
+    if array.dtype.kind not in "biu":
+        raise ArgumentTypeError(f"{op}: the dtype of `{name}` is {array.dtype}; expected integers")
+    return array
+
+
 def concrete(operand: Operand) -> Array:
     """Narrows an operand of an eager call, which `trace_among` has found to have no tracers."""
     assert not isinstance(operand, Traced)

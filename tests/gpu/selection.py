@@ -7,10 +7,12 @@ the cases that are listed here, and a test listed with none does not. `--exhaust
 from fnmatch import fnmatchcase
 
 FILES = """bounds collapse_sum combiners composition errors floats gather operand_errors scans
-    scatter search_order searches selections sorts sum_ranges unique""".split()
+    scatter search_order searches selections sorts sum_ranges unique
+    bincount interp repeat""".split()
 
 # These run no program, or are about the host's memory or threads.
 CPU_ONLY = {
+    "bincount.an_empty_list",
     "bounds.results_and_scratch_are_guarded",
     "bounds.work_fused_into_a_scan",
     "bounds.workloads",
@@ -30,6 +32,9 @@ REAL_GPU_ONLY = {
 
 # Patterns for the ids of the cases. The edges of the GPU's own tiles are in test_cuda_*.py.
 _CASES = {
+    "bincount.every_dtype": ["int8"],
+    "bincount.long_vectors": ["300"],
+    "bincount.bad_arguments": ["*"],
     "bounds.scans": ["float32-False-True"],
     "bounds.sums": ["float32-True"],
     "bounds.selections": ["True"],
@@ -67,7 +72,12 @@ _CASES = {
     "gather.every_index_dtype_up_to_its_limits": ["uint64"],
     "gather.an_index_out_of_bounds": ["*[0-9]"],
     "gather.the_first_bad_index_is_named_and_out_stays_as_it_was": ["-1"],
+    "interp.one_table_serves_keys_of_any_shape": ["*"],
+    "interp.in_a_program": [],
     "operand_errors.*": ["*"],
+    "repeat.long_vectors": ["3000"],
+    "repeat.in_a_program": [],
+    "repeat.bad_counts": ["*"],
     "scans.sums_of_every_dtype": ["bool", "uint16", "*float16", "complex64"],
     "scans.products": ["uint32"],
     "scans.extremes_keep_the_dtype_and_a_nan": ["cummin-*-float16"],

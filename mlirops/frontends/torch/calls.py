@@ -29,6 +29,7 @@ from mlirops.trace.tracers import Traced
 Function = TypeVar("Function")
 
 _GIVE_INTEGERS = "searchsorted", "bucketize", "digitize", "argsort", "argwhere", "nonzero"
+_WITHOUT_OPERATOR = "bincount", "interp", "linear_recurrence", "repeat", "top_k"
 _broadcast_shapes: Callable[..., Any] = torch.broadcast_shapes
 _IN_GRAPHS = Tensor, int, float, complex, str, torch.dtype, torch.Size, torch.SymInt, torch.SymFloat
 _SYMBOLS = {torch.SymInt: torch.int64, torch.SymFloat: torch.float64, torch.SymBool: torch.bool}
@@ -49,11 +50,13 @@ def run_unseen(function: Callable[..., Any], given: Any, named: dict[str, Any]) 
 def call(op: Callable[..., Any], given: tuple[Any, ...], named: dict[str, Any]) -> Any:
     """What has no operator runs as it does without PyTorch, and refuses to lose a gradient."""
     name, values = op.__name__, (*given, *named.values())
+    has_operator = name not in _WITHOUT_OPERATOR and named.get("segments") is None
     if torch.compiler.is_dynamo_compiling():
-        if _can_be_a_node(values, named):
+        if has_operator and _can_be_a_node(values, named):
             return _as_one_node(name, given, named)
         return run_unseen(getattr(mo, name), given, named)
-    if any(callable(x) and not isinstance(x, type) for x in values) or named.get("out") is not None:
+    has_combiner = any(callable(x) and not isinstance(x, type) for x in values)
+    if has_combiner or not has_operator or named.get("out") is not None:
         with torch.set_grad_enabled(torch.is_grad_enabled() and name not in _GIVE_INTEGERS):
             return op(*given, **named)
     return _through_operator(name, given, named)

@@ -85,6 +85,8 @@ def _emit(step: Step, operands: list[Scalar]) -> Scalar:
         return scalar.constant(number(step.literal, step.dtype), _held_as(step.dtype))
     if step.name in _STEPS:
         return _STEPS[step.name](*operands)
+    if step.name == "bitcast":
+        return operands[0].bitcast(types.storage(step.dtype))
     if step.name != "cast":
         return call_math(step.name, *operands)
     if step.dtype.kind == "b":

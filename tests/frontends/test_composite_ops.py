@@ -1,0 +1,48 @@
+"""The ops that are built from others, on the arrays of PyTorch, JAX and Dask."""
+
+import numpy as np
+import pytest
+from support import assert_same, raises
+
+import mlirops as mo
+
+X, COUNTS = np.float32([1, 4, 2]), np.array([2, 0, 2])
+CALLS = {
+    "repeat": lambda x: mo.repeat(x, COUNTS),
+    "bincount": lambda x: mo.bincount(COUNTS, x),
+    "interp": lambda x: mo.interp(COUNTS, [0, 1, 3], x),
+}
+each_call = pytest.mark.parametrize("call", CALLS.values(), ids=CALLS)
+
+
+@each_call
+def test_tensors_come_back_and_never_lose_a_gradient(call):
+    torch = pytest.importorskip("torch")
+    result = call(torch.from_numpy(X))
+    assert isinstance(result, torch.Tensor)
+    assert_same(result.numpy(), call(X))
+    with raises(TypeError, "requires a gradient"):
+        call(torch.tensor(X, requires_grad=True))
+
+
+@each_call
+def test_torch_compile_runs_them_between_graphs(call):
+    torch = pytest.importorskip("torch")
+    torch.compiler.reset()
+    result = torch.compile(lambda x: call(x * 2), backend="eager")(torch.from_numpy(X))
+    assert_same(result.numpy(), call(X * 2))
+
+
+@each_call
+def test_jax_arrays_come_back(call):
+    jax = pytest.importorskip("jax")
+    result = call(jax.numpy.asarray(X))
+    assert isinstance(result, jax.Array)
+    np.testing.assert_allclose(result, call(X), 1e-6)
+
+
+@pytest.mark.parametrize("name", ["repeat", "bincount", "interp"])
+def test_dask_arrays_are_refused(name):
+    da = pytest.importorskip("dask.array")
+    with raises(TypeError, f"{name}: .* no Dask form"):
+        CALLS[name](da.from_array(X))
