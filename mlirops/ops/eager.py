@@ -71,7 +71,9 @@ class PreparedCall(NamedTuple):
 
     def finisher(self) -> Callable[[Array], Array]:
         """A function that gives the program's result its final shape. It holds on to no array."""
-        if (axis := self.count_axis) is not None:
+        # NumPy works a -1 out faster, but not beside a 0. A GPU's array never does.
+        axis = self.count_axis
+        if axis is not None and (0 in self.shape or target_for(self.inputs) == "cuda"):
             at = self.shape.index(-1)
             before, after = self.shape[:at], self.shape[at + 1 :]
             return lambda result: result.reshape(*before, result.shape[axis], *after)
