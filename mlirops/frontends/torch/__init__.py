@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING
 
 from mlirops.frontends.torch import versions
+
+if TYPE_CHECKING:
+    from torch.fx import GraphModule
 
 versions.require(versions.FOR_OPERATORS, "an op of mlirops under autograd or a tracer")
 
@@ -14,7 +17,9 @@ from mlirops.frontends.torch.calls import call, run_unseen  # noqa: E402
 __all__ = ["backend", "call", "run_unseen"]
 
 
-def backend(module: Any, example_inputs: Sequence[Any], **settings: Any) -> Callable[..., Any]:
+def backend(
+    module: GraphModule, example_inputs: Sequence[object], **settings: object
+) -> Callable[..., object]:
     """Compiles the scans, searches, indexing and sums of a graph, and the work around them."""
     versions.require(versions.FOR_BACKEND, "the mlirops backend")
     from mlirops.frontends.torch.compiler import compile_module

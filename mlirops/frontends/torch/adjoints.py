@@ -2,42 +2,48 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
+from torch import Tensor
 
 import mlirops as mo
-from mlirops.dtypes import DType
+from mlirops.dtypes import Array, DType
+from mlirops.trace.element import Element
+from mlirops.trace.operands import Operand
+from mlirops.trace.tracers import Traced
 
 
-def _times(a: Any, b: Any) -> Any:
-    """A 0 wins even over an infinity, which may be only a regrouped product that overflowed."""
+def _times(a: Element | Operand, b: Element | Operand) -> Array:
+    """`a * b`, except that 0 times infinity is 0: a regrouped product may have overflowed."""
     return np.where((a == 0) | (b == 0), 0, a * b)
 
 
-def _compose(first: Any, then: Any) -> Any:
+def _compose(first: tuple[Element, Element], then: tuple[Element, Element]) -> tuple[Array, Array]:
+    """Composes two affine maps, each a factor and a term."""
     return _times(then[0], first[0]), _times(then[0], first[1]) + then[1]
 
 
-def recurrence(factors: Any, terms: Any, axis: int, reverse: bool) -> Any:
+def recurrence(
+    factors: Tensor | Traced, terms: Tensor | Traced, axis: int, reverse: bool
+) -> object:
     """Each result is its term, plus its factor times the result before it."""
     scan = vars(mo.scan)["__wrapped__"]
     return scan(_compose, (factors, terms), axis, reverse=reverse)[1]
 
 
 @mo.jit
-def cumprod_backward(x: Any, gradient: Any, axis: int, reverse: bool) -> Any:
-    """For each element, the sum over later results of their gradient times their other factors.
+def cumprod_backward(x: Traced, gradient: Traced, axis: int, reverse: bool) -> Operand:
+    """The gradient of cumprod.
 
-    As in PyTorch, that is a sum of results divided by the element, so it stays in range with them.
+    For each element it is the sum, over later results, of their gradient times their other factors.
+    As in PyTorch, that is found as a sum of results divided by the element, so it stays in range.
     """
     wide = np.result_type(x.dtype, gradient.dtype, np.float64)
     find = _of_doubles if x.dtype == wide else _of_singles
     return find(x, gradient, axis, reverse, wide).astype(x.dtype)
 
 
-def _of_singles(x: Any, gradient: Any, axis: int, reverse: bool, wide: DType) -> Any:
-    """In double precision the quotient fails only at a zero, and only the first zero counts."""
+def _of_singles(x: Traced, gradient: Traced, axis: int, reverse: bool, wide: DType) -> Operand:
+    """Divides in double precision. That fails only at zeros, of which only the first counts."""
     is_zero = x == 0
     zeros = mo.cumsum(is_zero, axis, np.uint32, reverse=reverse)
     terms = _times(mo.cumprod(np.where(is_zero, 1, x), axis, wide, reverse=reverse), gradient)
@@ -46,8 +52,8 @@ def _of_singles(x: Any, gradient: Any, axis: int, reverse: bool, wide: DType) ->
     return np.where(zeros == 0, sums / x, np.where(is_zero & (zeros == 1), of_zero, 0))
 
 
-def _of_doubles(x: Any, gradient: Any, axis: int, reverse: bool, wide: DType) -> Any:
-    """Where the quotient fails, the product before the element times a recurrence after it."""
+def _of_doubles(x: Traced, gradient: Traced, axis: int, reverse: bool, wide: DType) -> Operand:
+    """Divides where that is accurate, and elsewhere uses a linear recurrence from the end."""
     before = mo.cumprod(x, axis, exclusive=True, reverse=reverse)
     sums = mo.cumsum(_times(before * x, gradient), axis, reverse=not reverse)
     steps = x, _times(x, gradient)

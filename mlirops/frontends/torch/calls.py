@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -15,6 +15,7 @@ from torch.utils import _pytree as pytree
 
 import mlirops as mo
 from mlirops import dtypes
+from mlirops.dtypes import Array
 from mlirops.errors import ArgumentError, ArgumentTypeError
 from mlirops.frontends.torch.gradients import DIFFERENTIABLE
 from mlirops.frontends.torch.gradients.indexing import widened
@@ -30,7 +31,7 @@ Function = TypeVar("Function")
 
 _GIVE_INTEGERS = "searchsorted", "bucketize", "digitize", "argsort", "argwhere", "nonzero"
 _WITHOUT_OPERATOR = "bincount", "interp", "linear_recurrence", "repeat", "top_k"
-_broadcast_shapes: Callable[..., Any] = torch.broadcast_shapes
+_broadcast_shapes: Callable[..., torch.Size] = torch.broadcast_shapes
 _IN_GRAPHS = Tensor, int, float, complex, str, torch.dtype, torch.Size, torch.SymInt, torch.SymFloat
 _SYMBOLS = {torch.SymInt: torch.int64, torch.SymFloat: torch.float64, torch.SymBool: torch.bool}
 
@@ -42,13 +43,20 @@ for _entrance in mo.cumsum, mo.jit(mo.cumsum), mo.Program.__call__:
     always_optimize_code_objects[_entrance.__code__] = True
 
 
-def run_unseen(function: Callable[..., Any], given: Any, named: dict[str, Any]) -> Any:
+def run_unseen(
+    function: Callable[..., object], given: Sequence[object], named: dict[str, object]
+) -> object:
+    """Calls `function` with torch.compile disabled, which breaks its graph."""
     disable: Callable[..., Any] = torch.compiler.disable
     return disable(function)(*given, **named)
 
 
-def call(op: Callable[..., Any], given: tuple[Any, ...], named: dict[str, Any]) -> Any:
-    """What has no operator runs as it does without PyTorch, and refuses to lose a gradient."""
+def call(op: Callable[..., object], given: Sequence[object], named: dict[str, object]) -> object:
+    """Runs `op` through its operator, so that autograd and PyTorch's tracers see it.
+
+    A call that has no operator, such as one with a Python combiner or `out`, runs as it would
+    without PyTorch, and raises if a gradient would be lost.
+    """
     name, values = op.__name__, (*given, *named.values())
     has_operator = name not in _WITHOUT_OPERATOR and named.get("segments") is None
     if torch.compiler.is_dynamo_compiling():
@@ -62,7 +70,7 @@ def call(op: Callable[..., Any], given: tuple[Any, ...], named: dict[str, Any]) 
     return _through_operator(name, given, named)
 
 
-def _can_be_a_node(values: Any, named: dict[str, Any]) -> bool:
+def _can_be_a_node(values: Sequence[object], named: dict[str, object]) -> bool:
     leaves = pytree.tree_leaves(values)
     return (
         any(isinstance(each, Tensor) for each in leaves)
@@ -72,7 +80,7 @@ def _can_be_a_node(values: Any, named: dict[str, Any]) -> bool:
 
 
 @_opaque
-def _as_one_node(op: str, given: Any, named: dict[str, Any]) -> Any:
+def _as_one_node(op: str, given: Sequence[object], named: dict[str, object]) -> object:
     return _through_operator(op, given, named)
 
 
@@ -81,14 +89,14 @@ def _signature(op: str) -> inspect.Signature:
     return inspect.signature(plain(op))
 
 
-def _holds_traced(value: Any) -> bool:
-    """Not by PyTorch's pytree, whose `type()` of a tracer `jit` would refuse."""
+def _holds_traced(value: object) -> bool:
+    """Looks for a tracer without PyTorch's pytree, whose `type()` of one `jit` would refuse."""
     if isinstance(value, list | tuple):
         return any(map(_holds_traced, value))
     return isinstance(value, Traced)
 
 
-def _through_operator(op: str, given: Any, named: dict[str, Any]) -> Any:
+def _through_operator(op: str, given: Sequence[object], named: dict[str, object]) -> object:
     if _holds_traced((*given, *named.values())):
         return plain(op)(*given, **named)
     bound = _signature(op).bind(*given, **named)
@@ -117,20 +125,20 @@ def _through_operator(op: str, given: Any, named: dict[str, Any]) -> Any:
     return result
 
 
-def _in_memory_order(op: str, arguments: dict[str, Any]) -> Any:
-    """An operator's results are contiguous, so a transposed tensor is given as it lies."""
+def _in_memory_order(op: str, arguments: dict[str, Any]) -> object:
+    """Scans a transposed tensor in its memory order, to save the operator a contiguous copy."""
     x = _tensor(op, "x", arguments["x"])
     axis = options.axis_or_none(op, arguments["axis"], x.ndim)
     if axis is not None and x.layout == torch.strided and not x.is_contiguous():
-        order = sorted(range(x.ndim), key=lambda dim: -x.stride(dim))
-        if (lying := x.permute(order)).is_contiguous():
-            result = _dispatch(op, op, arguments | {"x": lying, "axis": order.index(axis)})
-            return result.permute(np.argsort(order).tolist())
+        order = sorted(range(x.ndim), key=x.stride().__getitem__, reverse=True)
+        if (permuted := x.permute(order)).is_contiguous():
+            result = _dispatch(op, op, arguments | {"x": permuted, "axis": order.index(axis)})
+            return result.permute(arrays.inverse(order))
     return _dispatch(op, op, arguments)
 
 
-def _scan(op: str, arguments: dict[str, Any]) -> Any:
-    """A named combiner takes the tensors of a tuple one at a time."""
+def _scan(op: str, arguments: dict[str, Any]) -> object:
+    """Scans each tensor of a tuple apart, which is what a named combiner does with them."""
     options.choice(op, "combine", arguments["combine"], combiners.NAMES)
     on_tuples = isinstance(arguments["x"], tuple)
     tensors = [_tensor(op, "x", x) for x in (arguments["x"] if on_tuples else [arguments["x"]])]
@@ -149,11 +157,12 @@ def _scan(op: str, arguments: dict[str, Any]) -> Any:
 
 
 def _dispatch(op: str, name: str, arguments: dict[str, Any]) -> Any:
+    """Converts the arguments to the types of the schema of operator `name`, and calls it."""
     typed = []
     for key, kind, is_optional in _parameters(name):
         value = arguments[key]
         if not (value is None and is_optional):
-            value = _BY_NAME.get(key, _BY_TYPE.get(kind))(op, key, value)  # type: ignore[misc]
+            value = (_BY_NAME.get(key) or _BY_TYPE[kind])(op, key, value)
         if isinstance(value, Tensor):
             value = value.detach() if name in _GIVE_INTEGERS or key == "mask" else value
             TORCH.check(value, f"{op}: `{key}`", has_gradient=name in DIFFERENTIABLE)
@@ -169,18 +178,23 @@ def _parameters(name: str) -> list[tuple[str, str, bool]]:
     ]
 
 
-def _tensor(op: str, name: str, value: Any) -> Any:
-    """Another library's array is copied, since autograd would not see a later change to it."""
+def _host_array(op: str, name: str, value: object) -> Array:
+    numbers: Any = operands.read_numbers(op, name, value)  # no tracer gets this far
+    return arrays.on_host(numbers)
+
+
+def _tensor(op: str, name: str, value: Any) -> Tensor:
+    """`value` as a tensor. Another library's array is copied, as autograd cannot see it change."""
     if isinstance(value, Tensor):
         return value
     if type(value) in _SYMBOLS:
         return torch.scalar_tensor(value, dtype=_SYMBOLS[type(value)])
-    numbers: Any = operands.read_numbers(op, name, value)
-    array = arrays.on_host(numbers)
-    return TORCH.wrap(np.array(array, array.dtype.newbyteorder("="), order="C"))
+    array = _host_array(op, name, value)
+    copy: Tensor = TORCH.wrap(np.array(array, array.dtype.newbyteorder("="), order="C"))
+    return copy
 
 
-def _indices(op: str, name: str, value: Any) -> Any:
+def _indices(op: str, name: str, value: object) -> Tensor:
     if isinstance(value, Tensor):
         return value
     if not (isinstance(value, list | tuple) and any(isinstance(x, Tensor) for x in value)):
@@ -200,33 +214,33 @@ def _indices(op: str, name: str, value: Any) -> Any:
         ) from None
 
 
-def _shape(op: str, name: str, value: Any) -> list[Any]:
+def _shape(op: str, name: str, value: Any) -> list[int | torch.SymInt]:
     sizes = value if np.iterable(value) else [value]
     return [n if isinstance(n, torch.SymInt) else options.integer(op, name, n) for n in sizes]
 
 
-def _dtype(op: str, name: str, value: Any) -> Any:
+def _dtype(op: str, name: str, value: object) -> Any:
     return getattr(torch, options.number_dtype(op, f"`{name}`", value).name)
 
 
-def _number(op: str, name: str, value: Any) -> Any:
+def _number(op: str, name: str, value: Any) -> object:
     if type(value) in _SYMBOLS:
         return float(value) if isinstance(value, torch.SymFloat) else int(value)
-    numbers: Any = operands.read_numbers(op, name, value)
-    array = arrays.on_host(numbers)
+    array = _host_array(op, name, value)
     if array.ndim:
         raise ArgumentTypeError(f"{op}: `{name}` is {value!r}; expected one number")
     return array.item()
 
 
-def _text(op: str, name: str, value: Any) -> str:
+def _text(op: str, name: str, value: object) -> str:
     if not isinstance(value, str):
         raise ArgumentTypeError(f"{op}: `{name}` is {value!r}; expected a str")
     return value
 
 
-_BY_NAME = {"indices": _indices, "shape": _shape, "dtype": _dtype}
-_BY_TYPE = {
+_Reader = Callable[[str, str, Any], object]
+_BY_NAME: dict[str, _Reader] = {"indices": _indices, "shape": _shape, "dtype": _dtype}
+_BY_TYPE: dict[str, _Reader] = {
     "Tensor": _tensor,
     "int": options.integer,
     "bool": options.flag,

@@ -22,8 +22,8 @@ _log = logging.getLogger(__package__)
 
 
 def compile_module(
-    module: GraphModule, example_inputs: Sequence[Any], settings: dict[str, Any]
-) -> Callable[..., Any]:
+    module: GraphModule, example_inputs: Sequence[object], settings: dict[str, object]
+) -> Callable[..., object]:
     """Splits Dynamo's graph into a forward and a backward one, and compiles each."""
     if settings:  # `mode` or `options`, which tune Inductor
         _log.warning("the mlirops backend has no modes or options, and ignores %s", settings)
@@ -31,8 +31,11 @@ def compile_module(
     return aot_autograd(fw_compiler=_compile)(module, example_inputs)
 
 
-def _compile(module: GraphModule, _: Sequence[Any]) -> Any:
-    """A program reads through views, but gives none: those stay PyTorch's, with their aliasing."""
+def _compile(module: GraphModule, _: Sequence[object]) -> Callable[..., Any]:
+    """Replaces each group of nodes that is worth compiling by a call of one program.
+
+    A program reads through views, but returns none: those stay PyTorch's, with their aliasing.
+    """
     rewrites.reverse_scans(module.graph)
     converts = functools.cache(fused.converts)
 
@@ -49,8 +52,10 @@ def _compile(module: GraphModule, _: Sequence[Any]) -> Any:
 
     steps: list[Node | list[Node]] = []
     for step in partition(module.graph.nodes, lambda n: converts(n) and not is_view(n), sources):
-        is_kept = isinstance(step, list) and not _is_worth_compiling(step, inputs_of(step))
-        steps += step if is_kept else [step]  # type: ignore[arg-type]
+        if isinstance(step, list) and not _is_worth_compiling(step, inputs_of(step)):
+            steps += step
+        else:
+            steps.append(step)
 
     needed: set[Node] = set()
     for step in steps:

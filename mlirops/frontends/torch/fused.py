@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,7 @@ from mlirops.frontends.torch.rules import RULES, Role
 from mlirops.frontends.torch.rules.context import Context, DeclinedError, cast, value_of
 from mlirops.ops import arranging
 from mlirops.ops.emission import module_of
+from mlirops.runtime.arrays import inverse
 from mlirops.runtime.libraries import TORCH
 from mlirops.trace.graph import Graph
 from mlirops.trace.recorder import Trace
@@ -36,13 +37,13 @@ class TorchBoundsError(BoundsError, RuntimeError):
     """Some of PyTorch's ops raise an IndexError for a bad index, and some a RuntimeError."""
 
 
-def _hint(size: Any) -> int | None:
+def _hint(size: int | torch.SymInt) -> int | None:
     """The size in the call that is being compiled, unless it depends on the data."""
     return size if isinstance(size, int) else size.node.hint
 
 
-def _memory_order(value: Any) -> list[int]:
-    """Its dims from the outermost to the innermost. Those of 1 keep their places."""
+def _memory_order(value: object) -> list[int]:
+    """A tensor's dims from the outermost to the innermost. Those of size 1 do not move."""
     if not isinstance(value, torch.Tensor):
         return []
     moving = [dim for dim, size in enumerate(value.shape) if str(size) != "1"]
@@ -61,21 +62,20 @@ def _is_dense(value: torch.Tensor) -> bool:
     return not value.storage_offset()
 
 
-def _undone(order: list[int]) -> list[int]:
-    return list(map(order.index, range(len(order))))
-
-
 def _permuted(x: Any, order: list[int]) -> Any:
     if order == sorted(order):
         return x
     return np.transpose(x, order) if isinstance(x, Traced) else x.permute(order)
 
 
-def _record(inputs: Sequence[Node], nodes: Sequence[Node], outputs: Sequence[Node]) -> Graph:
-    """Arrays come and go as they lie in memory. Sizes that PyTorch knows equal share a name."""
+def _trace(inputs: Sequence[Node], nodes: Sequence[Node], outputs: Sequence[Node]) -> Graph:
+    """Traces `nodes` into a graph whose arguments and results have their dims in memory order.
+
+    Sizes that PyTorch knows to be equal share a dim.
+    """
     names: dict[str, str] = {}
 
-    def declared(value: Any) -> mo.Tensor:
+    def declared(value: object) -> mo.Tensor:
         if not isinstance(value, torch.Tensor):
             return mo.Tensor((), _NUMBERS[type(value)])
         sizes = [str(value.shape[dim]) for dim in _memory_order(value)]
@@ -83,8 +83,8 @@ def _record(inputs: Sequence[Node], nodes: Sequence[Node], outputs: Sequence[Nod
         return mo.Tensor(dims, value.dtype)
 
     def compiled_graph(*tracers: Traced) -> list[Traced]:
-        sizes: dict[str, Any] = {"1": 1}
-        made: dict[Node, Any] = {}
+        sizes: dict[str, int | Dim] = {"1": 1}
+        made: dict[Node, Traced | int | Dim] = {}
 
         def learn(node: Node, array: Traced) -> None:
             made[node] = array
@@ -95,7 +95,7 @@ def _record(inputs: Sequence[Node], nodes: Sequence[Node], outputs: Sequence[Nod
 
         for node, array in zip(inputs, tracers):
             if isinstance(value := value_of(node), torch.Tensor):
-                learn(node, _permuted(array, _undone(_memory_order(value))))
+                learn(node, _permuted(array, inverse(_memory_order(value))))
         for node, number in zip(inputs, tracers):
             if node not in made and number.dtype.kind == "i":
                 made[node] = sizes.setdefault(str(value_of(node)), number.trace.dim_from(number))
@@ -114,7 +114,7 @@ def _record(inputs: Sequence[Node], nodes: Sequence[Node], outputs: Sequence[Nod
     return Trace(TORCH).run(compiled_graph, [declared(value_of(node)) for node in inputs])
 
 
-def _converted(context: Context, given: Any, named: Any) -> Traced:
+def _converted(context: Context, given: Sequence[object], named: Mapping[str, object]) -> Traced:
     rule = RULES[context.node.target].convert
     try:
         inspect.signature(rule).bind(context, *given, **named)
@@ -131,7 +131,7 @@ def _converted(context: Context, given: Any, named: Any) -> Traced:
 
 
 def converts(node: Node) -> bool:
-    """Whether a program can compute `node` as PyTorch does, which tracing it alone tells."""
+    """Whether a program can compute `node` as PyTorch does. It finds out by tracing it alone."""
     if node.target not in RULES or not isinstance(value_of(node), torch.Tensor):
         return False
     if node.kwargs.get("pin_memory"):
@@ -148,7 +148,7 @@ def converts(node: Node) -> bool:
     if RULES[node.target].role is not Role.VIEW and not _is_dense(value_of(node)):
         return False
     try:
-        _record(node.all_input_nodes, [node], [node])
+        _trace(node.all_input_nodes, [node], [node])
     except (DeclinedError, mo.Error):
         return False
     return True
@@ -162,15 +162,15 @@ class Fused:
     def __init__(
         self, inputs: Sequence[Node], nodes: Sequence[Node], outputs: Sequence[Node]
     ) -> None:
-        recorded = _record(inputs, nodes, outputs)
+        recorded = _trace(inputs, nodes, outputs)
         target = value_of(outputs[0]).device.type
         self._program: Program = Program(
             find_or_build(recorded, lambda: module_of(recorded), target)
         )
         self._input_orders = [_memory_order(value_of(node)) for node in inputs]
-        self._output_orders = [_undone(_memory_order(value_of(node))) for node in outputs]
+        self._output_orders = [inverse(_memory_order(value_of(node))) for node in outputs]
 
-    def __call__(self, *given: Any) -> list[Any]:
+    def __call__(self, *given: torch.Tensor | float) -> list[torch.Tensor]:
         try:
             with torch.no_grad():
                 results = run_as(

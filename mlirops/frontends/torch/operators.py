@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
 
 import torch
+from torch._library.custom_ops import CustomOpDef
 from torch.utils import _pytree as pytree
 
 import mlirops as mo
@@ -47,12 +49,16 @@ _SCHEMAS = {
     "get_valid_counts": "(Tensor boxes, Tensor score_threshold, int id_index, int score_index)"
     " -> Tensor[]",
 }
-_ADJOINTS = {"recurrence": adjoints.recurrence, "cumprod_backward": adjoints.cumprod_backward}
+_ADJOINTS: dict[str, Callable[..., Any]] = {
+    "recurrence": adjoints.recurrence,
+    "cumprod_backward": adjoints.cumprod_backward,
+}
 
 
-def plain(op: str) -> Any:
+def plain(op: str) -> Callable[..., Any]:
     """The op without its dispatch to this frontend."""
-    return getattr(mo, op).__wrapped__
+    function: Callable[..., Any] = getattr(mo, op).__wrapped__
+    return function
 
 
 def overload(name: str) -> Any:
@@ -63,7 +69,7 @@ def parameters(name: str) -> Any:
     return overload(name)._schema.arguments
 
 
-def apply(name: str, *given: Any) -> Any:
+def apply(name: str, *given: object) -> Any:
     """The operator on tensors, or on traced arrays."""
     op = _ADJOINTS.get(name) or plain(name)
     result = op(**{parameter.name: value for parameter, value in zip(parameters(name), given)})
@@ -72,22 +78,24 @@ def apply(name: str, *given: Any) -> Any:
     return list(result) if type(result) is tuple else [result]
 
 
-def _describe(name: str, *given: Any) -> Any:
-    """Empty results. Tracing the op gives their shapes and dtypes, and compiles nothing."""
+def _fake(name: str, *given: object) -> object:
+    """The fake kernel: empty results, whose shapes and dtypes come from tracing the op."""
     leaves, nesting = pytree.tree_flatten(given)
-    places = [n for n, each in enumerate(leaves) if isinstance(each, torch.Tensor | torch.SymInt)]
+    positions = [
+        n for n, each in enumerate(leaves) if isinstance(each, torch.Tensor | torch.SymInt)
+    ]
     # A symbolic size goes in as the length of an array.
     examples = [
         x if isinstance(x := leaves[n], torch.Tensor) else SimpleNamespace(shape=[x], dtype=bool)
-        for n in places
+        for n in positions
     ]
     devices = [each.device for each in leaves if isinstance(each, torch.Tensor)]
     device = next((each for each in devices if each.type != "cpu"), devices[0])
     trace, results = Trace(TORCH), []
 
-    def traced(*tracers: Traced) -> Any:
-        for place, array, example in zip(places, tracers, examples):
-            leaves[place] = array if isinstance(example, torch.Tensor) else array.shape[0]
+    def traced(*tracers: Traced) -> object:
+        for position, array, example in zip(positions, tracers, examples):
+            leaves[position] = array if isinstance(example, torch.Tensor) else array.shape[0]
             for dim, size in zip(array.shape, example.shape):
                 if isinstance(dim, Dim):
                     dim.specialize = functools.partial(int, size)
@@ -114,15 +122,15 @@ def _describe(name: str, *given: Any) -> Any:
     return pytree.tree_map(empty, results[0])
 
 
-def _define(name: str) -> Any:
-    def run(*given: Any) -> Any:
+def _define(name: str) -> CustomOpDef:
+    def run(*given: object) -> object:
         return pytree.tree_map(torch.Tensor.contiguous, apply(name, *given))
 
     defined = torch.library.custom_op(
         f"mlirops::{name}", run, mutates_args=(), schema=_SCHEMAS[name]
     )
-    defined.register_fake(functools.partial(_describe, name))
+    defined.register_fake(functools.partial(_fake, name))
     return defined
 
 
-OPERATORS: dict[str, Any] = {name: _define(name) for name in _SCHEMAS}
+OPERATORS: dict[str, CustomOpDef] = {name: _define(name) for name in _SCHEMAS}

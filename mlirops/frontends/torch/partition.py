@@ -8,10 +8,11 @@ import torch
 from torch.fx import Node
 
 # With its result, each of a group's nodes and inputs may be a parameter of the program.
-_MOST_PARAMETERS = 256
+_MAX_PARAMETERS = 256
 
 
-def _keeps_its_turn(node: Node) -> bool:
+def _is_ordered(node: Node) -> bool:
+    """Whether it draws random numbers or has a side effect, and so must not be reordered."""
     is_random = torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ())
     return is_random or (node.op != "placeholder" and node.is_impure())
 
@@ -24,13 +25,13 @@ class _Scheduler:
         self._open: dict[Node, list[Node]] = {}
         # PyTorch's nodes that cannot run yet, and the nodes of open groups that they wait for.
         self._held: dict[Node, set[Node]] = {}
-        self._last_in_turn: list[Node] = []
+        self._last_ordered: list[Node] = []
         self.steps: list[Node | list[Node]] = []
 
     def keep(self, node: Node) -> None:
         inputs = node.all_input_nodes
-        if _keeps_its_turn(node):
-            inputs, self._last_in_turn = inputs + self._last_in_turn, [node]
+        if _is_ordered(node):
+            inputs, self._last_ordered = inputs + self._last_ordered, [node]
         self._held[node] = {each for each in inputs if each in self._open}.union(
             *self._waits(inputs)
         )
@@ -42,7 +43,7 @@ class _Scheduler:
         group = [*(member for each in self._groups_of(sources) for member in each), node]
         if (
             len({each for member in group for each in (member, *self._sources(member))})
-            > _MOST_PARAMETERS
+            > _MAX_PARAMETERS
         ):
             self.close(sources)
             group = [node]

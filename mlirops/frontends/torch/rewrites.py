@@ -42,7 +42,10 @@ _OWN = {"cumsum": _cumsum, torch.cumsum: _cumsum, "cumprod": _cumprod, torch.cum
 
 
 def use_own_gradients(module: GraphModule) -> None:
-    """PyTorch's need to know the length: for cumprod it unrolls a loop over it."""
+    """Gives cumsum and cumprod our gradients.
+
+    PyTorch's specialize on the length: for cumprod it unrolls a loop over it.
+    """
     for part in module.modules():
         if isinstance(part, GraphModule):
             for node in part.graph.nodes:
@@ -57,7 +60,7 @@ def _flips(node: Any, dim: int, rank: int) -> bool:
 
 
 def reverse_scans(graph: Graph) -> None:
-    """A scan between two flips is one scan from the end."""
+    """Replaces a scan between two flips by one reverse scan."""
     for scan in [node for node in graph.nodes if node.target in REVERSED and len(node.users) == 1]:
         (before, dim, *_), [after], result = scan.args, scan.users, value_of(scan)
         rank = result.ndim

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -14,15 +14,17 @@ from mlirops.frontends.torch.gradients.scans import Path, doubled
 from mlirops.frontends.torch.operators import OPERATORS
 
 _LARGEST = torch.iinfo(torch.int64).max
+_gather_nd: Callable[..., Tensor] = OPERATORS["gather_nd"]
+_scatter_nd: Callable[..., Tensor] = OPERATORS["scatter_nd"]
 
 
 def widened(indices: Tensor) -> Tensor:
-    """An index beyond int64 must not wrap round to one that counts from the end."""
+    """As int64. A larger index saturates, so that it does not wrap and count from the end."""
     signed = indices.to(torch.int64)
     return torch.where(signed < 0, _LARGEST, signed) if indices.dtype == torch.uint64 else signed
 
 
-class _Places(NamedTuple):
+class _IndexTuples(NamedTuple):
     """Index tuples. Those outside an array are clipped, or else read as 0 and are not written."""
 
     indices: Tensor
@@ -30,7 +32,7 @@ class _Places(NamedTuple):
     clips: bool = False
 
     @classmethod
-    def of(cls, call: Call) -> _Places:
+    def of(cls, call: Call) -> _IndexTuples:
         indices = call.indices.to(call.result.device)
         return cls(indices, -1 if call.index_axis else 0, call.bounds == "clip")
 
@@ -42,8 +44,8 @@ class _Places(NamedTuple):
     def depth(self) -> int:
         return int(self.indices.shape[self.axis])
 
-    def in_batches(self, count: int) -> _Places:
-        """With each tuple's own place in the first `count` dims put before it."""
+    def in_batches(self, count: int) -> _IndexTuples:
+        """Prefixes each tuple with its own position in the first `count` dims."""
         if not count:
             return self
         ranges = [torch.arange(size, device=self.indices.device) for size in self.shape[:count]]
@@ -51,28 +53,28 @@ class _Places(NamedTuple):
         batches = torch.stack([x.expand(self.shape) for x in shaped], self.axis)
         return self._replace(indices=torch.cat([batches, widened(self.indices)], self.axis))
 
-    def gather(self, data: Tensor, fill: int = 0) -> Any:
+    def gather(self, data: Tensor, fill: int = 0) -> Tensor:
         bounds = "clip" if self.clips else "fill"
-        return OPERATORS["gather_nd"](data, self.indices, 0, None, self.axis, bounds, fill)
+        return _gather_nd(data, self.indices, 0, None, self.axis, bounds, fill)
 
-    def scatter(self, data: Tensor, updates: Tensor, mode: str) -> Any:
+    def scatter(self, data: Tensor, updates: Tensor, mode: str) -> Tensor:
         bounds = "clip" if self.clips else "drop"
-        return OPERATORS["scatter_nd"](data, self.indices, updates, mode, self.axis, bounds, True)
+        return _scatter_nd(data, self.indices, updates, mode, self.axis, bounds, True)
 
     def numbers(self, device: torch.device) -> Tensor:
         return torch.arange(math.prod(self.shape), device=device).view(self.shape)
 
-    def last_alike(self, data: Tensor) -> Any:
-        """For each tuple, the number of the last that names the same place; -1 if it names none."""
+    def last_duplicate(self, data: Tensor) -> Tensor:
+        """For each tuple, the number of the last that names the same slice; -1 if it names none."""
         init = data.new_zeros(data.shape[: self.depth], dtype=torch.int64)
         return self.gather(self.scatter(init, self.numbers(data.device), "update"), -1)
 
 
 @gradient_of("gather_nd", lambda _: ["indices"])
 def _of_gather(call: Call, gradient: Tensor) -> dict[str, Tensor]:
-    places = _Places.of(call).in_batches(call.batch_dims)
+    tuples = _IndexTuples.of(call).in_batches(call.batch_dims)
     gradient = gradient.to(torch.promote_types(gradient.dtype, torch.float32))
-    return {"data": places.scatter(gradient.new_zeros(call.data.shape), gradient, "add")}
+    return {"data": tuples.scatter(gradient.new_zeros(call.data.shape), gradient, "add")}
 
 
 def _where_tuples(chosen: Tensor, x: Tensor) -> Tensor:
@@ -80,10 +82,10 @@ def _where_tuples(chosen: Tensor, x: Tensor) -> Tensor:
     return torch.where(chosen.view((*chosen.shape, *[1] * (x.ndim - chosen.ndim))), x, 0)
 
 
-def _products_of_others(groups: Tensor, factors: Tensor) -> Any:
+def _products_of_others(groups: Tensor, factors: Tensor) -> Tensor:
     """For each slice, the product of the rest of its group: those before times those after."""
     order = OPERATORS["argsort"](groups, None, False)
-    lined_up = _Places(order[None])
+    lined_up = _IndexTuples(order[None])
     slices = lined_up.gather(factors.reshape(groups.numel(), *factors.shape[groups.ndim :]))
     groups, products = lined_up.gather(groups.flatten()), torch.ones_like(slices)
     for path in Path(0, False), Path(0, True):
@@ -99,50 +101,52 @@ def _saved_by_scatter(call: Call) -> list[str]:
     return ["indices", *values.get(call.mode, ["data", "updates", "result"])]
 
 
-def _aligned(own: Sequence[Any], shape: Sequence[Any]) -> Sequence[Any]:
-    """Updates may have more dims than they are broadcast to, all of size 1."""
+def _aligned(own: Sequence[int], shape: Sequence[int]) -> Sequence[int]:
+    """`own` without the leading dims, all of size 1, that updates may have beyond `shape`."""
     return own[max(len(own) - len(shape), 0) :]
 
 
-def _spread(updates: Tensor, shape: Sequence[Any], like: Tensor) -> Tensor:
+def _broadcast(updates: Tensor, shape: Sequence[int], like: Tensor) -> Tensor:
     return updates.reshape(_aligned(updates.shape, shape)).to(like).expand(shape)
 
 
-def _of_extremes(places: _Places, call: Call, gradient: Tensor, updates: Tensor) -> list[Tensor]:
-    """As in PyTorch's scatter_reduce, equal winners share it evenly."""
+def _of_extremes(
+    tuples: _IndexTuples, call: Call, gradient: Tensor, updates: Tensor
+) -> list[Tensor]:
+    """The gradients of "max" and "min". As in scatter_reduce, equal winners share evenly."""
     stays = (call.data == call.result) | call.data.isnan()
-    wins = (updates == places.gather(call.result.detach())) | updates.isnan()
-    share = gradient / places.scatter(stays.to(torch.int64), wins, "add")
-    return [torch.where(stays, share, 0), torch.where(wins, places.gather(share), 0)]
+    wins = (updates == tuples.gather(call.result.detach())) | updates.isnan()
+    share = gradient / tuples.scatter(stays.to(torch.int64), wins, "add")
+    return [torch.where(stays, share, 0), torch.where(wins, tuples.gather(share), 0)]
 
 
 @gradient_of("scatter_nd", _saved_by_scatter)
 def _of_scatter(call: Call, gradient: Tensor) -> dict[str, Tensor]:
-    places, found = _Places.of(call), {}
-    shape = (*places.shape, *gradient.shape[places.depth :])
+    tuples, found = _IndexTuples.of(call), {}
+    shape = (*tuples.shape, *gradient.shape[tuples.depth :])
     if call.mode == "add":
         found["data"] = gradient
         if "updates" in call.wanted:
-            found["updates"] = places.gather(gradient)
+            found["updates"] = tuples.gather(gradient)
     elif call.mode == "update":
         if "data" in call.wanted:
-            found["data"] = places.scatter(gradient, gradient.new_zeros(()), "update")
+            found["data"] = tuples.scatter(gradient, gradient.new_zeros(()), "update")
         if "updates" in call.wanted:
-            is_kept = places.last_alike(gradient) == places.numbers(gradient.device)
-            found["updates"] = _where_tuples(is_kept, places.gather(gradient))
+            is_kept = tuples.last_duplicate(gradient) == tuples.numbers(gradient.device)
+            found["updates"] = _where_tuples(is_kept, tuples.gather(gradient))
     elif call.mode == "mul":
-        factors = _spread(call.updates, shape, gradient).conj()
+        factors = _broadcast(call.updates, shape, gradient).conj()
         if "data" in call.wanted:
-            found["data"] = places.scatter(gradient, factors, "mul")
+            found["data"] = tuples.scatter(gradient, factors, "mul")
         if "updates" in call.wanted:
-            groups = places.last_alike(gradient)
+            groups = tuples.last_duplicate(gradient)
             others = _where_tuples(groups >= 0, _products_of_others(groups, doubled(factors)))
             found["updates"] = (
-                places.gather(doubled(gradient) * call.data.to(gradient).conj()) * others
+                tuples.gather(doubled(gradient) * call.data.to(gradient).conj()) * others
             )
     else:
-        updates = _spread(call.updates, shape, gradient)
-        found["data"], found["updates"] = _of_extremes(places, call, gradient, updates)
+        updates = _broadcast(call.updates, shape, gradient)
+        found["data"], found["updates"] = _of_extremes(tuples, call, gradient, updates)
 
     if "updates" in call.wanted:
         own = _aligned(call.updates.shape, shape)
@@ -155,8 +159,8 @@ def _of_scatter(call: Call, gradient: Tensor) -> dict[str, Tensor]:
 def _of_sort(call: Call, gradient: Tensor) -> dict[str, Tensor]:
     axis = (call.axis or 0) % gradient.ndim
     order = OPERATORS["argsort"](call.x.detach(), call.axis, call.descending).movedim(axis, -1)
-    places, moved = _Places(order[None]).in_batches(order.ndim - 1), gradient.movedim(axis, -1)
-    return {"x": places.scatter(moved, moved, "update").movedim(-1, axis)}
+    tuples, moved = _IndexTuples(order[None]).in_batches(order.ndim - 1), gradient.movedim(axis, -1)
+    return {"x": tuples.scatter(moved, moved, "update").movedim(-1, axis)}
 
 
 @gradient_of("compress", lambda _: ["mask"])
@@ -165,5 +169,5 @@ def _of_compress(call: Call, gradient: Tensor) -> dict[str, Tensor]:
     length = math.prod(call.x.shape) if is_flat else call.x.shape[axis]
     kept = torch.nn.functional.pad(call.mask != 0, (0, length - call.mask.shape[0]))
     sources = torch.where(kept, OPERATORS["cumsum"](kept, 0, None, True, False, False), _LARGEST)
-    found = _Places(sources[None]).gather(gradient.movedim(axis, 0))
+    found = _IndexTuples(sources[None]).gather(gradient.movedim(axis, 0))
     return {"x": found.movedim(0, axis)}

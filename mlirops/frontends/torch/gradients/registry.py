@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -25,14 +25,14 @@ class _Unsaved(NamedTuple):
 
 
 def gradient_of(name: str, saves: Callable[[Call], Iterable[str]]) -> Callable[[Rule], Rule]:
-    """`rule(call, *gradients)` gives those of the arguments by name, in any dtype and shape.
+    """Registers `rule(call, *gradients)`, which gives the arguments' gradients by name.
 
-    It sees only the shape and dtype of a tensor that `saves` does not name, so that such a tensor
-    may be freed or changed in place.
+    They may have any dtype, and any shape of the right size. The rule sees only the shape and dtype
+    of a tensor that `saves` does not name, so that such a tensor may be freed or changed in place.
     """
     names = [parameter.name for parameter in parameters(name)]
 
-    def save(ctx: Any, inputs: Any, output: Any) -> None:
+    def save(ctx: Any, inputs: Sequence[object], output: object) -> None:
         results = output if isinstance(output, list | tuple) else [output]
         values = dict(zip(names, inputs)) | dict(zip(("result", "total"), results))
         wanted = {key for key, x in zip(names, inputs) if getattr(x, "requires_grad", False)}
@@ -44,7 +44,7 @@ def gradient_of(name: str, saves: Callable[[Call], Iterable[str]]) -> Callable[[
         ctx.save_for_backward(*(values[key] for key in ctx.saved_names))
 
     def register(rule: Rule) -> Rule:
-        def backward(ctx: Any, given: Any) -> tuple[Tensor | None, ...]:
+        def backward(ctx: Any, given: Tensor | Sequence[Tensor]) -> tuple[Tensor | None, ...]:
             call = Call(**ctx.call | dict(zip(ctx.saved_names, ctx.saved_tensors)))
             found = rule(call, *(given if isinstance(given, list | tuple) else [given]))
             return tuple(

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -24,17 +24,17 @@ class Path(NamedTuple):
     def back(self) -> Path:
         return Path(self.axis, not self.reverse)
 
-    def length(self, x: Any) -> Any:
+    def length(self, x: Tensor) -> int:
         return x.shape[self.axis]
 
-    def first(self, x: Tensor, count: Any) -> Tensor:
+    def first(self, x: Tensor, count: int) -> Tensor:
         return x.narrow(self.axis, self.length(x) - count if self.reverse else 0, count)
 
     def joined(self, *parts: Tensor) -> Tensor:
         return torch.cat(parts[::-1] if self.reverse else parts, self.axis)
 
     def previous(self, x: Tensor, start: float) -> Tensor:
-        """What comes before each element."""
+        """`x` shifted by one along the path, with `start` as its first element."""
         shape = list(x.shape)
         shape[self.axis] = 1
         return self.first(self.joined(x.new_full(shape, start), x), self.length(x))
@@ -46,7 +46,7 @@ class Path(NamedTuple):
 
 
 def doubled(x: Tensor) -> Tensor:
-    """In double precision, which holds the partial products of a single-precision result."""
+    """`x` in double precision, which holds the partial products of a single-precision result."""
     return x.to(torch.promote_types(x.dtype, torch.float64))
 
 
@@ -59,14 +59,14 @@ def _of_products(path: Path, x: Tensor, y: Tensor, gradient: Tensor) -> Tensor:
 
 
 def _of_extremes(path: Path, x: Tensor, y: Tensor, gradient: Tensor) -> Tensor:
-    """As in PyTorch, it goes to the latest of equal elements."""
+    """The gradient of cummax or cummin. As in PyTorch, it goes to the latest of equal elements."""
     leads = (x == y) | x.isnan()
     carries = path.back.previous((~leads).to(gradient.dtype), 0)
     return torch.where(leads, path.back.recurrence(carries, gradient), 0)
 
 
 def _of_log_sums(path: Path, x: Tensor, y: Tensor, gradient: Tensor) -> Tensor:
-    """Every factor is at most 1, so none overflows."""
+    """The gradient of logcumsumexp, as a recurrence whose factors are at most 1."""
 
     def share(part: Tensor, whole: Tensor) -> Tensor:
         return torch.where(part == -math.inf, part, part - whole).exp()
@@ -96,7 +96,10 @@ def _of_sums(path: Path, call: Call, gradient: Tensor, of_total: Tensor | None) 
 def _of_others(
     combine: str, path: Path, call: Call, gradient: Tensor, of_total: Tensor | None
 ) -> Tensor:
-    """A scan that starts from the identity is an inclusive one, with that as its first element."""
+    """The gradient of a scan that is no sum.
+
+    An exclusive scan is treated as an inclusive one whose first element is the identity.
+    """
     wide = torch.promote_types(gradient.dtype, torch.float32)
     x = call.x.flatten() if call.axis is None or not call.x.ndim else call.x
     is_widened = x.dtype == torch.float32 and gradient.dtype == torch.float64

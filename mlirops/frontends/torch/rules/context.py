@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 import torch
@@ -16,9 +16,11 @@ from mlirops.dtypes import DType
 from mlirops.numpy import arithmetic
 from mlirops.ops import arranging
 from mlirops.trace import element
+from mlirops.trace.element import Element
 from mlirops.trace.tracers import Dim, Traced
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+Function = TypeVar("Function", bound=Callable[..., object])
+Value: TypeAlias = Traced | Dim | complex  # what a rule gets for a Tensor or a Scalar
 
 
 class Role(enum.Enum):
@@ -34,20 +36,20 @@ class Rule(NamedTuple):
     convert: Callable[..., Any]
 
 
-RULES: dict[Any, Rule] = {}
+RULES: dict[object, Rule] = {}
 
 
 class DeclinedError(Exception):
     """A program would not do with these arguments what PyTorch does."""
 
 
-def decline_if(condition: Any) -> None:
+def decline_if(condition: object) -> None:
     if condition:
         raise DeclinedError
 
 
 def rule(role: Role, names: str) -> Callable[[Function], Function]:
-    """`names` are of ATen's overloads, where `default` goes unsaid."""
+    """Registers a rule for ATen's overloads `names`, in which `.default` is left out."""
 
     def register(convert: Function) -> Function:
         for name in names.split():
@@ -59,8 +61,8 @@ def rule(role: Role, names: str) -> Callable[[Function], Function]:
     return register
 
 
-def value_of(node: Any) -> Any:
-    """A tensor without data, or a number that may be symbolic."""
+def value_of(node: object) -> Any:
+    """A node's example value: a fake tensor, or a number that may be symbolic."""
     return node.meta.get("val") if isinstance(node, Node) else node
 
 
@@ -78,9 +80,9 @@ _THROUGH = {
 }
 
 
-def converted(value: Any, dtype: DType) -> Any:
+def converted(value: Element | complex, dtype: DType) -> Element:
     """An element or a Python number as an element of `dtype`, by the steps that PyTorch takes."""
-    if isinstance(value, element.Element):
+    if isinstance(value, Element):
         if value.dtype == dtype:
             return value
         if dtypes.is_float(value.dtype) and dtype.name in _THROUGH:
@@ -91,10 +93,10 @@ def converted(value: Any, dtype: DType) -> Any:
         decline_if(not np.iinfo(dtype).min <= value.real <= np.iinfo(dtype).max)
     elif dtype.kind != "b":
         decline_if(torch.finfo(getattr(torch, dtype.name)).max < abs(value) < math.inf)
-    return element.constant(np.float32(value) if is_16_bit_float(dtype) else value, dtype)
+    return element.constant(np.array(value, np.float32) if is_16_bit_float(dtype) else value, dtype)
 
 
-def cast(value: Any, dtype: DType) -> Any:
+def cast(value: Value, dtype: DType) -> Traced:
     """A traced array, a dim or a Python number as a traced array of `dtype`."""
     if isinstance(value, Traced) and value.dtype == dtype and not value.weak:
         return value
@@ -103,21 +105,21 @@ def cast(value: Any, dtype: DType) -> Any:
     return arithmetic.each_element("a cast", lambda x: converted(x, dtype), value)
 
 
-def _bytes_of(number: Any, dtype: DType) -> bytes:
+def _bytes_of(number: complex, dtype: DType) -> bytes:
     return b"".join(part.literal for part in converted(number, dtype).parts)
 
 
 class Context:
-    """PyTorch has already worked out each node's dtype and shape, by its own rules."""
+    """A node's result as PyTorch has already inferred it: its dtype and its shape."""
 
-    def __init__(self, node: Node, sizes: dict[str, Any]) -> None:
+    def __init__(self, node: Node, sizes: dict[str, int | Dim]) -> None:
         self.node, self._sizes = node, sizes
         self.dtype = dtypes.resolve(value_of(node).dtype, "a result's dtype")
         self.is_cpu: bool = value_of(node).is_cpu
 
     @property
-    def shape(self) -> tuple[Any, ...]:
-        """The result's. One size at most may be new to the program, and is then -1."""
+    def shape(self) -> tuple[int | Dim, ...]:
+        """The result's shape. At most one size may be new to the program, and is given as -1."""
         shape = tuple(
             self._sizes.get(str(size), size if isinstance(size, int) else -1)
             for size in value_of(self.node).shape
@@ -129,7 +131,7 @@ class Context:
         return value_of(self.node.args[number])
 
     def common_dtype(self) -> DType:
-        """That in which PyTorch compares the first two arguments."""
+        """The dtype in which PyTorch compares the first two arguments."""
         zeros = {torch.SymInt: 0, torch.SymFloat: 0.0}  # to read a symbol would fix its value
         pair = (zeros.get(type(x), x) for x in map(self.example, range(2)))
         return dtypes.resolve(torch.result_type(*pair), "a common dtype")

@@ -12,6 +12,7 @@ from mlirops.dtypes import DType
 from mlirops.frontends.torch.rules.context import (
     Context,
     Role,
+    Value,
     cast,
     converted,
     decline_if,
@@ -20,15 +21,16 @@ from mlirops.frontends.torch.rules.context import (
 )
 from mlirops.numpy import arithmetic
 from mlirops.trace.element import BOOL, Element
+from mlirops.trace.tracers import Traced
 
 Formula = Callable[..., Any]
 
 
-def _each(context: Context, formula: Formula, dtype: DType, *given: Any) -> Any:
-    """16-bit floats are computed with in float32, and rounded once."""
+def _each(context: Context, formula: Formula, dtype: DType, *given: Value) -> Traced:
+    """Applies `formula` to elements of `dtype`. 16-bit floats use float32, and round once."""
     wide = dtypes.accumulator(dtype)
 
-    def on_elements(*operands: Any) -> Any:
+    def on_elements(*operands: Element | complex) -> Element:
         held = (converted(x, dtype) if isinstance(x, Element) else x for x in operands)
         return converted(formula(*(converted(x, wide) for x in held)), context.dtype)
 
@@ -36,7 +38,7 @@ def _each(context: Context, formula: Formula, dtype: DType, *given: Any) -> Any:
 
 
 def _arithmetic(formula: Formula, kinds: str) -> Formula:
-    def convert(context: Context, *given: Any) -> Any:
+    def convert(context: Context, *given: Value) -> Traced:
         decline_if(dtypes.accumulator(context.dtype).kind not in kinds)
         return _each(context, formula, context.dtype, *given)
 
@@ -44,9 +46,9 @@ def _arithmetic(formula: Formula, kinds: str) -> Formula:
 
 
 def _scaling(formula: Formula, kinds: str) -> Formula:
-    """A single number that scales 16-bit floats is not rounded to one."""
+    """The rule for mul or div, which do not round a scalar factor to 16 bits."""
 
-    def convert(context: Context, x: Any, factor: Any) -> Any:
+    def convert(context: Context, x: Value, factor: Value) -> Traced:
         wide = dtypes.accumulator(context.dtype)
         decline_if(wide.kind not in kinds)
         factor = factor if not getattr(factor, "ndim", 0) else cast(factor, context.dtype)
@@ -56,7 +58,7 @@ def _scaling(formula: Formula, kinds: str) -> Formula:
 
 
 def _test(formula: Formula, dtype_of: Callable[[Context], DType]) -> Formula:
-    def convert(context: Context, *given: Any) -> Any:
+    def convert(context: Context, *given: Value) -> Traced:
         dtype = dtype_of(context)
         rounded = (cast(each, dtype) for each in given)
         return _each(context, formula, dtype, *rounded)
@@ -68,7 +70,7 @@ def _own_dtype(context: Context) -> DType:
     return dtypes.resolve(context.example(0).dtype, "an operand's dtype")
 
 
-def _sigmoid(x: Any) -> Any:
+def _sigmoid(x: Element) -> Any:
     return 1 / (1 + np.exp(-x))
 
 
@@ -130,9 +132,9 @@ for _name in "isnan", "isinf":
 
 
 def _with_alpha(formula: Formula) -> Formula:
-    """On a CPU, PyTorch rounds a number to 16 bits before it adds it to such floats."""
+    """The rule for add or sub. On a CPU, PyTorch first rounds a scalar to the 16-bit float."""
 
-    def convert(context: Context, x: Any, other: Any, alpha: Any = 1) -> Any:
+    def convert(context: Context, x: Value, other: Value, alpha: Value = 1) -> Traced:
         is_scaled = not (type(alpha) is int and alpha == 1)
         if context.is_cpu and is_16_bit_float(context.dtype):
             x, other, alpha = (cast(each, context.dtype) for each in (x, other, alpha))
@@ -150,15 +152,15 @@ rule(Role.AROUND, _both("sub"))(_with_alpha(lambda a, b, scaled: a - scaled(b)))
 rule(Role.AROUND, _both("rsub"))(_with_alpha(lambda a, b, scaled: b - scaled(a)))
 
 
-def _by_a_constant(context: Context, formula: Formula, x: Any, divisor: Any) -> Any:
-    """PyTorch raises where an integer is divided by 0, which a program would not."""
+def _by_a_constant(context: Context, formula: Formula, x: Value, divisor: Value) -> Traced:
+    """Declines integers unless the divisor is a positive constant, since PyTorch raises on 0."""
     decline_if(context.dtype.kind in "iu" and not (type(divisor) is int and divisor > 0))
     return _each(context, formula, context.dtype, x, cast(divisor, context.dtype))
 
 
 @rule(Role.AROUND, _both("remainder"))
-def _remainder(context: Context, x: Any, other: Any) -> Any:
-    def formula(a: Any, b: Any) -> Any:
+def _remainder(context: Context, x: Value, other: Value) -> Traced:
+    def formula(a: Element, b: Element) -> object:
         """A zero keeps the sign of `a`, where NumPy's takes that of `b`."""
         rest = np.fmod(a, b)
         return np.where((rest != 0) & ((rest < 0) != (b < 0)), rest + b, rest)
@@ -167,13 +169,15 @@ def _remainder(context: Context, x: Any, other: Any) -> Any:
 
 
 @rule(Role.AROUND, "floor_divide div.Tensor_mode div.Scalar_mode")
-def _floor_divide(context: Context, x: Any, other: Any, rounding_mode: Any = "floor") -> Any:
+def _floor_divide(
+    context: Context, x: Value, other: Value, rounding_mode: str | None = "floor"
+) -> Traced:
     decline_if(rounding_mode != "floor" or context.dtype.kind not in "iu")
     return _by_a_constant(context, np.floor_divide, x, other)
 
 
 @rule(Role.AROUND, "pow.Tensor_Scalar")
-def _power(context: Context, x: Any, exponent: Any) -> Any:
+def _power(context: Context, x: Value, exponent: Any) -> Traced:
     decline_if(type(exponent) not in (int, float) or context.dtype.kind in "bc")
     decline_if(context.dtype.kind in "iu" and not 0 <= exponent <= np.iinfo(context.dtype).max)
     # PyTorch takes roots, except of float16 on a CPU. They differ from powers at -0.0 and -inf.
@@ -186,23 +190,25 @@ def _power(context: Context, x: Any, exponent: Any) -> Any:
 
 
 @rule(Role.AROUND, "pow.Scalar")
-def _power_of_a_number(context: Context, base: Any, x: Any) -> Any:
+def _power_of_a_number(context: Context, base: Value, x: Value) -> Traced:
     decline_if(not dtypes.is_float(context.dtype))
     return _each(context, np.power, context.dtype, cast(base, context.dtype), x)
 
 
 @rule(Role.AROUND, "clamp clamp.Tensor")
-def _clamp(context: Context, x: Any, min: Any = None, max: Any = None) -> Any:
+def _clamp(
+    context: Context, x: Traced, min: Value | None = None, max: Value | None = None
+) -> Traced:
     for formula, limit in (np.maximum, min), (np.minimum, max):
         x = x if limit is None else _each(context, formula, context.dtype, x, limit)
     return x
 
 
 @rule(Role.AROUND, "where.self")
-def _where(context: Context, condition: Any, x: Any, other: Any) -> Any:
+def _where(context: Context, condition: Traced, x: Value, other: Value) -> object:
     return np.where(condition, cast(x, context.dtype), cast(other, context.dtype))
 
 
 @rule(Role.AROUND, _both("masked_fill"))
-def _masked_fill(context: Context, x: Any, mask: Any, value: Any) -> Any:
+def _masked_fill(context: Context, x: Value, mask: Traced, value: Value) -> object:
     return _where(context, mask, value, x)
