@@ -30,7 +30,7 @@ class Prepared(base.BackendRep):
         self._model, self._target = copy.deepcopy(graph.supported(model)), target
         self._schedule, self._required = schedule, reading.inputs(self._model.graph)
         self._names = [info.name for info in self._model.graph.input]
-        self._programs: dict[Any, mo.Program] = {}
+        self._programs: dict[object, mo.Program] = {}
         self._first = self._program(self._required, dynamic_ones=False)
         names = [info.name for info in self._model.graph.output]
         self._outputs: Any = base.namedtupledict("Outputs", names)
@@ -41,7 +41,7 @@ class Prepared(base.BackendRep):
             self._programs[key] = mo.compile(module, self._target, schedule=self._schedule)
         return self._programs[key]
 
-    def _by_name(self, inputs: Any) -> Mapping[str, Any]:
+    def _by_name(self, inputs: object) -> Mapping[str, object]:
         required, names = list(self._required), self._names
         optional = [name for name in names if name not in required]
         if isinstance(inputs, Mapping):
@@ -58,8 +58,10 @@ class Prepared(base.BackendRep):
             raise ArgumentError(f"run: got {len(given)} inputs; expected {expected}")
         return dict(zip(required if len(given) == len(required) else names, given))
 
-    def _program_for_ones(self, types: Mapping[str, mo.Tensor], given: Sequence[Any]) -> mo.Program:
-        """An input's dynamic dims of 1 are compiled in, and all others may broadcast."""
+    def _program_for_ones(
+        self, types: Mapping[str, mo.Tensor], given: Sequence[object]
+    ) -> mo.Program:
+        """A program specialized on the inputs' dynamic dims of 1, in which others may broadcast."""
         narrowed = {}
         for (name, declared), value in zip(types.items(), given):
             sizes = dict(enumerate(arrays.as_array(value, f"run: input {name!r}").shape))
@@ -68,8 +70,8 @@ class Prepared(base.BackendRep):
             narrowed[name] = mo.Tensor(shape, declared.dtype)
         return self._program(narrowed, dynamic_ones=True)
 
-    def run(self, inputs: Any, **kwargs: Any) -> tuple[Any, ...]:
-        """Takes a list, a dict by name or a lone array. The results have places and names.
+    def run(self, inputs: object, **kwargs: object) -> tuple[Any, ...]:
+        """Takes a list, a dict by name or a lone array. The results have positions and names.
 
         An input that has an initializer may be left out. A list has all of those, or none.
         """
@@ -103,7 +105,7 @@ class Backend(base.Backend):
         return device in _TARGETS
 
     @classmethod
-    def is_compatible(cls, model: reading.Source, device: str = "CPU", **kwargs: Any) -> bool:
+    def is_compatible(cls, model: reading.Source, device: str = "CPU", **kwargs: object) -> bool:
         try:
             graph.load(model)
         except mo.Error:
@@ -111,7 +113,7 @@ class Backend(base.Backend):
         return cls.supports_device(device)
 
     @classmethod
-    def prepare(cls, model: reading.Source, device: str = "CPU", **kwargs: Any) -> Prepared:
+    def prepare(cls, model: reading.Source, device: str = "CPU", **kwargs: object) -> Prepared:
         return Prepared(model, _TARGETS[options.choice("prepare", "device", device, (*_TARGETS,))])
 
     @classmethod
@@ -120,7 +122,7 @@ class Backend(base.Backend):
         node: onnx.NodeProto,
         inputs: Any,
         device: str = "CPU",
-        outputs_info: Any = None,
+        outputs_info: object = None,
         **kwargs: Any,
     ) -> tuple[Any, ...]:
         """`inputs` are NumPy's arrays. `opset_version` is the newest by default."""

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from mlirops.frontends.onnx.node import Converter, Node
 from mlirops.frontends.onnx.sizes import Size, choose, is_equal, same
 from mlirops.frontends.onnx.values import Value
 from mlirops.ops import arranging
+from mlirops.trace.tracers import Traced
 
 
 def _padded(shape: Sequence[Size], rank: int) -> tuple[Size, ...]:
@@ -35,13 +35,15 @@ def _assumed_equal(node: Node, a: Size, b: Size) -> Size:
     return a
 
 
-def _common_shape(node: Node, shapes: Sequence[Sequence[Size]], join: Any) -> tuple[Size, ...]:
+def _common_shape(
+    node: Node, shapes: Sequence[Sequence[Size]], join: Callable[[Node, Size, Size], Size]
+) -> tuple[Size, ...]:
     columns = zip(*(_padded(shape, max(map(len, shapes))) for shape in shapes))
     return tuple(functools.reduce(functools.partial(join, node), column) for column in columns)
 
 
-def _tiled(x: Any, repeats: Sequence[Size], shape: tuple[Size, ...]) -> Any:
-    """Each repeat is a broadcast along a dim of its own, which is then merged with the next."""
+def _tiled(x: Traced, repeats: Sequence[Size], shape: tuple[Size, ...]) -> Traced:
+    """`np.tile`. Each repeat is a broadcast along a new dim, which is merged with the next."""
     split: list[Size] = []
     axes = []
     for count, size in zip(repeats, x.shape):
@@ -50,8 +52,8 @@ def _tiled(x: Any, repeats: Sequence[Size], shape: tuple[Size, ...]) -> Any:
     return arranging.reshaped(arranging.view(x, axes, tuple(split)), shape) if split else x
 
 
-def _stretched(x: Any, shape: tuple[Size, ...]) -> Any:
-    """`x` with its dynamic dims made those of `shape`."""
+def _stretched(x: Traced, shape: tuple[Size, ...]) -> Traced:
+    """`x`, with each dynamic dim that turns out to be 1 repeated to its size in `shape`."""
     pairs = list(zip(x.shape, shape[len(shape) - x.ndim :]))
     fits = [sizes.are_static(own) or own is full for own, full in pairs]
     repeats = [1 if fit else choose(is_equal(n, 1), full, 1) for fit, (n, full) in zip(fits, pairs)]
@@ -59,7 +61,7 @@ def _stretched(x: Any, shape: tuple[Size, ...]) -> Any:
     return x if all(fits) else _tiled(x, repeats, wanted)
 
 
-def together(node: Node, given: Sequence[Value]) -> list[Any]:
+def broadcast_operands(node: Node, given: Sequence[Value]) -> list[Traced]:
     """The operands of an elementwise node, with no dynamic dim left to broadcast."""
     arrays = list(map(values.traced, given))
     join = _joined if node.dynamic_ones else _assumed_equal
@@ -69,9 +71,10 @@ def together(node: Node, given: Sequence[Value]) -> list[Any]:
 
 def expand(node: Node, x: Value, shape: Value) -> Value:
     wanted = node.sizes("shape", shape, node.rank)
-    full: Any = arranging.checked_shape(node.label, _common_shape(node, [x.shape, wanted], _joined))
-    is_folded = values.is_shape(x) and values.is_short(full)
-    return np.broadcast_to(x if is_folded else _stretched(values.traced(x), full), full)
+    full = arranging.checked_shape(node.label, _common_shape(node, [x.shape, wanted], _joined))
+    if values.is_shape(x) and values.is_short(full):
+        return np.broadcast_to(x, tuple(map(int, full)))
+    return arranging.broadcast_to(_stretched(values.traced(x), full), full)
 
 
 def tile(node: Node, x: Value, repeats: Value) -> Value:

@@ -17,6 +17,7 @@ from mlirops.frontends.onnx.values import Value, dtype_of
 from mlirops.numpy.arithmetic import each_element
 from mlirops.ops.arranging import max_size, min_size
 from mlirops.trace import options
+from mlirops.trace.element import Element
 
 Formula = Callable[..., Any]
 
@@ -26,11 +27,11 @@ _BOOL = np.dtype(bool)
 def _apply(
     node: Node, dtype: DType, formula: Formula, fold: Formula | None, *given: Value
 ) -> Value:
-    """`formula` is for elements, and `fold` for sizes."""
+    """Computes `fold` of sizes at once if the operands are shapes, or else traces `formula`."""
     folded = fold and values.on_shapes(fold, *given)
     if folded is not None:
         return folded.astype(dtype) if folded.dtype != object else folded
-    arrays = broadcasting.together(node, given)
+    arrays = broadcasting.broadcast_operands(node, given)
     return each_element(node.label, lambda *each: formula(*each).astype(dtype), *arrays)
 
 
@@ -47,14 +48,14 @@ def _chained(pair: Formula) -> Formula:
 
 
 def _on_naturals(function: Formula) -> Formula:
-    """Their quotients round the same way in ONNX and in Python."""
+    """Folds only sizes that are not negative, whose quotients ONNX and Python round alike."""
     return lambda a, b: (
         function(a, b) if is_natural(a) and is_natural(b) and not sizes.same(b, 0) else None
     )
 
 
 def _are_equal(a: Size, b: Size) -> bool | None:
-    """Exporters ask whether a dim is -1."""
+    """Folds Equal where it can, or gives None. Exporters often ask whether a dim is -1."""
     if are_static(a, b) or a is b:
         return sizes.same(a, b)
     return (
@@ -64,11 +65,11 @@ def _are_equal(a: Size, b: Size) -> bool | None:
     )
 
 
-def _divide(a: Any, b: Any) -> Any:
+def _divide(a: Element, b: Element) -> object:
     return (a - np.fmod(a, b)) // b if a.dtype.kind in "iu" else a / b
 
 
-def _power(base: Any, exponent: Any) -> Any:
+def _power(base: Element, exponent: Element) -> object:
     if base.dtype.kind != "i" or exponent.dtype.kind not in "iu":
         wide = base.dtype if base.dtype == exponent.dtype else np.float64
         return base.astype(wide) ** exponent.astype(wide)
@@ -98,7 +99,7 @@ def shift(node: Node, x: Value, count: Value, direction: str) -> Value:
 
 
 def is_inf(node: Node, x: Value, detect_negative: int = 1, detect_positive: int = 1) -> Value:
-    def formula(each: Any) -> Any:
+    def formula(each: Element) -> object:
         return np.isinf(each) & np.where(each < 0, bool(detect_negative), bool(detect_positive))
 
     return _apply(node, _BOOL, formula, None, x)
@@ -108,7 +109,9 @@ def where(node: Node, condition: Value, x: Value, y: Value) -> Value:
     return _apply(node, dtype_of(x), np.where, sizes.choose, condition, x, y)
 
 
-def clip(node: Node, x: Value, min: Any = None, max: Any = None) -> Value:
+def clip(
+    node: Node, x: Value, min: Value | float | None = None, max: Value | float | None = None
+) -> Value:
     for op, limit in (("Max", min), ("Min", max)):
         if limit is not None:
             limit = np.array(limit, dtype_of(x)) if isinstance(limit, float) else limit
@@ -134,7 +137,7 @@ def cast_like(
     return _converted(x, dtype_of(like))
 
 
-def _sigmoid(x: Any) -> Any:
+def _sigmoid(x: Element) -> object:
     small = np.exp(-abs(x))
     return np.where(x < 0, small, 1) / (1 + small)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import onnx
 
@@ -14,9 +14,12 @@ from mlirops.frontends.onnx.node import Node
 from mlirops.frontends.onnx.values import Value
 from mlirops.ops import arranging
 from mlirops.trace import options
+from mlirops.trace.tracers import Traced
 
 if TYPE_CHECKING:
     from mlir import ir
+
+_Attributes = Mapping[str, onnx.AttributeProto]
 
 
 def _value(scope: Mapping[str, Value], name: str) -> Value:
@@ -27,8 +30,8 @@ def _value(scope: Mapping[str, Value], name: str) -> Value:
     return scope[name]
 
 
-def _bound(node: onnx.NodeProto, caller: Mapping[str, Any]) -> onnx.NodeProto:
-    """`node`, with the caller's attributes in place of its references to them."""
+def _bound(node: onnx.NodeProto, caller: _Attributes) -> onnx.NodeProto:
+    """`node`, with the caller's attributes in label of its references to them."""
     bound = onnx.NodeProto(op_type=node.op_type, input=node.input, output=node.output)
     for attribute in node.attribute:
         if source := caller.get(attribute.ref_attr_name) if attribute.ref_attr_name else attribute:
@@ -37,14 +40,14 @@ def _bound(node: onnx.NodeProto, caller: Mapping[str, Any]) -> onnx.NodeProto:
     return bound
 
 
-def _locate_steps(first: int, place: str, number: int) -> None:
-    """Ops are at their node, not at the line that loads the model."""
+def _locate_steps(first: int, label: str, number: int) -> None:
+    """Sets the location of the steps from `first` on to their node, for error messages."""
     steps = arranging.trace_of("", []).steps
-    steps[first:] = [step._replace(file=place, line=number) for step in steps[first:]]
+    steps[first:] = [step._replace(file=label, line=number) for step in steps[first:]]
 
 
 class _Walk:
-    """Of the main graph, or of a local function. `calls` are the functions that it is inside."""
+    """Converts the main graph or a local function, which is inside the functions `calls`."""
 
     def __init__(self, model: onnx.ModelProto, dynamic_ones: bool, *calls: onnx.FunctionProto):
         self._model, self._dynamic_ones, self._calls = model, dynamic_ones, calls
@@ -52,7 +55,9 @@ class _Walk:
         declared = () if calls else (*model.graph.value_info, *model.graph.output)
         self._ranks = {info.name: reading.rank(info) for info in declared}
 
-    def run(self, nodes: Iterable[onnx.NodeProto], scope: dict[str, Value], caller: Any) -> None:
+    def run(
+        self, nodes: Iterable[onnx.NodeProto], scope: dict[str, Value], caller: _Attributes
+    ) -> None:
         steps = arranging.trace_of("", []).steps
         for number, node in enumerate(nodes, 1):
             label, first = f"{reading.printable(node.op_type)} {support.label(node)}", len(steps)
@@ -70,17 +75,19 @@ class _Walk:
                     if name in scope:
                         raise ArgumentError(f"{name!r} is defined again; expected a new name")
                     if name:
-                        scope[name] = values.settled(result)
+                        scope[name] = values.normalized(result)
             _locate_steps(first, label, number)
 
-    def _convert(self, label: str, node: onnx.NodeProto, inputs: list[Value]) -> list[Value]:
+    def _convert(self, label: str, node: onnx.NodeProto, inputs: list[Value | None]) -> list[Value]:
         support.check(node, inputs, support.opset(self._imports))
         attributes = {each.name: reading.attribute(each) for each in node.attribute}
         described = Node(label, node.output, self._ranks.get(node.output[0]), self._dynamic_ones)
         results = support.CONVERTERS[node.op_type](described, *inputs, **attributes)
         return results if isinstance(results, list) else [results]
 
-    def _call(self, function: onnx.FunctionProto, node: onnx.NodeProto, inputs: list[Value]) -> Any:
+    def _call(
+        self, function: onnx.FunctionProto, node: onnx.NodeProto, inputs: list[Value | None]
+    ) -> list[Value]:
         if function in self._calls:
             raise ArgumentError("the function calls itself")
         scope = {name: value for name, value in zip(function.input, inputs) if value is not None}
@@ -94,7 +101,7 @@ class _Walk:
         return [_value(scope, name) for name in function.output]
 
 
-def _output(scope: Mapping[str, Value], info: onnx.ValueInfoProto) -> Any:
+def _output(scope: Mapping[str, Value], info: onnx.ValueInfoProto) -> Traced:
     with reading.blamed_on(f"output {info.name!r}"):
         result, code = values.traced(_value(scope, info.name)), info.type.tensor_type.elem_type
         if code and result.dtype != (declared := reading.dtype(code, "its type")):
@@ -105,8 +112,10 @@ def _output(scope: Mapping[str, Value], info: onnx.ValueInfoProto) -> Any:
 def module_of(
     model: onnx.ModelProto, types: Mapping[str, mo.Tensor], dynamic_ones: bool
 ) -> ir.Module:
-    def main(*arguments: Any) -> Any:
-        scope = {tensor.name: reading.array(tensor) for tensor in model.graph.initializer}
+    def main(*arguments: Traced) -> Traced | tuple[Traced, ...]:
+        scope: dict[str, Value] = {
+            tensor.name: reading.array(tensor) for tensor in model.graph.initializer
+        }
         scope.update(zip(types, arguments))
         _Walk(model, dynamic_ones).run(model.graph.node, scope, {})
         first = len(arranging.trace_of("", []).steps)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,9 +14,10 @@ from mlirops.frontends.onnx import sizes, values
 from mlirops.frontends.onnx.node import Converter, Node
 from mlirops.frontends.onnx.sizes import Size
 from mlirops.frontends.onnx.values import Value, traced
-from mlirops.numpy import creation
+from mlirops.numpy import creation, subscripts
 from mlirops.ops import arranging
 from mlirops.trace import options
+from mlirops.trace.tracers import Traced
 
 _REDUCTIONS = "none", "add", "mul", "max", "min", "mean"
 _FAR = 2.0**64
@@ -28,7 +29,7 @@ def gather(node: Node, data: Value, indices: Value, axis: int = 0) -> Value:
         return np.take(data, indices, axis)
     if isinstance(indices, np.ndarray) and not indices.ndim:
         return traced(data)[(*[slice(None)] * axis, indices.item())]
-    return mo.take(traced(data), traced(indices), axis)
+    return subscripts.take(traced(data), traced(indices), axis)
 
 
 def _require_rank(node: Node, name: str, array: Value, rank: int) -> None:
@@ -43,7 +44,7 @@ def gather_elements(node: Node, data: Value, indices: Value, axis: int = 0) -> V
             problem = f"dim {each} of `indices` is ", size, "; expected at most ", full
             node.require(size, 0, full, *problem)
             table = table[(*[slice(None)] * each, slice(size))]
-    return np.take_along_axis(table, traced(indices), axis)
+    return subscripts.take_along_axis(table, traced(indices), axis)
 
 
 def gather_nd(node: Node, data: Value, indices: Value, batch_dims: int = 0) -> Value:
@@ -52,32 +53,33 @@ def gather_nd(node: Node, data: Value, indices: Value, batch_dims: int = 0) -> V
         if node.rank is None:
             raise ArgumentError("the last dim of `indices` is dynamic; expected a static one")
         length = indices.ndim - 1 + data.ndim - batch_dims - node.rank
-    return mo.gather_nd(traced(data), traced(indices), batch_dims, length, index_axis=-1)
+    result: Traced = mo.gather_nd(traced(data), traced(indices), batch_dims, length, index_axis=-1)
+    return result
 
 
-def _scattered_mean(data: Any, indices: Any, updates: Any) -> Any:
-    """No sum on the way may overflow."""
+def _scattered_mean(data: Traced, indices: Traced, updates: Traced) -> Any:
+    """The reduction "mean", with sums that are widened, split or scaled so as not to overflow."""
 
-    def total(term: Any) -> Any:
+    def scattered_sum(term: Callable[[Traced], object]) -> Any:
         return mo.scatter_nd(term(data), indices, term(updates), "add", index_axis=-1)
 
     if data.dtype.kind in "bc":
         raise ArgumentTypeError(f"`data` is {data.dtype}, which has no mean; expected real numbers")
     is_whole = data.dtype.kind in "iu"
     wide = np.dtype(f"{data.dtype.kind}8" if is_whole else "float64")
-    count = total(lambda x: np.ones_like(x, wide))
+    count = scattered_sum(lambda x: np.ones_like(x, wide))
     if data.dtype != wide:
-        sums = total(lambda x: x.astype(wide))
+        sums = scattered_sum(lambda x: x.astype(wide))
         return (sums // count if is_whole else sums / count).astype(data.dtype)
     if is_whole:
-        high, low = total(lambda x: x >> 32), total(lambda x: x & 0xFFFF_FFFF)
+        high, low = scattered_sum(lambda x: x >> 32), scattered_sum(lambda x: x & 0xFFFF_FFFF)
         return (high // count << 32) + ((high % count << 32) + low) // count
-    sums, scaled = total(lambda x: x), total(lambda x: x / _FAR)
+    sums, scaled = scattered_sum(lambda x: x), scattered_sum(lambda x: x / _FAR)
     return np.where(np.isfinite(sums), sums / count, scaled / count * _FAR)
 
 
 def _require_updates(node: Node, updates: Value, shape: Sequence[Size]) -> None:
-    """`mo.scatter_nd` would broadcast them."""
+    """Checks the exact shape of `updates`, since `mo.scatter_nd` would broadcast them."""
     _require_rank(node, "updates", updates, len(shape))
     for each, (size, full) in enumerate(zip(updates.shape, shape)):
         node.require(size, full, full, f"dim {each} of `updates` is ", size, "; expected ", full)
@@ -100,10 +102,13 @@ def scatter_nd(
     data, indices, updates = map(traced, (data, indices, updates))
     length = _tuple_length(node, data, indices, updates)
     _require_updates(node, updates, (*indices.shape[:-1], *data.shape[length:]))
-    if reduction == "mean":
-        return _scattered_mean(data, indices, updates)
     mode = "update" if reduction == "none" else reduction
-    return mo.scatter_nd(data, indices, updates, mode, index_axis=-1)
+    result: Traced = (
+        _scattered_mean(data, indices, updates)
+        if mode == "mean"
+        else mo.scatter_nd(data, indices, updates, mode, index_axis=-1)
+    )
+    return result
 
 
 def scatter_elements(
@@ -116,7 +121,7 @@ def scatter_elements(
     return scatter_nd(node, data, np.stack(columns, -1), updates, reduction)
 
 
-def unique(node: Node, x: Value, axis: int | None = None, sorted: int = 1) -> list[Value]:
+def unique(node: Node, x: Value, axis: int | None = None, sorted: int = 1) -> list[Value | None]:
     index, inverse, counts = map(bool, [*node.outputs[1:], "", "", ""][:3])
     axis = None if axis is None else node.axis(axis, x.ndim)
     found = mo.unique(traced(x), index, inverse, counts, axis, sorted=bool(sorted))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Container, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import onnx
@@ -19,7 +19,7 @@ from mlirops.trace.tracers import Tensor
 Source: TypeAlias = onnx.ModelProto | str | os.PathLike[str] | bytes
 
 # What onnx, protobuf and NumPy raise for contents that make no sense.
-_COMPLAINTS = (
+_DAMAGE_ERRORS = (
     *(onnx.checker.ValidationError, onnx.defs.SchemaError, message.Error, OSError, RuntimeError),
     *(ValueError, TypeError, LookupError, ArithmeticError, MemoryError),
 )
@@ -33,12 +33,12 @@ def blamed_on(what: str) -> Iterator[None]:
         if not str(error).startswith(what):
             error.args = (f"{what}: {error}",)
         raise
-    except _COMPLAINTS as error:
+    except _DAMAGE_ERRORS as error:
         raise ArgumentError(f"{what}: {str(error).strip().partition(chr(10))[0]}") from error
 
 
 def printable(name: str | bytes) -> str:
-    """Protobuf gives bytes for a name that is not UTF-8."""
+    """A name for messages. Protobuf gives bytes for one that is not UTF-8."""
     return name if isinstance(name, str) and name.isprintable() else ascii(name)
 
 
@@ -78,7 +78,7 @@ def array(tensor: onnx.TensorProto) -> Array:
         return np.asarray(onnx.numpy_helper.to_array(tensor), element)
 
 
-def attribute(given: onnx.AttributeProto) -> Any:
+def attribute(given: onnx.AttributeProto) -> object:
     value = onnx.helper.get_attribute_value(given)
     if isinstance(value, onnx.TensorProto):
         return array(value)
@@ -108,6 +108,6 @@ def _input_type(info: onnx.ValueInfoProto) -> Tensor:
 
 
 def inputs(graph: onnx.GraphProto, overridden: Container[str] = ()) -> dict[str, Tensor]:
-    """An input that has an initializer is a constant, unless it is overridden."""
+    """The inputs' types. One that has an initializer is a constant, unless it is overridden."""
     constants = {tensor.name for tensor in graph.initializer if tensor.name not in overridden}
     return {info.name: _input_type(info) for info in graph.input if info.name not in constants}

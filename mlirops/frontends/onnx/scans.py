@@ -13,29 +13,31 @@ from mlirops.frontends.onnx.node import Converter, Node, marks_of
 from mlirops.frontends.onnx.sizes import Size, choose
 from mlirops.frontends.onnx.values import Value
 from mlirops.ops.arranging import reshaped
+from mlirops.trace.tracers import Traced
 
 
-def _cumulative(scan: Callable[..., Any]) -> Converter:
+def _cumulative(scan: Callable[..., Traced]) -> Converter:
     def convert(node: Node, x: Value, axis: Value, exclusive: int = 0, reverse: int = 0) -> Value:
-        x, axis = values.traced(x), node.axis(node.size("axis", axis), x.ndim)
+        x, dim = values.traced(x), node.dynamic_axis(node.size("axis", axis), x.ndim)
         along = functools.partial(scan, dtype=x.dtype, exclusive=exclusive, reverse=reverse)
-        if sizes.are_static(axis):
-            return along(x, axis)
-        return reshaped(along(reshaped(x, sizes.around(x.shape, axis)), 1), x.shape)
+        if sizes.are_static(dim):
+            return along(x, dim)
+        return reshaped(along(reshaped(x, sizes.around(x.shape, dim)), 1), x.shape)
 
     return convert
 
 
 def log_cum_sum_exp(node: Node, x: Value, axis: int = 0) -> Value:
-    return mo.logcumsumexp(values.traced(x), node.axis(axis, x.ndim))
+    result: Traced = mo.logcumsumexp(values.traced(x), node.axis(axis, x.ndim))
+    return result
 
 
-def _sum(x: Any, marks: list[Size], shape: tuple[Size, ...]) -> Any:
+def _sum(x: Traced, marks: list[Size], shape: tuple[Size, ...]) -> Any:
     return mo.collapse_sum(x, shape, x.dtype)
 
 
-def _scan_totals(combine: str, x: Any, marks: list[Size], shape: tuple[Size, ...]) -> Any:
-    """A dim at a time. One that turns out to be kept is a scan of length 1."""
+def _scan_totals(combine: str, x: Traced, marks: list[Size], shape: tuple[Size, ...]) -> Traced:
+    """Reduces the marked dims, one scan each. A dim that turns out unmarked has length 1."""
     full = x.shape
     for axis, mark in enumerate(marks):
         if not sizes.same(mark, 0):
@@ -46,7 +48,7 @@ def _scan_totals(combine: str, x: Any, marks: list[Size], shape: tuple[Size, ...
 
 
 def _reduction(
-    reduce: Callable[..., Any], on_sizes: Callable[..., Size] | None = None
+    reduce: Callable[..., Traced], on_sizes: Callable[..., Size] | None = None
 ) -> Converter:
     def convert(
         node: Node, x: Value, axes: Any = None, keepdims: int = 1, noop_with_empty_axes: int = 0

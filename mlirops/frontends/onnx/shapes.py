@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
 import mlirops as mo
 from mlirops import dtypes
+from mlirops.dtypes import Array
 from mlirops.frontends.onnx import sizes, values
-from mlirops.frontends.onnx.node import Converter, Node, marks_of
+from mlirops.frontends.onnx.node import Converter, Node, Sizes, marks_of
 from mlirops.frontends.onnx.sizes import Size, choose, is_equal, is_negative, same
 from mlirops.frontends.onnx.values import Value, dtype_of
 from mlirops.numpy import creation
@@ -19,7 +20,7 @@ from mlirops.trace.recorder import INDEX
 from mlirops.trace.tracers import Traced
 
 
-def _reshaped(x: Value, shape: Any) -> Value:
+def _reshaped(x: Value, shape: Sequence[Size]) -> Value:
     return np.reshape(values.beside(x, *shape), tuple(shape))
 
 
@@ -43,7 +44,7 @@ def flatten(node: Node, x: Value, axis: int = 1) -> Value:
     return _reshaped(x, [math.prod(x.shape[:axis]), math.prod(x.shape[axis:])])
 
 
-def squeeze(node: Node, data: Value, axes: Any = None) -> Value:
+def squeeze(node: Node, data: Value, axes: Sizes | None = None) -> Value:
     if axes is None:
         return np.squeeze(data)
     dropped = node.axes(axes, data.ndim, node.dims_dropped(data))
@@ -53,11 +54,11 @@ def squeeze(node: Node, data: Value, axes: Any = None) -> Value:
     return _reshaped(data, sizes.without(data.shape, marks_of(dropped, data.ndim), len(dropped)))
 
 
-def unsqueeze(node: Node, data: Value, axes: Any) -> Value:
+def unsqueeze(node: Node, data: Value, axes: Sizes) -> Value:
     count = len(node.sizes("axes", axes, node.rank and node.rank - data.ndim))
     rank = data.ndim + count
-    places = sizes.unmarked_places(marks_of(node.axes(axes, rank, count), rank))
-    return _reshaped(data, [sizes.pick(data.shape, range(data.ndim), at, 1) for at in places])
+    indices = sizes.unmarked_indices(marks_of(node.axes(axes, rank, count), rank))
+    return _reshaped(data, [sizes.pick(data.shape, range(data.ndim), at, 1) for at in indices])
 
 
 def concat(node: Node, *parts: Value, axis: int) -> Value:
@@ -74,7 +75,7 @@ def concat(node: Node, *parts: Value, axis: int) -> Value:
     return np.concatenate(parts, axis)
 
 
-def constant(node: Node, **attributes: Any) -> Value:
+def constant(node: Node, **attributes: object) -> Value:
     problem = f"the attributes are {list(attributes)}; expected just one"
     node.require(len(attributes), 1, 1, problem)
     [(name, value)] = attributes.items()
@@ -83,7 +84,7 @@ def constant(node: Node, **attributes: Any) -> Value:
     return array
 
 
-def constant_of_shape(node: Node, shape: Value, value: Any = None) -> Value:
+def constant_of_shape(node: Node, shape: Value, value: Array | None = None) -> Value:
     fill = np.float32(0) if value is None else value.reshape(())
     full = tuple(node.sizes("shape", shape, node.rank))
     return (
@@ -108,14 +109,16 @@ def range_(node: Node, start: Value, limit: Value, delta: Value, stash_type: int
         node.require(span, 0, LARGEST, "`start` and `limit` are 2**63 or more apart")
         count = count_of_steps(node, first, stop, step)
         is_folded = sizes.are_static(first, step) and values.is_short([count])
-        places = np.arange(count) if is_folded else creation.positions(count)
-        return (first + places * step).astype(dtype)
-    first, stop, step = (each.reshape(()).astype(np.float64) for each in given.values())
-    if any(isinstance(each, Traced) for each in given.values()):
-        count = mo.arange(first, stop, step).shape[0]
+        indices = np.arange(int(count)) if is_folded else creation.positions(count)
+        result = first + indices * step
     else:
-        count = max(math.ceil(float(stop - first) / float(step)), 0)
-    return (first + creation.positions(count) * step).astype(dtype)
+        begin, end, gap = (each.reshape(()).astype(np.float64) for each in given.values())
+        if any(isinstance(each, Traced) for each in given.values()):
+            count = mo.arange(begin, end, gap).shape[0]
+        else:
+            count = max(math.ceil(float(end - begin) / float(gap)), 0)
+        result = begin + creation.positions(count) * gap
+    return result.astype(dtype)
 
 
 CONVERTERS: dict[str, Converter] = {

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import itertools
-from typing import Any
 
 import numpy as np
 
 import mlirops as mo
 from mlirops.frontends.onnx import shapes, sizes, values
-from mlirops.frontends.onnx.node import Converter, Node
+from mlirops.frontends.onnx.node import Converter, Node, Sizes
 from mlirops.frontends.onnx.sizes import Size, are_static, clamp, same
 from mlirops.frontends.onnx.values import Value
-from mlirops.numpy import creation
+from mlirops.numpy import creation, subscripts
 from mlirops.ops.arranging import LARGEST, max_size
 from mlirops.trace import options
+from mlirops.trace.tracers import Traced
 
 _ENDLESS = LARGEST // 2
 _WIDEST = LARGEST // 4  # so that a padded length does not wrap round
@@ -26,22 +26,22 @@ def _cut(node: Node, x: Value, axis: int, start: Size, stop: Size, step: Size = 
         back = sizes.is_negative(step)
         first = clamp(sizes.from_start(start, length), 0, length - back)
         end = clamp(sizes.from_start(stop, length), -back, length - back)
-        places = creation.positions(shapes.count_of_steps(node, first, end, step))
-        return mo.take(values.traced(x), first + places * step, axis)
-    if are_static(stop) and (stop if step > 0 else -stop) >= _ENDLESS:
-        stop = None
-    if same(start, 0) and stop is None and step == 1:
+        indices = creation.positions(shapes.count_of_steps(node, first, end, step))
+        return subscripts.take(values.traced(x), first + indices * step, axis)
+    is_open = are_static(stop) and (stop if step > 0 else -stop) >= _ENDLESS
+    if same(start, 0) and is_open and step == 1:
         return x
     # Unlike Python, ONNX steps back from the first element if `start` is before it. A start that
     # is dynamic also keeps a slice such as [-1:] from being taken for a static 1.
     if node.dynamic_ones or (step < 0 and not same(start, -1)):
         start = max_size(start, -length)
-    return values.beside(x, start, stop)[(*[slice(None)] * axis, slice(start, stop, step))]
+    window = slice(start, None if is_open else stop, step)
+    return values.beside(x, start, stop)[(*[slice(None)] * axis, window)]
 
 
 def _for_each_dim(
-    node: Node, name: str, given: Any, axes: list[Size], rank: int, default: int
-) -> Any:
+    node: Node, name: str, given: Sizes, axes: list[Size], rank: int, default: int
+) -> list[Size]:
     """From a size for each of `axes` to one for each dim."""
     found = node.sizes(name, given, len(axes))
     problem = f"`{name}` has {len(found)} elements; expected {len(axes)}"
@@ -50,7 +50,12 @@ def _for_each_dim(
 
 
 def slice_(
-    node: Node, x: Value, starts: Any, ends: Any, axes: Any = None, steps: Any = None
+    node: Node,
+    x: Value,
+    starts: Sizes,
+    ends: Sizes,
+    axes: Sizes | None = None,
+    steps: Sizes | None = None,
 ) -> Value:
     cut = node.axes(range(len(node.sizes("starts", starts))) if axes is None else axes, x.ndim)
     steps = [1] * len(cut) if steps is None else steps
@@ -63,7 +68,9 @@ def slice_(
     return x
 
 
-def split_(node: Node, x: Value, split: Any = None, axis: int = 0, num_outputs: int = 0) -> Any:
+def split_(
+    node: Node, x: Value, split: Sizes | None = None, axis: int = 0, num_outputs: int = 0
+) -> list[Value]:
     axis, count = node.axis(axis, x.ndim), num_outputs or len(node.outputs)
     node.require(count, 1, len(node.outputs), f"`num_outputs` is {count}; expected one per output")
     length = x.shape[axis]
@@ -85,14 +92,14 @@ def split_(node: Node, x: Value, split: Any = None, axis: int = 0, num_outputs: 
     return pieces
 
 
-def _reflected(places: Any, length: Size) -> Any:
+def _reflected(indices: Traced, length: Size) -> object:
     period = max_size(2 * (length - 1), 1)
-    return np.minimum(places % period, -places % period)
+    return np.minimum(indices % period, -indices % period)
 
 
 _SOURCES = {
-    "edge": lambda places, length: np.clip(places, 0, length - 1),
-    "wrap": lambda places, length: places % length,
+    "edge": lambda indices, length: np.clip(indices, 0, length - 1),
+    "wrap": lambda indices, length: indices % length,
     "reflect": _reflected,
 }
 
@@ -100,7 +107,10 @@ _SOURCES = {
 def _cropped(
     node: Node, x: Value, axis: int, before: Size, after: Size
 ) -> tuple[Value, Size, Size]:
-    """What is left to pad, and by how much. A crop may reach into the other end's padding."""
+    """Applies negative pads. Gives what is left of `x`, and the widths still to pad.
+
+    A crop may reach into the other end's padding.
+    """
     length = x.shape[axis]
     total = before + length + after
     node.require(total, 0, LARGEST, f"`pads` leaves dim {axis} a size of ", total)
@@ -110,14 +120,19 @@ def _cropped(
 
 
 def pad(
-    node: Node, x: Value, pads: Any, value: Any = None, axes: Any = None, mode: str = "constant"
+    node: Node,
+    x: Value,
+    pads: Sizes,
+    value: Value | float | None = None,
+    axes: Sizes | None = None,
+    mode: str = "constant",
 ) -> Value:
     options.choice(node.label, "mode", mode, ("constant", *_SOURCES))
     x, rank = values.traced(x), x.ndim
     padded = node.axes(range(rank) if axes is None else axes, rank)
     ends = [*padded, *(axis + rank for axis in padded)]
     widths = _for_each_dim(node, "pads", pads, ends, 2 * rank, 0)
-    fill = values.traced(value).reshape(()) if hasattr(value, "dtype") else value or 0
+    fill = (value or 0) if isinstance(value, float | None) else values.traced(value).reshape(())
     for axis, (before, after) in enumerate(zip(widths, widths[rank:])):
         for width in (before, after):
             node.require(width, -_WIDEST, _WIDEST, "`pads` holds ", width, "; expected less")
@@ -132,8 +147,8 @@ def pad(
             )
             x = np.concatenate([left, x] if same(after, 0) else [left, x, right], axis)
         else:
-            places = creation.positions(before + x.shape[axis] + after) - before
-            x = mo.take(x, _SOURCES[mode](places, x.shape[axis]), axis)
+            indices = creation.positions(before + x.shape[axis] + after) - before
+            x = subscripts.take(x, _SOURCES[mode](indices, x.shape[axis]), axis)
     return x
 
 

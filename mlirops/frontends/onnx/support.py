@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
 
 import onnx
 
@@ -28,8 +27,10 @@ def function_called(model: onnx.ModelProto, node: onnx.NodeProto) -> onnx.Functi
     return next((f for f in model.functions if (f.domain, f.name, f.overload) == wanted), None)
 
 
-def _leaves(model: onnx.ModelProto, nodes: Iterable[Any], seen: set[Any]) -> Iterator[Any]:
-    """With the nodes of subgraphs, and with those of a local function in place of its calls."""
+def _leaves(
+    model: onnx.ModelProto, nodes: Iterable[onnx.NodeProto], seen: set[tuple[str, str, str]]
+) -> Iterator[onnx.NodeProto]:
+    """`nodes` and those of their subgraphs, with a local function's in place of its calls."""
     for node in nodes:
         if (function := function_called(model, node)) is None:
             yield node
@@ -68,7 +69,7 @@ def opset(imports: Iterable[onnx.OperatorSetIdProto]) -> int:
 
 
 def _require_known_form(node: onnx.NodeProto, version: int) -> None:
-    """Such as the `broadcast` attribute before opset 7, or one that a later onnx defines."""
+    """Refuses attributes that the converter does not take, such as `broadcast` before opset 7."""
     attributes = {each.name: each for each in node.attribute}
     try:
         inspect.signature(CONVERTERS[node.op_type]).bind(node, *node.input, **attributes)
@@ -79,8 +80,8 @@ def _require_known_form(node: onnx.NodeProto, version: int) -> None:
         ) from None
 
 
-def check(node: onnx.NodeProto, inputs: Sequence[Value], version: int) -> None:
-    """Its inputs, outputs, attributes and dtypes. Converters check shapes."""
+def check(node: onnx.NodeProto, inputs: Sequence[Value | None], version: int) -> None:
+    """Checks a node's inputs, outputs, attributes and dtypes. Its converter checks shapes."""
     context = onnx.checker.C.CheckerContext()
     context.ir_version, context.opset_imports = onnx.IR_VERSION, {"": version}
     onnx.checker.check_node(node, context)

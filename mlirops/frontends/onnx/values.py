@@ -12,29 +12,33 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from mlirops.dtypes import Array, DType
-from mlirops.frontends.onnx.sizes import Size, are_static, note_shape
+from mlirops.frontends.onnx.sizes import Size, are_static, mark_natural
 from mlirops.ops import arranging
 from mlirops.trace.recorder import INDEX
 from mlirops.trace.tracers import Traced
 
-Value: TypeAlias = Any
+Value: TypeAlias = Array | Traced
 
 _LONGEST_SHAPE = 32
 
 
-def dtype_of(value: Value) -> DType:
+def dtype_of(value: Value | np.generic) -> DType:
     return INDEX if value.dtype == object else np.dtype(value.dtype)
 
 
-def listed(sizes: Iterable[Size], shape: Sequence[int] = (-1,)) -> Array:
+def listed(sizes: Iterable[Size], shape: Sequence[Any] = (-1,)) -> Array:
+    """An array of the sizes: of int64 if they are static, and else of objects."""
     items = list(sizes)
     return np.fromiter(items, INDEX if are_static(*items) else object).reshape(shape)
 
 
-def settled(result: Any) -> Value:
-    """NumPy gives a bare element for a 0-d result, and objects where no `Dim` is left."""
+def normalized(result: Value | np.generic | Size) -> Value:
+    """A converter's result as a `Value`.
+
+    NumPy gives a bare element for a 0-d result, and an object array where no `Dim` is left.
+    """
     if isinstance(result, Traced):
-        note_shape(result.shape)
+        mark_natural(result.shape)
         return result
     if not isinstance(result, np.ndarray | np.generic):
         return listed([result], ())
@@ -42,14 +46,14 @@ def settled(result: Any) -> Value:
     return listed(array.flat, array.shape) if array.dtype == object else array
 
 
-def traced(value: Value) -> Any:
+def traced(value: Value) -> Traced:
     if value.dtype != object:
         return arranging.lifted(value)
-    return np.stack([arranging.lifted(size) for size in value.flat]).reshape(value.shape)
+    return arranging.reshape(arranging.stack(value.flat), value.shape)
 
 
-def beside(value: Value, *sizes: Size) -> Any:
-    """`value`, as it can be rearranged by `sizes`: a constant stays one if they are static."""
+def beside(value: Value, *sizes: Size) -> Value:
+    """`value`, traced unless `sizes` are all static, so that it can be rearranged by them."""
     return value if are_static(*sizes) else traced(value)
 
 
@@ -57,7 +61,7 @@ def is_short(shape: Sequence[Size]) -> bool:
     return are_static(*shape) and min(shape, default=0) >= 0 and math.prod(shape) <= _LONGEST_SHAPE
 
 
-def is_shape(value: Value) -> bool:
+def is_shape(value: Value | np.generic) -> bool:
     """Whether it is a few sizes or flags, which no kernel has to work out."""
     return (
         isinstance(value, np.ndarray) and dtype_of(value) in (INDEX, bool) and is_short(value.shape)
@@ -68,8 +72,11 @@ def on_shapes(function: Callable[..., Size | None], *given: Value) -> Array | No
     """`function` of each element, if all of `given` are shapes and it never gives None."""
     if not all(map(is_shape, given)):
         return None
-    spread = np.broadcast_arrays(*(each.astype(object) for each in given))
-    sizes = [function(*items) for items in zip(*(each.flat for each in spread))]
-    if any(n is None or (are_static(n) and abs(n) > arranging.LARGEST) for n in sizes):
-        return None
-    return listed(sizes, spread[0].shape)
+    broadcast = np.broadcast_arrays(*(each.astype(object) for each in given))
+    sizes = []
+    for items in zip(*(each.flat for each in broadcast)):
+        size = function(*items)
+        if size is None or (are_static(size) and abs(size) > arranging.LARGEST):
+            return None
+        sizes.append(size)
+    return listed(sizes, broadcast[0].shape)
