@@ -243,6 +243,14 @@ def windows(steps):
     return [(start, end, step) for start, end, step in every if end != MOST or step > 0]
 
 
+@pytest.mark.parametrize("step", ["t", "back"])
+def test_slice_with_the_smallest_integer_as_a_constant_limit(step):
+    model = parse(f"""(float[n] x, int64[1] t) => (float[?] y, float[?] z)
+        <int64[1] low = {{{LEAST}}}, int64[1] two = {{2}}, int64[1] back = {{-1}}>
+        {{y = Slice(x, low, two, , {step}) z = Slice(x, two, low, , {step})}}""")
+    assert_as_onnxruntime(model, *([ramp(4), ints(t)] for t in (1, -1)))
+
+
 def test_slice_clamps_limits_that_are_inputs():
     model = parse("""(float[a,b] x, int64[1] s, int64[1] e, int64[1] t) => (float[a,?] y)
         <int64[1] axis = {-1}> {y = Slice(x, s, e, axis, t)}""")

@@ -22,6 +22,8 @@ _WIDEST = LARGEST // 4  # so that a padded length does not wrap round
 
 def _cut(node: Node, x: Value, axis: int, start: Size, stop: Size, step: Size = 1) -> Value:
     length = x.shape[axis]
+    # Arithmetic on dims does not take -2**63, which exporters write for "to the front".
+    start, stop = (max_size(n, -LARGEST) if are_static(n) else n for n in (start, stop))
     if not are_static(step):
         back = sizes.is_negative(step)
         first = clamp(sizes.from_start(start, length), 0, length - back)
