@@ -47,7 +47,7 @@ def run_unseen(
     function: Callable[..., object], given: Sequence[object], named: dict[str, object]
 ) -> object:
     """Calls `function` with torch.compile disabled, which breaks its graph."""
-    disable: Callable[..., Any] = torch.compiler.disable
+    disable: Callable[..., Callable[..., object]] = torch.compiler.disable
     return disable(function)(*given, **named)
 
 
@@ -219,7 +219,7 @@ def _shape(op: str, name: str, value: Any) -> list[int | torch.SymInt]:
     return [n if isinstance(n, torch.SymInt) else options.integer(op, name, n) for n in sizes]
 
 
-def _dtype(op: str, name: str, value: object) -> Any:
+def _dtype(op: str, name: str, value: object) -> object:
     return getattr(torch, options.number_dtype(op, f"`{name}`", value).name)
 
 

@@ -6,7 +6,6 @@ import functools
 import logging
 import operator
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
 
 import torch
 from torch._dynamo.backends.common import aot_autograd
@@ -31,7 +30,7 @@ def compile_module(
     return aot_autograd(fw_compiler=_compile)(module, example_inputs)
 
 
-def _compile(module: GraphModule, _: Sequence[object]) -> Callable[..., Any]:
+def _compile(module: GraphModule, _: Sequence[object]) -> object:
     """Replaces each group of nodes that is worth compiling by a call of one program.
 
     A program reads through views, but returns none: those stay PyTorch's, with their aliasing.

@@ -16,8 +16,10 @@ from mlirops.runtime.libraries import TORCH
 _aten = torch.ops.aten
 
 
-def _with_own_gradient(name: str, input: torch.Tensor, *given: Any, **named: Any) -> Any:
-    result = getattr(torch, name)(input, *given, **named)
+def _with_own_gradient(
+    name: str, input: torch.Tensor, *given: object, **named: object
+) -> torch.Tensor:
+    result: torch.Tensor = getattr(torch, name)(input, *given, **named)
     if not result.requires_grad or not input.ndim:
         return result
     try:
@@ -26,16 +28,16 @@ def _with_own_gradient(name: str, input: torch.Tensor, *given: Any, **named: Any
         return result
     dim = given[0] if given else named.get("dim", named.get("axis"))
     x, carried = input.to(result.dtype), carried_as(result)
-    scanned = operators.OPERATORS[name](x, dim, carried, False, False, False)
+    scanned: torch.Tensor = operators.OPERATORS[name](x, dim, carried, False, False, False)
     return (scanned + 0.0 if name == "cumsum" else scanned).to(result.dtype)  # no sum is -0.0
 
 
-def _cumsum(*given: Any, **named: Any) -> Any:
-    return _with_own_gradient("cumsum", *given, **named)
+def _cumsum(input: torch.Tensor, *given: object, **named: object) -> torch.Tensor:
+    return _with_own_gradient("cumsum", input, *given, **named)
 
 
-def _cumprod(*given: Any, **named: Any) -> Any:
-    return _with_own_gradient("cumprod", *given, **named)
+def _cumprod(input: torch.Tensor, *given: object, **named: object) -> torch.Tensor:
+    return _with_own_gradient("cumprod", input, *given, **named)
 
 
 _OWN = {"cumsum": _cumsum, torch.cumsum: _cumsum, "cumprod": _cumprod, torch.cumprod: _cumprod}
