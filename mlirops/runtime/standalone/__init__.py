@@ -122,7 +122,7 @@ def emit(signature: abi.Signature, symbol: str, cpu: cpus.Cpu) -> None:
     name, made_for = signature.name, f", which code that was exported for {cpu.name} needs"
     failures = dict(enumerate(signature.failures, 1)) | {
         layouts.NO_STACK: layouts.NO_STACK_FAILURE,
-        negative_dim: abi.Failure("value", (f"{name}: a dim is ", "; expected at min_dim 0")),
+        negative_dim: abi.Failure("value", (f"{name}: a dim is ", "; expected at least 0")),
         wrong_cpu: abi.Failure("cpu", (f"{name}: this CPU lacks ", made_for)),
     }
     inputs = sum(1 + bool(argument.shape) for argument in signature.arguments)
