@@ -6,6 +6,8 @@ import ctypes
 from ctypes import CFUNCTYPE, POINTER, c_char_p, c_int, c_int64, c_void_p
 from typing import Any
 
+from mlirops.runtime.cuda.dlpack import open_capsule
+
 
 class _Schema(ctypes.Structure):
     pass
@@ -43,11 +45,6 @@ class _Stream(ctypes.Structure):
     )
 
 
-_pointer = ctypes.PYFUNCTYPE(c_void_p, ctypes.py_object, c_char_p)(
-    ("PyCapsule_GetPointer", ctypes.pythonapi)
-)
-
-
 def _in_schema(schema: _Schema) -> str | None:
     if schema.dictionary:
         return "an array of categories"
@@ -64,7 +61,7 @@ def _in_array(array: _Array) -> str | None:
 
 
 def _in_stream(capsule: object) -> str | None:
-    address = _pointer(capsule, b"arrow_array_stream")
+    address = open_capsule(capsule, b"arrow_array_stream")
     stream, schema, chunk = _Stream.from_address(address), _Schema(), _Array()
     if stream.get_schema(address, schema):
         raise BufferError("its Arrow stream has no schema")
@@ -84,8 +81,8 @@ def meaning(value: Any) -> str | None:
     """A phrase for the nulls, categories or time zone of `value`, if Arrow shows any."""
     if hasattr(type(value), "__arrow_c_array__"):
         schema, array = value.__arrow_c_array__()  # the capsules own the two structs
-        in_schema = _in_schema(_Schema.from_address(_pointer(schema, b"arrow_schema")))
-        return in_schema or _in_array(_Array.from_address(_pointer(array, b"arrow_array")))
+        in_schema = _in_schema(_Schema.from_address(open_capsule(schema, b"arrow_schema")))
+        return in_schema or _in_array(_Array.from_address(open_capsule(array, b"arrow_array")))
     if hasattr(type(value), "__arrow_c_stream__"):
         return _in_stream(value.__arrow_c_stream__())
     return None

@@ -31,7 +31,7 @@ def _value(scope: Mapping[str, Value], name: str) -> Value:
 
 
 def _bound(node: onnx.NodeProto, caller: _Attributes) -> onnx.NodeProto:
-    """`node`, with the caller's attributes in label of its references to them."""
+    """`node`, with the caller's attributes in place of its references to them."""
     bound = onnx.NodeProto(op_type=node.op_type, input=node.input, output=node.output)
     for attribute in node.attribute:
         if source := caller.get(attribute.ref_attr_name) if attribute.ref_attr_name else attribute:

@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 from torch import Tensor
 
 import mlirops as mo
-from mlirops.dtypes import Array, DType
+from mlirops.dtypes import DType
 from mlirops.trace.element import Element
 from mlirops.trace.operands import Operand
 from mlirops.trace.tracers import Traced
 
+_Affine = tuple[Element, Element]
 
-def _times(a: Element | Operand, b: Element | Operand) -> Array:
+
+def _times(a: Element | Operand, b: Element | Operand) -> Any:
     """`a * b`, except that 0 times infinity is 0: a regrouped product may have overflowed."""
     return np.where((a == 0) | (b == 0), 0, a * b)
 
 
-def _compose(first: tuple[Element, Element], then: tuple[Element, Element]) -> tuple[Array, Array]:
+def _compose(first: _Affine, then: _Affine) -> _Affine:
     """Composes two affine maps, each a factor and a term."""
     return _times(then[0], first[0]), _times(then[0], first[1]) + then[1]
 
@@ -31,7 +35,7 @@ def recurrence(
 
 
 @mo.jit
-def cumprod_backward(x: Traced, gradient: Traced, axis: int, reverse: bool) -> Operand:
+def cumprod_backward(x: Traced, gradient: Traced, axis: int, reverse: bool) -> Any:
     """The gradient of cumprod.
 
     For each element it is the sum, over later results, of their gradient times their other factors.
@@ -42,7 +46,7 @@ def cumprod_backward(x: Traced, gradient: Traced, axis: int, reverse: bool) -> O
     return find(x, gradient, axis, reverse, wide).astype(x.dtype)
 
 
-def _of_singles(x: Traced, gradient: Traced, axis: int, reverse: bool, wide: DType) -> Operand:
+def _of_singles(x: Traced, gradient: Traced, axis: int, reverse: bool, wide: DType) -> Any:
     """Divides in double precision. That fails only at zeros, of which only the first counts."""
     is_zero = x == 0
     zeros = mo.cumsum(is_zero, axis, np.uint32, reverse=reverse)
@@ -52,7 +56,7 @@ def _of_singles(x: Traced, gradient: Traced, axis: int, reverse: bool, wide: DTy
     return np.where(zeros == 0, sums / x, np.where(is_zero & (zeros == 1), of_zero, 0))
 
 
-def _of_doubles(x: Traced, gradient: Traced, axis: int, reverse: bool, wide: DType) -> Operand:
+def _of_doubles(x: Traced, gradient: Traced, axis: int, reverse: bool, wide: DType) -> Any:
     """Divides where that is accurate, and elsewhere uses a linear recurrence from the end."""
     before = mo.cumprod(x, axis, exclusive=True, reverse=reverse)
     sums = mo.cumsum(_times(before * x, gradient), axis, reverse=not reverse)

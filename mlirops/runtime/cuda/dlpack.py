@@ -35,7 +35,7 @@ class _Tensor(ctypes.Structure):
     )
 
 
-_open_capsule = ctypes.PYFUNCTYPE(c_void_p, ctypes.py_object, ctypes.c_char_p)(
+open_capsule = ctypes.PYFUNCTYPE(c_void_p, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)
 )
 
@@ -48,7 +48,7 @@ class Description(NamedTuple):
 
 def read(capsule: object, what: str) -> Description:
     """Describes a capsule's array. The capsule is not consumed, so it keeps the memory alive."""
-    tensor = _Tensor.from_address(_open_capsule(capsule, b"dltensor"))
+    tensor = _Tensor.from_address(open_capsule(capsule, b"dltensor"))
     name = f"{_KINDS.get(tensor.kind, f'type {tensor.kind} of ')}{tensor.bits}"
     name = {"bool8": "bool"}.get(name, name) + f"x{tensor.lanes}" * (tensor.lanes != 1)
     dtype, shape = dtypes.resolve(name, f"{what}'s dtype"), tuple(tensor.shape[: tensor.rank])
@@ -76,7 +76,7 @@ def write(array: Description, device: int, owner: object) -> object:
         "typestr": np.dtype(np.uint16 if is_bfloat else array.dtype).str,
     }
     capsule = np.asarray(SimpleNamespace(__array_interface__=interface, owner=owner)).__dlpack__()
-    tensor = _Tensor.from_address(_open_capsule(capsule, b"dltensor"))
+    tensor = _Tensor.from_address(open_capsule(capsule, b"dltensor"))
     tensor.data, tensor.device_type, tensor.device = array.address, CUDA, device
     if is_bfloat:
         tensor.kind = _BFLOAT

@@ -1,4 +1,4 @@
-"""Allocates a call's memory with the caller's library, in target of the driver's pool."""
+"""Allocates a call's memory with the caller's library, in place of the driver's pool."""
 
 from __future__ import annotations
 

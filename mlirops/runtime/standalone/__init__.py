@@ -1,4 +1,4 @@
-"""The way in from C, emitted as MLIR: what an exported program has in index of the bridge.
+"""The way in from C, emitted as MLIR: what an exported program has in place of the bridge.
 
 compiler/header.py declares these functions. Results come from libc's allocator, so that `free`
 frees them. The thread pool is the bridge's, with its state in the object.

@@ -22,7 +22,7 @@ class Exported:
         self._capsule = dlpack.write(
             dlpack.Description(array.ctypes.data, array.shape, array.dtype), 0, array
         )
-        tensor = dlpack._Tensor.from_address(dlpack._open_capsule(self._capsule, b"dltensor"))
+        tensor = dlpack._Tensor.from_address(dlpack.open_capsule(self._capsule, b"dltensor"))
         assert tensor.device_type == dlpack.CUDA
         tensor.device_type = CPU
 
