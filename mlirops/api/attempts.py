@@ -6,7 +6,6 @@ import contextlib
 import functools
 import gc
 import itertools
-import traceback
 import weakref
 from collections.abc import Callable, Mapping, Sequence
 
@@ -21,9 +20,11 @@ from mlirops.runtime import arrays, libraries
 from mlirops.trace import operands, refusals
 from mlirops.trace.capture import leaks, live
 from mlirops.trace.capture.guards import Guard, Source
+from mlirops.trace.capture.live_swaps import swapped
 from mlirops.trace.capture.proxies import Unwatchable, behind, is_proxy
 from mlirops.trace.capture.watch import DETAILS, Detail, Watch
 from mlirops.trace.graph import Formula, Graph
+from mlirops.trace.policies import policies
 from mlirops.trace.recorder import Trace
 from mlirops.trace.tracers import Dim, Tensor, Traced
 
@@ -164,20 +165,13 @@ class _Attempt:
             return self.run(call)
 
     def unwatched(self) -> Recording:
-        arguments = self.arguments
+        arguments, function = self.arguments, swapped(self.function)
         with live.refusing_type_tests():
-            return self.run(lambda x: arguments.passed_to(self.function, x, arguments.objects))
+            return self.run(lambda x: arguments.passed_to(function, x, arguments.objects))
 
 
 def _opened(value: object) -> object:
     return behind(value).opened() if is_proxy(value) else value
-
-
-def _progress(error: Exception) -> list[int]:
-    """How far the user's code had come: its line numbers in the traceback, outermost first."""
-    frames = traceback.walk_tb(error.__traceback__)
-    locations = [(x.f_code.co_filename, line) for x, line in frames if not refusals.is_ours(x)]
-    return [line for file, line in locations if file == locations[0][0]]
 
 
 def _watched(attempt: _Attempt, watch: Watch, failures: list[Exception]) -> Recording | None:
@@ -215,7 +209,7 @@ def _unwatched(attempt: _Attempt, shared: list[Array], failures: list[Exception]
     try:
         recording, trace = attempt.unwatched(), weakref.ref(attempt.trace)
     except ArgumentTypeError as error:  # it may be one that a watched function gets past
-        raise max([*reversed(failures), error], key=_progress) from None
+        raise max([*reversed(failures), error], key=refusals.progress) from None
     _refuse_texts(attempt, False)
     code = getattr(attempt.function, "__code__", None)
     location = code and (code, code.co_firstlineno)
@@ -231,7 +225,7 @@ def _unwatched(attempt: _Attempt, shared: list[Array], failures: list[Exception]
 
 
 class _Search:
-    """Retries a watched function, each time showing it more of the arrays that it captures.
+    """Retries a watched function, under each policy, and showing it more of what it captures.
 
     That is safe because a watched function has no effects.
     """
@@ -240,15 +234,18 @@ class _Search:
         self, function: Callable[..., object], arguments: Arguments, inputs: list[Array]
     ) -> None:
         self.start = functools.partial(_Attempt, function, arguments, inputs)
-        self._inputs = inputs
+        self._inputs, self._has_hidden = inputs, False
         self.failures: list[Exception] = []
         self.shared: list[Array] = []
 
     def watched(
         self, details: Sequence[Detail], floats: Mapping[str, object], keeps_aliases: bool = False
     ) -> Recording | None:
-        for detail in details:
+        for detail, policy in ((x, policy) for x in details for policy in policies()):
+            if detail is not details[0] and not self._has_hidden:
+                break
             attempt = self.start(keeps_aliases)
+            attempt.trace.policy = policy
             with contextlib.closing(Watch(detail, attempt.add_input, floats)) as watch:
                 recording = _watched(attempt, watch, self.failures)
                 if recording is not None and not (attempt.trace.texts and watch.hidden):
@@ -266,8 +263,7 @@ class _Search:
                 if not leak and (changes or watch.has_given_up):
                     self.failures.clear()
                     break
-                if not watch.hidden:
-                    break
+                self._has_hidden |= bool(watch.hidden)
         return None
 
     def _note_shared(self, captured: list[Array]) -> None:

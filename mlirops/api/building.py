@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from mlirops.errors import ArgumentTypeError
 from mlirops.ops.emission import module_of
 from mlirops.runtime import arrays, libraries
+from mlirops.trace import refusals
 from mlirops.trace.capture import live
+from mlirops.trace.capture.live_swaps import swapped
+from mlirops.trace.graph import Graph
+from mlirops.trace.policies import policies
 from mlirops.trace.recorder import Trace
 from mlirops.trace.tracers import Tensor
 
@@ -25,6 +29,17 @@ def build(function: Callable[..., object], *arguments: Tensor) -> ir.Module:
         if not isinstance(argument, Tensor):
             got = type(argument).__name__
             raise ArgumentTypeError(f"build: argument {number} is a {got}; expected a mo.Tensor")
-    with live.refusing_type_tests():
-        graph = Trace(libraries.NUMPY).run(function, arguments)
-    return module_of(graph)
+    return module_of(_graph_of(swapped(function), arguments))
+
+
+def _graph_of(function: Callable[..., object], arguments: Sequence[Tensor]) -> Graph:
+    failures: list[Exception] = []
+    for policy in policies():
+        trace = Trace(libraries.NUMPY)
+        trace.policy = policy
+        try:
+            with live.refusing_type_tests():
+                return trace.run(function, arguments)
+        except ArgumentTypeError as error:
+            failures.append(error)
+    raise max(failures, key=refusals.progress)

@@ -17,6 +17,7 @@ from mlirops.ops import dispatch
 from mlirops.runtime import arrays, libraries
 from mlirops.runtime.arrays import target_for
 from mlirops.trace import operands, recorder
+from mlirops.trace.capture.live_swaps import swapped
 from mlirops.trace.tracers import Recorder, Tracer
 
 
@@ -71,7 +72,7 @@ def _are_same(some: list[object], others: list[object]) -> bool:
 def _inlined(trace: Recorder, function: Callable[..., object], arguments: Arguments) -> object:
     """Traces the function into `trace`, for a call from another traced function."""
     values = [trace.lift(x) if getattr(x, "ndim", 0) else x for x in arguments.values]
-    result, edits = arguments.passed_to(function, values, arguments.objects)
+    result, edits = arguments.passed_to(swapped(function), values, arguments.objects)
     arguments.edit(edits)
     return result
 

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from typing import Any
+import functools
+from collections.abc import Sequence
+from typing import Any, cast
 
 import numpy as np
 
 from mlirops import dtypes
-from mlirops.errors import ArgumentTypeError
+from mlirops.dtypes import Array
+from mlirops.errors import ArgumentError, ArgumentTypeError
 from mlirops.numpy import arithmetic
 from mlirops.ops import arranging
 from mlirops.ops.arranging import LARGEST, max_size
-from mlirops.trace import element, options
+from mlirops.trace import element, operands, options
 from mlirops.trace.recorder import INDEX
 from mlirops.trace.tracers import Dim, Traced
 
@@ -35,9 +38,10 @@ def _is_uint64(number: object) -> bool:
     return isinstance(number, Traced) and number.dtype == np.uint64
 
 
-def arange(start: Any, stop: Any = None, step: Any = 1, dtype: object = None) -> Any:
+def arange(start: Any = None, stop: Any = None, step: Any = 1, dtype: object = None) -> Any:
     """NumPy's `arange`, whose limits may be known only when the program runs."""
-    given = (0, start, step) if stop is None else (start, stop, step)
+    start, stop = (None, start) if stop is None else (start, stop)
+    given = (0 if start is None else start), stop, (1 if step is None else step)
     limits: list[Any] = list(map(_real_number, ("start", "stop", "step"), given))
     is_whole = all(isinstance(n, Dim) or np.dtype(element.kind_of(n)).kind in "iu" for n in limits)
     if is_whole:
@@ -68,12 +72,60 @@ def arange(start: Any, stop: Any = None, step: Any = 1, dtype: object = None) ->
     return np.where(count == 0, first, values).astype(target)  # `second` may be infinite
 
 
-def full(shape: object, fill_value: object, dtype: object = None) -> Traced:
+def linspace(
+    start: object,
+    stop: object,
+    num: object = 50,
+    endpoint: bool = True,
+    retstep: bool = False,
+    dtype: object = None,
+    axis: int = 0,
+) -> Traced | tuple[Traced, Traced]:
+    """NumPy's, with its order of operations, and so with its rounding."""
+    op = "np.linspace"
+    [count], is_closed = arranging.checked_shape(op, [num]), options.flag(op, "endpoint", endpoint)
+    held = arithmetic.result_type(start, stop, 1.0)
+    first, last = (arithmetic.assigned(op, each, held) for each in (start, stop))
+    span, gaps = last - first, count - is_closed
+    at = arranging.expand_dims(positions(count), [*range(1, span.ndim + 1)])
+    steps, divisor = at.astype(held), arithmetic.assigned(op, max_size(gaps, 1), held)
+    step = span / divisor
+    values = np.where((step == 0).any(), steps / divisor * span, steps * step) + first
+    if is_closed:
+        values = np.where((at == gaps) & (at > 0), last, values)
+    target = held if dtype is None else options.number_dtype(op, "`dtype`", dtype)
+    values = np.moveaxis(np.floor(values) if target.kind in "iu" else values, 0, axis)
+    result: Traced = values.astype(target)
+    if not options.flag(op, "retstep", retstep):
+        return result
+    problem = f"{op}: `retstep` needs two points, or one without `endpoint`"
+    arranging.require_between(gaps, 1, LARGEST, problem)
+    return result, step
+
+
+def _new(values: Traced, order: object = "C") -> Traced:
+    """`values` as an array of its own, which is no scalar even if it has no dims."""
+    if order not in ("C", "K", None):
+        raise ArgumentTypeError(f"`order` is {order!r}; a traced array takes only 'C' or 'K'")
+    made = arranging.copy(values)
+    made.given_as = None if made.ndim else np.ndarray
+    return made
+
+
+def full(shape: object, fill_value: object, dtype: object = None, order: str = "C") -> Traced:
     sizes = arranging.checked_shape("full", shape)
     if dtype is None:
         dtype = arranging.lifted(fill_value).dtype
     value = arithmetic.assigned("full", fill_value, dtypes.resolve(dtype, "full: `dtype`"))
-    return arranging.copy(arranging.broadcast(value, sizes, "full"))
+    return _new(arranging.broadcast(value, sizes, "full"), order)
+
+
+def zeros(shape: object, dtype: object = None, order: str = "C") -> Traced:
+    return full(shape, False, float if dtype is None else dtype, order)
+
+
+def ones(shape: object, dtype: object = None, order: str = "C") -> Traced:
+    return full(shape, True, float if dtype is None else dtype, order)
 
 
 def full_like(
@@ -81,7 +133,7 @@ def full_like(
 ) -> Traced:
     like = arranging.lifted(a)
     dtype = like.dtype if dtype is None else dtype
-    return full(like.shape if shape is None else shape, fill_value, dtype)
+    return _new(full(like.shape if shape is None else shape, fill_value, dtype), "K")
 
 
 def zeros_like(a: object, dtype: object = None, *, shape: object = None) -> Traced:
@@ -90,3 +142,84 @@ def zeros_like(a: object, dtype: object = None, *, shape: object = None) -> Trac
 
 def ones_like(a: object, dtype: object = None, *, shape: object = None) -> Traced:
     return full_like(a, True, dtype, shape=shape)
+
+
+empty, empty_like = zeros, zeros_like
+
+
+def _converted(value: object, dtype: object) -> Traced:
+    if dtype is None:
+        return arranging.lifted(value)
+    target = dtypes.resolve(dtype, "np.array: `dtype`")
+    if not isinstance(value, list | tuple):
+        return arithmetic.assigned("np.array", value, target)
+    if not arranging.holds_tracers(value):
+        return arranging.lifted(np.array(value, target))
+    return arranging.stack([_converted(item, target) for item in value])
+
+
+def array(
+    object: Any,
+    dtype: Any = None,
+    *,
+    copy: bool | None = True,
+    order: str | None = "K",
+    ndmin: int = 0,
+) -> Traced | Array:
+    """NumPy's, for a tracer or a list of them."""
+    if type(object) is np.ndarray and not copy:  # a constant would not see its later changes
+        return np.array(object, dtype, copy=copy, order=cast(Any, order), ndmin=ndmin)
+    is_array = isinstance(object, Traced) and not object.is_scalar and object.given_as is not list
+    keeps_dtype = is_array and (dtype is None or dtypes.resolve(dtype, "`dtype`") == object.dtype)
+    if copy is False and not keeps_dtype:
+        raise ArgumentError("np.array: `copy` is False, but a copy cannot be avoided")
+    if isinstance(object, Traced) and object.given_as is list and dtype is not None:
+        fits = functools.partial(operands.refuse_overflow, "np.array", "object")
+        object.checks.append(functools.partial(fits, dtype=dtypes.resolve(dtype, "`dtype`")))
+    if copy or not keeps_dtype:
+        made = _new(_converted(object, dtype), order)
+    elif object.stands_for is np.ndarray and order in ("K", None):
+        made = object
+    else:
+        made = _new(object, order).as_view_of(object)
+        made.given_as = np.ndarray
+    added = options.integer("np.array", "ndmin", ndmin) - made.ndim
+    return arranging.expand_dims(made, [*range(added)]) if added > 0 else made
+
+
+def asarray(
+    a: object, dtype: object = None, order: str | None = None, *, copy: bool | None = None
+) -> Traced | Array:
+    return array(a, dtype, copy=copy, order=order)
+
+
+asanyarray = asarray
+
+
+def ascontiguousarray(a: object, dtype: object = None) -> Traced | Array:
+    return array(a, dtype, copy=None, order="C", ndmin=1)
+
+
+def _at_least(rank: int, *arys: object) -> object:
+    made = tuple(array(each, copy=None, ndmin=rank) for each in arys)
+    return made[0] if len(made) == 1 else made
+
+
+atleast_1d, atleast_2d = functools.partial(_at_least, 1), functools.partial(_at_least, 2)
+
+
+def _range(part: slice) -> object:
+    start, step = (0 if part.start is None else part.start), (1 if part.step is None else part.step)
+    if isinstance(step, complex):
+        return linspace(start, part.stop, int(abs(step)))
+    return arange(start, part.stop, step)
+
+
+def joined(items: Sequence[object]) -> Traced:
+    """`np.r_[items]`. Python's numbers take the dtype of the arrays among them."""
+    if any(isinstance(item, str) for item in items):
+        raise ArgumentTypeError("np.r_ takes no string beside traced arrays; write np.concatenate")
+    parts = [_range(item) if isinstance(item, slice) else item for item in items]
+    dtype = arithmetic.result_type(*parts)
+    typed = [arithmetic.assigned("np.r_", part, dtype) for part in parts]
+    return arranging.concatenate([x if x.ndim else x[None] for x in typed])

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from mlirops import dtypes
+from mlirops.errors import ArgumentTypeError
 from mlirops.numpy import arithmetic
 from mlirops.ops import arranging
 from mlirops.trace import element, operands, options
@@ -43,6 +45,14 @@ def unchecked(ufunc: np.ufunc, given: Sequence[object]) -> Traced | Dim:
     return arithmetic.as_python(arithmetic.call(ufunc, *_operands(ufunc, given)))
 
 
+def _refuse(
+    op: str, given: Sequence[object], is_wrong: element.Rule, error: str, problem: str
+) -> None:
+    """Makes the program raise if `is_wrong` holds for these numbers."""
+    flag = arithmetic.each_element(op, lambda *x: is_wrong(*x).astype(np.int64), *given)
+    arranging.require_between(options.size(op, "", flag), 0, 0, problem, error=error)
+
+
 def checked(ufunc: np.ufunc, given: Sequence[Any]) -> Traced | Dim:
     """Applies an operator. The program raises where Python would, or if the result overflows."""
     given = _operands(ufunc, given)
@@ -52,11 +62,9 @@ def checked(ufunc: np.ufunc, given: Sequence[Any]) -> Traced | Dim:
 
     def refuse(is_wrong: element.Rule, error: str, problem: str) -> None:
         def test(*numbers: object) -> Element:
-            typed = (element.convert(each, dtype) for each in numbers)
-            return is_wrong(*typed).astype(np.int64)
+            return is_wrong(*(element.convert(each, dtype) for each in numbers))
 
-        wrong = options.size(op, "", arithmetic.each_element(op, test, *given))
-        arranging.require_between(wrong, 0, 0, problem, error=error)
+        _refuse(op, given, test, error, problem)
 
     varies = isinstance(last, Traced | Dim)
     if ufunc in (np.divide, np.floor_divide, np.remainder) and (varies or not last):
@@ -118,3 +126,45 @@ _OF_FLOAT_POWERS: list[tuple[element.Rule, str, str]] = [
         "a power of Python's floats is out of range",
     ),
 ]
+
+
+def converted(number: Traced | Dim, kind: type) -> Traced | Dim:
+    """`int(number)` or `float(number)`."""
+    if number.weak is kind or (isinstance(number, Dim) and kind is int):
+        return number.as_int if isinstance(number, Dim) else number
+    x, op = arranging.lifted(number), f"{kind.__name__}()"
+    if x.ndim or x.dtype.kind in "cmM":
+        raise ArgumentTypeError(f"{op} takes one real number, not {x}; write x.astype")
+    if kind is int:
+        require_int64(op, x)
+    result = arithmetic.astype(x, kind)
+    if x.specialize is not None:
+        result.specialize = x.specialize
+    return arithmetic.as_python(result)
+
+
+def require_int64(op: str, x: Traced) -> None:
+    """Raises as Python does for a float that is no integer, and for a number beyond int64."""
+    problem = f"{op}: the number does not fit in int64"
+    if x.dtype == np.uint64:
+        _refuse(op, [x], lambda a: a >= 1 << 63, "overflow", problem)
+    elif dtypes.is_float(x.dtype):
+        _refuse(op, [x], lambda a: a != a, "value", "cannot convert float NaN to integer")
+        _refuse(op, [x], lambda a: abs(a.astype(float)) >= 2.0**63, "overflow", problem)
+
+
+def _type_of(number: object) -> type:
+    return number.stands_for if isinstance(number, Traced | Dim) else type(number)
+
+
+def extreme(ufunc: np.ufunc, a: Any, b: Any) -> object:
+    """Python's `min` or `max`: `a`, unless `b` beats it. So a NaN stays only if it is first."""
+    if all(type(x) is int or (isinstance(x, Dim) and x.weak) for x in (a, b)):
+        return (arranging.min_size if ufunc is np.minimum else arranging.max_size)(a, b)
+    beats, kind = (b < a if ufunc is np.minimum else b > a), _type_of(a)
+    if not isinstance(beats, Traced) or kind is not _type_of(b) or beats.ndim:
+        return b if beats else a  # the outcome decides the type
+    result: Traced = arithmetic.where(beats, b, a)
+    if beats.specialize is not None:
+        result.specialize = lambda: value_of(b if value_of(beats) else a)
+    return arithmetic.as_python(result) if is_python_number(a) else result

@@ -61,7 +61,6 @@ _FUNCTIONS: dict[str, _Function] = {
     **dict.fromkeys(["max", "amax"], reductions.maximum),
     **dict.fromkeys(["min", "amin"], reductions.minimum),
     **dict.fromkeys(["round", "around"], arithmetic.rounded),
-    "empty_like": creation.zeros_like,
     "shape": lambda a: operands.read(a, "np.shape").shape,
     "ndim": lambda a: operands.read(a, "np.ndim").ndim,
     "size": lambda a, axis=None: a.size if axis is None else a.shape[axis],
@@ -71,7 +70,7 @@ _FUNCTIONS: dict[str, _Function] = {
             arithmetic: "astype clip imag real result_type where",
             arranging: "append broadcast_arrays broadcast_to concatenate copy expand_dims hstack "
             "moveaxis ravel reshape squeeze stack swapaxes transpose vstack",
-            creation: "full_like ones_like zeros_like",
+            creation: "atleast_1d atleast_2d empty_like full_like linspace ones_like zeros_like",
             reductions: "argmax argmin count_nonzero mean std var",
             subscripts: "diff flip roll take take_along_axis",
         }.items()
@@ -125,7 +124,7 @@ def _unsupported(
     return numpy(*map(value_of, given), **{key: value_of(each) for key, each in named.items()})
 
 
-def _call(what: str, ours: _Function, /, *given: object, **named: object) -> object:
+def call(what: str, ours: _Function, /, *given: object, **named: object) -> object:
     """Calls `ours`, with an error that lists its parameters if the arguments do not fit them."""
     named = {key: each for key, each in named.items() if not (key == "out" and each is None)}
     try:
@@ -152,12 +151,12 @@ def function(
         return _unsupported(what, name, numpy, given, named)
     if given and isinstance(given[0], Dim):
         given = arranging.lifted(given[0]), *given[1:]
-    return _call(f"np.{name}", _FUNCTIONS[name], *given, **named)
+    return call(f"np.{name}", _FUNCTIONS[name], *given, **named)
 
 
 def attribute(x: Traced, name: str) -> object:
     if name in _METHODS:
-        return functools.partial(_call, f"x.{name}", _FUNCTIONS[name], x)
+        return functools.partial(call, f"x.{name}", _FUNCTIONS[name], x)
     values: dict[str, Callable[[], object]] = {
         "T": lambda: arranging.transpose(x),
         "mT": lambda: arranging.swapaxes(x, -1, -2),
@@ -240,16 +239,16 @@ def ufunc(numpy: np.ufunc, method: str, given: Sequence[Any], named: dict[str, A
     name = numpy.__name__
     what = f"np.{name}" if method == "__call__" else f"np.{name}.{method}"
     if method == "accumulate" and element.is_supported(numpy):
-        return _call(what, functools.partial(_accumulate, numpy), *given, **named)
+        return call(what, functools.partial(_accumulate, numpy), *given, **named)
     if method == "reduce" and numpy in _REDUCTIONS:
-        return _call(what, _FUNCTIONS[_REDUCTIONS[numpy]], *given, **{"axis": 0} | named)
+        return call(what, _FUNCTIONS[_REDUCTIONS[numpy]], *given, **{"axis": 0} | named)
     if method == "__call__" and numpy is np.divmod and not named:
         return np.floor_divide(*given), np.remainder(*given)
     if method != "__call__" or not element.is_supported(numpy):
         topic = name if method == "__call__" else method
         return _unsupported(what, topic, getattr(numpy, method), given, named)
     [target] = named.pop("out", [None])
-    result = _call(what, functools.partial(arithmetic.call, numpy), *given, **named)
+    result = call(what, functools.partial(arithmetic.call, numpy), *given, **named)
     return result if target is None else _in_place(what, target, result)
 
 

@@ -31,14 +31,14 @@ def trace_of(op: str, given: Sequence[object]) -> Recorder:
 
 def lifted(value: Any) -> Traced:
     """`value` as a traced array. A list that holds tracers is stacked."""
-    if _holds_symbols(value):
+    if holds_tracers(value):
         return stack(value)
     return trace_of("", [value]).lift(value)
 
 
-def _holds_symbols(value: object) -> bool:
+def holds_tracers(value: object) -> bool:
     return (type(value) is list or type(value) is tuple) and any(
-        isinstance(item, Traced | Dim) or _holds_symbols(item) for item in value
+        isinstance(item, Traced | Dim) or holds_tracers(item) for item in value
     )
 
 

@@ -17,6 +17,7 @@ from mlirops.errors import ArgumentError, ArgumentTypeError
 from mlirops.runtime import arrays, libraries
 from mlirops.trace import graph, refusals
 from mlirops.trace.graph import Graph, Size, SizeRule, Step
+from mlirops.trace.policies import Policy
 from mlirops.trace.tracers import Dim, Tensor, Traced, check_extent
 
 INDEX = np.dtype(np.int64)
@@ -32,6 +33,7 @@ class Trace:
 
     def __init__(self, library: libraries.Library, examples: Sequence[Array] = ()) -> None:
         self.library, self._examples = library, examples
+        self.policy = Policy()
         self.array_type: type = np.ndarray  # of the results of steps, if they were computed now
         self.steps: list[Step] = []
         self.rules: list[SizeRule] = []

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from types import CodeType, FrameType
@@ -29,6 +30,17 @@ def user_location() -> Location:
     while frame.f_back and is_ours(frame):
         frame = frame.f_back
     return frame.f_code, frame.f_lineno
+
+
+def progress(error: Exception) -> list[int]:
+    """How far the user's code had come: its line numbers in the traceback, outermost first."""
+    frames = traceback.walk_tb(error.__traceback__)
+    locations = [(x.f_code.co_filename, line) for x, line in frames if _is_users(x)]
+    return [line for file, line in locations if file == locations[0][0]]
+
+
+def _is_users(frame: FrameType) -> bool:
+    return not is_ours(frame) and frame.f_globals.get("__name__") != "contextlib"
 
 
 def raise_at(location: Location | None, problem: str) -> NoReturn:
@@ -68,7 +80,13 @@ def never_swallowed() -> Iterator[None]:
 
     token = errors.on_refusal.set(note)
     try:
-        yield
+        try:
+            yield
+        except Exception as later:
+            # NumPy words a failed `real[0] = traced` as its own error, which has no advice.
+            if isinstance(cause := later.__cause__, errors.ArgumentTypeError):
+                raise cause.with_traceback(later.__traceback__) from None
+            raise
         for error, is_conversion in noted:
             if is_conversion or (error.__traceback__ and not is_ours(error.__traceback__.tb_frame)):
                 raise error

@@ -276,8 +276,9 @@ class Traced(_Symbol):
 
     @property
     def is_scalar(self) -> bool:
-        """Whether NumPy would have a scalar: a number or a 0-d result, but no 0-d argument."""
-        return self.specialize is not None or not (self.ndim or self.memory.is_borrowed)
+        """Whether NumPy would have a scalar: a number or a 0-d result, but no 0-d array."""
+        is_array = self.ndim or self.memory.is_borrowed or self.given_as is np.ndarray
+        return self.specialize is not None or not is_array
 
     @property
     def stands_for(self) -> type:

@@ -418,12 +418,12 @@ def test_a_list_may_be_made_an_array():
 @pytest.mark.parametrize(
     "refused",
     [
-        "float(x[0])",
+        "math.exp(x[0])",
         "list(x)",
         "memoryview(x)",
         "x.strides",
-        "np.zeros(x.size)",
-        "np.ones(9)[x.argmax()]",
+        "range(x.size)",
+        "np.eye(9)[x.argmax()]",
     ],
 )
 @pytest.mark.parametrize("catch", ["except Exception", "except"])

@@ -11,26 +11,12 @@ import types
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from mlirops.trace.capture import trust
+from mlirops.trace.capture import swaps, trust
+from mlirops.trace.capture.bytecode import codes_in, instructions, use_in
 from mlirops.trace.capture.guards import Source
 from mlirops.trace.capture.proxies import Names, Watcher
 
 _CLOCKS = "now", "today"  # to np.datetime64
-
-
-def codes_in(code: types.CodeType) -> Iterator[types.CodeType]:
-    yield code
-    for inner in code.co_consts:
-        if isinstance(inner, types.CodeType):
-            yield from codes_in(inner)
-
-
-def instructions(code: types.CodeType) -> Iterator[tuple[dis.Instruction, int]]:
-    """Each with its line."""
-    starts, line = dict(dis.findlinestarts(code)), code.co_firstlineno
-    for instruction in dis.get_instructions(code):
-        line = starts.get(instruction.offset) or line
-        yield instruction, line
 
 
 @functools.lru_cache(1024)
@@ -40,13 +26,6 @@ def _compares_identities(code: types.CodeType) -> bool:
         for each in codes_in(code)
         for first, second in itertools.pairwise(dis.get_instructions(each))
     )
-
-
-def _content(cell: types.CellType) -> object:
-    try:
-        return cell.cell_contents
-    except ValueError:
-        return trust.MISSING
 
 
 class Functions:
@@ -82,7 +61,7 @@ class Functions:
 
     def _cell(self, cell: types.CellType, source: Source) -> types.CellType:
         if not self._watch.is_known(cell, source):
-            if (content := _content(cell)) is trust.MISSING:
+            if (content := trust.content_of(cell)) is trust.MISSING:
                 self._watch.give_up()
             read = self._guards.read(f"{source.code}.cell_contents", source.label)
             seen = self._watch.view(content, read)
@@ -101,7 +80,15 @@ class Functions:
             self._globals[id(real)] = {"__builtins__": names, "__name__": real.get("__name__")}
         return self._globals[id(real)]
 
-    def _global(self, real: dict[str, object], source: Source, name: str) -> object:
+    def _global(
+        self, real: dict[str, object], source: Source, name: str, reader: types.FrameType
+    ) -> object:
+        value = self._read(real, source, name)
+        # A class such as `int` is also a dtype and a key, so only its calls are swapped.
+        is_swapped = type(value) is type and id(value) in swaps.WITH_TRACERS
+        return swaps.WITH_TRACERS[id(value)] if is_swapped and use_in(reader) == "call" else value
+
+    def _read(self, real: dict[str, object], source: Source, name: str) -> object:
         key = self._guards.constant(name)
         if name in real:
             return self._watch.view(real[name], self._guards.read(f"{source.code}[{key}]", name))
@@ -131,8 +118,8 @@ class Functions:
                 each for each in names.items() if each[0] not in ("__builtins__", "__name__")
             )
         for name, cell, seen in self._cells.values():
-            if _content(cell) is not seen:
-                yield name, _content(cell)
+            if trust.content_of(cell) is not seen:
+                yield name, trust.content_of(cell)
 
     def compare_identities(self) -> bool:
         """Whether a copy has an `is` with no constant on its right."""

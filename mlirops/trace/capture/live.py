@@ -1,4 +1,4 @@
-"""A function that runs as it is, unwatched. Its built-ins are Python's own."""
+"""A function that runs unwatched, with Python's own `type` and `hasattr`."""
 
 from __future__ import annotations
 
@@ -15,11 +15,18 @@ import numpy as np
 
 from mlirops.errors import ArgumentTypeError
 from mlirops.trace.capture import trust
-from mlirops.trace.capture.functions import instructions
+from mlirops.trace.capture.bytecode import instructions
 from mlirops.trace.tracers import Tracer
 
 _TESTS = "type", "hasattr", "getattr", "memoryview"
 _COMPARISONS = "IS_OP", "COMPARE_OP", "CONTAINS_OP"
+
+
+def _global(frame: FrameType, name: str) -> object:
+    try:
+        return frame.f_globals[name] if name in frame.f_globals else frame.f_builtins[name]
+    except KeyError:
+        return None
 
 
 class _Test(NamedTuple):
@@ -42,7 +49,7 @@ class _Test(NamedTuple):
         compared: list[object] = []
         for each in others:
             if each.opname == "LOAD_GLOBAL":
-                compared.append((frame.f_builtins | frame.f_globals).get(each.argval))
+                compared.append(_global(frame, each.argval))
             elif each.opname == "LOAD_ATTR" and compared:
                 compared.append(getattr(compared.pop(), each.argval, None))
             elif not each.opname.startswith("BUILD_"):

@@ -9,6 +9,8 @@ import typing
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from mlirops.runtime import arrays
 from mlirops.trace import operands
 from mlirops.trace.capture import containers, proxies, trust
@@ -138,8 +140,8 @@ class Watched:
             missing = guards.call(_found, source.code, guards.constant(name))
             guards.require(f"{missing} is {guards.constant(MISSING)}")
             raise AttributeError(f"{type(real).__name__!r} object has no attribute {name!r}")
-        is_helper = not callable(value) and type(value) is not types.ModuleType
-        if is_helper and is_module and trust.is_pure_module(real.__name__):  # such as np.r_
+        is_helper = not callable(value) and type(value) not in (types.ModuleType, type(np.r_))
+        if is_helper and is_module and trust.is_pure_module(real.__name__):  # such as np.s_
             return value
         if type(entry) in C_METHODS and type(value) in _BOUND_IN_C and value.__self__ is real:
             return functools.partial(self._in_c, entry)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from types import FunctionType
+from types import FrameType, FunctionType
 from typing import Any, NoReturn, Protocol
 
 from mlirops.trace.capture import trust
@@ -57,13 +57,13 @@ class Handler(Protocol):
 
 
 class Names(dict[str, object]):
-    """The built-ins of a watched function. It has no globals, so all its names are missing here."""
+    """The built-ins of a function's copy. It has no globals, so all its names are missing here."""
 
-    def __init__(self, find: Callable[[str], object]) -> None:
+    def __init__(self, find: Callable[[str, FrameType], object]) -> None:
         self._find = find
 
     def __missing__(self, name: str) -> object:
-        return self._find(name)
+        return self._find(name, sys._getframe(1))
 
 
 class Proxy:

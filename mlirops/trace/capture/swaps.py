@@ -1,4 +1,4 @@
-"""Replacements for built-ins such as `len` and `type`, which would expose a tracer or proxy."""
+"""Replacements for built-ins such as `type`, which would expose a tracer or proxy."""
 
 from __future__ import annotations
 
@@ -9,19 +9,17 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
 
-import numpy as np
-
 from mlirops.trace.capture.guards import Source
 from mlirops.trace.capture.objects import real_of
 from mlirops.trace.capture.proxies import Handler, Watcher, behind, is_proxy
 from mlirops.trace.capture.trust import MISSING
-from mlirops.trace.tracers import Dim, Traced, Tracer
+from mlirops.trace.tracers import Tracer
 
 watching: ContextVar[Watcher] = ContextVar("watch")
 
 
-def _len(value: Any, /) -> int | Dim:
-    return value.length() if isinstance(value, Traced) else len(value)
+# The swaps that need no watch, by the id of what they replace. They need the ops: see `install`.
+WITH_TRACERS: dict[int, object] = {}
 
 
 def _classes(classes: object) -> Any:
@@ -88,21 +86,6 @@ class _Super:
         return watched.bound(name, kind)
 
 
-def _converting(numpy: Callable[..., object], copies: bool) -> Callable[..., object]:
-    def convert(value: object, dtype: Any = None, *others: object, **named: object) -> object:
-        if not isinstance(value, Traced) or not value.ndim or others or named:
-            return numpy(value, dtype, *others, **named)
-        if copies or (dtype is not None and np.dtype(dtype) != value.dtype):
-            return value.astype(value.dtype if dtype is None else dtype)
-        if value.stands_for is np.ndarray:
-            return value
-        array = value.copy().as_view_of(value)
-        array.given_as = np.ndarray
-        return array
-
-    return convert
-
-
 def _copying(function: Any) -> Callable[..., object]:
     """Wraps `copy` or `deepcopy`. Watched, they would call ndarray's method on a tracer."""
 
@@ -118,14 +101,15 @@ def _copying(function: Any) -> Callable[..., object]:
 BY_ID: dict[int, object] = {
     id(copy.copy): _copying(copy.copy),
     id(copy.deepcopy): _copying(copy.deepcopy),
-    id(len): _len,
     id(isinstance): _isinstance,
     id(issubclass): _issubclass,
     id(hasattr): _hasattr,
     id(getattr): _getattr,
     id(type): _Type,
     id(super): _Super,
-    id(np.array): _converting(np.array, True),
-    id(np.asarray): _converting(np.asarray, False),
-    id(np.asanyarray): _converting(np.asanyarray, False),
 }
+
+
+def install(swaps: dict[int, object]) -> None:
+    WITH_TRACERS.update(swaps)
+    BY_ID.update({key: x for key, x in swaps.items() if key not in (id(int), id(float))})

@@ -63,6 +63,13 @@ def class_entry(kind: type, name: str, after: type | None = None) -> Any:
     return MISSING
 
 
+def content_of(cell: types.CellType) -> object:
+    try:
+        return cell.cell_contents
+    except ValueError:
+        return MISSING
+
+
 def has_own_code(kind: type) -> bool:
     """Whether a method or a property of it would have to be watched."""
     for base in kind.__mro__:

@@ -1,0 +1,108 @@
+"""Traced forms of the built-ins and the NumPy functions that never ask a tracer."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterable, Iterator
+from types import GeneratorType
+from typing import Any
+
+import numpy as np
+
+from mlirops.numpy import creation, numbers, protocols
+from mlirops.trace import operands, recorder
+from mlirops.trace.policies import Kind
+from mlirops.trace.tracers import Dim, Traced, value_of
+
+_Function = Callable[..., object]
+
+
+def _tracers_in(values: Iterable[object]) -> Iterator[Traced | Dim]:
+    for value in values:
+        if isinstance(value, Traced | Dim):
+            yield value
+        elif isinstance(value, list | tuple):
+            yield from _tracers_in(value)
+        elif type(value) is slice:
+            yield from _tracers_in((value.start, value.stop, value.step))
+
+
+def _is_traced(values: Iterable[object], kind: Kind | None) -> bool:
+    """Whether a call on `values` is traced. `kind` is that of the call if they hold no tracer."""
+    tracers, trace = list(_tracers_in(values)), recorder.current.get()
+    if not all(map(operands.is_number, tracers)):
+        return True
+    kind = "number" if tracers else kind
+    return trace is not None and kind is not None and trace.policy.traces(kind)
+
+
+def _known(value: object) -> object:
+    if type(value) is slice:
+        return slice(*map(value_of, (value.start, value.stop, value.step)))
+    return tuple(map(_known, value)) if type(value) is tuple else value_of(value)
+
+
+def _swap(real: _Function, ours: _Function, kind: Kind | None = None) -> _Function:
+    def call(*given: object, **named: object) -> object:
+        if _is_traced((*given, *named.values()), kind):
+            return protocols.call(f"np.{real.__name__}", ours, *given, **named)
+        return real(*map(_known, given), **{name: _known(x) for name, x in named.items()})
+
+    call.__name__ = real.__name__
+    return call
+
+
+class _Joiner:
+    """`np.r_`."""
+
+    def __getitem__(self, key: Any) -> object:
+        items = key if type(key) is tuple else (key,)
+        return creation.joined(items) if _is_traced(items, "table") else np.r_[_known(key)]
+
+
+def _len(value: Any, /) -> int | Dim:
+    return value.length() if isinstance(value, Traced) else len(value)
+
+
+def _conversion(kind: type) -> _Function:
+    def convert(*given: Any, **named: object) -> object:
+        is_tracer = len(given) == 1 and not named and isinstance(given[0], Traced | Dim)
+        if is_tracer and _is_traced(given, None):
+            return numbers.converted(given[0], kind)
+        return kind(*given, **named)
+
+    return convert
+
+
+def _extreme(real: _Function, ufunc: np.ufunc) -> _Function:
+    def choose(*given: Any, **named: object) -> object:
+        if len(given) == 1 and type(given[0]) is GeneratorType and not named:
+            given = (list(given[0]),)
+        items = given[0] if len(given) == 1 else given
+        if not named and isinstance(items, Traced) and items.ndim == 1 and items.dtype.kind in "iu":
+            return ufunc.reduce(items)
+        if not named and type(items) in (list, tuple) and _is_traced(items, None):
+            return functools.reduce(functools.partial(numbers.extreme, ufunc), items)
+        return real(*given, **named)
+
+    return choose
+
+
+_NEW_ARRAYS: dict[Kind, str] = {
+    "buffer": "zeros ones empty full zeros_like ones_like empty_like full_like",
+    "table": "arange linspace array asarray asanyarray ascontiguousarray atleast_1d atleast_2d",
+}
+
+SWAPS: dict[int, object] = {
+    id(len): _len,
+    id(int): _conversion(int),
+    id(float): _conversion(float),
+    id(min): _extreme(min, np.minimum),
+    id(max): _extreme(max, np.maximum),
+    id(np.r_): _Joiner(),
+    **{
+        id(getattr(np, name)): _swap(getattr(np, name), getattr(creation, name), kind)
+        for kind, names in _NEW_ARRAYS.items()
+        for name in names.split()
+    },
+}

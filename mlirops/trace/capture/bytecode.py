@@ -1,0 +1,67 @@
+"""What a function's bytecode says about its names."""
+
+from __future__ import annotations
+
+import dis
+import functools
+import sys
+from collections.abc import Iterator
+from types import CodeType, FrameType
+from typing import Literal
+
+Use = Literal["call", "attribute", "value"]
+
+_LOADS = "LOAD_GLOBAL", "LOAD_NAME", "LOAD_DEREF"
+_TAKEN = "JUMP_FORWARD", "FOR_ITER"  # the second leaves a comprehension that is inlined
+_KEEP_CALLEE = "PRECALL", "EXTENDED_ARG", "NOP", "NOT_TAKEN", "POP_JUMP", "POP_TOP", "JUMP_IF"
+# In Python 3.11 and 3.12 a call also pops a NULL that lies under the callee.
+_UNDER_CALLEE = int((3, 11) <= sys.version_info < (3, 13))
+
+
+def codes_in(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for inner in code.co_consts:
+        if isinstance(inner, CodeType):
+            yield from codes_in(inner)
+
+
+def instructions(code: CodeType) -> Iterator[tuple[dis.Instruction, int]]:
+    """Each with its line."""
+    starts, line = dict(dis.findlinestarts(code)), code.co_firstlineno
+    for instruction in dis.get_instructions(code):
+        line = starts.get(instruction.offset) or line
+        yield instruction, line
+
+
+def _use(load: dis.Instruction, following: list[dis.Instruction]) -> Use:
+    """Follows the depth of the stack up to the instruction that takes what `load` has pushed."""
+    if next(x for x in following if x.opname != "EXTENDED_ARG").opname.endswith(("ATTR", "METHOD")):
+        return "attribute"
+    above = 0 if _UNDER_CALLEE else dis.stack_effect(load.opcode, load.arg) - 1
+    resumes_at = 0
+    for each in following:
+        if each.offset < resumes_at:
+            continue
+        if jumps := each.opname in _TAKEN:
+            resumes_at = each.argval
+        above += dis.stack_effect(each.opcode, each.arg, jump=jumps)
+        if above < 0 or (above == 0 and not each.opname.startswith(_KEEP_CALLEE)):
+            is_call = each.opname.startswith("CALL") and "INTRINSIC" not in each.opname
+            return "call" if is_call and above == -_UNDER_CALLEE else "value"
+    return "value"
+
+
+@functools.lru_cache(1024)
+def uses(code: CodeType) -> dict[int, tuple[str, Use]]:
+    """The name and the use of each global or cell that `code` reads, by the read's offset."""
+    listed = list(dis.get_instructions(code))
+    return {
+        each.offset: (each.argval, _use(each, listed[number + 1 :]))
+        for number, each in enumerate(listed)
+        if each.opname in _LOADS
+    }
+
+
+def use_in(frame: FrameType) -> Use:
+    """The use of the name that `frame` is reading now."""
+    return uses(frame.f_code).get(frame.f_lasti, ("", "value"))[1]

@@ -1,0 +1,86 @@
+"""The built-ins and NumPy's constructors, which never ask a tracer, work on one all the same."""
+
+import math
+import random
+
+import numpy
+import numpy as np
+import pytest
+from numpy import r_ as join
+from numpy import zeros as blank
+from support import assert_same, raises
+
+import mlirops as mo
+
+X = np.array([3.5, -1.25, 4.0, 1.0, 5.5], "float32")
+
+
+def new_arrays(x, k):
+    n = len(x)
+    return (
+        *(np.zeros(n), np.ones((n, 2), int), np.full(n + k, 7, "int8"), np.empty(x.shape).shape[0]),
+        *(np.arange(n), np.arange(1, n + 1) / (n + 1), np.arange(k, stop=n, dtype=float)),
+        *(np.linspace(0, 1, n), np.linspace(x.sum(), 9, k, endpoint=False)),
+        *(np.linspace(-k, 7, n, dtype=int), np.linspace(x, 2 * x, 3, axis=1)),
+        *(np.r_[0, x, n], np.r_[True, x > 1], np.r_[:n, 0.5, [1, 2]], np.r_[0:k:3j]),
+        *(np.array([n, k]), np.array([[x.sum(), 1], [2, k]], "f4"), np.array(x, float, ndmin=2)),
+        *(np.asarray(x) is x, np.asarray(k) * x, np.atleast_1d(x.sum()), np.atleast_1d([n, 1])),
+    )
+
+
+def numbers(x, k):
+    n, total = len(x), x.sum()
+    return (
+        *(int(total), x * float(total), x * int(n * 0.7), float(k) * x, int(-k / 2), abs(k - n)),
+        *(x[: min(n, k)], max(n, 2, k), max(x.shape), min(total, -total), max(k / 2, 1.5) * x),
+        *(max(total * np.nan, total), max(total, total * np.nan), max(len(y) for y in (x, x[1:]))),
+        *(isinstance(int(total), int), isinstance(float(n), float), type(n) is int),
+        *(x.astype(int), {int: 1, float: 2}[float], int.from_bytes(b"a", "big"), int("7")),
+        int(n if x.ndim else k),
+    )
+
+
+@pytest.mark.parametrize("function", [new_arrays, numbers])
+def test_one_trace_serves_every_size(function, traces):
+    jitted = mo.jit(function)
+    for n, k in [(5, 2), (2, 7), (0, 1), (3, 0)]:
+        assert_same(jitted(X[:n], k), function(X[:n], k))
+    assert len(traces) == 1
+
+
+def helper(x):
+    return join[blank(len(x), int), numpy.arange(int(len(x) / 2))]
+
+
+def test_helpers_under_any_name_however_the_function_is_traced():
+    inner = lambda x: helper(x) + len(x)  # noqa: E731
+    function = lambda x: inner(x)  # noqa: E731
+    program = mo.compile(mo.build(function, mo.Tensor([None])))
+    for call in (mo.jit(function), mo.jit(lambda x: (random.random(), inner(x))[1]), program):
+        assert_same(call(X), function(X))
+
+
+def test_an_unwatched_function_stores_no_replacement():
+    kept = []
+    mo.jit(lambda x: kept.extend([random.random(), len, int, np, helper]) or x)(X)
+    assert kept[1:] == [len, int, np, helper]
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x, k: (np.arange(9) ** 2)[x.astype(int)],
+        lambda x, k: np.array([0.5, 2.0])[(x > 1).astype(int)],
+        lambda x, k: x[0] * np.convolve(np.ones(k), np.arange(3)),
+        lambda x, k: sum(x * math.factorial(i) for i in np.arange(int(k))),
+    ],
+)
+def test_known_arrays_are_real_or_traced_as_the_function_needs(function):
+    assert_same(mo.jit(function)(X, 2), function(X, 2))
+
+
+def test_int_raises_as_pythons_does():
+    jitted = mo.jit(lambda x: int(x[0]))
+    for value, builtin in [(np.nan, ValueError), (np.inf, OverflowError)]:
+        with raises(builtin, "NaN|does not fit"):
+            jitted(np.full(2, value))
