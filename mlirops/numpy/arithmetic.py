@@ -11,7 +11,7 @@ from mlirops import dtypes
 from mlirops.dtypes import DType
 from mlirops.errors import ArgumentTypeError
 from mlirops.ops import arranging
-from mlirops.trace import element, graph, operands, options
+from mlirops.trace import element, graph, operands, options, times
 from mlirops.trace.element import Element
 from mlirops.trace.scalar_expr import ScalarExpr
 from mlirops.trace.tracers import Dim, Traced, value_of
@@ -22,10 +22,13 @@ PYTHON_NUMBERS = {"b": bool, "i": int, "f": float, "c": complex}
 def each_element(op: str, function: element.Rule, *given: object) -> Traced:
     """Records what `function` does with one element of each of `given`."""
     trace = arranging.trace_of(op, given)
+    given = tuple(
+        arranging.lifted(x) if isinstance(x, np.datetime64 | np.timedelta64) else x for x in given
+    )
     is_literal = [isinstance(each, int | float | complex | np.generic) for each in given]
     inputs = [arranging.lifted(each) for each, literal in zip(given, is_literal) if not literal]
     if any(dtypes.is_time(each.dtype) for each in inputs):
-        raise ArgumentTypeError(f"{op}: dates and durations have no arithmetic; expected numbers")
+        function = times.rule_for(function)
     arguments = [element.argument(each.dtype, each.weak) for each in inputs]
     tracers = iter(arguments)
     with operands.blamed_on(op):
@@ -140,7 +143,7 @@ def astype(x: object, dtype: object, *, copy: bool = True) -> Traced:
     target = dtypes.resolve(dtype, "astype: `dtype`")
     if isinstance(x, Traced) and x.dtype == target and not x.weak:
         return arranging.copy(x) if copy else x
-    return each_element("astype", lambda each: each.astype(target), x)
+    return each_element("astype", lambda each: times.convert(each, target), x)
 
 
 def assigned(op: str, value: object, dtype: DType) -> Traced:

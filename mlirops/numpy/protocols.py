@@ -11,7 +11,25 @@ import numpy as np
 
 from mlirops import dtypes
 from mlirops.errors import ArgumentTypeError
-from mlirops.numpy import arithmetic, creation, numbers, reductions, subscripts
+from mlirops.numpy import (
+    arithmetic,
+    coordinates,
+    creation,
+    dates,
+    histograms,
+    joining,
+    nans,
+    numbers,
+    ordering,
+    padding,
+    quantiles,
+    reductions,
+    segments,
+    sets,
+    subscripts,
+    weighted_sums,
+    windows,
+)
 from mlirops.ops import arranging, combiners, scans, searches, selections, sorts
 from mlirops.trace import element, operands, options, refusals
 from mlirops.trace.tracers import Dim, NumPy, Traced, value_of
@@ -23,6 +41,8 @@ def _cumulative(scan: _Function) -> _Function:
     def function(
         a: Traced, axis: int | None = None, dtype: object = None, *, include_initial: bool = False
     ) -> object:
+        if scan is scans.cumsum and a.dtype.kind == "m" and dtype is None:
+            return dates.summed(lambda x: scans.cumsum(x, axis, include_initial=include_initial), a)
         dtype = reductions.summed_as(f"np.{scan.__name__}", a, dtype)
         return scan(a, axis, dtype, include_initial=include_initial)
 
@@ -39,7 +59,8 @@ def _sort(sort: _Function) -> _Function:
 
 
 def _unique(ar: Traced, *flags: Any, sorted: bool = True, **named: Any) -> object:
-    return sorts.unique(ar, *flags, **named)  # NumPy may sort them even if it need not
+    find = dates.unique if dtypes.is_time(ar.dtype) else sorts.unique
+    return find(ar, *flags, **named)  # NumPy may sort them even if it need not
 
 
 _FUNCTIONS: dict[str, _Function] = {
@@ -51,8 +72,8 @@ _FUNCTIONS: dict[str, _Function] = {
     "nonzero": lambda a: selections.nonzero(a),
     "flatnonzero": lambda a: selections.nonzero(a.flatten())[0],
     "compress": lambda condition, a, axis=None: selections.compress(condition, a, axis),
-    "sort": _sort(sorts.sort),
-    "argsort": _sort(sorts.argsort),
+    "sort": _sort(ordering.sort),
+    "argsort": _sort(ordering.argsort),
     "unique": _unique,
     "sum": reductions.sum,
     "prod": reductions.prod,
@@ -71,16 +92,26 @@ _FUNCTIONS: dict[str, _Function] = {
             arranging: "append broadcast_arrays broadcast_to concatenate copy expand_dims hstack "
             "moveaxis ravel reshape squeeze stack swapaxes transpose vstack",
             creation: "atleast_1d atleast_2d empty_like full_like linspace ones_like zeros_like",
-            reductions: "argmax argmin count_nonzero mean std var",
+            reductions: "argmax argmin count_nonzero mean ptp std var",
+            padding: "pad",
             subscripts: "diff flip roll take take_along_axis",
         }.items()
         for name in names.split()
     },
+    **coordinates.FUNCTIONS,
+    **histograms.FUNCTIONS,
+    **joining.FUNCTIONS,
+    **nans.FUNCTIONS,
+    **ordering.FUNCTIONS,
+    **quantiles.FUNCTIONS,
+    **sets.FUNCTIONS,
+    **weighted_sums.FUNCTIONS,
+    **windows.FUNCTIONS,
 }
 
 # Those that NumPy also has as methods with the same arguments.
 _METHODS = """all any argmax argmin argsort clip copy cumprod cumsum max mean min nonzero prod ravel
-round searchsorted squeeze std sum swapaxes take var astype""".split()
+round searchsorted squeeze std sum swapaxes take var astype argpartition dot""".split()
 
 _REDUCTIONS = {
     np.add: "sum",
@@ -89,19 +120,19 @@ _REDUCTIONS = {
     np.minimum: "min",
     np.logical_or: "any",
     np.logical_and: "all",
+    np.fmax: "nanmax",
+    np.fmin: "nanmin",
 }
 
 _ADVICE = {
     **dict.fromkeys(
-        "matmul dot vdot inner einsum tensordot convolve correlate".split(),
+        "einsum tensordot convolve correlate".split(),
         "do it outside the function; a short one can be (a * b).sum(axis)",
     ),
     "bincount": "write mo.scatter_nd(mo.zeros(n, int), (x,), 1, 'add')",
-    "histogram": "write np.searchsorted, and then mo.scatter_nd(..., 'add')",
     "interp": "write np.searchsorted and np.take, and then the arithmetic",
     "repeat": "write np.searchsorted(np.cumsum(counts), mo.arange(total), 'right') as an index",
     **dict.fromkeys(["at", "put", "put_along_axis", "putmask", "copyto"], "write mo.scatter_nd"),
-    **dict.fromkeys(["pad", "insert", "delete", "tile"], "write slices and np.concatenate"),
     **dict.fromkeys(["item", "tolist"], "use the traced array itself, or return it"),
     "sort": "write x = np.sort(x)",
     "fill": "write x = np.full_like(x, value)",
@@ -145,10 +176,9 @@ def function(
 ) -> object:
     if element.Element in kinds:
         return NotImplemented
-    name = numpy.__name__
-    if numpy.__module__ != "numpy" or name not in _FUNCTIONS:
-        what = f"{numpy.__module__.replace('numpy', 'np')}.{name}"
-        return _unsupported(what, name, numpy, given, named)
+    name = f"{numpy.__module__}.{numpy.__name__}".removeprefix("numpy.")
+    if name not in _FUNCTIONS:
+        return _unsupported(f"np.{name}", numpy.__name__, numpy, given, named)
     if given and isinstance(given[0], Dim):
         given = arranging.lifted(given[0]), *given[1:]
     return call(f"np.{name}", _FUNCTIONS[name], *given, **named)
@@ -170,6 +200,8 @@ def attribute(x: Traced, name: str) -> object:
         "transpose": lambda *axes: arranging.transpose(x, _spelled(axes) if axes else None),
         "flatten": lambda order="C": arranging.copy(arranging.ravel(x, order)),
         "compress": lambda condition, axis=None: selections.compress(condition, x, axis),
+        "partition": functools.partial(call, "x.partition", functools.partial(_partition, x)),
+        "view": functools.partial(call, "x.view", functools.partial(dates.view, x)),
         **dict.fromkeys(["conj", "conjugate"], lambda: np.conjugate(x)),
     }
     if name in values:
@@ -177,6 +209,11 @@ def attribute(x: Traced, name: str) -> object:
     if name not in methods and not callable(getattr(np.ndarray, name)):
         raise refusals.refusal(AttributeError(f"a traced array has no attribute {name!r}"))
     return methods.get(name, lambda *_, **__: _refuse(f"x.{name}", name))
+
+
+def _partition(x: Traced, kth: object, axis: int = -1, kind: str = "introselect") -> None:
+    axis = options.axis_of("x.partition", axis, x.ndim)
+    _in_place("x.partition", x, _FUNCTIONS["partition"](x, kth, axis, kind))
 
 
 def _spelled(items: tuple[object, ...]) -> object:
@@ -187,6 +224,8 @@ def _spelled(items: tuple[object, ...]) -> object:
 def _accumulate(numpy: np.ufunc, array: Traced, axis: int = 0, dtype: object = None) -> object:
     op = f"np.{numpy.__name__}.accumulate"
     axis = options.axis_of(op, axis, array.ndim)
+    if dtypes.is_time(array.dtype) and dtype is None:
+        return dates.accumulated(numpy, array, axis)
     if numpy is np.logaddexp:
         narrowest = np.result_type(array.dtype, np.float16) if array.dtype.kind in "biu" else None
         return scans.logcumsumexp(array, axis, narrowest if dtype is None else dtype)
@@ -242,6 +281,10 @@ def ufunc(numpy: np.ufunc, method: str, given: Sequence[Any], named: dict[str, A
         return call(what, functools.partial(_accumulate, numpy), *given, **named)
     if method == "reduce" and numpy in _REDUCTIONS:
         return call(what, _FUNCTIONS[_REDUCTIONS[numpy]], *given, **{"axis": 0} | named)
+    if method == "reduceat" and element.is_supported(numpy):
+        return call(what, functools.partial(segments.reduceat, numpy), *given, **named)
+    if method == "__call__" and name in _FUNCTIONS:  # matmul and vecdot
+        return call(what, _FUNCTIONS[name], *given, **named)
     if method == "__call__" and numpy is np.divmod and not named:
         return np.floor_divide(*given), np.remainder(*given)
     if method != "__call__" or not element.is_supported(numpy):

@@ -5,17 +5,19 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from mlirops import dtypes
 from mlirops.dtypes import DType
-from mlirops.numpy import arithmetic, creation
-from mlirops.ops import arranging, scans, sums
+from mlirops.errors import ArgumentError, ArgumentTypeError
+from mlirops.numpy import arguments, arithmetic, creation, dates, windows
+from mlirops.ops import arranging, combiners, scans, sums
 from mlirops.ops.arranging import LARGEST
 from mlirops.trace import element, operands, options
 from mlirops.trace.element import Element
-from mlirops.trace.tracers import Traced
+from mlirops.trace.tracers import Dim, Shape, Traced
 
 
 def summed_as(op: str, a: Traced, dtype: object) -> DType:
@@ -26,50 +28,106 @@ def summed_as(op: str, a: Traced, dtype: object) -> DType:
     return np.dtype({"b": "int64", "i": "int64", "u": "uint64"}.get(a.dtype.kind, a.dtype))
 
 
-def _axes(op: str, a: Traced, axis: object) -> list[int]:
+def axes_of(op: str, a: Traced, axis: object) -> list[int]:
     return list(range(a.ndim)) if axis is None else sorted(arranging.axes_of(op, axis, a.ndim))
 
 
-def _shaped(result: Traced, a: Traced, axes: list[int], keepdims: object) -> Traced:
-    """`result` in the shape of `a` reduced over `axes`."""
+def reduced_shape(a: Traced, axes: list[int], keepdims: object) -> Shape:
     keeps = options.flag("a reduction", "keepdims", keepdims)
     shape = [1 if each in axes else size for each, size in enumerate(a.shape)]
-    shape = shape if keeps else [size for each, size in enumerate(shape) if each not in axes]
-    return arranging.copy(arranging.reshaped(result, tuple(shape)))
+    return tuple(size for each, size in enumerate(shape) if keeps or each not in axes)
 
 
-def sum(a: Traced, axis: object = None, dtype: object = None, *, keepdims: bool = False) -> Traced:
-    axes, dtype = _axes("np.sum", a, axis), summed_as("np.sum", a, dtype)
-    if dtype.kind == "b":
-        return any_of(a, axis, keepdims=keepdims)
-    shape = tuple(1 if each in axes else size for each, size in enumerate(a.shape))
-    collapsed = sums.SumPlan(dtype, is_seeded=True).collapse(a, shape)
-    return _shaped(collapsed, a, axes, keepdims)
+def shaped(result: Traced, a: Traced, axes: list[int], keepdims: object) -> Traced:
+    """`result` in the shape of `a` reduced over `axes`."""
+    return arranging.copy(arranging.reshaped(result, reduced_shape(a, axes, keepdims)))
 
 
-def mean(a: Traced, axis: object = None, dtype: object = None, *, keepdims: bool = False) -> Traced:
-    if dtype is None:
-        dtype = "float64" if a.dtype.kind in "biu" else a.dtype
-    dtype = dtypes.resolve(dtype, "np.mean: `dtype`")
-    count = math.prod(a.shape[each] for each in _axes("np.mean", a, axis))
-    return arithmetic.astype(
-        sum(a, axis, dtypes.accumulator(dtype), keepdims=keepdims) / count, dtype
+def _mask(op: str, a: Traced, where: object) -> Traced:
+    if (mask := arguments.array(where)).dtype.kind != "b":
+        raise ArgumentTypeError(f"{op}: the dtype of `where` is {mask.dtype}; expected bool")
+    return arranging.broadcast(mask, a.shape, op)
+
+
+def _masked(op: str, a: Traced, where: object, neutral: object) -> Traced:
+    """`a` with `neutral` in place of the elements that `where` leaves out."""
+    return a if where is True else arithmetic.where(_mask(op, a, where), a, neutral)
+
+
+def _starting(op: str, ufunc: np.ufunc, initial: object, result: Traced) -> Traced:
+    return (
+        result if initial is None else ufunc(arithmetic.assigned(op, initial, result.dtype), result)
     )
 
 
+def count(
+    op: str, a: Traced, axis: object, keepdims: bool = False, where: object = True
+) -> int | Dim | Traced:
+    """How many elements go into each result."""
+    if where is True:
+        return math.prod(a.shape[each] for each in axes_of(op, a, axis))
+    return sum(_mask(op, a, where), axis, keepdims=keepdims)
+
+
+def sum(
+    a: Traced,
+    axis: object = None,
+    dtype: object = None,
+    *,
+    keepdims: bool = False,
+    initial: object = None,
+    where: object = True,
+) -> Traced:
+    op = "np.sum"
+    if a.dtype.kind == "m" and (dtype is None or dtype == a.dtype):
+        total = dates.summed(functools.partial(sum, axis=axis, keepdims=keepdims, where=where), a)
+        return _starting(op, np.add, initial, total)
+    axes, dtype = axes_of(op, a, axis), summed_as(op, a, dtype)
+    a = _masked(op, a, where, False)
+    if dtype.kind == "b":
+        total = any_of(a, axis, keepdims=keepdims)
+    elif (view := windows.covered_by(a, axes)) is not None:
+        total = view.reduced("add", dtype)
+    else:
+        total = sums.SumPlan(dtype, is_seeded=True).collapse(a, reduced_shape(a, axes, True))
+    return _starting(op, np.add, initial, shaped(total, a, axes, keepdims))
+
+
+def mean(
+    a: Traced,
+    axis: object = None,
+    dtype: object = None,
+    *,
+    keepdims: bool = False,
+    where: object = True,
+) -> Traced:
+    if dtype is None:
+        dtype = "float64" if a.dtype.kind in "biu" else a.dtype
+    dtype = dtypes.resolve(dtype, "np.mean: `dtype`")
+    total = sum(a, axis, dtypes.accumulator(dtype), keepdims=keepdims, where=where)
+    return arithmetic.astype(total / count("np.mean", a, axis, keepdims, where), dtype)
+
+
 def var(
-    a: Traced, axis: object = None, *, ddof: float | Traced = 0, keepdims: bool = False
+    a: Traced,
+    axis: object = None,
+    dtype: object = None,
+    *,
+    ddof: float | Traced = 0,
+    keepdims: bool = False,
+    where: object = True,
 ) -> Traced:
-    squares = np.square(abs(a - mean(a, axis, keepdims=True)))
-    count = math.prod(a.shape[each] for each in _axes("np.var", a, axis))
-    sums_of = sum(squares, axis, dtypes.accumulator(squares.dtype), keepdims=keepdims)
-    return arithmetic.astype(sums_of / np.maximum(count - ddof, 0), squares.dtype)
+    options.number_dtype("np.var", "the array's dtype", a.dtype)
+    squares = np.square(abs(a - mean(a, axis, dtype, keepdims=True, where=where)))
+    dtype = squares.dtype if dtype is None else dtypes.resolve(dtype, "np.var: `dtype`")
+    total = sum(squares, axis, dtypes.accumulator(dtype), keepdims=keepdims, where=where)
+    freedom = np.maximum(count("np.var", a, axis, keepdims, where) - ddof, 0)
+    return arithmetic.astype(total / freedom, dtype)
 
 
-def std(
-    a: Traced, axis: object = None, *, ddof: float | Traced = 0, keepdims: bool = False
-) -> Traced:
-    root: Traced = arithmetic.call(np.sqrt, var(a, axis, ddof=ddof, keepdims=keepdims))
+@functools.wraps(var)
+def std(*given: Any, **named: Any) -> Traced:
+    root: Traced = arithmetic.call(np.sqrt, var(*given, **named))
     return root
 
 
@@ -83,11 +141,17 @@ def _require_elements(op: str, a: Traced, axes: list[int]) -> None:
         arranging.require_between(a.shape[each], 1, LARGEST, problem)
 
 
-def _by_scan(op: str, combine: str, a: Traced, axis: object, keepdims: object) -> Traced:
-    """Reduces with the scan's `return_reduction`. A run of neighbouring axes is one scan."""
-    axes, result = _axes(op, a, axis), a
-    if combine in ("max", "min"):
-        _require_elements(op, a, axes)
+def by_scan(op: str, combine: str, a: Traced, axes: list[int], keepdims: object) -> Traced:
+    """Reduces with the scan's `return_reduction`, so no elements give the combiner's identity.
+
+    A run of neighbouring axes is one scan.
+    """
+    if dtypes.is_time(a.dtype):  # NaT gets the key that wins
+        keys = dates.sort_key(a, nat_last := combine == "max")
+        return dates.from_key(by_scan(op, combine, keys, axes, keepdims), a.dtype, nat_last)
+    if combine != "mul" and (view := windows.covered_by(a, axes)) is not None:
+        return shaped(view.reduced(combine, a.dtype), a, axes, keepdims)
+    result = a
     for first in reversed([each for each in axes if each - 1 not in axes]):
         end = next(each for each in range(first, a.ndim + 1) if each not in axes)
         if end > first + 1:
@@ -96,22 +160,66 @@ def _by_scan(op: str, combine: str, a: Traced, axis: object, keepdims: object) -
             result = arranging.reshaped(result, merged)
         with operands.blamed_on(op):
             _, result = scans.scan(combine, result, first, return_reduction=True, dtype=a.dtype)
-    return _shaped(result, a, axes, keepdims)
+    return shaped(result, a, axes, keepdims)
 
 
-def _reduction(op: str, combine: str, dtype: object = None) -> Callable[..., Traced]:
-    def function(a: Traced, axis: object = None, *, keepdims: bool = False) -> Traced:
-        return _by_scan(op, combine, a if dtype is None else a.astype(dtype), axis, keepdims)
+def _extreme(op: str, combine: str) -> Callable[..., Traced]:
+    def function(
+        a: Traced,
+        axis: object = None,
+        *,
+        keepdims: bool = False,
+        initial: object = None,
+        where: object = True,
+    ) -> Traced:
+        axes = axes_of(op, a, axis)
+        if initial is not None:
+            a = _masked(op, a, where, arithmetic.assigned(op, initial, a.dtype))
+        elif where is not True:
+            raise ArgumentError(f"{op}: `where` may leave no element, so it needs `initial`")
+        else:
+            _require_elements(op, a, axes)
+        return _starting(
+            op, combiners.UFUNCS[combine], initial, by_scan(op, combine, a, axes, keepdims)
+        )
 
     return function
 
 
-maximum, minimum = _reduction("np.max", "max"), _reduction("np.min", "min")
-any_of, all_of = _reduction("np.any", "or", bool), _reduction("np.all", "and", bool)
+def _logical(op: str, combine: str) -> Callable[..., Traced]:
+    def function(
+        a: Traced, axis: object = None, *, keepdims: bool = False, where: object = True
+    ) -> Traced:
+        truths = _masked(op, a.astype(bool, copy=False), where, combine == "and")
+        return by_scan(op, combine, truths, axes_of(op, a, axis), keepdims)
+
+    return function
 
 
-def prod(a: Traced, axis: object = None, dtype: object = None, *, keepdims: bool = False) -> Traced:
-    return _by_scan("np.prod", "mul", a.astype(summed_as("np.prod", a, dtype)), axis, keepdims)
+maximum, minimum = _extreme("np.max", "max"), _extreme("np.min", "min")
+any_of, all_of = _logical("np.any", "or"), _logical("np.all", "and")
+
+
+def ptp(a: Traced, axis: object = None, *, keepdims: bool = False) -> Traced:
+    return arguments.array(
+        maximum(a, axis, keepdims=keepdims) - minimum(a, axis, keepdims=keepdims)
+    )
+
+
+def prod(
+    a: Traced,
+    axis: object = None,
+    dtype: object = None,
+    *,
+    keepdims: bool = False,
+    initial: object = None,
+    where: object = True,
+) -> Traced:
+    op = "np.prod"
+    factors = _masked(op, a, where, True).astype(summed_as(op, a, dtype))
+    return _starting(
+        op, np.multiply, initial, by_scan(op, "mul", factors, axes_of(op, a, axis), keepdims)
+    )
 
 
 def _arg_reduce(
@@ -123,13 +231,14 @@ def _arg_reduce(
         wins = beats(other[0], best[0]) | ((other[0] != other[0]) & (best[0] == best[0]))
         return tuple(element.where(wins, new, old) for old, new in zip(best, other))
 
-    axes = _axes(op, a, None if axis is None else options.integer(op, "axis", axis))
+    a = dates.sort_key(a, beats is np.greater)
+    axes = axes_of(op, a, None if axis is None else options.integer(op, "axis", axis))
     _require_elements(op, a, axes)
     values, along = (arranging.ravel(a), 0) if axis is None else (a, axes[0])
     indices = arranging.view(creation.positions(values.shape[along]), [along], values.shape)
     with operands.blamed_on(op):
         _, (_, found) = scans.scan(better, (values, indices), along, return_reduction=True)
-    return _shaped(found, a, axes, keepdims)
+    return shaped(found, a, axes, keepdims)
 
 
 argmax = functools.partial(_arg_reduce, "np.argmax", np.greater)

@@ -333,6 +333,7 @@ _RULES: dict[str, Rule] = {
     "equal": _step("eq", BOOL),
     "not_equal": _step("ne", BOOL),
     "isnan": lambda a: a != a,
+    "isnat": lambda a: a != a,  # NumPy has no loop for numbers; `times` has the rule for dates
     "isinf": lambda a: abs(a) == math.inf,
     "isfinite": lambda a: abs(a) < math.inf,
     "invert": _step("not"),

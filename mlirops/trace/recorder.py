@@ -146,7 +146,7 @@ class Trace:
         for _, shape in results:
             check_extent("a result's shape", tuple(shape))
         frame = sys._getframe()
-        while frame.f_back and frame.f_globals.get("__name__", "").startswith(_LIBRARY_CODE):
+        while frame.f_back and str(frame.f_globals.get("__name__")).startswith(_LIBRARY_CODE):
             frame = frame.f_back
         numbers = tuple(self.lift(each).number for each in inputs)
         described = self._encoded(options), self._encoded(results)

@@ -273,6 +273,8 @@ class Traced(_Symbol):
         # For an argument of `jit`: what each call asks of it, as it was given and as an array.
         self.checks: list[Callable[[object, Array], None]] = []
         self.given_as: type | None = None
+        # How it was made, where that lets a later step do without its elements.
+        self.origin: object = None
 
     @property
     def is_scalar(self) -> bool:

@@ -1,0 +1,146 @@
+"""The reductions and scans that skip NaN, and nan_to_num."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from mlirops import dtypes
+from mlirops.errors import ArgumentTypeError
+from mlirops.numpy import arguments, arithmetic, dates, reductions
+from mlirops.ops import arranging, elementwise
+from mlirops.trace import element
+from mlirops.trace.element import Element
+from mlirops.trace.tracers import Traced
+
+_Reduction = Callable[..., Traced]
+_LARGEST_BFLOAT16 = float.fromhex("0x1.fep127")
+
+
+def can_be_nan(a: Traced) -> bool:
+    return dtypes.is_float(a.dtype) or a.dtype.kind == "c"
+
+
+def _replaced(a: Traced, value: float) -> Traced:
+    return arguments.array(arithmetic.where(a != a, value, a) if can_be_nan(a) else a)
+
+
+def _skipping(reduce: _Reduction) -> _Reduction:
+    """A reduction with the same parameters, whose `where` also leaves out each NaN."""
+
+    @functools.wraps(reduce)
+    def function(a: Traced, *given: object, where: object = True, **named: object) -> Traced:
+        return reduce(a, *given, where=(a == a) & where if can_be_nan(a) else where, **named)
+
+    return function
+
+
+def _spread(finish: np.ufunc) -> _Reduction:
+    def function(
+        a: Traced,
+        axis: object = None,
+        dtype: object = None,
+        *,
+        ddof: float | Traced = 0,
+        keepdims: bool = False,
+        where: object = True,
+    ) -> Traced:
+        kept = (a == a) & where if can_be_nan(a) else where
+        result = reductions.var(a, axis, dtype, ddof=ddof, keepdims=keepdims, where=kept)
+        if can_be_nan(a):  # np.var gives infinity where there are no degrees of freedom
+            count = reductions.count("np.nanvar", a, axis, keepdims, kept)
+            result = arithmetic.where(count > ddof, result, math.nan)
+        return arguments.array(finish(result))
+
+    return function
+
+
+def _extreme(reduce: _Reduction, worst: float) -> _Reduction:
+    """nanmax or nanmin. The result is NaN only where there is no number at all."""
+
+    def function(
+        a: Traced,
+        axis: object = None,
+        *,
+        keepdims: bool = False,
+        initial: object = None,
+        where: object = True,
+    ) -> Traced:
+        if initial is not None:
+            initial = arithmetic.assigned("np.nanmax", initial, a.dtype)
+        if dtypes.is_time(a.dtype):  # NaT gets the key that loses
+            key = functools.partial(dates.sort_key, nat_last=worst > 0)
+            start = key(initial) if isinstance(initial, Traced) else None
+            found = reduce(key(a), axis, keepdims=keepdims, initial=start, where=where)
+            return dates.from_key(found, a.dtype, worst > 0)
+        start = _replaced(initial, worst) if isinstance(initial, Traced) else None
+        found = reduce(_replaced(a, worst), axis, keepdims=keepdims, initial=start, where=where)
+        if not can_be_nan(a):
+            return found
+        has_number = reductions.any_of(a == a, axis, keepdims=keepdims, where=where)
+        has_number = has_number if initial is None else has_number | (initial == initial)
+        return arguments.array(arithmetic.where(has_number, found, math.nan))
+
+    return function
+
+
+def _arg_extreme(op: str, reduce: _Reduction, worst: float) -> _Reduction:
+    def function(a: Traced, axis: object = None, *, keepdims: bool = False) -> Traced:
+        if can_be_nan(a):
+            arguments.require_all(reductions.any_of(a == a, axis), f"{op}: a slice holds only NaN")
+        return reduce(_replaced(a, worst), axis, keepdims=keepdims)
+
+    return function
+
+
+def nancumsum(a: Traced, axis: int | None = None, dtype: object = None) -> Traced:
+    return arguments.array(_replaced(a, 0).cumsum(axis, dtype))
+
+
+def nancumprod(a: Traced, axis: int | None = None, dtype: object = None) -> Traced:
+    return arguments.array(_replaced(a, 1).cumprod(axis, dtype))
+
+
+def nan_to_num(
+    x: Traced, copy: bool = True, nan: object = 0.0, posinf: object = None, neginf: object = None
+) -> Traced:
+    op, result = "np.nan_to_num", arguments.array(x)
+    if can_be_nan(x):
+        dtype = result.real.dtype
+        largest = float(np.finfo(dtype).max) if dtype.kind == "f" else _LARGEST_BFLOAT16
+        given = nan, largest if posinf is None else posinf, -largest if neginf is None else neginf
+
+        def replace(value: Element, *fills: Element) -> Element:
+            def finite(part: Element) -> Element:
+                infinite = element.where(part > 0, *fills[1:])
+                number = element.where(abs(part) == math.inf, infinite, part)
+                return element.where(part != part, fills[0], number)
+
+            return element.join(list(map(finite, value.parts)))
+
+        fills = [arithmetic.assigned(op, each, dtype) for each in given]
+        result = arranging.broadcast(elementwise.apply(op, replace, result, *fills), x.shape, op)
+    if copy or x.is_scalar:
+        return arranging.copy(result)
+    if x.memory.is_borrowed:
+        raise ArgumentTypeError(f"{op} cannot change an argument in place; leave out `copy`")
+    x.overwrite(result)
+    return x
+
+
+FUNCTIONS: dict[str, Callable[..., object]] = {
+    **{each.__name__: each for each in (nancumsum, nancumprod, nan_to_num)},
+    **{
+        f"nan{each.__name__}": _skipping(each)
+        for each in (reductions.sum, reductions.prod, reductions.mean)
+    },
+    "nanvar": _spread(np.positive),
+    "nanstd": _spread(np.sqrt),
+    "nanmax": _extreme(reductions.maximum, -math.inf),
+    "nanmin": _extreme(reductions.minimum, math.inf),
+    "nanargmax": _arg_extreme("np.nanargmax", reductions.argmax, -math.inf),
+    "nanargmin": _arg_extreme("np.nanargmin", reductions.argmin, math.inf),
+}
