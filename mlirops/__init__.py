@@ -11,12 +11,14 @@ from mlirops.errors import CompileError, Error
 from mlirops.ops.histograms import bincount
 from mlirops.ops.indexing import gather_nd, scatter_nd
 from mlirops.ops.interpolation import interp
+from mlirops.ops.recurrences import linear_recurrence
 from mlirops.ops.repeats import repeat
 from mlirops.ops.scans import cummax, cummin, cumprod, cumsum, exclusive_scan, logcumsumexp, scan
 from mlirops.ops.searches import bucketize, digitize, searchsorted
 from mlirops.ops.selections import argwhere, compress, get_valid_counts, nonzero
 from mlirops.ops.sorts import argsort, sort, unique
 from mlirops.ops.sums import collapse_sum, collapse_sum_like
+from mlirops.ops.top_k import top_k
 from mlirops.runtime.caching_allocator import release_memory
 from mlirops.runtime.threads import get_num_threads, set_num_threads
 from mlirops.trace.tracers import Tensor
@@ -50,6 +52,7 @@ __all__ = [
     "get_valid_counts",
     "interp",
     "jit",
+    "linear_recurrence",
     "logcumsumexp",
     "nonzero",
     "ones",
@@ -61,6 +64,7 @@ __all__ = [
     "set_num_threads",
     "sort",
     "take",
+    "top_k",
     "unique",
     "zeros",
 ]

@@ -77,6 +77,7 @@ class Combiner(NamedTuple):
     regroup: str | None = None  # as in mlirops.scan; None until the combiner has been tried
     neutral: tuple[bytes, ...] | None = None  # a start that changes no bit of any result
     checked: Checked | None = None
+    overflow: str | None = None  # the error to raise where a last, extra result of `write` is true
 
     def regrouping(self) -> str:
         return self.regroup or regrouping.of(self.combine)
@@ -90,7 +91,7 @@ def _state(columns: Sequence[Column]) -> list[Element]:
     return [element.split_argument(column.carried) for column in columns]
 
 
-def _literals(numbers: Sequence[Any], columns: Sequence[Column]) -> tuple[bytes, ...]:
+def _literals(numbers: Sequence[complex], columns: Sequence[Column]) -> tuple[bytes, ...]:
     held = [element.constant(number, column.carried) for number, column in zip(numbers, columns)]
     return tuple(part.literal for part in _parts(held))
 
@@ -98,7 +99,7 @@ def _literals(numbers: Sequence[Any], columns: Sequence[Column]) -> tuple[bytes,
 def _assemble(
     combine: Callable[..., Sequence[Element]],
     columns: Sequence[Column],
-    identity: Sequence[Any] | None,
+    identity: Sequence[complex] | None,
 ) -> Combiner:
     given = [element.argument(column.given) for column in columns]
     read = [x.astype(c.converted).astype(c.carried) for x, c in zip(given, columns)]
@@ -112,7 +113,7 @@ def _assemble(
     )
 
 
-def _identity_of(name: str, dtype: DType) -> Any:
+def _identity_of(name: str, dtype: DType) -> complex:
     lowest: float
     highest: float
     if dtype.kind in "iu":
@@ -123,7 +124,9 @@ def _identity_of(name: str, dtype: DType) -> Any:
     return {"mul": 1, "max": lowest, "min": highest, "and": all_bits}.get(name, 0)
 
 
-def named(name: str, columns: Sequence[Column], identity: Sequence[Any] | None = None) -> Combiner:
+def named(
+    name: str, columns: Sequence[Column], identity: Sequence[complex] | None = None
+) -> Combiner:
     if name == "logaddexp":
         return _log_sum(*columns)
     ufunc = UFUNCS[name]
@@ -160,7 +163,7 @@ def _log_sum(column: Column) -> Combiner:
         raise ArgumentTypeError(f"the dtype is {column.converted}; expected a float")
     dtype = column.carried
     given = element.argument(column.given)
-    arguments: list[Any] = [element.argument(dtype) for _ in range(4)]
+    arguments = [element.argument(dtype) for _ in range(4)]
     peak, rest, next_peak, next_rest = arguments
     stays = peak >= next_peak
     gap = where(peak == next_peak, 0, abs(peak - next_peak))  # inf - inf would be NaN
@@ -180,7 +183,7 @@ def _log_sum(column: Column) -> Combiner:
 def traced(
     function: Callable[[Any, Any], Any],
     columns: Sequence[Column],
-    identity: Sequence[Any] | None,
+    identity: Sequence[complex] | None,
     on_tuples: bool,
 ) -> Combiner:
     def combine(so_far: list[Element], following: list[Element]) -> list[Element]:
@@ -198,7 +201,7 @@ def traced(
 
 
 @arrays.refuses_deep("what the combiner returns")
-def _returned(value: Any, column: Column) -> Element:
+def _returned(value: object, column: Column) -> Element:
     if value is None or isinstance(value, tuple | list):
         raise ArgumentTypeError(f"the combiner returns {value!r}; expected one element")
     dtype = element.common_dtype(value, element.argument(column.carried))

@@ -12,6 +12,7 @@ from mlirops import dtypes
 from mlirops.dtypes import DType
 from mlirops.errors import ArgumentError, ArgumentTypeError
 from mlirops.ops import combiners, eager
+from mlirops.ops import segments as segmented
 from mlirops.ops.combiners import Column
 from mlirops.ops.entry import entry
 from mlirops.ops.scan_plan import ScanPlan, plan_for
@@ -26,21 +27,22 @@ Combine = str | Callable[[Any, Any], Any]
 
 def _cumulative(op: str, combine: str, summary: str) -> Callable[..., Any]:
     def function(
-        x: Any,
+        x: object,
         axis: int | None = None,
-        dtype: Any = None,
+        dtype: object = None,
         *,
         exclusive: bool = False,
         reverse: bool = False,
         include_initial: bool = False,
-        out: Any = None,
+        segments: object = None,
+        out: object = None,
     ) -> Any:
         array = operands.read(x, what_x)
         target = None if out is None or isinstance(x, Traced) else arrays.writable(out, what_out)
         plan = _cumulative_plan(
             op,
             combine,
-            operands.library_among([x, out]),
+            operands.library_among([x, out, segments]),
             array.dtype,
             None if dtype is None else dtypes.resolve(dtype, f"{op}: `dtype`"),
             None if target is None else target.dtype,
@@ -48,6 +50,8 @@ def _cumulative(op: str, combine: str, summary: str) -> Callable[..., Any]:
             flag(op, "reverse", reverse),
             flag(op, "include_initial", include_initial),
         )
+        if segments is not None:
+            return segmented.scan(plan, [array], segments, axis, [x], out)[0]
         return plan.apply_to_one(array, axis, x, out)
 
     what_x, what_out = f"{op}: `x`", f"{op}: `out`"
@@ -56,6 +60,7 @@ def _cumulative(op: str, combine: str, summary: str) -> Callable[..., Any]:
 
     `x` is converted to `dtype` first. `exclusive` leaves each element out of its own result,
     `reverse` starts from the end, and `include_initial` adds the identity as one more result.
+    With `segments`, it starts again wherever that array changes along the axis.
     Without `dtype` or `out`, a sum or product that overflows 32 bits or fewer raises OverflowError.
     """
     return entry(1, any_length=True)(function)
@@ -103,12 +108,12 @@ def _cumulative_plan(
 
 @entry(1, any_length=True)
 def exclusive_scan(
-    x: Any,
+    x: object,
     axis: int | None = -1,
     return_reduction: bool = False,
-    dtype: Any = None,
+    dtype: object = None,
     binop: Combine = "add",
-    identity: Any = None,
+    identity: object = None,
 ) -> Any:
     """`scan(binop, x, exclusive=True)`: each result combines the elements before it."""
     return _scan("exclusive_scan", binop, x, axis, identity, True, False, return_reduction, dtype)
@@ -117,14 +122,15 @@ def exclusive_scan(
 @entry(0)
 def scan(
     combine: Combine,
-    x: Any,
+    x: object,
     axis: int | None = -1,
     *,
-    identity: Any = None,
+    identity: object = None,
     exclusive: bool = False,
     reverse: bool = False,
     return_reduction: bool = False,
-    dtype: Any = None,
+    dtype: object = None,
+    segments: object = None,
 ) -> Any:
     """Every prefix of `x` along `axis`, and with `return_reduction` also the totals.
 
@@ -132,26 +138,30 @@ def scan(
     `combine(so_far, next)` of operators, NumPy ufuncs and `np.where`. One that is not associative
     runs in order. `x` may be a tuple of arrays of one shape. A function needs `identity` for
     `exclusive`, or for the total of an empty axis. Without `dtype`, "add" and "mul" raise
-    OverflowError where a result overflows 32 bits or fewer.
+    OverflowError where a result overflows 32 bits or fewer. With `segments`, it starts again
+    wherever that array changes along the axis, and the totals are those of the last segment.
     """
-    return _scan("scan", combine, x, axis, identity, exclusive, reverse, return_reduction, dtype)
+    how = identity, exclusive, reverse, return_reduction, dtype, segments
+    return _scan("scan", combine, x, axis, *how)
 
 
 def _scan(
     op: str,
-    combine: Any,
-    x: Any,
-    axis: Any,
-    identity: Any,
-    exclusive: Any,
-    reverse: Any,
-    totals: Any,
-    dtype: Any,
+    combine: object,
+    x: object,
+    axis: object,
+    identity: object,
+    exclusive: object,
+    reverse: object,
+    totals: object,
+    dtype: object,
+    segments: object = None,
 ) -> Any:
     exclusive, reverse = flag(op, "exclusive", exclusive), flag(op, "reverse", reverse)
     totals = flag(op, "return_reduction", totals)
-    on_tuples = isinstance(x, tuple) and not all(map(operands.is_number, x))
-    given = list(x) if on_tuples else [x]
+    members = x if isinstance(x, tuple) else ()
+    on_tuples = not all(map(operands.is_number, members))
+    given = list(members) if on_tuples else [x]
     inputs = [operands.read(each, f"{op}: `x`") for each in given]
     for other in given[1:]:
         meanings.refuse_misaligned(op, given[0], other)
@@ -162,7 +172,7 @@ def _scan(
 
     if not on_tuples and inputs[0].dtype.kind in "iu":  # NumPy's names for "add" and "mul"
         combine = "add" if combine is np.add else "mul" if combine is np.multiply else combine
-    library, count = operands.library_among(given), len(inputs)
+    library, count = operands.library_among([*given, segments]), len(inputs)
     columns = [
         _column(
             op, array, wanted, library if isinstance(combine, str) and combine == "add" else None
@@ -186,14 +196,17 @@ def _scan(
 
     seeded = exclusive and seeds is not None
     plan = plan_for(op, combiner, exclusive, reverse, False, seeded, totals)
-    if not (on_tuples or totals):
+    if segments is not None:
+        results = segmented.scan(plan, inputs, segments, axis, given)
+    elif on_tuples or totals:
+        results = plan.apply(inputs, axis, given)
+    else:
         return plan.apply_to_one(inputs[0], axis, x)
-    results = plan.apply(inputs, axis, given)
     groups = [tuple(results[:count]), tuple(results[count:])] if on_tuples else results
     return tuple(groups) if totals else groups[0]
 
 
-def _column(op: str, array: Operand, wanted: Any, summing: libraries.Library | None) -> Column:
+def _column(op: str, array: Operand, wanted: object, summing: libraries.Library | None) -> Column:
     given = converted = options.number_dtype(op, "the dtype of `x`", array.dtype)
     if wanted is not None:
         converted = options.number_dtype(op, "`dtype`", wanted)
@@ -202,7 +215,7 @@ def _column(op: str, array: Operand, wanted: Any, summing: libraries.Library | N
     return Column(given, converted, converted, may_wrap=wanted is not None)
 
 
-def _one_each(op: str, name: str, value: Any, count: int) -> Sequence[Any]:
+def _one_each(op: str, name: str, value: object, count: int) -> Sequence[object]:
     if not isinstance(value, tuple | list):
         return [value] * count
     if len(value) != count:

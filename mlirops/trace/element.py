@@ -13,7 +13,7 @@ from mlirops import dtypes
 from mlirops.dtypes import DType
 from mlirops.errors import ArgumentError, ArgumentTypeError
 from mlirops.runtime import arrays
-from mlirops.trace.scalar_expr import Node
+from mlirops.trace.scalar_expr import Node, ScalarExpr
 from mlirops.trace.tracers import Tracer, value_of
 
 Kind: TypeAlias = DType | type  # what NumPy promotes: a dtype, or the type of a Python number
@@ -131,6 +131,14 @@ def join(parts: Sequence[Element]) -> Element:
     if len(parts) == 1:
         return parts[0]
     return Element("complex", np.dtype(f"c{2 * parts[0].dtype.itemsize}"), *parts)
+
+
+def replay(expr: ScalarExpr, arguments: Sequence[Element]) -> list[Element]:
+    """The results of `expr` for these arguments, so that it can be a part of another."""
+    values = list(arguments)
+    for name, dtype, operands, literal in expr.steps:
+        values.append(Element(name, dtype, *(values[n] for n in operands), literal=literal))
+    return [values[number] for number in expr.results]
 
 
 def constant(number: object, dtype: DType) -> Element:

@@ -11,6 +11,9 @@ CALLS = {
     "repeat": lambda x: mo.repeat(x, COUNTS),
     "bincount": lambda x: mo.bincount(COUNTS, x),
     "interp": lambda x: mo.interp(COUNTS, [0, 1, 3], x),
+    "top_k": lambda x: mo.top_k(x, 2)[0],
+    "linear_recurrence": lambda x: mo.linear_recurrence(0.5, x),
+    "segments": lambda x: mo.cumsum(x, segments=COUNTS),
 }
 each_call = pytest.mark.parametrize("call", CALLS.values(), ids=CALLS)
 
@@ -41,7 +44,7 @@ def test_jax_arrays_come_back(call):
     np.testing.assert_allclose(result, call(X), 1e-6)
 
 
-@pytest.mark.parametrize("name", ["repeat", "bincount", "interp"])
+@pytest.mark.parametrize("name", ["repeat", "bincount", "interp", "top_k"])
 def test_dask_arrays_are_refused(name):
     da = pytest.importorskip("dask.array")
     with raises(TypeError, f"{name}: .* no Dask form"):

@@ -255,6 +255,52 @@ def test_names_follow_from_the_meaning_of_a_call():
     assert names == again and len(set(names)) == 15
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"exclusive": True},
+        pytest.param({"reverse": True}, marks=exhaustive),
+        pytest.param({"exclusive": True, "reverse": True}, marks=exhaustive),
+    ],
+)
+def test_segments_cross_chunks(options):
+    x, ids = sample(40, "float32"), np.repeat([3, 1, 3, 0, 7, 8], [5, 1, 2, 20, 8, 4])
+    agree(mo.cumsum, cut(x, UNEVEN), segments=cut(ids, 7), **options)
+    agree(mo.cumsum, x, segments=cut(ids, UNEVEN), **options)
+    agree(mo.cumsum, unknown(cut(x, UNEVEN)), segments=unknown(cut(ids, UNEVEN)), **options)
+    rows = cut(x.reshape(4, 10), 3, 4)
+    for axis, segments in [(1, ids[:10]), (None, ids), (None, cut(ids.reshape(4, 10), 2, 5))]:
+        agree(mo.cumsum, rows, axis, segments=segments, **options)
+
+
+def test_segments_of_narrow_integers_are_checked():
+    x, ids = cut(np.int8([100, 20, 100, 20, 7]), 1), np.array([0, 0, 1, 1, 1])
+    agree(mo.scan, "add", x, segments=ids, return_reduction=True)
+    with raises(OverflowError, "scan: a sum does not fit in int8"):
+        computed(mo.scan("add", x, segments=ids[::-1]))
+
+
+@exhaustive
+def test_segments_of_any_combiner():
+    x, ids = cut(sample((40, 2), "float32"), UNEVEN, 1), np.arange(40) // 6
+    agree(mo.scan, affine, (x % 2, x), 0, segments=ids, identity=(1, 2), exclusive=True)
+    agree(mo.cumprod, x, 0, segments=ids)
+    agree(mo.cummax, x, 0, segments=ids, reverse=True)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "reverse"),
+    [("float32", False), *(pytest.param(x, True, marks=exhaustive) for x in ["c8", "i2", "f2"])],
+)
+def test_linear_recurrence(dtype, reverse):
+    a, b = np.sign(sample((3, 40), "float32", 1)).astype(dtype), sample((3, 40), dtype)
+    for gains, initial in [(cut(a, 2, 9), None), (-1, 3), (a[0], cut(b[:, 0], 1))]:
+        agree(mo.linear_recurrence, gains, cut(b, 2, UNEVEN), initial=initial, reverse=reverse)
+    agree(mo.linear_recurrence, cut(a[:, :1], 2, 1), 1, initial=2, reverse=reverse)
+    agree(mo.linear_recurrence, *(unknown(cut(x[0], UNEVEN)) for x in (a, b)), reverse=reverse)
+
+
 # Searches
 
 

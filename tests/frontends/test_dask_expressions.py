@@ -19,6 +19,7 @@ def test_ops_take_and_give_expressions():
             lambda x: mo.cumsum(x) + 1,
             lambda x: mo.searchsorted(mo.cumsum(x)[2:], x),
             lambda x: mo.scan(np.maximum, x, 0, return_reduction=True)[1],
+            lambda x: mo.linear_recurrence(0.5, mo.cumsum(x, 1, segments=x[0]), initial=x[:, 0]),
             lambda x: mo.digitize(x, [1, 3]) - mo.bucketize(x, [2]),
             lambda x: mo.collapse_sum(x, (6,)),
             lambda x: mo.collapse_sum(x[:0], ()),

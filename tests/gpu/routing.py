@@ -16,9 +16,9 @@ from mlirops.trace.tracers import Dim, Traced
 
 _OPS = """argsort argwhere bucketize collapse_sum collapse_sum_like compress cummax cummin cumprod
     cumsum digitize exclusive_scan gather_nd get_valid_counts logcumsumexp nonzero scan scatter_nd
-    searchsorted sort unique bincount interp repeat""".split()
+    searchsorted sort unique bincount interp repeat linear_recurrence top_k""".split()
 _OPERANDS = """x seq values sorter boundaries bins data indices updates like mask boxes out counts
-    weights xp fp""".split()
+    weights xp fp a b initial segments""".split()
 
 
 def _leaves(value):

@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 
 FILES = """bounds collapse_sum combiners composition errors floats gather operand_errors scans
     scatter search_order searches selections sorts sum_ranges unique
-    bincount interp repeat""".split()
+    bincount interp linear_recurrence repeat segments top_k""".split()
 
 # These run no program, or are about the host's memory or threads.
 CPU_ONLY = {
@@ -74,6 +74,9 @@ _CASES = {
     "gather.the_first_bad_index_is_named_and_out_stays_as_it_was": ["-1"],
     "interp.one_table_serves_keys_of_any_shape": ["*"],
     "interp.in_a_program": [],
+    "linear_recurrence.long_axes": ["shape0", "shape3"],
+    "linear_recurrence.dtypes": ["complex64-*"],
+    "linear_recurrence.shapes_that_broadcast": [],
     "operand_errors.*": ["*"],
     "repeat.long_vectors": ["3000"],
     "repeat.in_a_program": [],
@@ -102,6 +105,8 @@ _CASES = {
     "searches.bucketize_and_digitize_mean_opposite_things_by_right": ["*"],
     "searches.one_bin_out_of_order_is_found": ["*"],
     "searches.a_sorter_is_checked": ["uint64"],
+    "segments.segments_of_any_length": ["cumsum-float32-False-False"],
+    "segments.any_axis": [],
     "selections.every_tile_edge": [],
     "selections.compress_of_slices_as_large_as_a_tile": ["8193"],
     "selections.what_counts_as_zero_in_every_dtype": ["bfloat16"],
@@ -114,6 +119,9 @@ _CASES = {
     "sum_ranges.floats_near_the_largest_stay_finite": ["float32"],
     "sum_ranges.a_sum_that_does_not_fit_raises_unless_a_dtype_is_named": [],
     "sum_ranges.work_that_is_fused_in_is_checked": [],
+    "top_k.ties_and_orders": ["few", "rising"],
+    "top_k.any_axis": [],
+    "top_k.in_a_program": [],
     "unique.every_tile_edge": [],
     "unique.each_choice_of_results": ["wanted1"],
     "unique.limits_zeros_and_nans": [],

@@ -13,9 +13,10 @@ from mlirops.frontends.dask.calls import Call
 # For each op: what builds its graph, and its arguments that are arrays.
 _FORMS: dict[str, tuple[Callable[[Call], list[da.Array]], tuple[str, ...]]] = {
     **dict.fromkeys(
-        "cumsum cumprod cummax cummin logcumsumexp scan exclusive_scan".split(),
-        (scans.scan, ("x",)),
+        "cumsum cumprod cummax cummin logcumsumexp scan".split(), (scans.scan, ("x", "segments"))
     ),
+    "exclusive_scan": (scans.scan, ("x",)),
+    "linear_recurrence": (scans.recurrence, ("a", "b", "initial")),
     "searchsorted": (searches.search, ("seq", "values", "sorter")),
     "bucketize": (searches.search, ("boundaries", "values")),
     "digitize": (searches.search, ("bins", "x")),

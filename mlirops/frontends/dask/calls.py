@@ -1,4 +1,4 @@
-"""A call is traced on tracers, so that the op itself checks it and says what it will return."""
+"""Abstract evaluation: the op runs on tracers, so it checks the call and gives the result types."""
 
 from __future__ import annotations
 
@@ -21,13 +21,22 @@ from mlirops.trace.recorder import Trace
 from mlirops.trace.tracers import Tensor, Traced
 
 
-def _is_lazy(value: Any) -> bool:
+def _is_lazy(value: object) -> bool:
     if isinstance(value, list | tuple):
         return any(map(_is_lazy, value))
     return arrays.is_lazy(value)
 
 
-def _lazy(value: Any, what: str) -> da.Array:
+def _is_option(name: str, value: object) -> bool:
+    """Whether an argument that could be a Dask array goes to the op as it is."""
+    if name == "like":  # only its shape is wanted
+        return not _is_lazy(value)
+    if name in ("a", "b", "initial") and type(value) in (int, float, complex):
+        return True  # as an array, it would widen the dtype
+    return value is None and name in ("sorter", "segments", "initial")
+
+
+def _lazy(value: object, what: str) -> da.Array:
     """An array that is in memory becomes one chunk."""
     if isinstance(value, Traced):
         raise ArgumentTypeError(
@@ -52,7 +61,11 @@ class Call:
     """`arrays` has the Dask arrays by argument: one each, or the members of a tuple."""
 
     def __init__(
-        self, op: Callable[..., Any], given: Sequence[Any], named: Any, names: Sequence[str]
+        self,
+        op: Callable[..., object],
+        given: Sequence[object],
+        named: dict[str, object],
+        names: Sequence[str],
     ) -> None:
         self.op, self.function = op.__name__, op
         bound = inspect.signature(op).bind(*given, **named)
@@ -61,14 +74,12 @@ class Call:
         if self.options.pop("out", None) is not None:
             raise ArgumentTypeError(f"{self.op}: `out` has no Dask form; use dask.array.store")
         values = {name: self.options.pop(name) for name in names}
-        if "like" in values and not _is_lazy(values["like"]):  # only its shape is wanted
-            self.options["like"] = values.pop("like")
+        for name in [name for name, value in values.items() if _is_option(name, value)]:
+            self.options[name] = values.pop(name)
         for name in filter(lambda name: _is_lazy(self.options[name]), self.options):
             raise ArgumentTypeError(
                 f"{self.op}: `{name}` is a Dask collection; expected a value that is computed"
             )
-        if "sorter" in values and values["sorter"] is None:
-            del values["sorter"]
         self.tuples = {name for name, value in values.items() if self._is_tuple(name, value)}
         self.arrays = {name: self._read(name, value) for name, value in values.items()}
 
@@ -76,17 +87,17 @@ class Call:
         types = [
             Tensor([n if is_known(n) else None for n in x.shape], x.dtype) for x in self.inputs
         ]
-        recorded = Trace(libraries.NUMPY).run(self._rehearse, types)
-        self.step, self._nesting = recorded.steps[-1], recorded.signature.nesting
+        recorded = Trace(libraries.NUMPY).run(self._evaluate, types)
+        self.steps, self._nesting = recorded.steps, recorded.signature.nesting
         self.dtypes = [result.dtype for result in recorded.signature.results]
         # A combiner is known by its recording, since a function's name or code says too little.
         meaning = repr([(step.emitter, step.options) for step in recorded.steps])
         self.token = tokenize(meaning, [(x.name, x.chunks) for x in self.inputs])
 
-    def _is_tuple(self, name: str, value: Any) -> bool:
+    def _is_tuple(self, name: str, value: object) -> bool:
         if name == "indices":
             return isinstance(value, list | tuple) and _is_lazy(value)
-        return self.op in ("scan", "exclusive_scan") and isinstance(value, tuple)
+        return name == "x" and self.op in ("scan", "exclusive_scan") and isinstance(value, tuple)
 
     def _read(self, name: str, value: Any) -> list[da.Array]:
         if name == "indices" and not _is_lazy(value):
@@ -94,13 +105,13 @@ class Call:
         members = value if name in self.tuples else [value]
         return [_lazy(each, f"{self.op}: `{name}`") for each in members]
 
-    def _rehearse(self, *tracers: Traced) -> Any:
+    def _evaluate(self, *tracers: Traced) -> object:
         waiting = iter(tracers)
         groups = {name: tuple(next(waiting) for _ in xs) for name, xs in self.arrays.items()}
         given = {name: xs if name in self.tuples else xs[0] for name, xs in groups.items()}
         return self.function(**given, **self.options)
 
-    def nested(self, results: Sequence[da.Array], nesting: Any = None) -> Any:
+    def nested(self, results: Sequence[da.Array], nesting: Any = None) -> object:
         """The results in the tuples that the op returns."""
         nesting = self._nesting if nesting is None else nesting
         if isinstance(nesting, list):

@@ -10,15 +10,15 @@ so that the op's own checks cover both.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from mlirops.dtypes import Array
 from mlirops.errors import ArgumentError, RangeError, overflow_message
-from mlirops.frontends.dask.tasks import run
-from mlirops.ops import eager, regrouping
+from mlirops.frontends.dask.tasks import elementwise, run
+from mlirops.ops import arranging, eager, regrouping, segments
 from mlirops.ops.combiners import Combiner
 from mlirops.ops.scan_plan import ScanPlan, plan_for
 from mlirops.passes.match.gains import Gains
@@ -27,6 +27,7 @@ from mlirops.trace.tracers import Traced
 
 State = list[Array] | None
 Chunk = tuple[Array, ...]
+Kernel = Callable[..., object]  # a method of `_Kernels`
 
 
 def _play(expr: ScalarExpr, *inputs: Traced) -> list[Traced]:
@@ -84,18 +85,18 @@ class _Kernels(NamedTuple):
         plan = plan_for("scan", combiner, False, self.reverse, False, False, True)
         return plan.scan(*chunk)[len(self.state.results) :]
 
-    def sums(self, *chunk: Traced) -> list[Any]:
+    def sums(self, *chunk: Traced) -> list[Traced]:
         """`total`, and faster, for integers."""
-        return [np.sum(terms, 1) for terms in _play(self.combiner.read, *chunk)]
+        return [terms.sum(1) for terms in _play(self.combiner.read, *chunk)]
 
-    def sums_of_sizes(self, *chunk: Traced) -> list[Any]:
-        return [np.sum(abs(terms), 1) for terms in _play(self.combiner.read, *chunk)]
+    def sums_of_sizes(self, *chunk: Traced) -> list[Traced]:
+        return [abs(terms).sum(1) for terms in _play(self.combiner.read, *chunk)]
 
-    def hazards(self, *chunk: Traced) -> Any:
+    def hazards(self, *chunk: Traced) -> object:
         """Counts what its total cannot stand for: gains above 1, and NaNs that matter."""
         combine, terms = self.combiner.combine, _play(self.combiner.read, *chunk)
         gains = regrouping.gains_of(combine)
-        found: Any = _play(combine._replace(results=(*gains.factors, *gains.divisors)), *terms * 2)
+        found = _play(combine._replace(results=(*gains.factors, *gains.divisors)), *terms * 2)
         sizes = found[: len(gains.factors)] + [1 / x for x in found[len(gains.factors) :]]
         is_tame = sum(x * x for x in sizes) <= 1
         if self.combiner.regroup == "if_finite_input":
@@ -111,12 +112,12 @@ class _Kernels(NamedTuple):
         spread = [each[:, None] if each.ndim else each for each in prefix]
         return _play(self.combiner.write, *_play(combiner.combine, *spread, *local))
 
-    def _joined(self, inputs: Sequence[Traced]) -> list[Any]:
+    def _joined(self, inputs: Sequence[Traced]) -> list[Traced]:
         """The prefix and then the chunk, as states."""
         prefix, chunk = self._split(inputs)
         pairs = zip(prefix, _play(self.combiner.read, *chunk))
         step = -1 if self.reverse else 1
-        return [np.concatenate([a[:, None], b][::step], 1) for a, b in pairs]
+        return [arranging.concatenate([a[:, None], b][::step], 1) for a, b in pairs]
 
     def after_prefix(self, *inputs: Traced) -> list[Traced]:
         """With one more result, where the prefix stands."""
@@ -137,13 +138,15 @@ class ChunkScan(NamedTuple):
     carrying: _Kernels  # for totals and prefixes, which must not wrap where results may not
     include_initial: bool
     axis: int
+    overflow: str | None  # the combiner's. Its kernels return the flags for it as a last result
 
     @classmethod
     def of(cls, plan: ScanPlan, axis: int) -> ChunkScan:
-        combiner = plan.combiner._replace(regroup=plan.combiner.regrouping())
+        combiner = plan.combiner._replace(regroup=plan.combiner.regrouping(), overflow=None)
         kernels = _Kernels(combiner, plan.exclusive, plan.reverse)
         wide = combiner.checked.widened() if combiner.checked else combiner
-        return cls(plan.op, kernels, kernels._replace(combiner=wide), plan.include_initial, axis)
+        carrying = kernels._replace(combiner=wide)
+        return cls(plan.op, kernels, carrying, plan.include_initial, axis, plan.combiner.overflow)
 
     @property
     def regroup(self) -> str:
@@ -171,7 +174,7 @@ class ChunkScan(NamedTuple):
         if len(shapes := {x.shape for x in chunk}) > 1:
             raise ArgumentError(f"{self.op}: `x` has chunks of shapes {shapes}; expected one shape")
 
-    def _run(self, kernel: Any, prefix: Sequence[Array], chunk: Sequence[Array]) -> list[Array]:
+    def _run(self, kernel: Kernel, prefix: Sequence[Array], chunk: Sequence[Array]) -> list[Array]:
         self._check_shapes(chunk)
         flat = eager.around_axis(chunk[0].shape, self.axis)
         lanes = () if kernel is _Kernels.regrouped and flat[::2] == (1,) else flat[::2]
@@ -197,12 +200,24 @@ class ChunkScan(NamedTuple):
                 raise RangeError(overflow_message(self.op, what, x.dtype))
         return narrow
 
-    def seed(self, x: Array) -> State:
+    def _verified(self, results: list[Array]) -> list[Array]:
+        if self.overflow is not None and results.pop().any():
+            raise RangeError(self.overflow)
+        return results
+
+    def seed(self, x: Array, initial: Array | None = None) -> State:
+        """The identity, or a recurrence's with `initial` for its state."""
         parts = zip(self.kernels.combiner.identity or (), self.kernels.state.arguments)
         held = zip(parts, self.carrying.state.arguments)
-        return [np.full(self._lanes(x), np.frombuffer(*part)[0], dtype) for part, dtype in held]
+        state = [np.full(self._lanes(x), np.frombuffer(*part)[0], dtype) for part, dtype in held]
+        if initial is not None:
+            for part, values in zip(state[len(state) // 2 :], (initial.real, initial.imag)):
+                part[...] = values
+        return state
 
-    def _last_state(self, kernel: Any, prefix: list[Array], chunk: Sequence[Array]) -> list[Array]:
+    def _last_state(
+        self, kernel: Kernel, prefix: list[Array], chunk: Sequence[Array]
+    ) -> list[Array]:
         """The op may drop a subnormal state if no gain is above 1. But a later chunk's could be."""
         state = [x.reshape(self._lanes(chunk[0])) for x in self._run(kernel, prefix, chunk)]
         gains = self._gains()
@@ -253,6 +268,9 @@ class ChunkScan(NamedTuple):
         )
 
     def scanned(self, is_first: bool, prefix: State, *chunk: Array) -> list[Array]:
+        return self._verified(self._scanned(is_first, prefix, chunk))
+
+    def _scanned(self, is_first: bool, prefix: State, chunk: Chunk) -> list[Array]:
         if prefix is None or not chunk[0].size:
             return self._plain(chunk, self.include_initial and is_first, totals=False)
         if self.is_checked_sum and self._has_room(prefix, chunk):
@@ -289,5 +307,33 @@ class ChunkScan(NamedTuple):
 
     def reduction(self, prefix: State, *last_chunk: Array) -> list[Array]:
         if prefix is None:
-            return self._plain(last_chunk, False, totals=True)[len(last_chunk) :]
-        return _played(self.kernels.combiner.write, self._narrowed(prefix))
+            results = self._plain(last_chunk, False, totals=True)
+            return self._verified(results[len(results) // 2 :])
+        return self._verified(_played(self.kernels.combiner.write, self._narrowed(prefix)))
+
+
+def _flags(looks_ahead: bool, ids: Traced) -> Traced:
+    return segments.flags(ids, 1, looks_ahead)
+
+
+class ChunkFlags(NamedTuple):
+    """Finds where the segments change in one chunk of their ids."""
+
+    axis: int
+    looks_ahead: bool
+
+    def _end(self, is_last: bool) -> tuple[slice, ...]:
+        return (*[slice(None)] * self.axis, slice(-1, None) if is_last else slice(1))
+
+    def edge(self, earlier: Array | None, ids: Array) -> Array | None:
+        """The ids that the next chunk compares its own with. An empty chunk passes them on."""
+        return ids[self._end(not self.looks_ahead)].copy() if ids.shape[self.axis] else earlier
+
+    def flags(self, edge: Array | None, ids: Array) -> Array:
+        [flags] = run(
+            _flags, [ids.reshape(eager.around_axis(ids.shape, self.axis))], self.looks_ahead
+        )
+        flags, end = flags.reshape(ids.shape), self._end(self.looks_ahead)
+        if edge is not None and ids.size:
+            flags[end] = elementwise(np.not_equal, edge, ids[end])
+        return flags

@@ -115,7 +115,7 @@ def _stacked(call: Call) -> da.Array:
 
 
 def gather(call: Call) -> list[da.Array]:
-    [how], [dtype], op, data = call.step.options, call.dtypes, call.op, call.inputs[0]
+    [how], [dtype], op, data = call.steps[-1].options, call.dtypes, call.op, call.inputs[0]
     indices = _stacked(call) if "indices" in call.tuples else call.inputs[1]
     fill = np.zeros((), dtype)
     if how.bounds == "fill":

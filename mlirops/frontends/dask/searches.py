@@ -52,7 +52,7 @@ def _require_countable(op: str, length: int, positions: Array | None = None) -> 
 
 
 def search(call: Call) -> list[da.Array]:
-    [plan], tasks = call.step.options, Tasks(call.op, call.token)
+    [plan], tasks = call.steps[-1].options, Tasks(call.op, call.token)
     rows = call.inputs[0].ndim - 1
     table, keys, *sorter = chunks.aligned(call.op, call.inputs, rows)
     pieces = table.numblocks[-1]

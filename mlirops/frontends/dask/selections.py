@@ -27,7 +27,7 @@ def _find(split: bool, chunk: Array, corner: list[int]) -> list[Array]:
 
 
 def argwhere(call: Call) -> list[da.Array]:
-    [split], tasks = call.step.options, Tasks(call.op, call.token)
+    [split], tasks = call.steps[-1].options, Tasks(call.op, call.token)
     x = chunks.row_major(call.op, call.inputs[0])
     edges, column = [tasks.edges(x, axis) for axis in range(x.ndim)], () if split else (0,)
     blocks = {}

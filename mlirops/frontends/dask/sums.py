@@ -99,7 +99,7 @@ def _finished(plan: sums.SumPlan, total: _Sum) -> Array:
 
 
 def collapse(call: Call) -> list[da.Array]:
-    x, (target, plan), tasks = call.inputs[0], call.step.options, Tasks(call.op, call.token)
+    x, (target, plan), tasks = call.inputs[0], call.steps[-1].options, Tasks(call.op, call.token)
     added = x.ndim - len(target)
     padded = (1,) * added + target
     summed = [size == 1 for size in padded]

@@ -17,7 +17,7 @@ def emit(inputs: Sequence[Emitted], plan: ScanPlan, axis: int | None) -> list[Em
     if axis is None:
         inputs, axis = list(map(shapes.flattened, inputs)), 0
     state = elements.apply(combiner.read, inputs)
-    shows_identity = plan.exclusive or plan.include_initial or plan.totals
+    shows_identity = plan.exclusive or plan.include_initial or plan.totals or plan.seeded
     start, identity = combiner.identity if shows_identity else combiner.neutral, None
     if start:
         identity = [
