@@ -103,11 +103,11 @@ def linspace(
     return result, step
 
 
-def _new(values: Traced, order: object = "C") -> Traced:
+def _new(values: Traced, order: str | None) -> Traced:
     """`values` as an array of its own, which is no scalar even if it has no dims."""
     if order not in ("C", "K", None):
         raise ArgumentTypeError(f"`order` is {order!r}; a traced array takes only 'C' or 'K'")
-    made = arranging.copy(values)
+    made = arranging.copy(values, order or "K")
     made.given_as = None if made.ndim else np.ndarray
     return made
 
@@ -147,7 +147,8 @@ def ones_like(a: object, dtype: object = None, *, shape: object = None) -> Trace
 empty, empty_like = zeros, zeros_like
 
 
-def _converted(value: object, dtype: object) -> Traced:
+def converted(value: object, dtype: object) -> Traced:
+    """An array, a number or a list of them as a traced array of `dtype`, or of its own."""
     if dtype is None:
         return arranging.lifted(value)
     target = dtypes.resolve(dtype, "np.array: `dtype`")
@@ -155,7 +156,7 @@ def _converted(value: object, dtype: object) -> Traced:
         return arithmetic.assigned("np.array", value, target)
     if not arranging.holds_tracers(value):
         return arranging.lifted(np.array(value, target))
-    return arranging.stack([_converted(item, target) for item in value])
+    return arranging.stack([converted(item, target) for item in value])
 
 
 def array(
@@ -177,7 +178,7 @@ def array(
         fits = functools.partial(operands.refuse_overflow, "np.array", "object")
         object.checks.append(functools.partial(fits, dtype=dtypes.resolve(dtype, "`dtype`")))
     if copy or not keeps_dtype:
-        made = _new(_converted(object, dtype), order)
+        made = _new(converted(object, dtype), order)
     elif object.stands_for is np.ndarray and order in ("K", None):
         made = object
     else:

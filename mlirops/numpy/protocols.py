@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from mlirops import dtypes
-from mlirops.errors import ArgumentTypeError
+from mlirops.errors import ArgumentError, ArgumentTypeError
 from mlirops.numpy import (
     arithmetic,
     coordinates,
@@ -29,6 +29,7 @@ from mlirops.numpy import (
     subscripts,
     weighted_sums,
     windows,
+    writing,
 )
 from mlirops.ops import arranging, combiners, scans, searches, selections, sorts
 from mlirops.trace import element, operands, options, refusals
@@ -95,6 +96,7 @@ _FUNCTIONS: dict[str, _Function] = {
             reductions: "argmax argmin count_nonzero mean ptp std var",
             padding: "pad",
             subscripts: "diff flip roll take take_along_axis",
+            writing: "copyto put_along_axis",
         }.items()
         for name in names.split()
     },
@@ -110,7 +112,7 @@ _FUNCTIONS: dict[str, _Function] = {
 }
 
 # Those that NumPy also has as methods with the same arguments.
-_METHODS = """all any argmax argmin argsort clip copy cumprod cumsum max mean min nonzero prod ravel
+_METHODS = """all any argmax argmin argsort clip cumprod cumsum max mean min nonzero prod ravel
 round searchsorted squeeze std sum swapaxes take var astype argpartition dot""".split()
 
 _REDUCTIONS = {
@@ -132,10 +134,8 @@ _ADVICE = {
     "bincount": "write mo.scatter_nd(mo.zeros(n, int), (x,), 1, 'add')",
     "interp": "write np.searchsorted and np.take, and then the arithmetic",
     "repeat": "write np.searchsorted(np.cumsum(counts), mo.arange(total), 'right') as an index",
-    **dict.fromkeys(["at", "put", "put_along_axis", "putmask", "copyto"], "write mo.scatter_nd"),
+    **dict.fromkeys(["put", "putmask", "place", "fill_diagonal"], "write x[index] = y"),
     **dict.fromkeys(["item", "tolist"], "use the traced array itself, or return it"),
-    "sort": "write x = np.sort(x)",
-    "fill": "write x = np.full_like(x, value)",
     "outer": "write a[:, None] * b",
 }
 
@@ -157,14 +157,35 @@ def _unsupported(
 
 def call(what: str, ours: _Function, /, *given: object, **named: object) -> object:
     """Calls `ours`, with an error that lists its parameters if the arguments do not fit them."""
-    named = {key: each for key, each in named.items() if not (key == "out" and each is None)}
+    if (out := named.pop("out", None)) is not None:
+        return _call_into(out[0] if type(out) is tuple else out, what, ours, given, named)
     try:
         inspect.signature(ours).bind(*given, **named)
     except TypeError as error:
         raise ArgumentTypeError(
             f"{what}: {error}; on traced arrays it takes only {_parameters(ours)}"
         ) from None
-    return ours(*given, **named)
+    return writing.unlinked(what.rpartition(".")[2], ours(*given, **named), given)
+
+
+def _call_into(
+    out: object, what: str, ours: _Function, given: Sequence[object], named: dict[str, object]
+) -> Traced:
+    """As in NumPy, a wider `out` widens a sum, and only `clip` broadcasts to it."""
+    target, result = (
+        writing.writable(what, out),
+        arranging.lifted(call(what, ours, *given, **named)),
+    )
+    if result.dtype != target.dtype and np.can_cast(result.dtype, target.dtype):
+        bound = inspect.signature(ours).bind(*given, **named)
+        if "dtype" in bound.signature.parameters and bound.arguments.get("dtype") is None:
+            bound.arguments["dtype"] = target.dtype
+            result = arranging.lifted(ours(*bound.args, **bound.kwargs))
+    if not what.endswith("clip"):
+        if result.ndim != target.ndim:
+            raise ArgumentError(f"{what}: `out` has shape {target.shape}; expected {result.shape}")
+        arranging.require_same_shape(what, "out", target.shape, result.shape)
+    return writing.store(what, target, result)
 
 
 def _parameters(function: _Function) -> str:
@@ -198,7 +219,10 @@ def attribute(x: Traced, name: str) -> object:
     methods: dict[str, _Function] = {
         "reshape": lambda *shape, order="C": arranging.reshape(x, _spelled(shape), order),
         "transpose": lambda *axes: arranging.transpose(x, _spelled(axes) if axes else None),
-        "flatten": lambda order="C": arranging.copy(arranging.ravel(x, order)),
+        "flatten": lambda order="C": arranging.copy(arranging.ravel(x, order), order),
+        "copy": lambda order="C": arranging.copy(x, order),
+        "sort": functools.partial(call, "x.sort", functools.partial(writing.sort, x)),
+        "fill": functools.partial(writing.fill, x),
         "compress": lambda condition, axis=None: selections.compress(condition, x, axis),
         "partition": functools.partial(call, "x.partition", functools.partial(_partition, x)),
         "view": functools.partial(call, "x.view", functools.partial(dates.view, x)),
@@ -213,7 +237,7 @@ def attribute(x: Traced, name: str) -> object:
 
 def _partition(x: Traced, kth: object, axis: int = -1, kind: str = "introselect") -> None:
     axis = options.axis_of("x.partition", axis, x.ndim)
-    _in_place("x.partition", x, _FUNCTIONS["partition"](x, kth, axis, kind))
+    writing.store("x.partition", x, _FUNCTIONS["partition"](x, kth, axis, kind))
 
 
 def _spelled(items: tuple[object, ...]) -> object:
@@ -239,24 +263,6 @@ def _accumulate(numpy: np.ufunc, array: Traced, axis: int = 0, dtype: object = N
     return scans.scan(known.get(numpy, numpy), array, axis, dtype=dtype)
 
 
-def _in_place(op: str, target: object, result: object) -> Traced:
-    """Stores `result` in `target`, for `x += y` and `out=x`."""
-    if (
-        not isinstance(target, Traced)
-        or target.memory.is_borrowed
-        or target.specialize
-        or target.weak
-    ):
-        raise ArgumentTypeError(
-            f"{op} cannot change an argument or a constant in place; write x = x + y"
-        )
-    result = arranging.lifted(result)
-    if not dtypes.can_assign(result.dtype, target.dtype):
-        raise ArgumentTypeError(f"{op} gives {result.dtype}, which {target} cannot hold")
-    target.overwrite(arranging.broadcast(result.astype(target.dtype), target.shape, op))
-    return target
-
-
 def operator(numpy: np.ufunc, given: Sequence[Any], is_in_place: bool, is_users: bool) -> object:
     """Applies one of Python's operators. As there, `n += 1` replaces a number with a new one."""
     if len(given) == 3:
@@ -279,6 +285,8 @@ def ufunc(numpy: np.ufunc, method: str, given: Sequence[Any], named: dict[str, A
     what = f"np.{name}" if method == "__call__" else f"np.{name}.{method}"
     if method == "accumulate" and element.is_supported(numpy):
         return call(what, functools.partial(_accumulate, numpy), *given, **named)
+    if method == "at":
+        return call(what, functools.partial(writing.at, numpy), *given, **named)
     if method == "reduce" and numpy in _REDUCTIONS:
         return call(what, _FUNCTIONS[_REDUCTIONS[numpy]], *given, **{"axis": 0} | named)
     if method == "reduceat" and element.is_supported(numpy):
@@ -290,9 +298,10 @@ def ufunc(numpy: np.ufunc, method: str, given: Sequence[Any], named: dict[str, A
     if method != "__call__" or not element.is_supported(numpy):
         topic = name if method == "__call__" else method
         return _unsupported(what, topic, getattr(numpy, method), given, named)
-    [target] = named.pop("out", [None])
+    [out] = named.pop("out", [None])
+    how = {key: named.pop(key) for key in ("casting", "where") if key in named and out is not None}
     result = call(what, functools.partial(arithmetic.call, numpy), *given, **named)
-    return result if target is None else _in_place(what, target, result)
+    return result if out is None else writing.store(what, out, result, **how)
 
 
-NUMPY = NumPy(ufunc, function, operator, attribute, subscripts.subscript)
+NUMPY = NumPy(ufunc, function, operator, attribute, writing.subscript, writing.assign)

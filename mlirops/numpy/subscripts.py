@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from types import EllipsisType
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
@@ -100,72 +100,90 @@ def _dims_taken(item: _Item) -> int:
     return 0 if item is None or item is Ellipsis else 1
 
 
-def subscript(x: Traced, key: object) -> Traced:
+def items_of(x: Traced, key: object) -> tuple[list[_Item], bool]:
+    """The items of a key, with slices for `...`, and whether its arrays stand side by side."""
     items = [_read(item) for item in (key if isinstance(key, tuple) else [key])]
     ellipses = [number for number, item in enumerate(items) if item is Ellipsis]
     spare = x.ndim - sum(map(_dims_taken, items))
     if spare < 0 or len(ellipses) > 1:
         raise BoundsError(f"{_OP} is {key!r}; expected at most {x.ndim} indices and one ...")
-    has_arrays = any(isinstance(item, Traced) for item in items)
     # Beside an array, an integer counts as one too, in deciding where their dims go.
     advanced = [n for n, item in enumerate(items) if isinstance(item, Traced | Dim | int)]
-    are_adjacent = has_arrays and advanced[-1] - advanced[0] == len(advanced) - 1
+    are_adjacent = not advanced or advanced[-1] - advanced[0] == len(advanced) - 1
     at = ellipses[0] if ellipses else len(items)
     items[at : at + 1] = [slice(None)] * spare
-
-    sliced, indices = _basic(x, items, has_arrays)
-    if not indices:
-        return sliced if sliced.ndim else copy(sliced)
-    axes, picks = list(indices), list(indices.values())
-    if not are_adjacent:
-        others = [axis for axis in range(sliced.ndim) if axis not in axes]
-        sliced = arranging.transpose(sliced, axes + others)
-    picked = _gather_along(sliced, picks, axes[0] if are_adjacent else 0)
-    is_view = picked.ndim and not any(each.ndim for each in picks)  # as `x[x[:, 0].argmax()]` is
-    return picked.as_view_of(x) if is_view else picked
+    return items, are_adjacent
 
 
-def _basic(x: Traced, items: Sequence[Any], has_arrays: bool) -> tuple[Traced, dict[int, Traced]]:
-    """Applies slices and integers. Returns the result, and the index arrays by their axes."""
-    windows: list[_Window] = []
-    kept: list[int | Dim] = []
-    added: list[int] = []
-    indices = {}
-    for item in items:
-        axis, own = len(windows), len(kept) + len(added)
-        if item is None:
-            added.append(own)
+class Selection:
+    """What a key selects from arrays of the shape of `x`: a box, and then places in that part."""
+
+    def __init__(self, x: Traced, key: object) -> None:
+        items, self.are_adjacent = items_of(x, key)
+        arrays = [item for item in items if isinstance(item, Traced)]
+        self.windows: list[_Window] = []
+        self.kept: list[int | Dim] = []  # the box's sizes, but for those that an integer drops
+        self.added: list[int] = []  # the part's axes that come from `None`
+        self.indices: dict[int, Traced] = {}  # by the part's axes
+        for item in items:
+            self._take(item, x.shape, bool(arrays))
+        self.sizes = tuple(size for _, size, _ in self.windows)
+        pairs = zip(self.windows, x.shape)
+        self.is_whole = all(size is full and step == 1 for (_, size, step), full in pairs)
+        # An integer that the program computes gives a view too, as in `x[x[:, 0].argmax()]`.
+        self._is_view = all(each.is_scalar for each in arrays)
+        self._has_ellipsis = any(x is ... for x in (key if isinstance(key, tuple) else [key]))
+
+    def _take(self, item: _Item, shape: Shape, has_arrays: bool) -> None:
+        axis, own = len(self.windows), len(self.kept) + len(self.added)
+        if item is None or item is Ellipsis:
+            self.added.append(own)
         elif isinstance(item, slice):
-            windows.append(_sliced(item, x.shape[axis]))
-            kept.append(windows[-1][1])
-        elif not has_arrays:
-            windows.append(_single(item, axis, x.shape[axis]))
+            self.windows.append(_sliced(item, shape[axis]))
+            self.kept.append(self.windows[-1][1])
+        elif not isinstance(item, Traced) and not has_arrays:
+            self.windows.append(_single(item, axis, shape[axis]))
         else:
-            for number, array in enumerate(_index_arrays(item, x.shape[axis:], axis)):
-                indices[own + number] = array
-                windows.append((0, x.shape[axis + number], 1))
-                kept.append(x.shape[axis + number])
-    result = x
-    if not all(size is full and step == 1 for (_, size, step), full in zip(windows, x.shape)):
-        sizes = tuple(size for _, size, _ in windows)
-        [part] = x.trace.record("shapes.sliced", [x], [windows], (x.dtype, sizes))
-        result = part.as_view_of(x)
-    if len(kept) < len(windows):
-        result = arranging.reshaped(result, tuple(kept))
-    return arranging.expand_dims(result, added), indices
+            for number, array in enumerate(_index_arrays(item, shape[axis:], axis)):
+                self.indices[own + number] = copy(array)
+                self.windows.append((0, shape[axis + number], 1))
+                self.kept.append(shape[axis + number])
+
+    def part_of(self, x: Traced) -> Traced:
+        """Applies the slices, the integers and `None`."""
+        if not self.is_whole:
+            [box] = x.trace.record("shapes.sliced", [x], [self.windows], (x.dtype, self.sizes))
+            x = box.as_view_of(x)
+        if len(self.kept) < len(self.windows):
+            x = arranging.reshaped(x, tuple(self.kept))
+        return arranging.expand_dims(x, self.added)
+
+    def read(self, x: Traced) -> Traced:
+        result, axes = self.part_of(x), list(self.indices)
+        if axes:
+            if not self.are_adjacent:
+                result = arranging.moveaxis(result, axes, range(len(axes)))
+            at = axes[0] if self.are_adjacent else 0
+            result = _gather_along(result, list(self.indices.values()), at)
+        is_view = self._is_view and (result.ndim or self._has_ellipsis)
+        return result.as_view_of(x) if is_view else copy(result)
+
+
+def require_mask(mask: Traced, sizes: Shape, axis: int) -> None:
+    for number, (size, full) in enumerate(zip(mask.shape, sizes)):
+        problem = "a mask has ", size, f" places for dim {axis + number}, of size ", full
+        arranging.require_between(size, full, full, *problem, error="index")
 
 
 def _index_arrays(item: object, sizes: Shape, axis: int) -> Sequence[Traced]:
     """The integer arrays that `item` stands for: itself, or the coordinates of a mask."""
     if not isinstance(item, Traced) or item.dtype.kind != "b":
         return [arranging.lifted(item)]
-    for number, (size, full) in enumerate(zip(item.shape, sizes)):
-        problem = "a mask has ", size, f" places for dim {axis + number}, of size ", full
-        arranging.require_between(size, full, full, *problem, error="index")
+    require_mask(item, sizes, axis)
     return selections.nonzero(item)
 
 
-def _tuples(indices: Sequence[Traced]) -> Traced:
+def tuples_of(indices: Sequence[Traced]) -> Traced:
     try:
         tuples: Traced = index_tuples.stack(*indices)
     except ArgumentError:
@@ -178,7 +196,7 @@ def _gather_along(
     data: Traced, indices: Sequence[Traced], axis: int, bounds: str = "raise"
 ) -> Traced:
     """Gathers at the dims from `axis` on. Those before are a batch, which saves a transpose."""
-    tuples = _tuples(indices)
+    tuples = tuples_of(indices)
     shape = tuples.shape[0], *data.shape[:axis], *tuples.shape[1:]
     repeated = arranging.view(tuples, [0, *range(1 + axis, len(shape))], shape)
     gathered: Traced = indexing.gather_nd(data, repeated, axis, bounds=bounds)
@@ -222,7 +240,7 @@ def take_along_axis(arr: object, indices: object, axis: int | None = -1) -> Trac
     ]
     is_stretched = [is_one(n) and not is_one(full) for n, full in zip(lined_up, shape)]
     batch = [*is_stretched[:axis], True].index(True)
-    gathered: Traced = indexing.gather_nd(table, _tuples(columns[batch:]), batch)
+    gathered: Traced = indexing.gather_nd(table, tuples_of(columns[batch:]), batch)
     return gathered
 
 

@@ -16,7 +16,7 @@ from mlirops.errors import RUN_TIME_ERRORS, ArgumentError, ArgumentTypeError
 from mlirops.runtime.arrays import is_lazy
 from mlirops.trace import element, operands, options, recorder
 from mlirops.trace.operands import is_one
-from mlirops.trace.tracers import MAX_ELEMENTS, Dim, Recorder, Shape, Traced
+from mlirops.trace.tracers import MAX_ELEMENTS, Dim, Link, Recorder, Shape, Traced
 
 LARGEST = (1 << 63) - 1
 
@@ -119,7 +119,9 @@ def broadcast_shapes(op: str, shapes: Sequence[Shape]) -> Shape:
 
 def copy(a: Traced, order: str = "K") -> Traced:
     """A new tracer for the same values, which is no view of `a` and no Python number."""
-    return Traced(a.trace, a.number, a.dtype, a.shape)
+    made = Traced(a.trace, a.number, a.dtype, a.shape)
+    made.is_contiguous = order == "C"
+    return made
 
 
 def view(a: Traced, axes: Sequence[int], shape: Shape, op: str = "broadcast") -> Traced:
@@ -162,7 +164,9 @@ def transpose(a: Traced, axes: object = None) -> Traced:
     order = list(range(a.ndim))[::-1] if axes is None else axes_of(op, axes, a.ndim)
     if len(order) != a.ndim:
         raise ArgumentError(f"{op}: `axes` is {axes}; expected all {a.ndim} axes")
-    return view(a, list(map(order.index, range(a.ndim))), tuple(a.shape[axis] for axis in order))
+    inverse = list(map(order.index, range(a.ndim)))
+    link = Link(a, lambda base: transpose(base, order), lambda _, new: transpose(new, inverse))
+    return view(a, inverse, tuple(a.shape[axis] for axis in order)).link_to(link)
 
 
 def moveaxis(a: Traced, source: object, destination: object) -> Traced:
@@ -186,7 +190,7 @@ def expand_dims(a: Traced, axis: int | Sequence[int]) -> Traced:
     rank = a.ndim + (len(axis) if type(axis) is tuple or type(axis) is list else 1)
     added, sizes = axes_of("np.expand_dims", axis, rank), iter(a.shape)
     shape = tuple(1 if each in added else next(sizes) for each in range(rank))
-    return view(a, [each for each in range(rank) if each not in added], shape)
+    return _linked(view(a, [each for each in range(rank) if each not in added], shape), a)
 
 
 def squeeze(a: Traced, axis: object = None) -> Traced:
@@ -201,12 +205,23 @@ def squeeze(a: Traced, axis: object = None) -> Traced:
         dropped = axes_of(op, axis, a.ndim)
     for each in dropped:
         require_between(a.shape[each], 1, 1, f"{op}: dim {each} is ", a.shape[each], "; expected 1")
-    return reshaped(a, tuple(size for each, size in enumerate(a.shape) if each not in dropped))
+    shape = tuple(size for each, size in enumerate(a.shape) if each not in dropped)
+    return _linked(reshaped(a, shape), a)
 
 
 def reshaped(a: Traced, shape: Shape) -> Traced:
     """Reshapes without a check: `shape` must hold as many elements as `a`."""
     return a.trace.record("shapes.reshaped", [a], [shape], (a.dtype, shape))[0].as_view_of(a)
+
+
+def _linked(result: Traced, a: Traced, is_sure: bool = True) -> Traced:
+    """Links a reshape of `a` to it, if NumPy is sure to give a view whatever the layout of `a`."""
+    if not (is_sure or a.is_contiguous):
+        return result
+    shape, result.is_contiguous = result.shape, a.is_contiguous
+    return result.link_to(
+        Link(a, lambda base: reshaped(base, shape), lambda base, new: reshaped(new, base.shape))
+    )
 
 
 def reshape(a: Traced, shape: object, order: str = "C") -> Traced:
@@ -222,7 +237,7 @@ def reshape(a: Traced, shape: object, order: str = "C") -> Traced:
         wanted[axis] = _quotient(a.shape, known)
     count, held = math.prod(wanted), a.size
     require_between(count, held, held, f"{op}: `shape` holds ", count, " elements; expected ", held)
-    return reshaped(a, tuple(wanted))
+    return _linked(reshaped(a, tuple(wanted)), a, a.ndim == 1)
 
 
 def _is_minus_one(op: str, size: int | Dim) -> bool:
@@ -247,7 +262,7 @@ def _quotient(sizes: Shape, divisors: Shape) -> int | Dim:
 
 def ravel(a: Traced, order: str = "C") -> Traced:
     options.choice("np.ravel", "order", order, ("C",))
-    return reshaped(a, (a.size,))
+    return _linked(reshaped(a, (a.size,)), a, False)
 
 
 def concatenate(arrays: Iterable[object], axis: int | None = 0, *, dtype: object = None) -> Traced:

@@ -63,6 +63,7 @@ class NumPy(NamedTuple):
     operator: Callable[[np.ufunc, Sequence[object], bool, bool], object]
     attribute: Callable[[Traced, str], object]
     subscript: Callable[[Traced, object], Traced]
+    assign: Callable[[Traced, object, object], None]
 
 
 _numpy: NumPy
@@ -164,7 +165,11 @@ class _Symbol(Tracer):
         given: Sequence[object],
         options: dict[str, object],
     ) -> Any:
-        return _numpy.function(function, kinds, given, options)
+        result = _numpy.function(function, kinds, given, options)
+        is_users_where = function is np.where and not refusals.is_ours(sys._getframe(2))
+        if is_users_where and isinstance(result, Traced) and not result.ndim:
+            result.given_as = np.ndarray  # unlike a ufunc, it gives no scalar
+        return result
 
 
 def _operator(ufunc: np.ufunc, prefix: str = "") -> Callable[..., object]:
@@ -255,6 +260,15 @@ class Memory:
     changes: int = 0
 
 
+class Link(NamedTuple):
+    """How a view follows from its base, and the base from itself and the view's new values."""
+
+    base: Traced
+    read: Callable[[Traced], Traced]
+    write: Callable[[Traced, Traced], Traced]
+    key: object = ()  # the index that made the view
+
+
 class Traced(_Symbol):
     """An array that exists only when the program runs."""
 
@@ -268,6 +282,8 @@ class Traced(_Symbol):
         vars(self).update(dtype=dtype, shape=sizes)
         self.trace, self._number = trace, number
         self.memory, self._changes_seen = Memory(), 0
+        self.link: Link | None = None
+        self.is_read_only = self.is_contiguous = False  # whether it is sure to be so in NumPy
         # For a number given to `jit`, or made of such: its value, which is then compiled in.
         self.specialize: Callable[[], Any] | None = None
         # For an argument of `jit`: what each call asks of it, as it was given and as an array.
@@ -292,20 +308,34 @@ class Traced(_Symbol):
     @property
     def number(self) -> int:
         if self._changes_seen != self.memory.changes:
-            raise ArgumentTypeError(
-                f"{self!r} shares memory with an array that has since been changed in place; "
-                "write x = x + y for x += y"
-            )
+            if self.link is None:
+                raise ArgumentTypeError(
+                    f"{self!r} may share memory with an array that has since been changed in "
+                    "place; make the view after the change, or make a copy"
+                )
+            self._number = self.link.read(self.link.base).number
+            self._changes_seen = self.memory.changes
         return self._number
 
     def as_view_of(self, base: Traced) -> Traced:
         self.memory, self._changes_seen = base.memory, base._changes_seen
+        self.is_read_only = base.is_read_only
+        return self
+
+    def link_to(self, link: Link) -> Traced:
+        """Makes this view and its base see each other's changes, as they would in NumPy."""
+        if not link.base.is_scalar:
+            self.link, self.given_as = link, None if self.ndim else np.ndarray
         return self
 
     def overwrite(self, values: Traced) -> None:
-        """Takes `values` in place, as for `+=`. Other views of its memory can no longer be used."""
-        self._number = values.number
-        self.memory.changes = self._changes_seen = self.memory.changes + 1
+        """Takes `values` in place. Views of its memory that have no link can no longer be used."""
+        number = values.number
+        if self.link is None:
+            self.memory.changes += 1
+        else:
+            self.link.base.overwrite(self.link.write(self.link.base, values))
+        self._number, self._changes_seen = number, self.memory.changes
 
     def __copy__(self, memo: object = None) -> Traced:
         return self if self.specialize or self.weak else self.copy()
@@ -401,10 +431,9 @@ class Traced(_Symbol):
         result = _numpy.subscript(self, key)
         return result if refusals.is_ours(sys._getframe(2)) else columns.like(result, [self])
 
-    def __setitem__(self, key: object, value: object) -> NoReturn:
-        raise ArgumentTypeError(
-            f"{self} cannot be assigned to; write mo.scatter_nd, np.where or np.concatenate"
-        )
+    @refuses_deep("an assignment")
+    def __setitem__(self, key: object, value: object) -> None:
+        _numpy.assign(self, key, value)
 
     def __setattr__(self, name: str, value: object) -> None:
         if name in ("shape", "dtype", "real", "imag", "flat", "strides"):

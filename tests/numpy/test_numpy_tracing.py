@@ -63,19 +63,13 @@ def add_in_place(x, y):
 
 def use_a_stale_view(x):
     y = x + 1
-    row = y[0]
+    row = y.ravel()
     y += 1
     return row
 
 
-def change_the_best_row(x):
-    y = x + 1
-    add_in_place(y[y[:, 0].argmax()], 1)
-    return y
-
-
-def assign(x):
-    x.copy()[0] = 1
+def assign(x, key=0):
+    x[key] = 1
 
 
 def set_shape(x):
@@ -100,19 +94,21 @@ def set_shape(x):
         (lambda x: np.eye(9)[x.argmax()], TypeError, "mo.take"),
         (lambda x: x @ x.T, TypeError, "np.matmul is not supported"),
         (lambda x: np.linalg.inv(x), TypeError, "np.linalg.inv is not supported"),
-        (lambda x: np.add.at(x, 0, 1), TypeError, "mo.scatter_nd"),
+        (lambda x: np.add.at(x, 0, 1), TypeError, r"x = x.copy\(\)"),
+        (lambda x: np.power.at(x + 1, 0, 2), TypeError, "maximum are"),
+        (lambda x: np.add.at(x.astype(int), 0, 0.5), TypeError, "convert it first"),
         (lambda x: np.gcd.accumulate(x), TypeError, "not supported"),
         (lambda x: x.argsort(order="a"), TypeError, "takes only"),
         (lambda x: x.item(), TypeError, "x.item is not supported"),
-        (lambda x: assign(x), TypeError, "mo.scatter_nd"),
+        (lambda x: assign(x), TypeError, r"x = x.copy\(\)"),
+        (lambda x: assign(np.broadcast_to(x + 1, (2, 2, 3))[0]), ValueError, "read-only"),
         (lambda x: set_shape(x), TypeError, "x.shape cannot be set"),
-        (lambda x: add_in_place(x, 1), TypeError, r"write x = x \+ y"),
-        (lambda x: add_in_place(x.T, 1), TypeError, r"write x = x \+ y"),
+        (lambda x: add_in_place(x, 1), TypeError, r"x = x.copy\(\)"),
+        (lambda x: add_in_place(x.T, 1), TypeError, r"x = x.copy\(\)"),
         (lambda x: add_in_place(np.eye(2, 3), x), TypeError, r"write x = x \+ y"),
         (lambda x: add_in_place(x > 0, 0.5), TypeError, "cannot hold"),
         (lambda x: use_a_stale_view(x) + 1, TypeError, "changed in place"),
-        (lambda x: change_the_best_row(x) + 1, TypeError, "changed in place"),
-        (lambda x: add_in_place(x[x.argmax()], 1), TypeError, r"write x = x \+ y"),
+        (lambda x: add_in_place(x[x.argmax()], 1), TypeError, r"x = x.copy\(\)"),
         (lambda x: x.astype("uint8") + 256, ValueError, "256 does not fit in uint8"),
         (lambda x: x.astype(int) ** -1, ValueError, "exponent is -1"),
         (lambda x: x.sum(2), np.exceptions.AxisError, "np.sum: axis 2"),

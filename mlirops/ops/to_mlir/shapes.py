@@ -93,6 +93,17 @@ def sliced(inputs: Sequence[Emitted], windows: Sequence[Sequence[Index]]) -> lis
     return [Emitted(window.of(inputs[0].value), inputs[0].dtype, window.sizes)]
 
 
+def with_slice(inputs: Sequence[Emitted], windows: Sequence[Sequence[Index]]) -> list[Emitted]:
+    """The first array, with the second in a slice. Bufferization does it in place if it can."""
+    (array, part), window = inputs, Window(*zip(*windows))
+    if 0 in tensors.static_sizes(window.sizes):  # upstream refuses it at the end of a dim
+        return [array]
+    whole, fitted = array.value, part.matched("an assignment", window.sizes)
+    return [
+        Emitted(window.put(fitted.copied_to(window.of(whole)), whole), array.dtype, array.shape)
+    ]
+
+
 def _interleaved(parts: Sequence[Emitted], shape: Shape) -> Emitted:
     """Joins a few single columns in one map, which can write whole vectors."""
     fitted = (part.matched("np.concatenate", [*shape[:-1], 1]) for part in parts)

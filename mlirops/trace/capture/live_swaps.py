@@ -1,7 +1,7 @@
 """The swaps of `len`, `np.zeros` and their like, for a function that is not watched.
 
-Its effects are real, and it might store a replacement outside. So a name is swapped only where it is
-called, or where a module's attribute is read.
+Its effects are real, and it might store a replacement outside. So a name is swapped only where it
+is called, or where a module's attribute is read.
 """
 
 from __future__ import annotations
