@@ -256,3 +256,102 @@ def math(function: str, dtype: str, length: int = 2**16) -> Case:
         return Problem({"x": x}, exact, dtype, 4 * np.abs(np.spacing(exact.astype(dtype))))
 
     return Case(f"{function} {_size(length)} {dtype}", "math", make, {"function": function}, 1)
+
+
+def sort(shape: int | Shape, dtype: str, *, goal: float | None = None) -> Case:
+    """Values only, so an unstable sort is a peer too."""
+    dims = _shape(shape)
+
+    def make(rng: np.random.Generator) -> Problem:
+        x = _random(rng, dims, dtype)
+        return Problem({"x": x}, np.sort(x), dtype)
+
+    return Case(f"sort {_label(dims)} {dtype}", "sort", make, goal=goal)
+
+
+def reduce(
+    op: str, shape: int | Shape, dtype: str, axis: int = 0, *, goal: float | None = None
+) -> Case:
+    """`op` is "max", "argmax", "any" or "median". Nothing is true, so `any` cannot stop early."""
+    dims = _shape(shape)
+
+    def make(rng: np.random.Generator) -> Problem:
+        x = np.zeros(dims, dtype) if op == "any" else _random(rng, dims, dtype)
+        expected = np.asarray(getattr(np, op)(x, axis))
+        tolerance = np.asarray(np.finfo(dtype).eps) if op == "median" else None
+        return Problem({"x": x}, expected, expected.dtype.name, tolerance)
+
+    name = f"{op} {_label(dims)} {dtype}" + f" axis {axis}" * (len(dims) > 1)
+    return Case(name, "reduce", make, {"op": op, "axis": axis}, goal)
+
+
+def top_k(shape: int | Shape, k: int, dtype: str = "float32", *, goal: float | None = None) -> Case:
+    """Each library finds the indices too, but only values are compared, since ties may differ."""
+    dims = _shape(shape)
+
+    def make(rng: np.random.Generator) -> Problem:
+        x = _random(rng, dims, dtype)
+        return Problem({"x": x}, np.sort(x)[..., ::-1][..., :k], dtype)
+
+    return Case(f"top_k {k} of {_label(dims)} {dtype}", "top_k", make, {"k": k}, goal)
+
+
+def repeat(length: int, mean: int, dtype: str = "float32", *, goal: float | None = None) -> Case:
+    def make(rng: np.random.Generator) -> Problem:
+        x, counts = _random(rng, (length,), dtype), rng.integers(0, 2 * mean + 1, length)
+        return Problem({"x": x, "counts": counts}, x.repeat(counts), dtype)
+
+    return Case(f"repeat {_size(length)} {dtype} about {mean} times", "repeat", make, goal=goal)
+
+
+def bincount(length: int, bins: int, *, weighted: bool = False, goal: float | None = None) -> Case:
+    def make(rng: np.random.Generator) -> Problem:
+        x = rng.integers(0, bins, length)
+        if not weighted:
+            return Problem({"x": x}, np.bincount(x), "int64")
+        sums = np.bincount(x, weights := rng.random(length))
+        return Problem({"x": x, "weights": weights}, sums, "float64", 1e-12 * sums)
+
+    name = f"bincount {_size(length)} in {_size(bins)} bins{' weighted' * weighted}"
+    return Case(name, "bincount", make, goal=goal)
+
+
+def interp(points: int, keys: int, *, sorted_keys: bool = False, goal: float | None = None) -> Case:
+    def make(rng: np.random.Generator) -> Problem:
+        x, xp, fp = rng.random(keys), np.sort(rng.random(points)), rng.random(points)
+        x = np.sort(x) if sorted_keys else x
+        inputs = {"x": x, "xp": xp, "fp": fp}
+        return Problem(inputs, np.interp(**inputs), "float64", np.asarray(1e-12))
+
+    name = f"interp {_size(keys)}{' sorted' * sorted_keys} keys in {_size(points)} float64"
+    return Case(name, "interp", make, goal=goal)
+
+
+def recurrence(
+    shape: int | Shape, dtype: str = "float32", *, axis: int = 0, goal: float | None = None
+) -> Case:
+    dims = _shape(shape)
+
+    def make(rng: np.random.Generator) -> Problem:
+        a, b = rng.random(dims).astype(dtype), _random(rng, dims, dtype)
+        gain, state = (x.swapaxes(0, axis).astype("float64") for x in (a, b))
+        for gap in (1 << n for n in range(8)):  # after 256 steps, the gains have left nothing
+            state[gap:] += gain[gap:] * state[:-gap]
+            gain[gap:] *= gain[:-gap].copy()
+        tolerance = np.asarray(100 * np.finfo(dtype).eps)
+        return Problem({"a": a, "b": b}, state.swapaxes(0, axis), dtype, tolerance)
+
+    name = f"linear_recurrence {_label(dims)} {dtype}" + f" axis {axis}" * (len(dims) > 1)
+    return Case(name, "recurrence", make, {"axis": axis}, goal)
+
+
+def segmented(length: int, mean: int) -> Case:
+    """A cumsum of small whole numbers, which no grouping rounds, with int32 ids."""
+
+    def make(rng: np.random.Generator) -> Problem:
+        x, heads = rng.integers(-3, 4, length), rng.random(length) < 1 / mean
+        starts = np.maximum.accumulate(np.where(heads, np.arange(length), 0))
+        inputs = {"x": x.astype("float32"), "ids": heads.cumsum(dtype="int32")}
+        return Problem(inputs, x.cumsum() - (x.cumsum() - x)[starts], "float32")
+
+    return Case(f"cumsum {_size(length)} in segments of about {_size(mean)}", "segmented", make)

@@ -96,7 +96,32 @@ def _sort(draw: _Draws, elements: int) -> Case:
     elements = min(elements, 10**7)
     if draw.chance(0.4):
         return families.unique(elements, draw.between(2, 2**31))
-    return families.argsort(draw.shape(elements, most_dims=2), draw.dtype())
+    family = families.sort if draw.chance(0.5) else families.argsort
+    return family(draw.shape(elements, most_dims=2), draw.dtype())
+
+
+def _top_k(draw: _Draws, elements: int) -> Case:
+    shape = draw.shape(min(elements, 10**7), most_dims=2)
+    return families.top_k(shape, draw.between(1, min(shape[-1], 1000)), draw.dtype())
+
+
+def _recurrence(draw: _Draws, elements: int) -> Case:
+    shape = draw.shape(elements := min(elements, 10**7))
+    if draw.chance(0.4):
+        return families.segmented(elements, draw.between(2, elements))
+    return families.recurrence(
+        shape, draw.one_of("float32", "float64"), axis=draw.below(len(shape))
+    )
+
+
+def _composite(draw: _Draws, elements: int) -> Case:
+    elements, kind = min(elements, 10**7), draw.one_of("repeat", "bincount", "interp")
+    if kind == "repeat":
+        mean = draw.between(1, 100)
+        return families.repeat(elements // mean, mean, draw.dtype())
+    if kind == "bincount":
+        return families.bincount(elements, draw.between(2, elements), weighted=draw.chance(0.3))
+    return families.interp(draw.between(2, 10**6), elements, sorted_keys=draw.chance(0.25))
 
 
 _MAKERS = [
@@ -105,6 +130,9 @@ _MAKERS = [
     *map(_indexed, [families.gather, families.scatter_add] * 2),
     _selection,
     _sort,
+    _top_k,
+    _recurrence,
+    _composite,
 ]
 
 

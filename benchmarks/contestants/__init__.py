@@ -6,6 +6,7 @@ and returns its spellings: named calls that each allocate, compute and return th
 
 A spelling is one of the library's own ops or scan primitives, with whatever flips, casts or loop
 over a batch it needs to give the same answer. A Python loop along the scanned axis is not one.
+Numba has no ops of its own, so its spellings are the loops that a user would write.
 """
 
 import os
@@ -36,6 +37,7 @@ PEERS = [
     Contestant(
         "jax", "JAX", "jax", {"JAX_PLATFORMS": "cpu"}, int32_indices=True, has_strides=False
     ),
+    Contestant("numba", "Numba", "numba", has_strides=False),
     # TVM would otherwise take half of the CPUs, assuming that the rest are hyperthreads.
     Contestant("tvm", "TVM", "tvm", {"TVM_NUM_THREADS": str(CPUS)}, has_strides=False),
 ]

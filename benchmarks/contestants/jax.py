@@ -77,8 +77,8 @@ def search(table: Array, keys: Array, sorter: Array | None = None) -> Spellings:
     return {method: _jitted(partial(run, method), arguments) for method in methods}
 
 
-# JAX clamps or drops bad indices, where mlirops checks them. Its argwhere and unique need their
-# sizes in advance, so they are not raced.
+# JAX clamps or drops bad indices, where mlirops checks them. Its argwhere, unique, repeat and
+# bincount need their sizes in advance, so they are not raced.
 
 
 def gather(data: Array, indices: Array) -> Spellings:
@@ -98,6 +98,38 @@ def collapse(x: Array, target: Shape, axes: Shape) -> Spellings:
 
 def argsort(x: Array) -> Spellings:
     return {"argsort": _jitted(jnp.argsort, _to_device(x, x64=x.itemsize == 8))}
+
+
+def reduce(x: Array, op: str, axis: int) -> Spellings:
+    if op == "median":  # a whole sort, which takes seconds
+        return {}
+    return {op: _jitted(partial(getattr(jnp, op), axis=axis), _to_device(x, x64=x.itemsize == 8))}
+
+
+def top_k(x: Array, k: int) -> Spellings:
+    arguments, compiled = _to_device(x, x64=x.itemsize == 8), jax.jit(partial(lax.top_k, k=k))
+    return {"lax.top_k": lambda: jax.block_until_ready(compiled(*arguments))[0]}
+
+
+def interp(x: Array, xp: Array, fp: Array) -> Spellings:
+    return {"interp": _jitted(jnp.interp, _to_device(x, xp, fp, x64=True))}
+
+
+def recurrence(a: Array, b: Array, axis: int) -> Spellings:
+    def regrouped(a: jax.Array, b: jax.Array) -> Any:
+        compose = lambda x, y: (x[0] * y[0], x[1] * y[0] + y[1])  # noqa: E731
+        return lax.associative_scan(compose, (a, b), axis=axis)[1]
+
+    def stepwise(*pair: jax.Array) -> Any:
+        steps = [jnp.moveaxis(each, axis, 0) for each in pair]
+        _, out = lax.scan(lambda h, x: (x[0] * h + x[1],) * 2, jnp.zeros_like(steps[1][0]), steps)
+        return jnp.moveaxis(out, 0, axis)
+
+    arguments = _to_device(a, b, x64=a.itemsize == 8)
+    return {
+        "associative_scan": _jitted(regrouped, arguments),
+        "lax.scan": _jitted(stepwise, arguments),
+    }
 
 
 def workload(name: str, **saved: Array) -> Spellings:

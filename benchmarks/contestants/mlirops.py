@@ -55,6 +55,39 @@ def unique(x: Array) -> Spellings:
     return {"unique": lambda: mo.unique(x, return_inverse=True)}
 
 
+def sort(x: Array) -> Spellings:
+    return {"sort": lambda: mo.sort(x)}
+
+
+def reduce(x: Array, op: str, axis: int) -> Spellings:
+    function = getattr(np, op)
+    return {"jit": partial(mo.jit(lambda x: function(x, axis)), x)}
+
+
+def top_k(x: Array, k: int) -> Spellings:
+    return {"top_k": lambda: mo.top_k(x, k)[0]}
+
+
+def repeat(x: Array, counts: Array) -> Spellings:
+    return {"repeat": lambda: mo.repeat(x, counts)}
+
+
+def bincount(x: Array, weights: Array | None = None) -> Spellings:
+    return {"bincount": lambda: mo.bincount(x, weights)}
+
+
+def interp(x: Array, xp: Array, fp: Array) -> Spellings:
+    return {"interp": lambda: mo.interp(x, xp, fp)}
+
+
+def recurrence(a: Array, b: Array, axis: int) -> Spellings:
+    return {"linear_recurrence": lambda: mo.linear_recurrence(a, b, axis)}
+
+
+def segmented(x: Array, ids: Array) -> Spellings:
+    return {"cumsum": lambda: mo.cumsum(x, segments=ids)}
+
+
 def math(x: Array, function: str) -> Spellings:
     return {"jit": partial(mo.jit(lambda x: getattr(np, function)(x)), x)}
 

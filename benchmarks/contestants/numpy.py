@@ -100,6 +100,34 @@ def unique(x: Array) -> Spellings:
     return {"unique": lambda: np.unique(x, return_inverse=True)}
 
 
+def sort(x: Array) -> Spellings:
+    return {"sort": lambda: np.sort(x)}
+
+
+def reduce(x: Array, op: str, axis: int) -> Spellings:
+    return {op: partial(getattr(np, op), x, axis)}
+
+
+def top_k(x: Array, k: int) -> Spellings:
+    def partitioned() -> Array:
+        best = np.take_along_axis(x, np.argpartition(x, -k)[..., -k:], -1)
+        return np.take_along_axis(best, np.argsort(-best), -1)
+
+    return {"argpartition": partitioned}
+
+
+def repeat(x: Array, counts: Array) -> Spellings:
+    return {"repeat": lambda: x.repeat(counts)}
+
+
+def bincount(x: Array, weights: Array | None = None) -> Spellings:
+    return {"bincount": lambda: np.bincount(x, weights)}
+
+
+def interp(x: Array, xp: Array, fp: Array) -> Spellings:
+    return {"interp": lambda: np.interp(x, xp, fp)}
+
+
 def math(x: Array, function: str) -> Spellings:
     return {function: partial(getattr(np, function), x)}
 

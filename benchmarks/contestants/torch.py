@@ -106,6 +106,31 @@ def unique(x: Array) -> Spellings:
     return {"unique": lambda: tensor.unique(return_inverse=True)}
 
 
+def sort(x: Array) -> Spellings:
+    tensor = torch.tensor(x)
+    return {"sort": lambda: tensor.sort().values}
+
+
+def reduce(x: Array, op: str, axis: int) -> Spellings:
+    """PyTorch's median is the lower of the middle two."""
+    name = {"max": "amax"}.get(op, op)
+    return {} if op == "median" else {name: partial(getattr(torch, name), _tensor(x), axis)}
+
+
+def top_k(x: Array, k: int) -> Spellings:
+    tensor = torch.tensor(x)
+    return {"topk": lambda: tensor.topk(k).values}
+
+
+def repeat(x: Array, counts: Array) -> Spellings:
+    return {"repeat_interleave": partial(torch.tensor(x).repeat_interleave, torch.tensor(counts))}
+
+
+def bincount(x: Array, weights: Array | None = None) -> Spellings:
+    terms = None if weights is None else torch.tensor(weights)
+    return {"bincount": partial(torch.tensor(x).bincount, terms)}
+
+
 def workload(name: str, **saved: Array) -> Spellings:
     given = {key: torch.tensor(x) if x.ndim else x.item() for key, x in saved.items()}
     eager = getattr(in_torch, name)
