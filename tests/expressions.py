@@ -31,6 +31,20 @@ def assert_close(got, expected):
     np.testing.assert_allclose(got, expected, 8 * np.finfo(got.dtype).eps)
 
 
+def assert_nearly_same(got, expected):
+    """Float sums are regrouped, so floats may differ in their last bits."""
+    if isinstance(expected, tuple):
+        assert type(got) is type(expected)
+        for pair in zip(got, expected, strict=True):
+            assert_nearly_same(*pair)
+    elif (expected := np.asarray(expected)).dtype.kind in "fc":
+        assert (got.dtype, got.shape) == (expected.dtype, expected.shape)
+        tolerance = 64 * np.finfo(got.dtype).eps
+        np.testing.assert_allclose(got, expected, tolerance, tolerance)
+    else:
+        assert_same(got, expected)
+
+
 def check(expressions, results, arguments, compare=assert_same):
     wrong = {}
     for expression, got in zip(expressions, results, strict=True):

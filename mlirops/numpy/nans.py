@@ -9,8 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from mlirops import dtypes
-from mlirops.errors import ArgumentTypeError
-from mlirops.numpy import arguments, arithmetic, dates, reductions
+from mlirops.numpy import arguments, arithmetic, reductions, writing
 from mlirops.ops import arranging, elementwise
 from mlirops.trace import element
 from mlirops.trace.element import Element
@@ -58,35 +57,6 @@ def _spread(finish: np.ufunc) -> _Reduction:
     return function
 
 
-def _extreme(reduce: _Reduction, worst: float) -> _Reduction:
-    """nanmax or nanmin. The result is NaN only where there is no number at all."""
-
-    def function(
-        a: Traced,
-        axis: object = None,
-        *,
-        keepdims: bool = False,
-        initial: object = None,
-        where: object = True,
-    ) -> Traced:
-        if initial is not None:
-            initial = arithmetic.assigned("np.nanmax", initial, a.dtype)
-        if dtypes.is_time(a.dtype):  # NaT gets the key that loses
-            key = functools.partial(dates.sort_key, nat_last=worst > 0)
-            start = key(initial) if isinstance(initial, Traced) else None
-            found = reduce(key(a), axis, keepdims=keepdims, initial=start, where=where)
-            return dates.from_key(found, a.dtype, worst > 0)
-        start = _replaced(initial, worst) if isinstance(initial, Traced) else None
-        found = reduce(_replaced(a, worst), axis, keepdims=keepdims, initial=start, where=where)
-        if not can_be_nan(a):
-            return found
-        has_number = reductions.any_of(a == a, axis, keepdims=keepdims, where=where)
-        has_number = has_number if initial is None else has_number | (initial == initial)
-        return arguments.array(arithmetic.where(has_number, found, math.nan))
-
-    return function
-
-
 def _arg_extreme(op: str, reduce: _Reduction, worst: float) -> _Reduction:
     def function(a: Traced, axis: object = None, *, keepdims: bool = False) -> Traced:
         if can_be_nan(a):
@@ -125,10 +95,7 @@ def nan_to_num(
         result = arranging.broadcast(elementwise.apply(op, replace, result, *fills), x.shape, op)
     if copy or x.is_scalar:
         return arranging.copy(result)
-    if x.memory.is_borrowed:
-        raise ArgumentTypeError(f"{op} cannot change an argument in place; leave out `copy`")
-    x.overwrite(result)
-    return x
+    return writing.store(op, x, result)
 
 
 FUNCTIONS: dict[str, Callable[..., object]] = {
@@ -139,8 +106,8 @@ FUNCTIONS: dict[str, Callable[..., object]] = {
     },
     "nanvar": _spread(np.positive),
     "nanstd": _spread(np.sqrt),
-    "nanmax": _extreme(reductions.maximum, -math.inf),
-    "nanmin": _extreme(reductions.minimum, math.inf),
+    "nanmax": reductions.nanmax,
+    "nanmin": reductions.nanmin,
     "nanargmax": _arg_extreme("np.nanargmax", reductions.argmax, -math.inf),
     "nanargmin": _arg_extreme("np.nanargmin", reductions.argmin, math.inf),
 }

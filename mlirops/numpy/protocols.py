@@ -304,4 +304,8 @@ def ufunc(numpy: np.ufunc, method: str, given: Sequence[Any], named: dict[str, A
     return result if out is None else writing.store(what, out, result, **how)
 
 
-NUMPY = NumPy(ufunc, function, operator, attribute, writing.subscript, writing.assign)
+def subscript(x: Traced, key: object) -> Traced:
+    return ordering.selected(x, key, writing.subscript(x, key))
+
+
+NUMPY = NumPy(ufunc, function, operator, attribute, subscript, writing.assign)

@@ -1,4 +1,4 @@
-"""median, quantile and percentile: one sort, and gathers at the ranks that are asked for."""
+"""median, quantile and percentile: the order statistics that are needed, and interpolation."""
 
 from __future__ import annotations
 
@@ -9,10 +9,19 @@ import numpy as np
 
 from mlirops import dtypes
 from mlirops.errors import ArgumentError
-from mlirops.numpy import arguments, arithmetic, ordering, reductions, subscripts, weighted_sums
+from mlirops.numpy import (
+    arguments,
+    arithmetic,
+    creation,
+    ordering,
+    reductions,
+    subscripts,
+    weighted_sums,
+)
 from mlirops.numpy.arithmetic import where
-from mlirops.ops import arranging, indexing, searches
+from mlirops.ops import arranging, searches
 from mlirops.trace import options
+from mlirops.trace.operands import is_one
 from mlirops.trace.recorder import INDEX
 from mlirops.trace.tracers import Traced
 
@@ -36,30 +45,35 @@ def _rows(a: Traced, axes: list[int]) -> Traced:
 
 
 class _Sample:
-    """Sorted rows. With `skips_nan`, each has its own `count`, since NaN sorts last."""
+    """Rows of values. With `skips_nan`, each has its own `count`, since NaN sorts last."""
 
-    def __init__(self, ordered: Traced, skips_nan: bool) -> None:
-        self.ordered, self.skips_nan = ordered, skips_nan and ordered.dtype.kind not in "biu"
-        self.count = arguments.array(ordered.shape[1])
+    def __init__(self, rows: Traced, skips_nan: bool, is_sorted: bool = False) -> None:
+        has_nan = rows.dtype.kind not in "biu"
+        self.rows, self._is_sorted = rows, is_sorted
+        self.skips_nan, self._spreads_nan = has_nan and skips_nan, has_nan and not skips_nan
+        self.count = arguments.array(rows.shape[1])
         if self.skips_nan:
-            self.count = reductions.count_nonzero(ordered == ordered, 1, keepdims=True)
+            self.count = reductions.count_nonzero(rows == rows, 1, keepdims=True)
 
-    def at(self, ranks: Traced) -> Traced:
-        """Each row's elements at `ranks`, which are clamped. An empty row gives NaN."""
-        clamped = np.maximum(np.minimum(ranks.astype(INDEX), self.count - 1), 0)
-        shape = 1, self.ordered.shape[0], clamped.shape[-1] if clamped.ndim else 1
-        indices = arranging.broadcast(clamped, shape, "np.quantile")
-        nan = np.array("NaT" if dtypes.is_time(self.ordered.dtype) else math.nan)
-        fill = 0 if self.ordered.dtype.kind in "biu" else nan.astype(self.ordered.dtype)
-        return arguments.array(
-            indexing.gather_nd(self.ordered, indices, 1, bounds="fill", fill_value=fill)
-        )
+    def at(self, *ranks: Traced) -> list[Traced]:
+        """Each row's order statistics at each of `ranks`, which are clamped and of one shape.
 
-    def propagating_nan(self, result: Traced) -> Traced:
-        if self.skips_nan or self.ordered.dtype.kind in "biu":
-            return result
-        last = self.at(self.count)
-        return arguments.array(where(last != last, last, result))
+        They are NaN in a row that is empty, or that holds a NaN which is not skipped.
+        """
+        rows, width = self.rows.shape[0], ranks[0].shape[-1] if ranks[0].ndim else 1
+        parts = [arranging.broadcast(x.astype(INDEX), (rows, width), "") for x in ranks]
+        joined = arranging.concatenate([*parts, creation.full((rows, 1), arranging.LARGEST)], 1)
+        clamped = np.maximum(np.minimum(joined, self.count - 1), 0)
+        if is_one(rows) and not self._is_sorted:
+            found = ordering.select(self.rows[0], clamped[0])[None]
+        else:
+            found = ordering.take_or_nan(
+                self.rows if self._is_sorted else ordering.sort(self.rows), clamped
+            )
+        if self._spreads_nan:
+            last = arguments.sliced(found, 1, len(ranks) * width, 1)
+            found = where(last != last, last, found)
+        return [arguments.sliced(found, 1, number * width, width) for number in range(len(ranks))]
 
 
 def _median(op: str, skips_nan: bool) -> Callable[..., Traced]:
@@ -68,16 +82,14 @@ def _median(op: str, skips_nan: bool) -> Callable[..., Traced]:
     ) -> Traced:
         options.require_order(f"{op}: `a`", a.dtype)
         axes = reductions.axes_of(op, a, axis)
-        sample = _Sample(ordering.sort(_rows(a, axes)), skips_nan)
+        sample = _Sample(_rows(a, axes), skips_nan)
         dtype = np.dtype(np.float64) if a.dtype.kind in "biu" else a.dtype
-        low, high = (
-            sample.at((sample.count - each) // 2).astype(dtypes.accumulator(dtype))
-            for each in (1, 0)
-        )
+        middles = sample.at((sample.count - 1) // 2, sample.count // 2)
+        low, high = (each.astype(dtypes.accumulator(dtype)) for each in middles)
         middle = where(sample.count % 2 == 1, low, (low + high) / 2).astype(dtype)
         if a.dtype.kind in "biu":
             middle = where(sample.count > 0, middle, math.nan)
-        return reductions.shaped(sample.propagating_nan(middle), a, axes, keepdims)
+        return reductions.shaped(middle, a, axes, keepdims)
 
     return function
 
@@ -113,8 +125,8 @@ def _unweighted(sample: _Sample, q: Traced, method: str, is_weak: bool) -> Trace
     count = sample.count.astype(q.dtype) if dtypes.is_float(q.dtype) else sample.count
     ranks, weight = _ranks(method, count, q)
     if weight is None:
-        return sample.at(ranks)
-    low, high = sample.at(ranks), sample.at(ranks.astype(INDEX) + 1)
+        return sample.at(ranks)[0]
+    low, high = sample.at(ranks, ranks.astype(INDEX) + 1)
     shares = weight, 1 - weight
     if is_weak and dtypes.is_float(low.dtype):  # a Python number does not widen the result
         shares = shares[0].astype(low.dtype), shares[1].astype(low.dtype)
@@ -122,16 +134,14 @@ def _unweighted(sample: _Sample, q: Traced, method: str, is_weak: bool) -> Trace
     return arguments.array(where(weight < 0.5, low + span * shares[0], high - span * shares[1]))
 
 
-def _weighted(
-    op: str, rows: Traced, weights: Traced, q: Traced, skips_nan: bool
-) -> tuple[_Sample, Traced]:
+def _weighted(op: str, rows: Traced, weights: Traced, q: Traced, skips_nan: bool) -> Traced:
     """Searches each row's cumulative weights."""
     arguments.require_all(~(weights < 0), f"{op}: `weights` holds a negative number")
     order = ordering.argsort(rows)
-    sample = _Sample(subscripts.take_along_axis(rows, order), skips_nan)
+    sample = _Sample(subscripts.take_along_axis(rows, order), skips_nan, is_sorted=True)
     mass = subscripts.take_along_axis(weights, order).astype(np.float64)
     if sample.skips_nan:
-        mass = where(sample.ordered == sample.ordered, mass, 0)
+        mass = where(sample.rows == sample.rows, mass, 0)
     cdf = mass.cumsum(1)
     total = subscripts.take(cdf, [-1], 1)
     is_usable = (total > 0) & (total < math.inf) | (sample.count == 0)
@@ -139,7 +149,7 @@ def _weighted(
     cdf = (cdf / total).astype(q.dtype if dtypes.is_float(q.dtype) else np.float64)
     cdf = where(cdf == 0, -1, cdf)  # so that even q = 0 passes elements without weight
     keys = arranging.broadcast(q, (rows.shape[0], q.shape[0]), op)
-    return sample, sample.at(searches.searchsorted(cdf, keys))
+    return sample.at(searches.searchsorted(cdf, keys))[0]
 
 
 def _quantile(op: str, skips_nan: bool, whole: int) -> Callable[..., Traced]:
@@ -169,14 +179,14 @@ def _quantile(op: str, skips_nan: bool, whole: int) -> Callable[..., Traced]:
             problem = f"{op}: `a` is empty, so it has no quantiles"
             arranging.require_between(rows.shape[1], 1, arranging.LARGEST, problem, error="index")
         if weights is None:
-            sample = _Sample(ordering.sort(rows), skips_nan)
+            sample = _Sample(rows, skips_nan)
             result = _unweighted(sample, shares, method, isinstance(arithmetic.kind_of(q), type))
         else:
             lined_up = weighted_sums.weights_for(op, values, weights, axis)
             mass = _rows(arranging.broadcast(lined_up, values.shape, op), axes)
-            sample, result = _weighted(op, rows, mass, shares, skips_nan)
+            result = _weighted(op, rows, mass, shares, skips_nan)
         shape = (*asked.shape, *reductions.reduced_shape(values, axes, keepdims))
-        return arranging.copy(arranging.reshaped(sample.propagating_nan(result).T, shape))
+        return arranging.copy(arranging.reshaped(result.T, shape))
 
     return function
 

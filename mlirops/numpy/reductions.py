@@ -19,6 +19,8 @@ from mlirops.trace import element, operands, options
 from mlirops.trace.element import Element
 from mlirops.trace.tracers import Dim, Shape, Traced
 
+_SKIP_NAN: dict[str, np.ufunc] = {"fmax": np.fmax, "fmin": np.fmin}
+
 
 def summed_as(op: str, a: Traced, dtype: object) -> DType:
     """NumPy's dtype for a sum or a product."""
@@ -147,11 +149,13 @@ def by_scan(op: str, combine: str, a: Traced, axes: list[int], keepdims: object)
     A run of neighbouring axes is one scan.
     """
     if dtypes.is_time(a.dtype):  # NaT gets the key that wins
-        keys = dates.sort_key(a, nat_last := combine == "max")
+        keys = dates.sort_key(a, nat_last := combine in ("max", "fmin"))
         return dates.from_key(by_scan(op, combine, keys, axes, keepdims), a.dtype, nat_last)
-    if combine != "mul" and (view := windows.covered_by(a, axes)) is not None:
+    if combine in _SKIP_NAN and not dtypes.is_float(a.dtype):
+        combine = combine.removeprefix("f")
+    if combine not in ("mul", *_SKIP_NAN) and (view := windows.covered_by(a, axes)) is not None:
         return shaped(view.reduced(combine, a.dtype), a, axes, keepdims)
-    result = a
+    result, identity = a, math.nan if combine in _SKIP_NAN else None
     for first in reversed([each for each in axes if each - 1 not in axes]):
         end = next(each for each in range(first, a.ndim + 1) if each not in axes)
         if end > first + 1:
@@ -159,7 +163,14 @@ def by_scan(op: str, combine: str, a: Traced, axes: list[int], keepdims: object)
             merged = *sizes[:first], math.prod(sizes[first:end]), *sizes[end:]
             result = arranging.reshaped(result, merged)
         with operands.blamed_on(op):
-            _, result = scans.scan(combine, result, first, return_reduction=True, dtype=a.dtype)
+            _, result = scans.scan(
+                _SKIP_NAN.get(combine, combine),
+                result,
+                first,
+                identity=identity,
+                return_reduction=True,
+                dtype=a.dtype,
+            )
     return shaped(result, a, axes, keepdims)
 
 
@@ -180,7 +191,10 @@ def _extreme(op: str, combine: str) -> Callable[..., Traced]:
         else:
             _require_elements(op, a, axes)
         return _starting(
-            op, combiners.UFUNCS[combine], initial, by_scan(op, combine, a, axes, keepdims)
+            op,
+            (combiners.UFUNCS | _SKIP_NAN)[combine],
+            initial,
+            by_scan(op, combine, a, axes, keepdims),
         )
 
     return function
@@ -197,6 +211,7 @@ def _logical(op: str, combine: str) -> Callable[..., Traced]:
 
 
 maximum, minimum = _extreme("np.max", "max"), _extreme("np.min", "min")
+nanmax, nanmin = _extreme("np.nanmax", "fmax"), _extreme("np.nanmin", "fmin")
 any_of, all_of = _logical("np.any", "or"), _logical("np.all", "and")
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from mlirops import dtypes
 from mlirops.errors import ArgumentError, ArgumentTypeError
-from mlirops.numpy import arguments, arithmetic, creation, dates
+from mlirops.numpy import arguments, arithmetic, creation, dates, subscripts
 from mlirops.numpy.arithmetic import where
 from mlirops.ops import arranging, indexing, repeats, scans
 from mlirops.trace import element, options
@@ -16,10 +16,7 @@ from mlirops.trace.tracers import Traced
 
 def _read(x: Traced, indices: Traced, axis: int) -> Traced:
     """A gather that gives 0 beyond the end, so that it also works on an empty array."""
-    shape = 1, *x.shape[:axis], indices.shape[0]
-    return arguments.array(
-        indexing.gather_nd(x, arranging.view(indices, [axis + 1], shape), axis, bounds="fill")
-    )
+    return subscripts.gather_along(x, [indices], axis, "fill")
 
 
 def _in_order(ufunc: np.ufunc, x: Traced, starts: Traced, lengths: Traced, axis: int) -> Traced:
@@ -38,18 +35,15 @@ def _reduced(ufunc: np.ufunc, x: Traced, starts: Traced, lengths: Traced, axis: 
     if ufunc is np.add and x.dtype.kind in "iu":  # sums that wrap can be subtracted exactly
         sums = scans.cumsum(x, axis, x.dtype, include_initial=True)
         return arguments.array(_read(sums, starts + lengths, axis) - _read(sums, starts, axis))
-    # Segments overlap only if the starts decrease somewhere. They are then copied end to end.
-    # Otherwise the copy is empty, so that it costs nothing, and the program needs no branch.
+    # Segments overlap only if the starts decrease somewhere. They are then copied end to end,
+    # after `x`. Otherwise that copy is empty, so the program needs no branch.
     may_overlap = (starts[1:] < starts[:-1]).any()
     copied = lengths * may_overlap
     offsets = scans.cumsum(copied, exclusive=True)
     shifts = repeats.repeat(starts - offsets, copied)
     apart = _read(x, shifts + creation.positions(shifts.shape[0]), axis)
-    results = (
-        _in_order(ufunc, apart, offsets, lengths, axis),
-        _in_order(ufunc, x, starts, lengths, axis),
-    )
-    return arguments.array(where(may_overlap, *results))
+    starts = where(may_overlap, x.shape[axis] + offsets, starts)
+    return _in_order(ufunc, arranging.concatenate([x, apart], axis), starts, lengths, axis)
 
 
 def reduceat(

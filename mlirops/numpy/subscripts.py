@@ -164,7 +164,7 @@ class Selection:
             if not self.are_adjacent:
                 result = arranging.moveaxis(result, axes, range(len(axes)))
             at = axes[0] if self.are_adjacent else 0
-            result = _gather_along(result, list(self.indices.values()), at)
+            result = gather_along(result, list(self.indices.values()), at)
         is_view = self._is_view and (result.ndim or self._has_ellipsis)
         return result.as_view_of(x) if is_view else copy(result)
 
@@ -192,7 +192,7 @@ def tuples_of(indices: Sequence[Traced]) -> Traced:
     return tuples
 
 
-def _gather_along(
+def gather_along(
     data: Traced, indices: Sequence[Traced], axis: int, bounds: str = "raise"
 ) -> Traced:
     """Gathers at the dims from `axis` on. Those before are a batch, which saves a transpose."""
@@ -218,7 +218,7 @@ def take(a: object, indices: object, axis: int | None = None, *, mode: str = "ra
         picks = picks.astype(np.dtype(f"{picks.dtype.kind}8")) % table.shape[axis]
     elif mode == "clip":
         picks = arithmetic.call(np.maximum, picks, 0)
-    return _gather_along(table, [picks], axis, "raise" if mode == "raise" else "clip")
+    return gather_along(table, [picks], axis, "raise" if mode == "raise" else "clip")
 
 
 def take_along_axis(arr: object, indices: object, axis: int | None = -1) -> Traced:

@@ -49,15 +49,17 @@ def _sliding(combine: str, x: Traced, axis: int, width: int | Dim) -> Traced:
     filler = creation.zeros_like(x, shape=(*before, blocks * block - length, *after))
     padded = arranging.concatenate([x, filler], axis)
     split = arranging.reshaped(padded, (*before, blocks, block, *after))
-    suffixes, prefixes = (
-        arranging.reshaped(scans.scan(combine, split, axis + 1, dtype=x.dtype, **how), padded.shape)
-        for how in ({"reverse": True}, {"exclusive": True})
-    )
+    # With the blocks side by side, each step of a scan is a whole vector.
+    columns = arranging.swapaxes(split, axis, axis + 1)
+    suffixes = scans.scan(combine, columns, axis, dtype=x.dtype, reverse=True)
+    prefixes = scans.scan(combine, columns, axis, dtype=x.dtype, exclusive=True)
     parts = (
-        arguments.sliced(suffixes, axis, 0, count),
-        arguments.sliced(prefixes, axis, block, count),
+        arguments.sliced(each, axis + 1, start, blocks - 1)
+        for start, each in enumerate([suffixes, prefixes])
     )
-    result = arithmetic.call(combiners.UFUNCS[combine], *parts)
+    joined = arranging.swapaxes(arithmetic.call(combiners.UFUNCS[combine], *parts), axis, axis + 1)
+    flat = arranging.reshaped(joined, (*before, (blocks - 1) * block, *after))
+    result = arguments.sliced(flat, axis, 0, count)
     if combine in ("add", "or", "and"):  # these have a value for an empty window
         result = arithmetic.where(width > 0, result, combine == "and")
     return arguments.array(result)
@@ -90,8 +92,10 @@ def sliding_window_view(
         problem = f"{_OP}: a window has ", width, f" elements, but dim {at} only ", length
         arranging.require_between(width, 0, length, *problem)
         indices = creation.positions(length - width + 1)[:, None] + creation.positions(width)
-        view = arranging.moveaxis(subscripts.take(view, indices, at, mode="clip"), at + 1, -1)
+        # A gather that cannot raise is dropped if nothing reads it.
+        view = arranging.moveaxis(subscripts.gather_along(view, [indices], at, "fill"), at + 1, -1)
     view = arranging.copy(view).as_view_of(x)
+    view.is_read_only = True
     view.origin = Windows(view.number, base, list(zip(axes, widths)))
     return view
 

@@ -328,6 +328,11 @@ class Traced(_Symbol):
             self.link, self.given_as = link, None if self.ndim else np.ndarray
         return self
 
+    def computed_as(self, equal: Traced) -> Traced:
+        """Takes the same values from other steps, and stays the view that it is."""
+        self._number = equal.number
+        return self
+
     def overwrite(self, values: Traced) -> None:
         """Takes `values` in place. Views of its memory that have no link can no longer be used."""
         number = values.number

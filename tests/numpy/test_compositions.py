@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from expressions import check, evaluate, listed
+from expressions import assert_nearly_same, check, evaluate, listed
 from gpu.routing import ROUTED
-from support import assert_same, raises
+from support import raises
 
 import mlirops as mo
 
@@ -26,10 +26,14 @@ TABLES = {
         np.nanstd(z, 0, ddof=1)""",
     "order": """
         np.median(x); np.median(z, 0, keepdims=True); np.nanmedian(z, 1); np.quantile(z, q, 0)
-        np.percentile(x, f); np.lexsort((v, v > 0, v % 2)); np.partition(v, m // 2)[m // 2]
+        np.percentile(x, f); np.lexsort((v, v > 0, v % 2))
         np.quantile(x, q, 1, method="inverted_cdf", weights=w); np.nanquantile(z, [0.3, 1], 1)""",
+    "partitions": """
+        np.sort(np.partition(v, k)[:k]); np.sort(v[np.argpartition(v, -k)[-k:]])
+        np.partition(v, -2)[-2]
+        np.sort(np.take_along_axis(z, z.argpartition(k)[..., :k], 1))""",
     "methods": ";".join(
-        f"np.quantile(v, q, method={method!r})"
+        f"np.quantile(x, q, 1, method={method!r})"
         for method in """inverted_cdf averaged_inverted_cdf closest_observation hazen weibull lower
         interpolated_inverted_cdf median_unbiased normal_unbiased higher midpoint nearest""".split()
     ),
@@ -91,20 +95,6 @@ def arguments_of(shape, dtype):
     }
 
 
-def close(got, expected):
-    """Float sums are regrouped, so floats may differ in their last bits."""
-    if isinstance(expected, tuple):
-        assert type(got) is type(expected)
-        for pair in zip(got, expected, strict=True):
-            close(*pair)
-    elif (expected := np.asarray(expected)).dtype.kind in "fc":
-        assert (got.dtype, got.shape) == (expected.dtype, expected.shape)
-        tolerance = 64 * np.finfo(got.dtype).eps
-        np.testing.assert_allclose(got, expected, tolerance, tolerance)
-    else:
-        assert_same(got, expected)
-
-
 def spelled_out(text):
     return listed(text.replace("windows(", "np.lib.stride_tricks.sliding_window_view("))
 
@@ -131,7 +121,7 @@ def check_table(table, dtype, shapes):
     expressions = [each for each in spelled_out(TABLES[table]) if numpy_takes(each, cases[0])]
     function = mo.jit(function_of(expressions))
     for arguments in cases:
-        check(expressions, function(**arguments), arguments, close)
+        check(expressions, function(**arguments), arguments, assert_nearly_same)
     return expressions
 
 
@@ -220,7 +210,7 @@ def test_refused_while_tracing(expression, builtin, advice):
 )
 def test_refused_when_the_program_runs(expression, bad, builtin):
     function, arguments = function_of(spelled_out(expression)), arguments_of((5, 12), "float64")
-    close((jitted := mo.jit(function))(**arguments), function(**arguments))
+    assert_nearly_same((jitted := mo.jit(function))(**arguments), function(**arguments))
     with pytest.raises(builtin):
         function(**arguments | {"k": bad})
     with raises(builtin, "np."):

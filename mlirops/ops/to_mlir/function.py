@@ -11,6 +11,7 @@ from mlir.dialects import arith
 
 from mlirops import dialect
 from mlirops.dialect import signature
+from mlirops.dialect.sort import Sort
 from mlirops.emit import control, rewrite, tensors
 from mlirops.emit.context import run_upstream
 from mlirops.emit.scalar import Scalar, index, select
@@ -83,6 +84,21 @@ class _Replay:
         return [self._arrays[number].value for number in self._graph.returned]
 
 
+def _drop_dead_code(module: ir.Module) -> None:
+    """CSE keeps every mlirops op, since most can raise. A sort or a gather that fills cannot."""
+    while True:
+        run_upstream(module.operation, "cse")
+        dead = [
+            op.operation
+            for op in dialect.ops_in(module)
+            if (isinstance(op, Sort) or op.get("bounds") == "fill")
+            and not any(map(rewrite.users, op.operation.results))
+        ]
+        if not dead:
+            return
+        rewrite.erase_unused(dead)
+
+
 def emit(graph: Graph) -> ir.Module:
     name, arguments, results, nesting, _ = graph.signature
     with dialect.context():
@@ -93,5 +109,5 @@ def emit(graph: Graph) -> ir.Module:
         signature.annotate(built, "result", results)
         if nesting != signature.default_nesting(len(results)):
             rewrite.mark(built, "returns", nesting)
-        run_upstream(module.operation, "cse")  # also drops what nothing asked for
+        _drop_dead_code(module)
     return module
