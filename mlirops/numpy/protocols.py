@@ -13,6 +13,7 @@ from mlirops import dtypes
 from mlirops.errors import ArgumentError, ArgumentTypeError
 from mlirops.numpy import (
     arithmetic,
+    composites,
     coordinates,
     creation,
     dates,
@@ -100,6 +101,7 @@ _FUNCTIONS: dict[str, _Function] = {
         }.items()
         for name in names.split()
     },
+    **composites.FUNCTIONS,
     **coordinates.FUNCTIONS,
     **histograms.FUNCTIONS,
     **joining.FUNCTIONS,
@@ -113,7 +115,7 @@ _FUNCTIONS: dict[str, _Function] = {
 
 # Those that NumPy also has as methods with the same arguments.
 _METHODS = """all any argmax argmin argsort clip cumprod cumsum max mean min nonzero prod ravel
-round searchsorted squeeze std sum swapaxes take var astype argpartition dot""".split()
+round searchsorted squeeze std sum swapaxes take var astype argpartition dot repeat""".split()
 
 _REDUCTIONS = {
     np.add: "sum",
@@ -131,9 +133,6 @@ _ADVICE = {
         "einsum tensordot convolve correlate".split(),
         "do it outside the function; a short one can be (a * b).sum(axis)",
     ),
-    "bincount": "write mo.scatter_nd(mo.zeros(n, int), (x,), 1, 'add')",
-    "interp": "write np.searchsorted and np.take, and then the arithmetic",
-    "repeat": "write np.searchsorted(np.cumsum(counts), mo.arange(total), 'right') as an index",
     **dict.fromkeys(["put", "putmask", "place", "fill_diagonal"], "write x[index] = y"),
     **dict.fromkeys(["item", "tolist"], "use the traced array itself, or return it"),
     "outer": "write a[:, None] * b",

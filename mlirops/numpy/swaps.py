@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from mlirops.numpy import creation, numbers, protocols
+from mlirops.numpy import composites, creation, numbers, protocols
 from mlirops.trace import operands, recorder
 from mlirops.trace.policies import Kind
 from mlirops.trace.tracers import Dim, Traced, value_of
@@ -100,6 +100,7 @@ SWAPS: dict[int, object] = {
     id(min): _extreme(min, np.minimum),
     id(max): _extreme(max, np.maximum),
     id(np.r_): _Joiner(),
+    id(np.repeat): _swap(np.repeat, composites.repeat),  # it does not ask its counts
     **{
         id(getattr(np, name)): _swap(getattr(np, name), getattr(creation, name), kind)
         for kind, names in _NEW_ARRAYS.items()

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from expressions import assert_nearly_same, check, evaluate, listed
 from gpu.routing import ROUTED
-from support import raises
+from support import assert_same, exhaustive_but, raises
 
 import mlirops as mo
 
@@ -41,6 +41,9 @@ TABLES = {
         np.histogram(x); np.histogram(z, k, (-2, f), weights=w); np.histogram(z, [-3, 0, 0, 2, 5])
         np.histogram(x.astype("i1"), 4, [-2, 6], density=True); np.isin(z, v)
         np.isin(x, [1, 2.5], invert=True); np.unique_counts(z); np.setdiff1d(x, v[:3])""",
+    "composites": """
+        np.repeat(x, k, 0); at.repeat(at); np.repeat([5, 6], [n, k]); np.bincount(at, minlength=k)
+        np.bincount(at, at / 2) * f; np.interp(z, np.sort(v), v, right=f)""",
     "segments": """
         np.add.reduceat(v, at); np.maximum.reduceat(z, np.sort(at), 1)
         np.add.reduceat(x.T > 0, at)""",
@@ -215,3 +218,14 @@ def test_refused_when_the_program_runs(expression, bad, builtin):
         function(**arguments | {"k": bad})
     with raises(builtin, "np."):
         jitted(**arguments | {"k": bad})
+
+
+@pytest.mark.parametrize("dtype", exhaustive_but(["float64", "int8", "bool"], "float64"))
+def test_the_median_of_a_whole_array(dtype):
+    median, rng = mo.jit(lambda x: np.median(x)), np.random.default_rng(0)
+    for length in (0, 2, 3, 62, 20_000, 20_001):
+        index, x = np.arange(length), rng.standard_normal(length) * 30
+        fools_the_sample = [np.where(index % 61, x, value) for value in (-99, 99)]
+        with_nan = np.where(index == 1, np.nan, x)
+        for each in (x, np.sort(x), np.sign(x), index % 2, x * 0 + 1, with_nan, *fools_the_sample):
+            assert_same(median(each.astype(dtype)) + 0, np.median(each.astype(dtype)) + 0)

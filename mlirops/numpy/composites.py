@@ -1,0 +1,40 @@
+"""repeat, bincount and interp: the ops of those names, with NumPy's signatures and ranks."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from mlirops.errors import ArgumentError
+from mlirops.numpy import arguments, subscripts
+from mlirops.ops import histograms, interpolation
+from mlirops.ops.repeats import repeat as repeat_op
+from mlirops.trace.tracers import Traced
+
+
+def _vector(op: str, name: str, value: object) -> Traced:
+    """The ops take more dims, where NumPy raises."""
+    if (array := arguments.array(subscripts.typed(value))).ndim != 1:
+        raise ArgumentError(f"{op}: `{name}` has shape {array.shape}; expected one dim")
+    return array
+
+
+def _optional(value: object) -> Traced | None:
+    return None if value is None else arguments.array(value)
+
+
+def repeat(a: object, repeats: object, axis: int | None = None) -> object:
+    """A Python int stays one, so that the result's size is static where it can be."""
+    counts = repeats if type(repeats) is int else arguments.array(subscripts.typed(repeats))
+    return repeat_op(arguments.array(a), counts, axis)
+
+
+def bincount(x: object, /, weights: object = None, minlength: object = 0) -> object:
+    return histograms.bincount(_vector("np.bincount", "x", x), _optional(weights), minlength)
+
+
+def interp(x: object, xp: object, fp: object, left: object = None, right: object = None) -> object:
+    tables = _vector("np.interp", "xp", xp), arguments.array(fp)
+    return interpolation.interp(arguments.array(x), *tables, _optional(left), _optional(right))
+
+
+FUNCTIONS: dict[str, Callable[..., object]] = {f.__name__: f for f in (repeat, bincount, interp)}
