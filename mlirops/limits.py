@@ -13,5 +13,12 @@ MAX_NESTING = 256
 # A traced loop stops here, and not after it has filled the memory.
 MAX_TRACED_STEPS = 20_000
 
+# A jitted function has a program for each way through its `if`s. One line may test only so many
+# traced values in a call, and to learn one that the program computes takes a compilation.
+MAX_PATHS = 32
+MAX_CONDITIONS_ON_SIZES = 32
+MAX_CONDITIONS_ON_VALUES = 8
+MAX_RUNS_WHILE_TRACING = 32
+
 # LLVM splits a vector into the machine's, and unrolls what works on it.
 MAX_LANES = 1024

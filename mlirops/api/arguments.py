@@ -119,8 +119,7 @@ def plain(given: Iterable[Any]) -> tuple[object, list[object], list[Array], list
     for value in given:
         kind = type(value)
         if kind is np.ndarray:
-            shape = value.shape
-            key.append((value.dtype, tuple([n == 1 for n in shape]) if 1 in shape else len(shape)))
+            key.append((value.dtype, value.ndim))
             inputs.append(value)
         elif kind is float or (kind is int and value in _INT64) or kind in _NUMPY_NUMBERS:
             key.append(kind)

@@ -7,7 +7,8 @@ import functools
 import gc
 import itertools
 import weakref
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,12 +24,20 @@ from mlirops.trace.capture.guards import Guard, Source
 from mlirops.trace.capture.live_swaps import swapped
 from mlirops.trace.capture.proxies import Unwatchable, behind, is_proxy
 from mlirops.trace.capture.watch import DETAILS, Detail, Watch
-from mlirops.trace.graph import Formula, Graph
+from mlirops.trace.graph import Graph, Predicate
+from mlirops.trace.outcomes import CallTrace, Evaluate, Path
 from mlirops.trace.policies import policies
-from mlirops.trace.recorder import Trace
 from mlirops.trace.tracers import Dim, Tensor, Traced
 
 _MAX_HIDDEN = abi.MAX_ARRAYS - 64  # the rest is for results
+
+
+class History(NamedTuple):
+    """What a trace needs of a function's earlier ones. `evaluate` shares their programs."""
+
+    floats: Mapping[str, object]
+    paths: Collection[Path]
+    evaluate: Evaluate
 
 
 class Recording:
@@ -45,7 +54,9 @@ class Recording:
         self.floats: Mapping[str, object] = {}
         self.specialized: dict[int, bytes] = {}
         self.specialized_dims: dict[tuple[int, int], int] = {}
-        self.assumed_positive: list[tuple[Formula, bool]] = []
+        self.size_guard: Predicate | None = None
+        self.path: Path = ()
+        self.is_exact = self.is_speculative = False  # as in `CallTrace`
         self.checks: list[tuple[int, Callable[[object, Array], None]]] = []
         self.aliases: list[int] | None = None  # if the function may ask which arrays are one
         self.has_hidden = self.returns_text = False
@@ -59,27 +70,31 @@ def aliases_among(given: list[object], inputs: list[Array]) -> list[int]:
     return list(map(ids.index, ids))
 
 
-def _type_of(array: Array, is_static: bool = False) -> Tensor:
-    return Tensor([n if is_static or n == 1 else None for n in array.shape], array.dtype)
-
-
 class _Attempt:
-    """One run of the function on tracers, watched or not."""
+    """One run of the function on tracers, watched or not. If it is exact, dims of 1 are static."""
 
     def __init__(
         self,
         function: Callable[..., object],
         arguments: Arguments,
         inputs: list[Array],
+        history: History,
+        is_exact: bool,
         keeps_aliases: bool,
     ) -> None:
         self._keeps_aliases = keeps_aliases
         self._tracers: dict[int, Traced] = {}
         self.function, self.arguments = function, arguments
         self.recording = Recording(arguments.values, inputs)
-        self.trace = Trace(self.recording.library, self.recording.inputs)
+        library, inputs = self.recording.library, self.recording.inputs
+        self.trace = CallTrace(library, inputs, history.evaluate, history.paths, is_exact)
+        self.recording.specialized, self.recording.is_exact = self.trace.specialized, is_exact
         for value in arguments.values:
             self._take_type_from(value)
+
+    def _type_of(self, array: Array, is_static: bool = False) -> Tensor:
+        dims = [n if is_static or (n == 1 and self.trace.is_exact) else None for n in array.shape]
+        return Tensor(dims, array.dtype)
 
     def _take_type_from(self, value: object) -> None:
         library = self.recording.library
@@ -105,6 +120,8 @@ class _Attempt:
         for axis, dim in enumerate(tracer.shape):
             if isinstance(dim, Dim):
                 dim.specialize = functools.partial(specialize_dim, axis)
+            elif dim == 1:
+                specialize_dim(axis)
         if self._keeps_aliases and array.ndim:
             return self._tracers.setdefault(id(value), tracer)
         return tracer
@@ -117,7 +134,7 @@ class _Attempt:
             self.recording.library = libraries.library_of(value)
             self._take_type_from(value)
         inputs.append(array)
-        tracer = self.trace.hidden_argument(_type_of(array, is_static))
+        tracer = self.trace.hidden_argument(self._type_of(array, is_static))
         return self._describe(tracer, len(inputs) - 1, value)
 
     def run(self, call: Callable[[list[Traced]], tuple[object, Edits]]) -> Recording:
@@ -132,8 +149,9 @@ class _Attempt:
             return self._flattened((result, [x for x, _ in edits.values()]) if edits else result)
 
         traced.__name__ = str(getattr(self.function, "__name__", "traced"))
-        recording.graph = self.trace.run(traced, list(map(_type_of, recording.inputs)))
-        recording.assumed_positive = self.trace.assumed_positive
+        recording.graph = self.trace.run(traced, list(map(self._type_of, recording.inputs)))
+        recording.size_guard, recording.path = self.trace.size_guard(), self.trace.path
+        recording.is_speculative = self.trace.is_speculative
         self._tracers.clear()
         return recording
 
@@ -184,7 +202,8 @@ def _watched(attempt: _Attempt, watch: Watch, failures: list[Exception]) -> Reco
         return None
     if watch.changes or watch.has_given_up:
         return None
-    recording.guard, recording.floats = watch.guard(), watch.floats
+    recording.guard = None if attempt.trace.has_values else watch.guard()
+    recording.floats = watch.floats
     recording.has_hidden = bool(watch.hidden)
     if watch.functions.compare_identities():
         recording.aliases = aliases_among(attempt.arguments.values, recording.inputs)
@@ -231,28 +250,33 @@ class _Search:
     """
 
     def __init__(
-        self, function: Callable[..., object], arguments: Arguments, inputs: list[Array]
+        self,
+        function: Callable[..., object],
+        arguments: Arguments,
+        inputs: list[Array],
+        history: History,
     ) -> None:
-        self.start = functools.partial(_Attempt, function, arguments, inputs)
+        self.start = functools.partial(_Attempt, function, arguments, inputs, history)
+        self._floats = history.floats
         self._inputs, self._has_hidden = inputs, False
         self.failures: list[Exception] = []
         self.shared: list[Array] = []
 
     def watched(
-        self, details: Sequence[Detail], floats: Mapping[str, object], keeps_aliases: bool = False
+        self, details: Sequence[Detail], is_exact: bool, keeps_aliases: bool = False
     ) -> Recording | None:
         for detail, policy in ((x, policy) for x in details for policy in policies()):
             if detail is not details[0] and not self._has_hidden:
                 break
-            attempt = self.start(keeps_aliases)
+            attempt = self.start(is_exact, keeps_aliases)
             attempt.trace.policy = policy
-            with contextlib.closing(Watch(detail, attempt.add_input, floats)) as watch:
+            with contextlib.closing(Watch(detail, attempt.add_input, self._floats)) as watch:
                 recording = _watched(attempt, watch, self.failures)
                 if recording is not None and not (attempt.trace.texts and watch.hidden):
                     _refuse_texts(attempt, True)
                     aliases = recording.aliases or []
                     if not keeps_aliases and len(set(aliases)) < len(aliases):
-                        return self.watched(details, floats, True)
+                        return self.watched(details, is_exact, True)
                     return recording
                 self._note_shared(attempt.recording.inputs[len(self._inputs) :])
                 # A tracer that comes from captured arrays is gone once their values are shown.
@@ -275,17 +299,21 @@ def record(
     function: Callable[..., object],
     arguments: Arguments,
     inputs: list[Array],
-    floats: Mapping[str, object],
+    history: History,
     details: Sequence[Detail] = DETAILS,
+    is_exact: bool = False,
 ) -> Recording:
     """Traces a call, watched if possible, so that it has a guard.
 
-    A function that cannot be watched runs as it is, with its effects, for this call alone.
+    A function that cannot be watched runs as it is, with its effects, for this call alone. It
+    cannot run again if a guess turns out wrong, so its trace is exact.
     """
-    search = _Search(function, arguments, inputs)
+    search = _Search(function, arguments, inputs, history)
     try:
-        if (recording := search.watched(details, floats)) is not None:
-            return recording
-        return _unwatched(search.start(True), search.shared, search.failures)
+        recording = search.watched(details, is_exact)
+        if recording is None and search.failures and not is_exact:
+            search.failures.clear()  # they may come from wrong guesses
+            recording = search.watched(details, True)
+        return recording or _unwatched(search.start(True, True), search.shared, search.failures)
     finally:
         search.failures.clear()  # their frames hold the arguments

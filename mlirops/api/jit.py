@@ -25,9 +25,9 @@ from mlirops.trace.tracers import Recorder, Tracer
 def jit(function: Callable[..., object]) -> Callable[..., Any]:
     """Compiles `function` at its first call, and again only for new dtypes, ranks or options.
 
-    Arrays, lists and numbers are run-time arguments, and so are the arrays that it captures. A dim
-    of 1 is compiled in, and so is a number that the function branches on or uses as an option.
-    Whatever else it reads is checked at each call.
+    Arrays, lists and numbers are run-time arguments, and so are the arrays that it captures. The
+    outcome of an `if` is compiled in, and so are a dim of 1 that broadcasts and a number that is
+    used as an option. These, and whatever else it reads, are checked at each call.
     """
     if not callable(function):
         raise ArgumentTypeError(f"jit: `function` is {function!r}; expected a function")
@@ -86,9 +86,7 @@ def _call(
     """The slow path, for containers and for arrays that are not NumPy's."""
     what, values = f"{name}: an argument", arguments.values
     inputs = [arrays.as_plain_array(value, what) for value in values]
-    types = tuple(
-        (type(value), x.dtype, *[n == 1 for n in x.shape]) for x, value in zip(inputs, values)
-    )
+    types = tuple((type(value), x.dtype, x.ndim) for x, value in zip(inputs, values))
     key = Arguments, arguments.key, types, operands.library_among(values), target_for(inputs)
     for specialization in specializations.by_key.get(key, ()):
         result = specialization.try_call(function, values, inputs, arguments.objects, arguments)

@@ -3,23 +3,32 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Sequence
 
 from mlirops.api import attempts, pytrees
 from mlirops.api.arguments import Arguments
 from mlirops.api.hoisting import Programs
 from mlirops.api.program import Program, run_as
 from mlirops.dtypes import Array
-from mlirops.errors import ArgumentError, DivisionError, RangeError
+from mlirops.errors import ArgumentError, BoundsError, DivisionError, RangeError
+from mlirops.runtime import libraries
 from mlirops.runtime.arrays import target_for
-from mlirops.trace.capture.watch import DETAILS
+from mlirops.trace import recorder
+from mlirops.trace.capture.watch import DETAILS, Detail
+from mlirops.trace.graph import Graph
 
 MISS = NotImplemented
 _MAX_KEPT = 256
 _MAX_BYTES = 64 << 20  # of the arrays that the older specializations hold
 
-# Captured values may avoid these: a size of 1 then broadcasts, and an `except` does its work.
+# Captured values may avoid these, where an `except` does its work.
 _OF_TRACERS = ArgumentError, DivisionError, RangeError
+_FAILURES = *_OF_TRACERS, BoundsError
+
+
+def _has_ones(inputs: list[Array]) -> bool:
+    """Whether a dim is 1. Some calls take such an array only if they know, as `np.insert` does."""
+    return any(1 in array.shape for array in inputs)
 
 
 def _never(function: object, objects: object) -> None:
@@ -34,11 +43,11 @@ class Specialization:
     ) -> None:
         self._program, self._library, self._treedef = program, traced.library, traced.treedef
         self._specialized, self._specialized_dims = traced.specialized, traced.specialized_dims
-        self._assumed, self._checks = traced.assumed_positive, traced.checks
-        self._aliases = traced.aliases
-        self._is_particular = any(
-            [self._specialized, self._specialized_dims, self._assumed, self._aliases]
-        )
+        self._size_guard, self._checks = traced.size_guard, traced.checks
+        self._aliases, self._is_speculative = traced.aliases, traced.is_speculative
+        self.path = traced.path
+        self.owner: Callable[[], Specializations | None] = lambda: None
+        self._is_particular = any([self._specialized, self._specialized_dims, self._aliases])
         self._removed, self.floats = traced.removed, traced.floats
         self.bytes = sum(array.nbytes for array in (*constants, *traced.shown))
         # Its copies of captured arrays go when one of these does.
@@ -54,11 +63,10 @@ class Specialization:
         for (number, axis), size in self._specialized_dims.items():
             if inputs[number].shape[axis] != size:
                 return False
-        for number, raw in self._specialized.items():
+        for number, raw in self._specialized.items():  # noqa: SIM110  (`all` is slower)
             if inputs[number].tobytes() != raw:
                 return False
-        assumed = self._assumed
-        return not assumed or all((rule(inputs) > 0) == was for rule, was in assumed)
+        return True
 
     def try_call(
         self,
@@ -76,16 +84,21 @@ class Specialization:
             inputs = inputs + hidden
         if self._is_particular and not self._fits(values, inputs):
             return MISS
+        if self._size_guard is not None and not self._size_guard(inputs):
+            return MISS
         try:
-            return self.run(values, inputs + constants if constants else inputs, arguments)
-        except _OF_TRACERS:
-            if hidden:
-                return MISS  # tracing finds out whether the values would have done better
-            raise
+            for number, check in self._checks:
+                check(values[number], inputs[number])
+            return self.run(inputs + constants if constants else inputs, arguments)
+        except _FAILURES:
+            if not (hidden or self._is_speculative or _has_ones(inputs)):
+                raise
+        # Another trace may do better. If none does, tracing raises the error again.
+        if (owner := self.owner()) is not None:
+            owner.demote(self)
+        return MISS
 
-    def run(self, values: list[object], inputs: list[Array], arguments: Arguments | None) -> object:
-        for number, check in self._checks:
-            check(values[number], inputs[number])
+    def run(self, inputs: list[Array], arguments: Arguments | None) -> object:
         results = run_as(self._program, self._library, inputs)
         if self._treedef is pytrees.LEAF:
             return results
@@ -116,16 +129,31 @@ class Specializations:
         inputs: list[Array],
     ) -> object:
         """Traces, compiles and runs a call that no specialization fits."""
-        floats: Mapping[str, object] = next((x.floats for x in self.by_key.get(key, ())), {})
-        traced = attempts.record(function, arguments, inputs, floats)
-        try:
-            return self._run(key, traced, arguments)
-        except _OF_TRACERS:
-            if not traced.has_hidden:
-                raise
-        return self._run(
-            key, attempts.record(function, arguments, inputs, {}, DETAILS[-1:]), arguments
-        )
+        others = self.by_key.get(key, ())
+        floats = others[0].floats if others else {}
+        history = attempts.History(floats, {each.path for each in others}, self._evaluate)
+        details: Sequence[Detail] = DETAILS
+        is_exact = False
+        while True:
+            traced = attempts.record(function, arguments, inputs, history, details, is_exact)
+            for number, check in traced.checks:
+                check(arguments.values[number], inputs[number])
+            try:
+                return self._run(key, traced, arguments)
+            except _FAILURES as error:
+                if not traced.is_exact and (traced.is_speculative or _has_ones(traced.inputs)):
+                    is_exact = True
+                elif traced.has_hidden and isinstance(error, _OF_TRACERS) and details is DETAILS:
+                    details = DETAILS[-1:]
+                else:
+                    raise
+
+    def _evaluate(self, graph: Graph, inputs: list[Array]) -> Sequence[Array]:
+        """Runs the first steps of a function that is being traced."""
+        with recorder.paused():
+            program, constants = self._programs.find(graph, target_for(inputs), False)
+            results: Sequence[Array] = run_as(program, libraries.NUMPY, inputs + constants)
+        return results
 
     def _run(self, key: object, traced: attempts.Recording, arguments: Arguments) -> object:
         arrays_vary = traced.guard is None or bool(traced.shown)
@@ -133,7 +161,7 @@ class Specializations:
             traced.graph, target_for(traced.inputs), arrays_vary
         )
         specialization = Specialization(traced, program, constants)
-        result = specialization.run(arguments.values, traced.inputs + constants, arguments)
+        result = specialization.run(traced.inputs + constants, arguments)
         if traced.guard is not None:
             self._keep(key, specialization)
         return result
@@ -141,10 +169,18 @@ class Specializations:
     def _keep(self, key: object, specialization: Specialization) -> None:
         """Adds one, and evicts the oldest. A race may lose one, which only costs another trace."""
         order, held = [(key, specialization)], 0
+        specialization.owner = weakref.ref(self)
         for each in self._order[: _MAX_KEPT - 1]:
             if held + each[1].bytes <= _MAX_BYTES:
                 held += each[1].bytes
                 order.append(each)
+        self._arrange(order)
+
+    def demote(self, specialization: Specialization) -> None:
+        """Makes it the last to be tried, since its program may fail only after much work."""
+        self._arrange(sorted(self._order, key=lambda each: each[1] is specialization))
+
+    def _arrange(self, order: list[tuple[object, Specialization]]) -> None:
         by_key: dict[object, tuple[Specialization, ...]] = {}
         for each_key, kept in order:
             by_key[each_key] = *by_key.get(each_key, ()), kept

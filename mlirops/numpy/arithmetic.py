@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -34,6 +34,7 @@ def each_element(op: str, function: element.Rule, *given: object) -> Traced:
     with operands.blamed_on(op):
         result = function(*(x if is_it else next(tracers) for x, is_it in zip(given, is_literal)))
     shape = arranging.broadcast_shapes(op, [each.shape for each in inputs])
+    inputs = [arranging.stretched(each, shape) for each in inputs]
     how = op, ScalarExpr.between(arguments, [result]), shape
     return trace.record("elements.broadcast", inputs, how, (result.dtype, shape))[0]
 
@@ -48,13 +49,19 @@ def _require_fit(op: str, given: Sequence[object], dtype: DType) -> None:
             arranging.require_between(size, *limits, *message)
 
 
-def _on_sizes(ufunc: np.ufunc, given: Sequence[Any]) -> int | Dim | None:
-    """Arithmetic on dims gives a dim. None for anything else."""
+def on_sizes(ufunc: np.ufunc, given: Sequence[Any]) -> Dim | None:
+    """The ufunc as arithmetic on sizes, if `given` are dims and signed integers. Else None."""
     name, given = ("subtract", [0, *given]) if ufunc is np.negative else (ufunc.__name__, given)
-    are_sizes = (isinstance(x, Dim) or (type(x) is int and abs(x) < 1 << 63) for x in given)
-    if name in graph.ARITHMETIC and all(are_sizes):
-        return arranging.trace_of(name, given).calculate(name, *given)
-    return None
+    trace = operands.trace_among(name, given)
+    if trace is None or name not in graph.ARITHMETIC or not all(map(_is_size, given)):
+        return None
+    return cast(Dim, trace.calculate(name, *(options.size(name, "", each) for each in given)))
+
+
+def _is_size(value: object) -> bool:
+    if isinstance(value, Traced):
+        return value.is_scalar and value.dtype.kind == "i"
+    return isinstance(value, Dim) or (type(value) is int and abs(value) < 1 << 63)
 
 
 def _cast_for(ufunc: np.ufunc, given: Sequence[object], dtype: object) -> list[Traced]:
@@ -115,7 +122,9 @@ def call(ufunc: np.ufunc, *given: Any, dtype: object = None) -> Any:
     op = f"np.{ufunc.__name__}"
     if dtype is not None:
         return call(ufunc, *_cast_for(ufunc, given, dtype))
-    if isinstance(size := _on_sizes(ufunc, given), Dim):
+    compares = ufunc in element.COMPARISONS
+    are_dims = not compares and not any(isinstance(each, Traced) for each in given)
+    if are_dims and (size := on_sizes(ufunc, given)) is not None:
         return size.as_int64()
     if ufunc is np.power:
         given = given[0], _exponent(*given)
@@ -124,6 +133,7 @@ def call(ufunc: np.ufunc, *given: Any, dtype: object = None) -> Any:
     else:
         result = each_element(op, _power if _has_scalar_exponent(ufunc, *given) else ufunc, *given)
     _require_fit(op, given, result.dtype)
+    result.as_size = on_sizes(ufunc, given) if compares else None
     if all(map(operands.is_number, given)):
         result.specialize = lambda: ufunc(*map(value_of, given))
     return result

@@ -80,6 +80,8 @@ def checked(ufunc: np.ufunc, given: Sequence[Any]) -> Traced | Dim:
     if result.weak is int and ufunc in _WRAPS and _may_wrap(ufunc, given):
         problem = "the result for Python's ints does not fit in int64; make one a float"
         refuse(_WRAPS[ufunc], "overflow", f"{op}: {problem}")
+    if result.weak is int and isinstance(result, Traced):
+        result.as_size = arithmetic.on_sizes(ufunc, given)
     return result
 
 
@@ -138,9 +140,24 @@ def converted(number: Traced | Dim, kind: type) -> Traced | Dim:
     if kind is int:
         require_int64(op, x)
     result = arithmetic.astype(x, kind)
-    if x.specialize is not None:
-        result.specialize = x.specialize
+    result.specialize = x.specialize
+    if kind is int and x.dtype.kind == "i":
+        result.as_size = x.trace.dim_from(x)
     return arithmetic.as_python(result)
+
+
+def to_int(rounding: np.ufunc, x: Traced) -> Traced | Dim:
+    """`round(x)`, `math.floor(x)` or `math.ceil(x)`."""
+    return converted(rounding(x) if dtypes.is_float(x.dtype) else x, int)
+
+
+def item(x: Traced) -> object:
+    if x.specialize is not None:
+        return x.specialize().item()
+    x = x.reshape(()).copy()
+    if x.dtype.kind in "bc":
+        return arithmetic.as_python(x if x.dtype.kind == "b" else x.astype(complex))
+    return converted(x, float if dtypes.is_float(x.dtype) else int)
 
 
 def require_int64(op: str, x: Traced) -> None:
@@ -165,6 +182,7 @@ def extreme(ufunc: np.ufunc, a: Any, b: Any) -> object:
     if not isinstance(beats, Traced) or kind is not _type_of(b) or beats.ndim:
         return b if beats else a  # the outcome decides the type
     result: Traced = arithmetic.where(beats, b, a)
+    result.as_size = arithmetic.on_sizes(ufunc, [a, b])
     if beats.specialize is not None:
         result.specialize = lambda: value_of(b if value_of(beats) else a)
     return arithmetic.as_python(result) if is_python_number(a) else result

@@ -134,7 +134,7 @@ _ADVICE = {
         "do it outside the function; a short one can be (a * b).sum(axis)",
     ),
     **dict.fromkeys(["put", "putmask", "place", "fill_diagonal"], "write x[index] = y"),
-    **dict.fromkeys(["item", "tolist"], "use the traced array itself, or return it"),
+    "tolist": "use the traced array itself, or return it",
     "outer": "write a[:, None] * b",
 }
 
@@ -221,6 +221,7 @@ def attribute(x: Traced, name: str) -> object:
         "flatten": lambda order="C": arranging.copy(arranging.ravel(x, order), order),
         "copy": lambda order="C": arranging.copy(x, order),
         "sort": functools.partial(call, "x.sort", functools.partial(writing.sort, x)),
+        "item": functools.partial(call, "x.item", functools.partial(numbers.item, x)),
         "fill": functools.partial(writing.fill, x),
         "compress": lambda condition, axis=None: selections.compress(condition, x, axis),
         "partition": functools.partial(call, "x.partition", functools.partial(_partition, x)),
@@ -307,4 +308,4 @@ def subscript(x: Traced, key: object) -> Traced:
     return ordering.selected(x, key, writing.subscript(x, key))
 
 
-NUMPY = NumPy(ufunc, function, operator, attribute, subscript, writing.assign)
+NUMPY = NumPy(ufunc, function, operator, attribute, subscript, writing.assign, numbers.to_int)

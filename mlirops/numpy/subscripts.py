@@ -33,12 +33,16 @@ def _from_start(index: int | Dim, length: int | Dim) -> int | Dim:
 def _limit(value: object) -> int | Dim:
     """A slice's bound as a size. An int is clamped, so that arithmetic on it cannot overflow."""
     size = options.size(_OP, "slice", value)
-    return size if isinstance(size, Dim) else max(min(size, LARGEST // 2), -LARGEST // 2)
+    return size if isinstance(size, Dim) else _clamped(size)
+
+
+def _clamped(size: int) -> int:
+    return max(min(size, LARGEST // 2), -LARGEST // 2)
 
 
 def _sliced(part: slice, length: int | Dim) -> _Window:
     """The window that a slice takes from a dim of `length`, by Python's rules."""
-    step = 1 if part.step is None else _limit(options.integer(_OP, "step", part.step))
+    step = 1 if part.step is None else _clamped(options.integer(_OP, "step", part.step))
     if not step:
         raise ArgumentError(f"{_OP}: the step of a slice is 0; expected any other")
     limits = [None if each is None else _limit(each) for each in (part.start, part.stop)]
@@ -180,7 +184,9 @@ def _index_arrays(item: object, sizes: Shape, axis: int) -> Sequence[Traced]:
     if not isinstance(item, Traced) or item.dtype.kind != "b":
         return [arranging.lifted(item)]
     require_mask(item, sizes, axis)
-    return selections.nonzero(item)
+    if item.places is None or item.places[0] != item.number:
+        item.places = item.number, selections.nonzero(item)
+    return item.places[1]
 
 
 def tuples_of(indices: Sequence[Traced]) -> Traced:
@@ -232,6 +238,8 @@ def take_along_axis(arr: object, indices: object, axis: int | None = -1) -> Trac
     axis = options.axis_of(op, axis, table.ndim)
     lined_up = (*table.shape[:axis], 1, *table.shape[axis + 1 :])
     shape = arranging.broadcast_shapes(op, [lined_up, picks.shape])
+    table = arranging.stretched(table, (*shape[:axis], table.shape[axis], *shape[axis + 1 :]))
+    lined_up = (*table.shape[:axis], 1, *table.shape[axis + 1 :])
     columns = [
         arranging.broadcast(picks, shape, op)
         if each == axis

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from mlirops.numpy import composites, creation, numbers, protocols
+from mlirops.numpy import arithmetic, composites, creation, numbers, protocols
 from mlirops.trace import operands, recorder
 from mlirops.trace.policies import Kind
 from mlirops.trace.tracers import Dim, Traced, value_of
@@ -74,13 +74,22 @@ def _conversion(kind: type) -> _Function:
     return convert
 
 
+def _is_vector(value: object) -> bool:
+    return isinstance(value, Traced) and value.ndim == 1 and value.stands_for is np.ndarray
+
+
+def _test(real: _Function, numpy: _Function) -> _Function:
+    return lambda items, /: bool(numpy(items)) if _is_vector(items) else real(items)
+
+
 def _extreme(real: _Function, ufunc: np.ufunc) -> _Function:
     def choose(*given: Any, **named: object) -> object:
         if len(given) == 1 and type(given[0]) is GeneratorType and not named:
             given = (list(given[0]),)
         items = given[0] if len(given) == 1 else given
-        if not named and isinstance(items, Traced) and items.ndim == 1 and items.dtype.kind in "iu":
-            return ufunc.reduce(items)
+        if not named and _is_vector(items):
+            best = (np.fmin if ufunc is np.minimum else np.fmax).reduce(items)
+            return arithmetic.where(items[0] != items[0], items[0], best)  # a first NaN stays
         if not named and type(items) in (list, tuple) and _is_traced(items, None):
             return functools.reduce(functools.partial(numbers.extreme, ufunc), items)
         return real(*given, **named)
@@ -99,6 +108,8 @@ SWAPS: dict[int, object] = {
     id(float): _conversion(float),
     id(min): _extreme(min, np.minimum),
     id(max): _extreme(max, np.maximum),
+    id(any): _test(any, np.any),
+    id(all): _test(all, np.all),
     id(np.r_): _Joiner(),
     id(np.repeat): _swap(np.repeat, composites.repeat),  # it does not ask its counts
     **{

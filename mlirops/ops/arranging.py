@@ -106,10 +106,36 @@ def _agreed(columns: Iterable[Sequence[int | Dim]]) -> Shape | None:
     return tuple(shape)
 
 
+def stretches(size: int | Dim, other: int | Dim) -> bool:
+    """Whether `size` is 1 and so broadcasts against `other`. Under `jit`, a dim may be 1 too."""
+    if not isinstance(size, Dim):
+        return size == 1
+    return size is not other and not is_one(other) and size.trace.stretches(size, other)
+
+
+def stretched(a: Traced, shape: Shape) -> Traced:
+    """`a`, with a static 1 for each dim that broadcasts against the last dims of `shape`."""
+    targets = (*a.shape, *shape)[len(shape) :]
+    sizes = tuple(1 if stretches(size, full) else size for size, full in zip(a.shape, targets))
+    if all(map(operator.is_, sizes, a.shape)):
+        return a
+    how = "broadcast", tuple(range(a.ndim)), sizes
+    return a.trace.record("shapes.view", [a], how, (a.dtype, sizes))[0].as_view_of(a)
+
+
+def _unstretched(column: Sequence[int | Dim]) -> list[int | Dim]:
+    """The sizes of one dim that do not broadcast, and so must be equal."""
+    kept = [column[0]]
+    for size in column[1:]:
+        if not stretches(size, kept[0]):
+            kept = [size] if stretches(kept[0], size) else [*kept, size]
+    return kept
+
+
 def broadcast_shapes(op: str, shapes: Sequence[Shape]) -> Shape:
-    """NumPy's rule, but only a static 1 broadcasts. The program checks that others are equal."""
+    """NumPy's rule. The program checks the dims that do not stretch, which must be equal."""
     columns = itertools.zip_longest(*map(reversed, shapes), fillvalue=1)
-    shape = _agreed([n for n in column if not is_one(n)] or [1] for column in columns)
+    shape = _agreed(map(_unstretched, columns))
     if shape is None:
         raise ArgumentError(f"{op}: the shapes {' and '.join(map(str, shapes))} do not broadcast")
     if all(sum(not is_one(n) for n in each) < sum(not is_one(n) for n in shape) for each in shapes):
@@ -126,6 +152,7 @@ def copy(a: Traced, order: str = "K") -> Traced:
 
 def view(a: Traced, axes: Sequence[int], shape: Shape, op: str = "broadcast") -> Traced:
     """An array of `shape` whose dims `axes` are those of `a`, and that repeats along the others."""
+    a = stretched(a, tuple(shape[axis] for axis in axes))
     [viewed] = a.trace.record("shapes.view", [a], [op, axes, shape], (a.dtype, shape))
     return viewed.as_view_of(a)
 
@@ -193,14 +220,20 @@ def expand_dims(a: Traced, axis: int | Sequence[int]) -> Traced:
     return _linked(view(a, [each for each in range(rank) if each not in added], shape), a)
 
 
+def _is_squeezed(size: int | Dim) -> bool:
+    """Whether `size` is 1. Where only the program can tell, it checks that it is not."""
+    if not isinstance(size, Dim):
+        return size == 1
+    distance: Dim = np.maximum(size - 1, 1 - size)
+    if (differs := size.trace.assume_positive(distance)) is None:
+        require_between(distance, 1, LARGEST, "np.squeeze: a dynamic dim is 1; pass `axis`")
+    return differs is False
+
+
 def squeeze(a: Traced, axis: object = None) -> Traced:
-    """Without `axis`, it drops the static dims of 1, and the program checks that no other is 1."""
     op = "np.squeeze"
     if axis is None:
-        dropped = [each for each, size in enumerate(a.shape) if is_one(size)]
-        for size in (size for size in a.shape if isinstance(size, Dim)):
-            distance = max_size(size - 1, 1 - size)
-            require_between(distance, 1, LARGEST, f"{op}: a dynamic dim is 1; pass `axis`")
+        dropped = [each for each, size in enumerate(a.shape) if _is_squeezed(size)]
     else:
         dropped = axes_of(op, axis, a.ndim)
     for each in dropped:

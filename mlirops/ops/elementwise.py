@@ -20,7 +20,7 @@ def apply(op: str, function: Callable[..., Element], *inputs: Traced) -> Traced:
     arguments = [element.argument(x.dtype) for x in inputs]
     expr = ScalarExpr.between(arguments, [result := function(*arguments)])
     shape = arranging.broadcast_shapes(op, [x.shape for x in inputs])
-    described = result.dtype, shape
+    described, inputs = (result.dtype, shape), tuple(arranging.stretched(x, shape) for x in inputs)
     return inputs[0].trace.record("elements.broadcast", inputs, (op, expr, shape), described)[0]
 
 

@@ -11,7 +11,7 @@ from mlirops import abi
 from mlirops.compiler import packing
 from mlirops.dtypes import Array, DType
 from mlirops.errors import ArgumentError
-from mlirops.ops import broadcasts, combiners, eager, index_tuples
+from mlirops.ops import arranging, broadcasts, combiners, eager, index_tuples
 from mlirops.ops.entry import entry
 from mlirops.trace import element, operands, options
 from mlirops.trace.operands import Operand, concrete
@@ -84,7 +84,7 @@ class ScatterPlan:
         scatter_exprs(self.mode, data.dtype, updates.dtype)  # it refuses some dtypes
         shape = self.indexing.addressed(data, indices)
         check_extent("scatter_nd: the shape that `indices` names", shape)
-        inputs = [data, indices, updates]
+        inputs = [data, indices, arranging.stretched(updates, shape)]
         return data.trace.record("indexing.scatter", inputs, [self], (data.dtype, data.shape))[0]
 
 

@@ -34,7 +34,7 @@ class _Repeat:
         x, axis = (arranging.ravel(x), 0) if self.axis is None else (x, self.axis)
         if counts is None:
             return _evenly(x, self.count, axis)
-        if not operands.is_one(counts.size):
+        if not arranging.stretches(counts.size, x.shape[axis]):
             return _in_runs(x, counts, axis)
         count = arranging.reshaped(counts, ())
         count = count.astype(np.int64) if count.dtype.kind == "b" else count

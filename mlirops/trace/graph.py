@@ -7,9 +7,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Container, Mapping, Sequence
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import Any, NamedTuple, cast
 
 from mlirops import abi
 from mlirops.dtypes import Array, DType
@@ -22,12 +20,19 @@ ARITHMETIC: dict[str, Callable[[int, int], int]] = {
     "remainder": lambda a, b: a % b if b else 0,
     "minimum": min,
     "maximum": max,
+    # These give 1 or 0.
+    "less": operator.lt,
+    "less_equal": operator.le,
+    "greater": operator.gt,
+    "greater_equal": operator.ge,
+    "equal": operator.eq,
+    "not_equal": operator.ne,
 }
 
 # The emitter of a step that stands for an argument, until `hoisting` makes it one.
 HIDDEN_ARGUMENT = "argument"
 
-Formula = Callable[[Sequence[Array]], int]
+Predicate = Callable[[Sequence[Array]], bool]
 
 
 class Size(NamedTuple):
@@ -75,35 +80,26 @@ def needed_for(size: Size, rules: Sequence[SizeRule], known: Container[Size] = (
     return sorted(needed)
 
 
-def formula(
-    size: int | Size,
-    rules: Sequence[SizeRule],
-    arguments: Sequence[Array],
-    positions: Mapping[int, int],
-) -> Formula | None:
-    """The size as a function of arrays like `arguments`; None if only the program can tell it.
+def predicate(
+    signs: Mapping[Size, bool], rules: Sequence[SizeRule], positions: Mapping[int, int]
+) -> Predicate:
+    """Whether each size is above 0, or is not, as in `signs`. Warm calls run it, so it is compiled.
 
-    `positions` has the position of each argument among them, by its array's number.
+    `positions` has the position of each argument among the inputs, by its array's number.
     """
-    if not isinstance(size, Size):
-        return lambda _: int(size)
-    steps: list[Any] = [(each, *rules[each.number]) for each in needed_for(size, rules)]
-    for number, (each, name, array, axis) in enumerate(steps):
-        if name in ARITHMETIC:
-            continue
-        if (position := positions.get(array, len(arguments))) >= len(arguments):
-            return None
-        if name == "value" and type(arguments[position]) is not np.ndarray:
-            return None
-        steps[number] = each, name, position, axis
-
-    def evaluate(given: Sequence[Array]) -> int:
-        values: dict[Any, int] = {}
-        for each, name, left, right in steps:
+    lines: dict[Size, str] = {}
+    for size in signs:
+        for each in needed_for(size, rules, lines):
+            name, left, right = rules[each.number]
             if name in ARITHMETIC:
-                values[each] = ARITHMETIC[name](values.get(left, left), values.get(right, right))
+                a, b = (f"s{x.number}" if isinstance(x, Size) else x for x in (left, right))
+                value = f"{name}({a}, {b})"
             else:
-                values[each] = int(given[left].shape[right] if name == "dim" else given[left])
-        return values[size]
-
-    return evaluate
+                given = f"inputs[{positions[cast(int, left)]}]"
+                value = f"{given}.shape[{right}]" if name == "dim" else f"int({given})"
+            lines[each] = f"s{each.number} = {value}; "
+    tests = " and ".join(f"s{size.number} {'>' if was else '<='} 0" for size, was in signs.items())
+    names: dict[str, Any] = dict(ARITHMETIC)
+    exec(f"def holds(inputs): {''.join(lines.values())}return {tests}", names)
+    holds: Predicate = names.pop("holds")
+    return holds

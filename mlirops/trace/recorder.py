@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
@@ -12,7 +13,7 @@ import numpy as np
 
 from mlirops import abi, dtypes, limits
 from mlirops.compiler import packing
-from mlirops.dtypes import Array, DType
+from mlirops.dtypes import DType
 from mlirops.errors import ArgumentError, ArgumentTypeError
 from mlirops.runtime import arrays, libraries
 from mlirops.trace import graph, refusals
@@ -28,26 +29,39 @@ _LIBRARY_CODE = "mlirops.", "numpy.", "contextlib"
 current: ContextVar[Trace | None] = ContextVar("trace", default=None)
 
 
-class Trace:
-    """The function that is being recorded. `examples` are the arrays that `jit` was given."""
+@contextmanager
+def paused() -> Iterator[None]:
+    """Around work on real arrays in the middle of a trace."""
+    outer = current.set(None)
+    try:
+        yield
+    finally:
+        current.reset(outer)
 
-    def __init__(self, library: libraries.Library, examples: Sequence[Array] = ()) -> None:
-        self.library, self._examples = library, examples
+
+class Trace:
+    """The function that is being recorded. It holds for all sizes and values."""
+
+    def __init__(self, library: libraries.Library) -> None:
+        self.library = library
         self.policy = Policy()
         self.array_type: type = np.ndarray  # of the results of steps, if they were computed now
         self.steps: list[Step] = []
         self.rules: list[SizeRule] = []
-        # Sizes that were, or were not, above 0 for the examples, on which the steps depend.
-        self.assumed_positive: list[tuple[graph.Formula, bool]] = []
         # Where the user has made text of a tracer, by whether that was of a single number.
         self.texts: dict[bool, refusals.Location] = {}
         self._dims: dict[SizeRule | str, Dim] = {}
         self._exact: set[Size] = set()
         self._arrays = 0
+        self._declared: Sequence[Tensor] = ()
         self._positions: dict[int, int] = {}  # of the arguments, by the numbers of their arrays
 
+    @property
+    def is_open(self) -> bool:
+        return current.get() is self
+
     def check_open(self) -> None:
-        if current.get() is not self:
+        if not self.is_open:
             raise ArgumentTypeError(
                 "a traced array is used outside the function that it was given to"
             )
@@ -73,6 +87,8 @@ class Trace:
         return self._dim(SizeRule("dim", self._arrays, axis))
 
     def dim_from(self, number: Traced) -> Dim:
+        if number.as_size is not None:
+            return number.as_size
         if number.dtype == np.uint64:  # it must not wrap round to a negative size
             capped: Any = number
             number = np.minimum(capped, np.iinfo(INDEX).max)
@@ -88,17 +104,26 @@ class Trace:
             return left.as_int if isinstance(left, Dim) else left
         return self._dim(SizeRule(name, *self._encoded((left, right))))
 
-    def assume_positive(self, size: Dim) -> bool | None:
-        """Whether `size` is above 0 for the examples, or None if they do not tell.
+    # A `CallTrace` has a call to look at, and so can answer these.
 
-        The answer becomes a guard of the trace.
-        """
-        formula = graph.formula(size.size, self.rules, self._examples, self._positions)
-        if formula is None:
-            return None
-        is_positive = formula(self._examples) > 0
-        self.assumed_positive.append((formula, is_positive))
-        return is_positive
+    def assume_positive(self, size: Dim) -> bool | None:
+        """Whether `size` is above 0, which the trace then depends on. None if it is not known."""
+        return None
+
+    def stretches(self, size: Dim, other: int | Dim) -> bool:
+        """Whether `size` is 1 and broadcasts against `other`. If not, the two must be equal."""
+        return False
+
+    def decide(self, condition: Dim, number: Traced | None) -> bool:
+        """The outcome of an `if` on a size of 1 or 0. `number` is the same, if Python knows it."""
+        raise ArgumentTypeError(
+            "a condition has no value until the program runs; use mo.jit, or write np.where for "
+            "`if`, np.maximum for `max`, and & and | for `and` and `or`"
+        )
+
+    def for_message(self, tracer: Traced | Dim) -> object:
+        """The tracer's value if the user's code is making an exception of it, and else None."""
+        return None
 
     def _new_array(self, dtype: DType, shape: Sequence[int | Dim]) -> Traced:
         self._arrays += 1
@@ -201,20 +226,25 @@ class Trace:
     def run(self, function: Callable[..., object], arguments: Sequence[Tensor]) -> Graph:
         name = re.sub(r"[^\w]", "", str(getattr(function, "__name__", "")), flags=re.ASCII)
         results: list[Traced] = []
+        self._declared = arguments
         outer = current.set(self)
         try:
             with refusals.never_swallowed():
                 value = function(*map(self.argument, arguments))
             arrays.refuse_deep(value, "what the function returns")
             nesting = self._flatten(value, results)
+            return self.graph_of(name or "main", results, nesting)
         finally:
             current.reset(outer)
             self._dims.clear()  # they refer back to this
-        taken = tuple(abi.ArrayType(each.dtype, each.shape) for each in arguments)
+
+    def graph_of(self, name: str, results: Sequence[Traced], nesting: object) -> Graph:
+        """The steps so far, as a function that returns `results`."""
+        taken = tuple(abi.ArrayType(each.dtype, each.shape) for each in self._declared)
         given = tuple(
             abi.ArrayType(x.dtype, tuple(d.name if isinstance(d, Dim) else d for d in x.shape))
             for x in results
         )
-        signature = abi.Signature(name or "main", taken, given, nesting)
+        signature = abi.Signature(name, taken, given, nesting)
         returned = tuple(result.number for result in results)
         return Graph(signature, tuple(self.rules), tuple(self.steps), returned)

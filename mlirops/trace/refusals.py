@@ -25,10 +25,15 @@ def is_ours(frame: FrameType | None) -> bool:
     return frame is not None and str(frame.f_globals.get("__name__")).startswith("mlirops.")
 
 
-def user_location() -> Location:
+def user_frame() -> FrameType:
     frame = sys._getframe()
     while frame.f_back and is_ours(frame):
         frame = frame.f_back
+    return frame
+
+
+def user_location() -> Location:
+    frame = user_frame()
     return frame.f_code, frame.f_lineno
 
 

@@ -8,7 +8,7 @@ import operator
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, Protocol, TypeAlias, cast
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 Shape: TypeAlias = "tuple[int | Dim, ...]"
 
 MAX_ELEMENTS = 1 << 62
+LOOP_ADVICE = "write mo.scan or mo.linear_recurrence for a loop"
 
 _refuses_deep_operands = refuses_deep("an argument beside a traced array")
 
@@ -45,6 +46,9 @@ class Recorder(Protocol):
     def dim_from(self, number: Traced) -> Dim: ...
     def calculate(self, name: str, left: int | Dim, right: int | Dim) -> int | Dim: ...
     def assume_positive(self, size: Dim) -> bool | None: ...
+    def stretches(self, size: Dim, other: int | Dim) -> bool: ...
+    def decide(self, condition: Dim, number: Traced | None) -> bool: ...
+    def for_message(self, tracer: Traced | Dim) -> Any: ...
     def lift(self, value: object) -> Traced: ...
     def record(
         self,
@@ -64,6 +68,7 @@ class NumPy(NamedTuple):
     attribute: Callable[[Traced, str], object]
     subscript: Callable[[Traced, object], Traced]
     assign: Callable[[Traced, object, object], None]
+    to_int: Callable[[np.ufunc, Traced], object]
 
 
 _numpy: NumPy
@@ -141,12 +146,15 @@ class _Symbol(Tracer):
     def _is_read_by_user(depth: int) -> bool:
         return not refusals.is_ours(sys._getframe(depth))
 
-    def _placeholder(self, text: str, is_number: bool) -> str:
+    def _placeholder(self, text: str, is_number: bool, show: Callable[[object], str]) -> str:
         """Returns `text`, and records where the user's code asked for it.
 
-        Such text is fine in a message, but `jit` must refuse it as a key or a result.
+        Such text is fine to print, but `jit` must refuse it as a key or a result. An exception's
+        message gets the value itself, through `show`.
         """
         if self._is_read_by_user(3):
+            if (value := self.trace.for_message(cast("Traced | Dim", self))) is not None:
+                return show(value)
             self.trace.texts.setdefault(is_number, refusals.user_location())
         return text
 
@@ -234,22 +242,45 @@ class Dim(_Symbol):
     def __repr__(self) -> str:
         if self.specialize is not None and self._is_read_by_user(2):
             return str(self.specialize())
-        return self._placeholder(self.name or "?", True)
+        return self._placeholder(self.name or "?", True, str)
+
+    def __format__(self, style: str) -> str:
+        if not self._is_read_by_user(2):
+            return repr(self)
+        if self.specialize is not None:
+            return format(self.specialize(), style)
+        return format(self._concrete(), style) if style else self._placeholder("?", True, str)
+
+    def _concrete(self) -> int:
+        value: int | None = self.trace.for_message(self)
+        return self._refuse() if value is None else value
 
     def _refuse(self, *_: object, **__: object) -> NoReturn:
         raise ArgumentTypeError(
-            f"the dim {self} has no value until the program runs; write mo.arange, mo.zeros or "
-            "mo.full for NumPy's, x.size for np.prod(x.shape), np.stack for a list, np.where for "
-            "`if`, np.minimum for `min`, and mo.scan for a loop"
+            f"the dim {self} has no value until the program runs; {LOOP_ADVICE}, x.size for "
+            "np.prod(x.shape), np.sqrt for math.sqrt, and mo.arange or mo.zeros where NumPy's fail"
         )
 
-    __index__ = __bool__ = __float__ = __array__ = __hash__ = __round__ = _refuse
+    def __index__(self) -> int:
+        return self._concrete()
+
+    def __bool__(self) -> bool:
+        return self.trace.decide(_is_nonzero(self), None)
+
+    def __round__(self, digits: None = None) -> Dim:
+        return self.as_int if digits is None else self._refuse()
+
+    __float__ = __array__ = __hash__ = _refuse
 
     def __eq__(self, other: object) -> Any:
         return other is self or super().__eq__(other)
 
     def __ne__(self, other: object) -> Any:
         return other is not self and super().__ne__(other)
+
+
+def _is_nonzero(size: Dim) -> Dim:
+    return cast(Dim, size.trace.calculate("not_equal", size, 0))
 
 
 @dataclass
@@ -266,7 +297,7 @@ class Link(NamedTuple):
     base: Traced
     read: Callable[[Traced], Traced]
     write: Callable[[Traced, Traced], Traced]
-    key: object = ()  # the index that made the view
+    key: object = NotImplemented  # the index that made the view
 
 
 class Traced(_Symbol):
@@ -289,6 +320,10 @@ class Traced(_Symbol):
         # For an argument of `jit`: what each call asks of it, as it was given and as an array.
         self.checks: list[Callable[[object, Array], None]] = []
         self.given_as: type | None = None
+        # For an int or a bool made of sizes: the same as a size, which a guard can work out.
+        self.as_size: Dim | None = None
+        # For a mask: its `nonzero`, and the number that it had then. Its uses share one count.
+        self.places: tuple[int, Sequence[Traced]] | None = None
         # How it was made, where that lets a later step do without its elements.
         self.origin: object = None
 
@@ -340,10 +375,10 @@ class Traced(_Symbol):
             self.memory.changes += 1
         else:
             self.link.base.overwrite(self.link.write(self.link.base, values))
-        self._number, self._changes_seen = number, self.memory.changes
+        self._number, self._changes_seen, self.as_size = number, self.memory.changes, None
 
     def __copy__(self, memo: object = None) -> Traced:
-        return self if self.specialize or self.weak else self.copy()
+        return self if self.specialize or self.weak else self.copy("K")
 
     __deepcopy__ = __copy__
 
@@ -358,52 +393,67 @@ class Traced(_Symbol):
     def __repr__(self) -> str:
         if self.specialize is not None and self._is_read_by_user(2):
             return repr(self.specialize())
-        return self._placeholder(f"Traced({self.shape}, {self.dtype})", not self.ndim)
+        return self._placeholder(f"Traced({self.shape}, {self.dtype})", not self.ndim, repr)
 
     def concrete(self, advice: str = "pass a number, or use NumPy's functions on it") -> Any:
         """The value of a number given to `jit`, which specializes on it. Other arrays raise."""
-        if self.specialize is None:
+        if self.specialize is not None:
+            return self.specialize()
+        if (value := self.trace.for_message(self)) is None:
             raise ArgumentTypeError(f"{self!r} has no values until the program runs; {advice}")
-        return self.specialize()
+        return value
 
     def __bool__(self) -> bool:
-        advice = "write np.where for `if`, np.maximum for `max`, and & and | for `and` and `or`"
-        return bool(self.concrete(advice))
+        if self.ndim and self.size != 1:
+            raise ArgumentError(
+                "the truth value of an array without exactly one element is ambiguous; "
+                "write x.any() or x.all()"
+            )
+        size = self.as_size
+        if size is None:
+            size = self.trace.dim_from(self.astype(bool).astype(np.int64).reshape(()))
+        return self.trace.decide(_is_nonzero(size), self if self.specialize else None)
 
     def __hash__(self) -> int:
         return hash(self.concrete("it cannot be a key; write mo.take or np.where to look it up"))
 
     def __format__(self, style: str) -> str:
         if self.specialize is None and not style:
-            return self._placeholder(repr(self), not self.ndim)
+            return self._placeholder(repr(self), not self.ndim, format)
         return format(self.concrete("return it, and format it outside the function"), style)
 
     def __str__(self) -> str:
         if self.specialize:
             return str(self.specialize())
-        return self._placeholder(repr(self), not self.ndim)
+        return self._placeholder(repr(self), not self.ndim, str)
 
     def __int__(self) -> int:
-        return int(self.concrete("write x.astype(int) for int(x); it can be a size as it is"))
+        return int(self.concrete("call int(x) by its own name, or write x.astype(int)"))
 
     def __index__(self) -> int:
-        return operator.index(
-            self.concrete("write mo.take(table, x) for table[x], and mo.arange or mo.zeros")
-        )
+        return operator.index(self.concrete(f"write mo.take(table, x) for table[x]; {LOOP_ADVICE}"))
 
     def __float__(self) -> float:
-        return float(self.concrete("write x.astype(float) for float(x), and np.exp for math.exp"))
+        return float(self.concrete("write np.exp for math.exp and its like, or x.astype(float)"))
 
     def __complex__(self) -> complex:
         return complex(self.concrete("write x.astype(complex) for complex(x)"))
 
     def __round__(self, digits: int | None = None) -> Any:
-        return round(self.concrete("write np.round(x) for round(x)"), digits)
+        if digits is None and self.specialize is None:
+            return _numpy.to_int(np.rint, self)
+        return round(self.concrete("write np.round(x, n) for round(x, n)"), digits)
+
+    def __floor__(self) -> object:
+        return math.floor(self.specialize()) if self.specialize else _numpy.to_int(np.floor, self)
+
+    def __ceil__(self) -> object:
+        return math.ceil(self.specialize()) if self.specialize else _numpy.to_int(np.ceil, self)
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         advice = (
-            "write mo.take(table, x) for table[x], np.f(table, x) for table.f(x), np.stack for a "
-            "list, and x.astype for np.asarray or np.float32(x)"
+            "write mo.take(table, x) for table[x], np.f(table, x) for table.f(x), x.astype for "
+            "np.float32(x), and mo.zeros for an array to assign it to"
         )
         return np.asarray(self.concrete(advice), dtype)
 
@@ -428,7 +478,9 @@ class Traced(_Symbol):
     def _rows(self) -> Iterator[Traced]:
         """Yields the rows. A dynamic length raises only at the first, so `np.iterable` holds."""
         if isinstance(self.shape[0], Dim):
-            raise ArgumentTypeError(f"{self} cannot be looped over; write x[0], or use mo.scan")
+            raise ArgumentTypeError(
+                f"{self} cannot be looped over; {LOOP_ADVICE}, or x[0] for a row"
+            )
         yield from map(self.__getitem__, range(self.shape[0]))
 
     @refuses_deep("an index")

@@ -13,7 +13,7 @@ from support import assert_same, raises, run_python
 import mlirops as mo
 
 
-def test_sizes_share_a_program_but_not_dtypes_ranks_or_ones(compilations):
+def test_sizes_share_a_program_but_not_dtypes_or_ranks(compilations):
     jitted = mo.jit(mo.cumsum)
     for shape, dtype, count in [
         ((2, 3), "int64", 1),
@@ -21,7 +21,7 @@ def test_sizes_share_a_program_but_not_dtypes_ranks_or_ones(compilations):
         ((7, 900), ">i8", 1),
         ((2, 3), "float64", 2),
         ((2,), "int64", 3),
-        ((1, 3), "int64", 4),
+        ((1, 3), "int64", 3),
     ]:
         x = np.ones(shape, dtype)
         assert_same(jitted(x), np.cumsum(x))

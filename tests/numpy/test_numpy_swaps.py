@@ -36,7 +36,8 @@ def numbers(x, k):
         *(max(total * np.nan, total), max(total, total * np.nan), max(len(y) for y in (x, x[1:]))),
         *(isinstance(int(total), int), isinstance(float(n), float), type(n) is int),
         *(x.astype(int), {int: 1, float: 2}[float], int.from_bytes(b"a", "big"), int("7")),
-        int(n if x.ndim else k),
+        *(int(n if x.ndim else k), round(total), math.ceil(n / 2), total.item() * x),
+        *(max(np.r_[0, x, np.nan]), min(np.r_[np.nan, x]), all(x < 9), any(x > 9)),
     )
 
 

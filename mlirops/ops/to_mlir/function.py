@@ -32,6 +32,12 @@ _ARITHMETIC: dict[str, Callable[[Scalar, Scalar], Scalar]] = {
     "remainder": lambda a, b: select(b.eq(0), 0, a - _floor_divide(a, b) * b),
     "minimum": Scalar.min,
     "maximum": Scalar.max,
+    "less": lambda a, b: select(a < b, index(1), 0),
+    "less_equal": lambda a, b: select(a <= b, index(1), 0),
+    "greater": lambda a, b: select(a > b, index(1), 0),
+    "greater_equal": lambda a, b: select(a >= b, index(1), 0),
+    "equal": lambda a, b: select(a.eq(b), index(1), 0),
+    "not_equal": lambda a, b: select(a.ne(b), index(1), 0),
 }
 
 

@@ -1,4 +1,4 @@
-"""What a function's bytecode says about its names."""
+"""What a function's bytecode says about its names and its conditions."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ Use = Literal["call", "attribute", "value"]
 _LOADS = "LOAD_GLOBAL", "LOAD_NAME", "LOAD_DEREF"
 _TAKEN = "JUMP_FORWARD", "FOR_ITER"  # the second leaves a comprehension that is inlined
 _KEEP_CALLEE = "PRECALL", "EXTENDED_ARG", "NOP", "NOT_TAKEN", "POP_JUMP", "POP_TOP", "JUMP_IF"
+_ENDS = "RAISE", "RERAISE", "RETURN", "STORE", "POP", "JUMP", "FOR_ITER", "YIELD"
 # In Python 3.11 and 3.12 a call also pops a NULL that lies under the callee.
 _UNDER_CALLEE = int((3, 11) <= sys.version_info < (3, 13))
 
@@ -65,3 +66,33 @@ def uses(code: CodeType) -> dict[int, tuple[str, Use]]:
 def use_in(frame: FrameType) -> Use:
     """The use of the name that `frame` is reading now."""
     return uses(frame.f_code).get(frame.f_lasti, ("", "value"))[1]
+
+
+def _raises_from(code: CodeType, offset: int) -> bool:
+    """Whether the code goes from there to a `raise`, within one statement and with no branch."""
+    for each in dis.get_instructions(code):
+        if each.offset >= offset and each.opname.startswith(_ENDS):
+            return each.opname == "RAISE_VARARGS"
+    return False
+
+
+def is_raising(frame: FrameType) -> bool:
+    """Whether `frame` is making an exception to raise."""
+    return _raises_from(frame.f_code, frame.f_lasti)
+
+
+def outcome_that_goes_on(frame: FrameType) -> bool | None:
+    """For the test of an `assert` or an `if ...: raise`, the outcome that does not raise."""
+    return _outcome_that_goes_on(frame.f_code, frame.f_lasti)
+
+
+@functools.lru_cache(1024)
+def _outcome_that_goes_on(code: CodeType, offset: int) -> bool | None:
+    following = (x for x in dis.get_instructions(code) if x.offset >= offset)
+    jump = next(x for x in following if x.opname not in ("TO_BOOL", "COMPARE_OP", "EXTENDED_ARG"))
+    if not (jump.opname.startswith("POP_JUMP") and jump.opname.endswith(("TRUE", "FALSE"))):
+        return None
+    jumps_on = jump.opname.endswith("TRUE")
+    if _raises_from(code, jump.offset + 1):
+        return jumps_on
+    return not jumps_on if _raises_from(code, jump.argval) else None

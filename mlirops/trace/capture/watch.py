@@ -188,9 +188,7 @@ class Watch:
         if self._detail.has_static_shape:
             guards.require(f"{code}.shape == {array.shape}")
         else:
-            dims = [guards.read(f"{code}.shape").code + f"[{n}]" for n in range(array.ndim)]
-            ones = (f"{dim} {'==' if n == 1 else '!='} 1" for dim, n in zip(dims, array.shape))
-            guards.require(" and ".join([f"{code}.ndim == {array.ndim}", *ones]))
+            guards.require(f"{code}.ndim == {array.ndim}")
         self.hidden.append(code)
         return self._add_input(value, array, self._detail.has_static_shape)
 
