@@ -8,7 +8,6 @@ from collections.abc import Callable
 
 import numpy as np
 
-from mlirops import dtypes
 from mlirops.numpy import arguments, arithmetic, reductions, writing
 from mlirops.ops import arranging, elementwise
 from mlirops.trace import element
@@ -16,11 +15,11 @@ from mlirops.trace.element import Element
 from mlirops.trace.tracers import Traced
 
 _Reduction = Callable[..., Traced]
-_LARGEST_BFLOAT16 = float.fromhex("0x1.fep127")
 
 
 def can_be_nan(a: Traced) -> bool:
-    return dtypes.is_float(a.dtype) or a.dtype.kind == "c"
+    """NumPy's nan functions take bfloat16 for a dtype that has none."""
+    return issubclass(a.dtype.type, np.inexact)
 
 
 def _replaced(a: Traced, value: float) -> Traced:
@@ -80,7 +79,7 @@ def nan_to_num(
     op, result = "np.nan_to_num", arguments.array(x)
     if can_be_nan(x):
         dtype = result.real.dtype
-        largest = float(np.finfo(dtype).max) if dtype.kind == "f" else _LARGEST_BFLOAT16
+        largest = float(np.finfo(dtype).max)
         given = nan, largest if posinf is None else posinf, -largest if neginf is None else neginf
 
         def replace(value: Element, *fills: Element) -> Element:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import functools
+import operator
 from collections.abc import Callable, Iterable, Iterator
 from types import GeneratorType
 from typing import Any
 
 import numpy as np
 
-from mlirops.numpy import arithmetic, composites, creation, numbers, protocols
+from mlirops.numpy import arguments, arithmetic, composites, creation, numbers, protocols
 from mlirops.trace import operands, recorder
 from mlirops.trace.policies import Kind
 from mlirops.trace.tracers import Dim, Traced, value_of
@@ -49,6 +50,24 @@ def _swap(real: _Function, ours: _Function, kind: Kind | None = None) -> _Functi
         return real(*map(_known, given), **{name: _known(x) for name, x in named.items()})
 
     call.__name__ = real.__name__
+    return call
+
+
+def _with_nested_tracers(real: _Function) -> _Function:
+    """NumPy does not look for tracers in a list, as in `np.median([a, b], 0)`, nor in a shape."""
+
+    @functools.wraps(real)
+    def call(*given: object, **named: object) -> object:
+        if (
+            not given
+            or isinstance(given[0], Traced)
+            or not _is_traced((*given, *named.values()), None)
+        ):
+            return real(*given, **named)
+        takes_arrays = real in (np.lexsort, np.column_stack, np.ravel_multi_index)
+        first = given[0] if takes_arrays else arguments.array(given[0])
+        return protocols.function(real, (), (first, *given[1:]), named)
+
     return call
 
 
@@ -102,6 +121,10 @@ _NEW_ARRAYS: dict[Kind, str] = {
     "table": "arange linspace array asarray asanyarray ascontiguousarray atleast_1d atleast_2d",
 }
 
+_COMPOSITIONS = """average trapezoid ptp dot linalg.norm nansum nanmean nanmin nanmax nanmedian
+median quantile percentile partition argpartition lexsort histogram isin pad tile insert
+column_stack unravel_index ravel_multi_index lib.stride_tricks.sliding_window_view""".split()
+
 SWAPS: dict[int, object] = {
     id(len): _len,
     id(int): _conversion(int),
@@ -111,6 +134,7 @@ SWAPS: dict[int, object] = {
     id(any): _test(any, np.any),
     id(all): _test(all, np.all),
     id(np.r_): _Joiner(),
+    **{id(f): _with_nested_tracers(f) for f in operator.attrgetter(*_COMPOSITIONS)(np)},
     id(np.repeat): _swap(np.repeat, composites.repeat),  # it does not ask its counts
     **{
         id(getattr(np, name)): _swap(getattr(np, name), getattr(creation, name), kind)

@@ -34,7 +34,7 @@ _UFUNCS = {
     *_TESTS,
     *(each.__name__ for each in element.COMPARISONS),
     *"add subtract multiply divide floor_divide remainder negative positive absolute".split(),
-    *"maximum minimum fmax fmin".split(),
+    *"sign maximum minimum fmax fmin".split(),
 }
 
 
@@ -118,6 +118,10 @@ def convert(value: object, dtype: DType) -> Element:
         return _ticks(value).astype(dtype)
     elif _unit(dtype) == "generic" and dtype.kind == value.dtype.kind:
         return value
+    elif dtype.kind != value.dtype.kind:
+        raise ArgumentTypeError(
+            f"{value.dtype} cannot be converted to {dtype}; add or subtract np.datetime64(0, 's')"
+        )
     else:
         ticks = _ticks(value)
         ticks = where(ticks == NOT_A_TIME, ticks, _rescaled(ticks, value.dtype, dtype))
@@ -154,7 +158,9 @@ def _call(ufunc: np.ufunc, *given: object) -> Element:
     has_nat = functools.reduce(np.logical_or, nats)
     if name in _TESTS:
         return where(has_nat, *_TESTS[name])
-    if name in ("fmax", "fmin"):
+    if name == "sign":  # NumPy takes NaT for a negative number here
+        ticks = ufunc(*values)
+    elif name in ("fmax", "fmin"):
         ticks = where(nats[0], values[1], where(nats[1], values[0], ufunc(*values)))
     elif not dtypes.is_time(result):  # a comparison, or a ratio of durations
         undefined = {"b": ufunc is np.not_equal, "i": 0, "f": math.nan}[result.kind]

@@ -62,11 +62,15 @@ TABLES = {
     "windows": """
         windows(v, m // 2); windows(x, (n + 1) // 2, 0)[..., ::-1]; windows(v, m // 3).sum(1)
         windows(z, (m + 2) // 3, -1).max(-1); windows(x, (n // 2, m // 2)).mean((2, 3))""",
+    "nested": """
+        np.lexsort([v, v > 0]); np.nanmax([v, -v], 0); np.tile(np.arange(2), (n, 1))
+        np.pad([1, 2], (0, n)); np.unravel_index(7, x.shape)
+        np.ravel_multi_index([1, 2], (n, m))""",
     "dates": """
         t < s; t != s; t - s; t + d; d - k; t >= np.datetime64("1970-02"); np.diff(t); abs(d) * f
         d / np.timedelta64(7, "m"); d // k; d % d[::-1]; t.astype("i8"); t.view("i8"); np.isnat(t)
         t.astype("M8[M]"); t.astype("M8[Y]").astype("M8[W]"); np.where(v > 0, t, s); np.fmin(t, s)
-        at.astype("m8[D]"); np.append(t, s); np.maximum(t, s)""",
+        at.astype("m8[D]"); np.append(t, s); np.maximum(t, s); np.sign(d[1:]); d / 0""",
     "sorted dates": """
         np.sort(t); t.argsort(kind="stable"); np.unique(s, True, True, True); np.unique_counts(s)
         d.cumsum(); d[1:].sum(); np.isin(t, s); np.fmax.accumulate(t)
