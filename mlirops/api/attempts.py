@@ -143,7 +143,11 @@ class _Attempt:
 
         def traced(*tracers: Traced) -> object:
             described = [self._describe(x, n, values[n]) for n, x in enumerate(tracers)]
-            result, edits = call(described)
+            try:
+                result, edits = call(described)
+            except Exception as error:  # as from `assert n > 1, n`
+                error.args = tuple(map(self.trace.value_of, error.args))
+                raise
             recording.checks = [(n, check) for n, x in enumerate(described) for check in x.checks]
             recording.removed = {number: removed for number, (_, removed) in edits.items()}
             return self._flattened((result, [x for x, _ in edits.values()]) if edits else result)

@@ -7,7 +7,7 @@ import numpy as np
 from mlirops import dtypes
 from mlirops.dtypes import DType
 from mlirops.errors import ArgumentError, ArgumentTypeError
-from mlirops.numpy import arithmetic, creation, numbers, subscripts
+from mlirops.numpy import arithmetic, creation, subscripts
 from mlirops.numpy.subscripts import Selection
 from mlirops.ops import arranging, elementwise, indexing
 from mlirops.ops.arranging import max_size, min_size
@@ -22,13 +22,6 @@ _MODES: dict[np.ufunc, str] = {
     np.maximum: "max",
 }
 _ON_BOOLS = {"logical_or": "max", "bitwise_or": "max", "logical_and": "min", "bitwise_and": "min"}
-
-
-def converted(value: object, dtype: DType) -> Traced:
-    """`value` as an assignment converts it. A single float must have an integer part."""
-    if isinstance(value, Traced) and value.is_scalar and dtype.kind == "i":
-        numbers.require_int64(_OP, value)
-    return creation.converted(value, dtype)
 
 
 def _fitted(values: Traced, shape: Shape) -> Traced:
@@ -115,7 +108,7 @@ def _masked(x: Traced, key: object, values: Traced) -> Traced | None:
 
 def assigned(x: Traced, key: object, value: object) -> Traced:
     """`x` after `x[key] = value`."""
-    values = converted(value, x.dtype)
+    values = creation.element_of(_OP, value, x.dtype)
     if (changed := _masked(x, key, values)) is not None:
         return changed
     selection = Selection(x, key)

@@ -9,9 +9,9 @@ from typing import Any, cast
 import numpy as np
 
 from mlirops import dtypes
-from mlirops.dtypes import Array
+from mlirops.dtypes import Array, DType
 from mlirops.errors import ArgumentError, ArgumentTypeError
-from mlirops.numpy import arithmetic
+from mlirops.numpy import arithmetic, numbers
 from mlirops.ops import arranging
 from mlirops.ops.arranging import LARGEST, max_size
 from mlirops.trace import element, operands, options
@@ -105,9 +105,9 @@ def linspace(
 
 def _new(values: Traced, order: str | None) -> Traced:
     """`values` as an array of its own, which is no scalar even if it has no dims."""
-    if order not in ("C", "K", None):
-        raise ArgumentTypeError(f"`order` is {order!r}; a traced array takes only 'C' or 'K'")
-    made = arranging.copy(values, order or "K")
+    made = arranging.copy(
+        values, options.choice("a new array", "order", order or "K", ("C", "F", "A", "K"))
+    )
     made.given_as = None if made.ndim else np.ndarray
     return made
 
@@ -147,16 +147,28 @@ def ones_like(a: object, dtype: object = None, *, shape: object = None) -> Trace
 empty, empty_like = zeros, zeros_like
 
 
-def converted(value: object, dtype: object) -> Traced:
+def element_of(op: str, value: object, dtype: DType) -> Traced:
+    """`value` as an assignment converts it. Unlike an array, a single number must fit."""
+    if isinstance(value, np.integer | np.floating) and dtype.kind == "i":
+        value = value.item()
+    if isinstance(value, Dim) or (
+        isinstance(value, Traced) and value.is_scalar and value.dtype.kind in "iuf"
+    ):
+        is_checked = dtype.kind == "i" or (dtype.kind == "u" and value.weak)
+        value = numbers.converted(value, int) if is_checked else value
+    return converted(op, value, dtype)
+
+
+def converted(op: str, value: object, dtype: object) -> Traced:
     """An array, a number or a list of them as a traced array of `dtype`, or of its own."""
     if dtype is None:
         return arranging.lifted(value)
-    target = dtypes.resolve(dtype, "np.array: `dtype`")
+    target = dtypes.resolve(dtype, f"{op}: `dtype`")
     if not isinstance(value, list | tuple):
-        return arithmetic.assigned("np.array", value, target)
+        return arithmetic.assigned(op, value, target)
     if not arranging.holds_tracers(value):
         return arranging.lifted(np.array(value, target))
-    return arranging.stack([converted(item, target) for item in value])
+    return arranging.stack([element_of(op, item, target) for item in value])
 
 
 def array(
@@ -178,7 +190,7 @@ def array(
         fits = functools.partial(operands.refuse_overflow, "np.array", "object")
         object.checks.append(functools.partial(fits, dtype=dtypes.resolve(dtype, "`dtype`")))
     if copy or not keeps_dtype:
-        made = _new(converted(object, dtype), order)
+        made = _new(converted("np.array", object, dtype), order)
     elif object.stands_for is np.ndarray and order in ("K", None):
         made = object
     else:

@@ -101,6 +101,14 @@ def _test(real: _Function, numpy: _Function) -> _Function:
     return lambda items, /: bool(numpy(items)) if _is_vector(items) else real(items)
 
 
+def _sum(items: Any, /, start: Any = 0) -> object:
+    if not _is_vector(items):
+        return sum(items, start)
+    if items.size == 0:  # its type differs then
+        return start
+    return start + items.sum(dtype=arithmetic.result_type(items, start))
+
+
 def _extreme(real: _Function, ufunc: np.ufunc) -> _Function:
     def choose(*given: Any, **named: object) -> object:
         if len(given) == 1 and type(given[0]) is GeneratorType and not named:
@@ -131,6 +139,7 @@ SWAPS: dict[int, object] = {
     id(float): _conversion(float),
     id(min): _extreme(min, np.minimum),
     id(max): _extreme(max, np.maximum),
+    id(sum): _sum,
     id(any): _test(any, np.any),
     id(all): _test(all, np.all),
     id(np.r_): _Joiner(),

@@ -109,7 +109,7 @@ def store(
     options.choice(op, "casting", casting, ("same_kind", "unsafe"))
     if casting != "unsafe" and not dtypes.can_assign(values.dtype, target.dtype):
         raise ArgumentTypeError(f"{op} gives {values.dtype}, which {target} cannot hold")
-    values = arranging.broadcast(creation.converted(result, target.dtype), target.shape, op)
+    values = arranging.broadcast(creation.converted(op, result, target.dtype), target.shape, op)
     if where is not True:
         if (mask := arranging.lifted(where)).dtype.kind != "b":
             raise ArgumentTypeError(f"{op}: the dtype of `where` is {mask.dtype}; expected bool")

@@ -17,8 +17,7 @@ from mlirops import limits
 from mlirops.dtypes import Array
 from mlirops.errors import ArgumentTypeError, Error
 from mlirops.runtime import libraries
-from mlirops.trace import graph, refusals
-from mlirops.trace.capture import bytecode
+from mlirops.trace import bytecode, graph, refusals
 from mlirops.trace.graph import Graph, Size
 from mlirops.trace.recorder import INDEX, Trace
 from mlirops.trace.tracers import LOOP_ADVICE, Dim, Traced
@@ -187,6 +186,14 @@ class CallTrace(Trace):
     def for_message(self, tracer: Traced | Dim) -> object:
         if not self.is_open or not bytecode.is_raising(refusals.user_frame()):
             return None
+        return self.value_of(tracer)
+
+    def value_of(self, tracer: object) -> object:
+        """What the function would have in place of a tracer, or of a tuple that holds some."""
+        if type(tracer) is tuple:
+            return tuple(map(self.value_of, tracer))
+        if not isinstance(tracer, Traced | Dim):
+            return tracer
         self.has_values = True
         if isinstance(tracer, Dim):
             return tracer.stands_for(self._value(tracer, True))

@@ -10,12 +10,25 @@ from types import CodeType, FrameType
 from typing import NoReturn, TypeVar
 
 from mlirops import errors
+from mlirops.trace import bytecode
 
 Location = tuple[CodeType, int]
 _Error = TypeVar("_Error", bound=Exception)
 
 # NumPy's C code puts errors of its own in place of what these raise.
 _CONVERSIONS = "__array__", "__bool__", "__complex__", "__float__", "__index__", "_refuse"
+
+_ADVICE = {
+    **dict.fromkeys(
+        ["STORE_SUBSCR", "STORE_SLICE"],
+        "a list or NumPy's own array takes no traced index or value, so make the array with "
+        "mo.zeros or mo.full",
+    ),
+    **dict.fromkeys(
+        ["BINARY_SUBSCR", "BINARY_SLICE"],
+        "write mo.take(table, x) for table[x], and mo.take(table, mo.arange(n)) for table[:n]",
+    ),
+}
 
 
 def is_ours(frame: FrameType | None) -> bool:
@@ -35,6 +48,11 @@ def user_frame() -> FrameType:
 def user_location() -> Location:
     frame = user_frame()
     return frame.f_code, frame.f_lineno
+
+
+def advice(otherwise: str) -> str:
+    """What to write where Python or NumPy asks a tracer for its value."""
+    return _ADVICE.get(bytecode.instruction_at(user_frame()), otherwise)
 
 
 def progress(error: Exception) -> list[int]:

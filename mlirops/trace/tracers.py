@@ -256,10 +256,11 @@ class Dim(_Symbol):
         return self._refuse() if value is None else value
 
     def _refuse(self, *_: object, **__: object) -> NoReturn:
-        raise ArgumentTypeError(
-            f"the dim {self} has no value until the program runs; {LOOP_ADVICE}, x.size for "
-            "np.prod(x.shape), np.sqrt for math.sqrt, and mo.arange or mo.zeros where NumPy's fail"
+        advice = refusals.advice(
+            f"{LOOP_ADVICE}, x.size for np.prod(x.shape), np.sqrt for math.sqrt, and mo.arange or "
+            "mo.zeros where NumPy's fail"
         )
+        raise ArgumentTypeError(f"the dim {self} has no value until the program runs; {advice}")
 
     def __index__(self) -> int:
         return self._concrete()
@@ -289,6 +290,7 @@ class Memory:
 
     is_borrowed: bool = False  # from the caller, as an argument or a constant
     changes: int = 0
+    changed_at: refusals.Location | None = None
 
 
 class Link(NamedTuple):
@@ -344,9 +346,10 @@ class Traced(_Symbol):
     def number(self) -> int:
         if self._changes_seen != self.memory.changes:
             if self.link is None:
-                raise ArgumentTypeError(
-                    f"{self!r} may share memory with an array that has since been changed in "
-                    "place; make the view after the change, or make a copy"
+                refusals.raise_at(
+                    self.memory.changed_at,
+                    f"{self!r} is used after an array that may share its memory was changed in "
+                    "place here; make the view after the change, or make a copy",
                 )
             self._number = self.link.read(self.link.base).number
             self._changes_seen = self.memory.changes
@@ -373,6 +376,7 @@ class Traced(_Symbol):
         number = values.number
         if self.link is None:
             self.memory.changes += 1
+            self.memory.changed_at = refusals.user_location()
         else:
             self.link.base.overwrite(self.link.write(self.link.base, values))
         self._number, self._changes_seen, self.as_size = number, self.memory.changes, None
@@ -400,6 +404,7 @@ class Traced(_Symbol):
         if self.specialize is not None:
             return self.specialize()
         if (value := self.trace.for_message(self)) is None:
+            advice = refusals.advice(advice)
             raise ArgumentTypeError(f"{self!r} has no values until the program runs; {advice}")
         return value
 
@@ -431,7 +436,9 @@ class Traced(_Symbol):
         return int(self.concrete("call int(x) by its own name, or write x.astype(int)"))
 
     def __index__(self) -> int:
-        return operator.index(self.concrete(f"write mo.take(table, x) for table[x]; {LOOP_ADVICE}"))
+        return operator.index(
+            self.concrete(f"{LOOP_ADVICE}, and mo.arange or mo.zeros where NumPy's fail")
+        )
 
     def __float__(self) -> float:
         return float(self.concrete("write np.exp for math.exp and its like, or x.astype(float)"))
@@ -452,8 +459,7 @@ class Traced(_Symbol):
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         advice = (
-            "write mo.take(table, x) for table[x], np.f(table, x) for table.f(x), x.astype for "
-            "np.float32(x), and mo.zeros for an array to assign it to"
+            "write np.f(table, x) for table.f(x), x.astype for np.float32(x), np.stack for a list"
         )
         return np.asarray(self.concrete(advice), dtype)
 
@@ -479,7 +485,8 @@ class Traced(_Symbol):
         """Yields the rows. A dynamic length raises only at the first, so `np.iterable` holds."""
         if isinstance(self.shape[0], Dim):
             raise ArgumentTypeError(
-                f"{self} cannot be looped over; {LOOP_ADVICE}, or x[0] for a row"
+                f"{self} cannot be looped over; {LOOP_ADVICE}, x[0] for a row, "
+                "and np.sort for sorted"
             )
         yield from map(self.__getitem__, range(self.shape[0]))
 

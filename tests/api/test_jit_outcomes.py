@@ -51,6 +51,7 @@ def test_a_failed_assert_is_the_users_own(compilations):
         assert (x > 0).all(), f"{(x <= 0).sum()} of {len(x) + 0} are not positive"
         if len(x) < 2:
             raise KeyError("only %d, of sum %.1f" % (len(x), x.sum()))
+        assert len(x) < 9, (x.shape, x[0].item())
         return x + 1"""
     jitted = mo.jit(plain(text))
     assert_same(jitted(X), X + 1)
@@ -61,6 +62,8 @@ def test_a_failed_assert_is_the_users_own(compilations):
         assert_same(jitted(X[1:]), X[1:] + 1)
     with pytest.raises(KeyError, match=r"only 1, of sum 3\.0"):
         jitted(X[:1])
+    with pytest.raises(AssertionError, match=r"^\(\(9,\), 1\.0\)$"):
+        jitted(np.ones(9))
 
 
 def count_up(x):
@@ -135,4 +138,4 @@ def test_other_calls_that_take_a_dim_of_one():
     assert_same(
         mo.jit(function)(X, np.array([7.0]), at), tuple(np.array(x, float) for x in expected)
     )
-    assert_same(mo.jit(lambda x: sum(x) * len(range(len(x))))(X[:1]), X[0])
+    assert_same(mo.jit(lambda x: sorted(x)[0] * len(range(len(x))))(X[:1]), X[0])

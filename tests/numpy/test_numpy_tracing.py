@@ -101,7 +101,7 @@ def set_shape(x):
         (lambda x: x.tolist(), TypeError, "x.tolist is not supported"),
         (lambda x: assign(x), TypeError, r"x = x.copy\(\)"),
         (lambda x: assign(np.broadcast_to(x + 1, (2, 2, 3))[0]), ValueError, "read-only"),
-        (lambda x: assign(np.eye(2), x > 0), TypeError, "mo.zeros for an array to assign"),
+        (lambda x: assign(np.eye(2), x > 0), TypeError, "make the array with mo.zeros"),
         (lambda x: set_shape(x), TypeError, "x.shape cannot be set"),
         (lambda x: add_in_place(x, 1), TypeError, r"x = x.copy\(\)"),
         (lambda x: add_in_place(x.T, 1), TypeError, r"x = x.copy\(\)"),

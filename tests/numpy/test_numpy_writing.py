@@ -62,11 +62,13 @@ def test_a_bad_assignment_raises_at_every_call():
         x[at], x[0] = values, first
         return x
 
-    x, at = np.zeros(3, int), np.array([1, 2])
+    x, at = np.zeros(3, "int8"), np.array([1, 2])
     assert function(x, at, at, 4.5).tolist() == [4, 1, 2]
     with raises(IndexError, "holds 3"):
         function(x, at + 1, at, 0.0)
     with raises(ValueError, "is 3; expected 2"):
         function(x, at, x, 0.0)
+    with raises(ValueError, "300 does not fit in int8"):
+        function(x, at, at, 300.0)
     with raises(ValueError, "NaN"):
         function(x, at, at, np.nan)

@@ -11,8 +11,8 @@ import types
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from mlirops.trace.bytecode import codes_in, instructions, use_in
 from mlirops.trace.capture import swaps, trust
-from mlirops.trace.capture.bytecode import codes_in, instructions, use_in
 from mlirops.trace.capture.guards import Source
 from mlirops.trace.capture.proxies import Names, Watcher
 

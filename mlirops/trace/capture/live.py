@@ -14,8 +14,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mlirops.errors import ArgumentTypeError
+from mlirops.trace.bytecode import instructions
 from mlirops.trace.capture import trust
-from mlirops.trace.capture.bytecode import instructions
 from mlirops.trace.tracers import Tracer
 
 _TESTS = "type", "hasattr", "getattr", "memoryview"

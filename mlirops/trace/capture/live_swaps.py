@@ -14,7 +14,8 @@ from collections.abc import Callable
 from types import CellType, CodeType, FrameType, FunctionType, MethodType, ModuleType
 from typing import Any
 
-from mlirops.trace.capture import bytecode, swaps, trust
+from mlirops.trace import bytecode
+from mlirops.trace.capture import swaps, trust
 from mlirops.trace.capture.proxies import Names
 
 

@@ -36,7 +36,8 @@ def instructions(code: CodeType) -> Iterator[tuple[dis.Instruction, int]]:
 
 def _use(load: dis.Instruction, following: list[dis.Instruction]) -> Use:
     """Follows the depth of the stack up to the instruction that takes what `load` has pushed."""
-    if next(x for x in following if x.opname != "EXTENDED_ARG").opname.endswith(("ATTR", "METHOD")):
+    after = next(each for each in following if each.opname != "EXTENDED_ARG")
+    if after.opname in ("LOAD_ATTR", "LOAD_METHOD"):
         return "attribute"
     above = 0 if _UNDER_CALLEE else dis.stack_effect(load.opcode, load.arg) - 1
     resumes_at = 0
@@ -96,3 +97,9 @@ def _outcome_that_goes_on(code: CodeType, offset: int) -> bool | None:
     if _raises_from(code, jump.offset + 1):
         return jumps_on
     return not jumps_on if _raises_from(code, jump.argval) else None
+
+
+def instruction_at(frame: FrameType) -> str:
+    """The name of the instruction that `frame` is running. A read of `a[i]` is BINARY_SUBSCR."""
+    listed = [x for x in dis.get_instructions(frame.f_code) if x.offset <= frame.f_lasti]
+    return "BINARY_SUBSCR" if listed[-1].argrepr == "[]" else listed[-1].opname
