@@ -37,7 +37,11 @@ GLUE = listed("""
     np.diff($a, axis=$x, prepend=0); mo.arange($a.size).reshape($a.shape)
     $a[..., None] * np.array([1, 0, -2], "i1"); mo.take(np.arange(9) ** 2, $a.astype(int) % 9)
     $a[$p:k]; $a[1:, ..., ::2]; np.concatenate([$a[$p:k], $a[$p-2:]], $x); $a.astype("c8").real
-    $a + $b * 1j; $a.imag; np.conjugate($a); np.where($a == 0, -$a, $a)""")
+    $a + $b * 1j; $a.imag; np.conjugate($a); np.where($a == 0, -$a, $a)
+    $a * len($c); np.r_[1, $a.ravel(), $c.ravel()]; np.array($a, $t, ndmin=2); np.ones($a.shape, $t)
+    $a[$p: min(len($c), 3)]; $a + np.arange($a.shape[-1]); np.full(len($a), int(k)); $a * float(k)
+    put($a, np.s_[$p1:], $a[$p:-1]); put($a, np.s_[$p::-2], $n); put($a, np.s_[$p-1], $a[$p0])
+    put($a, $a > $n, 0); added($a, np.s_[$pk:], $a[$p: -int(k)]); added($a, np.s_[$p::-1], $b)""")
 OPS = listed("""
     np.cumsum($s, $x); np.cumsum($s); np.maximum.accumulate($a, $x); np.sign($a).cumprod($x)
     mo.scan("add", $w, $x, exclusive=$q, reverse=$q); mo.scan("min", $a, $x, reverse=$q)
@@ -72,10 +76,14 @@ OPS = listed("""
     mo.scatter_nd(mo.zeros(k, $a.dtype), ($a.astype(int) % 13 - 6,), $a, $m, bounds=$e)
     mo.scatter_nd($a, ($o, $a.shape[1] - $o), $n, $m, bounds=$e)
     mo.get_valid_counts(np.stack([$a, $a[$p::-1], -$a], -1), $n, $l, 1)[$r]
-    mo.get_valid_counts(np.stack([$a.ravel(), $a.T.ravel()], -1)[None], k - 3, $l, 0)[$r]""")
+    mo.get_valid_counts(np.stack([$a.ravel(), $a.T.ravel()], -1)[None], k - 3, $l, 0)[$r]
+    put($a, np.s_[$p$i], $n); added($a, np.s_[$p$i], $a[$p$i]); added($a, $a != $n, $a[$a != $n])
+    at(np.add, $a.ravel(), $f, 1); at(np.maximum, np.zeros(k, $a.dtype), $a.astype(int) % k, $a)""")
 
 # NumPy orders complex numbers, which mlirops refuses. The others round, or drop a part.
-_NEEDS_REALS = re.compile(r"[<>]|max|min|sort|unique|clip\(|sign|abs|\*\*|log|any|valid|astype")
+_NEEDS_REALS = re.compile(
+    r"[<>]|max|min|sort|unique|clip\(|sign|abs|\*\*|log|any|valid|astype|np\.array"
+)
 # Which zero these give depends on NumPy's loop, and for `sign` on the dtype.
 _GIVES_EITHER_ZERO = re.compile(r"sum|unique|sign|clip\(|\b(max|min|add)(imum)?\b")
 
@@ -95,6 +103,26 @@ _LAYOUTS = [
     lambda x: np.repeat(x, 2, 0)[::2],
 ]
 _UFUNCS = {"add": np.add, "min": np.minimum, "max": np.maximum, "xor": np.bitwise_xor}
+
+
+def put(array, key, values):
+    array = array.copy()
+    array[key] = values
+    return array
+
+
+def added(array, key, values):
+    array = array.copy()
+    array[key] += values
+    return array
+
+
+def at(ufunc, array, key, values):
+    ufunc.at(array := array.copy(), key, values)
+    return array
+
+
+_HELPERS = {"np": np, "affine": affine, "put": put, "added": added, "at": at}
 
 
 def _accumulate(ufunc, x, axis, exclusive=False, reverse=False):
@@ -202,8 +230,7 @@ class Case(dict):
         """None where NumPy refuses, or leaves the answer to the CPU."""
         try:
             with np.errstate(invalid="raise", divide="raise", over="ignore"):
-                names = {"np": np, "mo": REFERENCE, "affine": affine}
-                return np.asarray(eval(expression, names | self))
+                return np.asarray(eval(expression, _HELPERS | {"mo": REFERENCE} | self))
         except (ArithmeticError, IndexError, TypeError, ValueError):
             return None
 
@@ -231,7 +258,7 @@ class Program:
         return f"def program(x, y, v, w, k):\n    {body}\n"
 
     def function(self, ops):
-        names = {"np": np, "mo": ops, "affine": affine}
+        names = _HELPERS | {"mo": ops}
         exec(self.source, names)
         return names["program"]
 
