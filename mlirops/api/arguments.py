@@ -124,6 +124,9 @@ def plain(given: Iterable[Any]) -> tuple[object, list[object], list[Array], list
         elif kind is float or (kind is int and value in _INT64) or kind in _NUMPY_NUMBERS:
             key.append(kind)
             inputs.append(np.array(value))
+        elif kind is np.timedelta64 or kind is np.datetime64:
+            key.append((kind, value.dtype))
+            inputs.append(np.array(value))
         elif value is None or kind is bool or kind is str:
             key.append(value)
             continue

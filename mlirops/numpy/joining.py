@@ -11,7 +11,6 @@ from mlirops.errors import ArgumentError, BoundsError
 from mlirops.numpy import arguments, arithmetic, creation, subscripts
 from mlirops.ops import arranging, indexing, scans, selections, sorts
 from mlirops.trace import options
-from mlirops.trace.operands import is_one
 from mlirops.trace.tracers import Dim, Traced
 
 
@@ -34,17 +33,10 @@ def _indices(op: str, obj: object, length: int | Dim) -> Traced:
 def _spliced(op: str, x: Traced, axis: int, index: object, removed: int, *added: Traced) -> Traced:
     """`x` with `removed` slices at `index` replaced by those of `added`."""
     length = x.shape[axis]
-    is_known = isinstance(index, int | np.integer | Dim)
-    at = options.size(
-        op, "obj", index if is_known else arranging.reshaped(arguments.array(index), ())
-    )
+    at = options.size(op, "obj", index[()] if isinstance(index, np.ndarray) else index)
     problem = f"{op}: the index ", at, f" is out of bounds for dim {axis}, of size ", length
     arranging.require_between(at, -length, length - removed, *problem, error="index")
-    at = (
-        at + length * arranging.min_size(arranging.max_size(-at, 0), 1)
-        if isinstance(at, Dim) or at < 0
-        else at
-    )
+    at = subscripts.from_start(at, length)
     after = arguments.sliced(x, axis, at + removed, length - at - removed)
     return arranging.concatenate([arguments.sliced(x, axis, 0, at), *added, after], axis)
 
@@ -63,18 +55,12 @@ def insert(arr: object, obj: object, values: object, axis: int | None = None) ->
     def fitted(slices: Traced, count: int | Dim) -> Traced:
         return arranging.broadcast(slices, (*x.shape[:axis], count, *x.shape[axis + 1 :]), op)
 
-    if is_one(indices.size):  # all of `values` go there
-        new = new if indices.ndim else arranging.moveaxis(new, 0, axis)
-        return _spliced(
-            op,
-            x,
-            axis,
-            indices if isinstance(obj, slice) or indices.ndim else obj,
-            0,
-            fitted(new, new.shape[axis]),
-        )
+    if not indices.ndim:
+        new = arranging.moveaxis(new, 0, axis)
+        return _spliced(op, x, axis, obj, 0, fitted(new, new.shape[axis]))
 
-    indices, count = arguments.integers(op, "obj", indices), indices.shape[0]
+    [count] = arranging.broadcast_shapes(op, [indices.shape, (new.shape[axis],)])
+    indices = arranging.broadcast(arguments.integers(op, "obj", indices), (count,), op)
     problem = f"{op}: an index is out of bounds for dim {axis}, of size ", length
     arguments.require_all((indices >= -length) & (indices <= length), *problem, error="index")
     indices = arithmetic.where(indices < 0, indices + length, indices)
@@ -95,8 +81,8 @@ def delete(arr: object, obj: object, axis: int | None = None) -> Traced:
     if indices.dtype.kind == "b":
         arranging.require_same_shape(op, "obj", indices.shape, (length,))
         kept = ~indices
-    elif is_one(indices.size):
-        return _spliced(op, x, axis, indices if isinstance(obj, slice) or indices.ndim else obj, 1)
+    elif not indices.ndim:
+        return _spliced(op, x, axis, obj, 1)
     else:
         kept = indexing.scatter_nd(creation.full(length, True), indices.ravel()[None], False)
     return arguments.array(selections.compress(kept, x, axis))

@@ -10,7 +10,7 @@ import numpy as np
 
 from mlirops import dtypes
 from mlirops.errors import ArgumentError, ArgumentTypeError
-from mlirops.numpy import arguments, creation, dates, subscripts
+from mlirops.numpy import arguments, arithmetic, creation, dates, reductions, subscripts
 from mlirops.ops import arranging, indexing, scans, searches, selections, sorts, top_k
 from mlirops.trace import operands, options
 from mlirops.trace.tracers import Dim, Traced
@@ -116,12 +116,31 @@ def _partition(op: str, order: Callable[[Traced, int], Traced]) -> Callable[...,
     return function
 
 
-def lexsort(keys: object, axis: int = -1) -> Traced:
+def _packed(keys: list[Traced]) -> tuple[Traced, Traced]:
+    """Integer keys as the digits of one number, and whether they fit. If not, it is the first."""
+    packed, capacity = arguments.array(np.uint64(0)), arguments.array(1.0)
+    for key in reversed(keys):
+        low, high = (
+            reductions.by_scan("", name, key, [0], False).astype(np.uint64)
+            for name in ("min", "max")
+        )
+        digit = key.astype(np.uint64) - low
+        packed, capacity = packed * (high - low + 1) + digit, capacity * (high - low + 1.0)
+    fits = capacity < 2.0**63
+    return arithmetic.where(fits, packed, digit), fits
+
+
+def _refined(order: Traced, keys: list[Traced], axis: int) -> Traced:
     """Sorts by each key in turn. The sort is stable, so the last key matters most."""
-    op, columns = (
-        "np.lexsort",
-        list(map(arguments.array, arguments.items("np.lexsort", "keys", keys))),
-    )
+    for key in keys:
+        moves = argsort(subscripts.take_along_axis(key, order, axis), axis)
+        order = subscripts.take_along_axis(order, moves, axis)
+    return order
+
+
+def lexsort(keys: object, axis: int = -1) -> Traced:
+    op = "np.lexsort"
+    columns = list(map(arguments.array, arguments.items(op, "keys", keys)))
     if not columns or not arguments.is_sequence(keys):
         raise ArgumentTypeError(f"{op}: `keys` is {keys!r}; expected at least one key")
     first, *others = columns
@@ -133,11 +152,16 @@ def lexsort(keys: object, axis: int = -1) -> Traced:
         arranging.require_same_shape(op, "keys", key.shape, first.shape)
     if not first.ndim:
         return arguments.array(0)
-    order = argsort(first, options.axis_of(op, axis, first.ndim))
-    for key in others:
-        moves = argsort(subscripts.take_along_axis(key, order, axis), axis)
-        order = subscripts.take_along_axis(order, moves, axis)
-    return order
+    axis = options.axis_of(op, axis, first.ndim)
+    if first.ndim > 1 or not others or any(key.dtype.kind not in "biu" for key in columns):
+        return _refined(argsort(first, axis), others, axis)
+    # If the keys fit in one, the other sorts get no elements. So the program needs no branch.
+    packed, fits = _packed(columns)
+    order, length = argsort(packed), first.shape[0]
+    again = options.size(op, "", length * ~fits)
+    parts = arguments.sliced(order, 0, 0, again), arguments.sliced(order, 0, again, length - again)
+    joined = arranging.concatenate([_refined(parts[0], others, 0), parts[1]])
+    return arranging.copy(arranging.reshaped(joined, first.shape))
 
 
 FUNCTIONS: dict[str, Callable[..., object]] = {

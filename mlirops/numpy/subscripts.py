@@ -22,7 +22,7 @@ _Item: TypeAlias = EllipsisType | slice | int | Dim | Traced | None
 _OP = "an index"
 
 
-def _from_start(index: int | Dim, length: int | Dim) -> int | Dim:
+def from_start(index: int | Dim, length: int | Dim) -> int | Dim:
     """Turns a negative index, which counts from the end, into one from the start."""
     if isinstance(index, Dim):
         shifted: Dim = index + length * min_size(max_size(-index, 0), 1)
@@ -50,7 +50,7 @@ def _sliced(part: slice, length: int | Dim) -> _Window:
         return (0 if step > 0 else max_size(length - 1, 0)), length, step
     lowest, highest = (0, length) if step > 0 else (-1, length - 1)
     start, stop = (
-        default if each is None else min_size(max_size(_from_start(each, length), lowest), highest)
+        default if each is None else min_size(max_size(from_start(each, length), lowest), highest)
         for each, default in zip(limits, (lowest, highest)[:: 1 if step > 0 else -1])
     )
     count = max_size(-((start - stop) // step), 0)
@@ -78,7 +78,7 @@ def _takes_at_most_one(start: int | Dim | None, stop: int | Dim | None, step: in
 def _single(index: int | Dim, axis: int, length: int | Dim) -> _Window:
     problem = "the index ", index, f" is out of bounds for dim {axis}, of size ", length
     arranging.require_between(index, -length, length - 1, *problem, error="index")
-    return _from_start(index, length), 1, 1
+    return from_start(index, length), 1, 1
 
 
 def typed(indices: object) -> object:

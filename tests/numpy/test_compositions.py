@@ -56,12 +56,15 @@ TABLES = {
     "joining": """
         np.insert(v, 0, 0); np.insert(x, m, [[7], [8]], 1); np.insert(x, at - 1, at, 1)
         np.delete(x, at, 1); np.delete(v, slice(1, None, 2)); np.delete(v, v > 0)
-        np.tile(v, k); np.tile(x, (2, 1, k))
+        np.insert(v, at[:1], at); np.tile(v, k); np.tile(x, (2, 1, k))
         np.column_stack([v, x.T]); np.unravel_index(at, (1, m, k), "F"); np.insert(x, -n, v, 0)
         np.ravel_multi_index((at - 2, at, 1), (k, m, 2), ("wrap", "clip", "raise"))""",
     "windows": """
         windows(v, m // 2); windows(x, (n + 1) // 2, 0)[..., ::-1]; windows(v, m // 3).sum(1)
         windows(z, (m + 2) // 3, -1).max(-1); windows(x, (n // 2, m // 2)).mean((2, 3))""",
+    "keys": """
+        np.lexsort((v.astype("i1"), v > 0, v.astype(int) % k - 2**62))
+        np.lexsort((v.astype(int) << 58, v.astype(int) % k << 40))""",
     "nested": """
         np.lexsort([v, v > 0]); np.nanmax([v, -v], 0); np.tile(np.arange(2), (n, 1))
         np.pad([1, 2], (0, n)); np.unravel_index(7, x.shape)
