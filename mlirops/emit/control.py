@@ -17,6 +17,7 @@ from mlirops.emit.types import Value
 
 # Emits ops, and returns the values that they yield: a sequence, or None for no values.
 Body: TypeAlias = Callable[..., Any]
+Carried: TypeAlias = "Scalar | Value"
 
 
 def unwrap(items: Iterable[Any]) -> list[Value]:

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import repeat
-from typing import Any
+from typing import Any, TypeAlias
 
 from mlir import ir
 
@@ -14,6 +14,9 @@ from mlirops.emit import types
 from mlirops.emit.control import unwrap
 from mlirops.emit.scalar import Scalar, lanes_among
 from mlirops.emit.types import Value
+
+# What `to_attribute` takes.
+Mark: TypeAlias = "int | str | ir.Attribute | Sequence[Mark]"
 
 
 def walk(root: Any) -> list[ir.Operation]:

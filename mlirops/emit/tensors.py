@@ -14,6 +14,7 @@ from mlir.dialects import bufferization, memref, scf, tensor
 
 from mlirops.emit import rewrite, types
 from mlirops.emit.control import Body, unwrap, wrap
+from mlirops.emit.rewrite import Mark
 from mlirops.emit.scalar import Index, Scalar, index
 from mlirops.emit.types import DYNAMIC, Value
 
@@ -204,6 +205,9 @@ class Window:
         tensor.ParallelInsertSliceOp(part, array, *self._operands)
 
 
+Part = tuple[Value, Window]
+
+
 def _sliceable(array: Value) -> Value:
     """Upstream's verifier refuses even an empty slice of a static dim of 0."""
     return forget_sizes(array) if 0 in static_shape(array) else array
@@ -215,8 +219,10 @@ def tile_of(number: Scalar, size: Index, total: Index) -> tuple[Scalar, Scalar]:
     return start, (total - start).min(size)
 
 
-def forall(counts: Sequence[Index], shared: Sequence[Value], body: Body, **marks: Any) -> Any:
-    """A parallel loop. `body(*indices, *shared)` gives a (part, Window) for each shared tensor."""
+def forall(
+    counts: Sequence[Index], shared: Sequence[Value], body: Body, **marks: Mark
+) -> list[Value]:
+    """A parallel loop. `body(*indices, *shared)` gives a `Part` for each shared tensor."""
     rank = len(counts)
     op = scf.ForallOp([0] * rank, unwrap(map(index, counts)), [1] * rank, list(shared))
     for name, value in marks.items():

@@ -52,11 +52,17 @@ def test_it_gives_the_stored_outputs(file):
         np.testing.assert_array_equal(got, expected, strict=True)
 
 
+def test_variants_that_replace_those_of_a_schedule_get_the_default_recipe():
+    kernels = load(RELEASED / "bias.scheduled.pickle").stages["kernels"]
+    default = load(RELEASED / "bias.pickle").stages["kernels"]
+    assert kernels.count("mlirops.kernel") == default.count("mlirops.kernel") > 0
+
+
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="turns off features of x86")
 def test_schedules_open_on_a_cpu_that_lacks_some_of_their_variants():
     code = """
         import pytest
-        chosen = "tests/api/test_released.py", "-k", "scheduled.pickle"
+        chosen = "tests/api/test_released.py", "-k", "stored and scheduled.pickle"
         raise SystemExit(pytest.main(["-q", *chosen]))
     """
     features = "X86_V3 X86_V4 AVX512_ICL AVX512_SPR"

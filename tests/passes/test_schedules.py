@@ -80,7 +80,7 @@ def test_each_parallel_loop_becomes_a_kernel_with_vectors(name):
     function, arguments, scalar_by_design = PROGRAMS[name]
     with dialect.context():
         module, _ = lowered(function, arguments, "kernels")
-        assert not rewrite.find(module, "scf.forall")
+        assert not rewrite.find(rewrite.ops_of(module.body)[0], "scf.forall")  # the host function
         kernels = [str(kernel) for kernel in rewrite.marked(module, "kernel")]
     assert len(kernels) > scalar_by_design
     assert sum("vector<" not in kernel for kernel in kernels) <= scalar_by_design
@@ -104,6 +104,28 @@ def test_the_reference_is_serial_and_scalar():
     assert not re.search("vector<|mlirops.kernel", reference.stages["kernels"])
     x = np.random.default_rng(0).random(1000, "float32")
     assert reference(x).tobytes() == np.cumsum(x).tobytes()
+
+
+def sums(x):
+    return x.sum(), x.sum(0), x.sum(1)
+
+
+def gathers(x):
+    at = x[:, 0].astype("int64")
+    return x[at], x[:, 1][at]
+
+
+@pytest.mark.parametrize("function", [sums, gathers])
+def test_editing_the_schedule_changes_the_tiles(function):
+    module = mo.build(function, mo.Tensor([None, None], "float32"))
+    tiles = r"(tile_using_forall %\w+ tile_sizes) \[\d+\]"
+    edited, count = re.subn(tiles, r"\1 [77]", mo.compile(module).stages["schedule"])
+    program = mo.compile(module, schedule=edited)
+    assert count >= 2 and "ceildiv 77" in program.stages["tiled"]
+    for shape in [(100, 3), (100, 9), (3, 3), (700, 40), (5, 3000)]:
+        x = np.random.default_rng(0).integers(0, 3, shape).astype("float32")
+        for got, expected in zip(program(x), function(x)):
+            np.testing.assert_array_equal(got, expected, strict=True)
 
 
 def test_a_misspelled_mark_is_refused():

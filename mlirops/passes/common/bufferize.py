@@ -10,6 +10,7 @@ from mlirops.dialect import signature
 from mlirops.emit import rewrite, structured, tensors
 from mlirops.emit.context import run_upstream
 from mlirops.emit.types import DYNAMIC, Value
+from mlirops.passes.common import ranges
 
 _ONE_SHOT = (
     "one-shot-bufferize{bufferize-function-boundaries allow-return-allocs-from-loops "
@@ -19,6 +20,7 @@ _ONE_SHOT = (
 
 def bufferize(module: ir.Module) -> None:
     """Gives each tensor a buffer, in place where it can, and never writes to an argument."""
+    ranges.expand(module)  # of a pipeline that applies no schedule
     for function in signature.public_functions(module):
         _protect_arguments(function)
     # Tiles are written back by copies onto themselves, which only CSE reveals as such.

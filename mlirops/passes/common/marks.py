@@ -27,6 +27,7 @@ TABLE = [
     Marks("bounds steps starts sweep leaf", "dialect.searchsorted, match.search", "cpu.search"),
     Marks("rows from_end may_wait columns", "dialect.indexing, dialect.scatter_nd", "cpu.indexing"),
     Marks("tile_of_rows unrolled", "match.gather, cpu.indexing", "the recipes"),
+    Marks("range part", "common.ranges", "common.ranges"),
     Marks("variant", "each target's specialize", "the schedule"),
     # What a schedule asks for that the transform dialect cannot do. See docs/schedules.md.
     Marks("shuffle", "the schedule", "cpu.scan.shuffles"),

@@ -12,8 +12,8 @@ from mlirops.dialect import signature
 from mlirops.dialect.signature import IS_SCHEDULE
 from mlirops.emit import rewrite, transforms
 from mlirops.emit.context import error_at, run_upstream, upstream_errors, warnings_as_errors
+from mlirops.passes.common import ranges, schedule_checks
 from mlirops.passes.common import recipes as common
-from mlirops.passes.common import schedule_checks
 
 WANTS_VARIANTS = "mlirops.variants"
 _FORMAT = 2  # a schedule without the mark `format` has format 1
@@ -29,15 +29,20 @@ def wants_variants(module: ir.Module) -> bool:
     return given is None or WANTS_VARIANTS in given.attributes
 
 
+def format_of(schedule: ir.Operation) -> int:
+    version: int = rewrite.attribute(schedule, "mlirops.format", 1)
+    if version not in range(1, _FORMAT + 1):
+        problem = f"is a schedule of format {version}; expected at most {_FORMAT}"
+        raise error_at(schedule, f"{problem}. It needs a later release of mlirops")
+    return version
+
+
 def wants_tiled_forms(module: ir.Module) -> bool:
     """Of sums, selections and sorts. In format 1 these were the expansions."""
-    given = find(module)
-    if given is None:
+    if (given := find(module)) is None:
         return True
-    if (version := rewrite.attribute(given, "mlirops.format", 1)) not in range(1, _FORMAT + 1):
-        problem = f"is a schedule of format {version}; expected at most {_FORMAT}"
-        raise error_at(given, f"{problem}. It needs a later release of mlirops")
-    return WANTS_VARIANTS in given.attributes or (version == 1 and schedule_checks.has_steps(given))
+    is_first_format = format_of(given) == 1
+    return wants_variants(module) or (is_first_format and schedule_checks.has_steps(given))
 
 
 def _new_schedule(module: ir.Module) -> ir.Operation:
@@ -96,12 +101,14 @@ def _schedule_function(
 
 def apply(module: ir.Module) -> None:
     """Runs the program's schedule on it, and takes the schedule out."""
-    schedule = find(module)
-    if schedule is None:
-        return
-    schedule.detach_from_parent()
-    if not len(rewrite.body(schedule).operations):
-        return
+    if (schedule := find(module)) is not None:
+        schedule.detach_from_parent()
+        if len(rewrite.body(schedule).operations):
+            _run(schedule, module)
+    ranges.expand(module)
+
+
+def _run(schedule: ir.Operation, module: ir.Module) -> None:
     if schedule.location == ir.Location.unknown():  # the default one, which needs no checks
         _interpret(schedule, module)
         return

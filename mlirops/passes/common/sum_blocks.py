@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from mlirops.emit import control, structured, tensors, types
 from mlirops.emit.scalar import Index, Scalar, constant, select
@@ -14,8 +14,23 @@ from mlirops.passes.match.sum_terms import Adder, add
 
 BLOCK = 16  # terms that are added one after another
 RUNS_AT_ONCE = 8
-_FEWEST_COLUMNS, _FEWEST_TASKS = 512, 4
 _SMALL_SLAB = 2 * BLOCK  # so that each of its columns is one block
+
+# From a row, a column and a count, these fill a part of the sums. `OneSum` has no count.
+Stretch = Callable[[Scalar, Scalar, Scalar, Value], Value]
+OneSum = Callable[[Scalar, Scalar, Value], Value]
+
+
+class Loops(Protocol):
+    """How a target covers the sums of a pass, which are `rows` of `width` in a flat array."""
+
+    def stretches(
+        self, target: Value, rows: Scalar, width: Scalar, body: Stretch, variant: str
+    ) -> Value:
+        """Calls `body` for stretches that each lie in one row."""
+
+    def each(self, target: Value, rows: Scalar, width: Scalar, body: OneSum) -> Value:
+        """Calls `body` for each sum."""
 
 
 class Watch(NamedTuple):
@@ -44,6 +59,7 @@ class Blocks(NamedTuple):
     some terms it has to read: all, unless nothing will use the sums.
     """
 
+    loops: Loops
     read: Callable[[Sequence[Scalar]], Scalar]
     to_read: Callable[[Scalar], Scalar]
     adder: Adder
@@ -54,18 +70,18 @@ class Blocks(NamedTuple):
     length: Scalar
     blocks: Scalar
 
-    def emit(self, inner: Scalar, block: Scalar, columns_per_task: int) -> Any:
-        def term_by_term(sums: Any) -> Any:
+    def emit(self, inner: Scalar, block: Scalar) -> Any:
+        def term_by_term(sums: Value) -> Value:
             """Checked integers have been watched in their registers."""
-            return sums if self.adder.overflow else [self._watched(*sums)]
+            return sums if self.adder.overflow else self._watched(sums)
 
         is_small = (inner > 1) & (inner * self.length <= _SMALL_SLAB)
         cases = [
-            (is_small, lambda: term_by_term(self._slabs(inner))),
-            (inner > 1, lambda: self._columns(inner, columns_per_task)),
-            (self.length <= BLOCK, lambda: term_by_term(self._short_rows())),
+            (is_small, lambda: [term_by_term(self._slabs(inner))]),
+            (inner > 1, lambda: [self._columns(inner)]),
+            (self.length <= BLOCK, lambda: [term_by_term(self._short_rows())]),
         ]
-        return control.first_of(cases, lambda: self._rows(block))
+        return control.first_of(cases, lambda: [self._rows(block)])
 
     def _step(self, is_first: Scalar, *at: Scalar) -> list[Scalar]:
         count = len(self.sources)
@@ -87,7 +103,9 @@ class Blocks(NamedTuple):
                 self.watch.report(tensors.load(found, 0))
         return sums
 
-    def _totals(self, target: Value, first: Callable[[], Scalar], gap: Index, **marks: Any) -> Any:
+    def _totals(
+        self, target: Value, first: Callable[[], Scalar], gap: Index, **marks: Any
+    ) -> Value:
         """Each sum term by term, from the place `first()` on."""
 
         def total() -> Scalar:
@@ -106,77 +124,63 @@ class Blocks(NamedTuple):
             return [exact.to(wrong.type), wrong | self.adder.excess(exact)]
 
         if self.watch is None or not self.adder.overflow:
-            return structured.elementwise([], [target], lambda: [total()], **marks)
+            return structured.elementwise([], [target], lambda: [total()], **marks)[0]
         element = tensors.element_type(target)
         none = structured.fill(constant(0, element), tensors.allocate([], element))
         outs = [(target, "i"), (none, "")]
         sums, wrong = structured.generic("i", [], outs, checked, "i", **marks)
         self.watch.report(tensors.load(wrong))
-        return [sums]
+        return sums
 
-    def _short_rows(self) -> Any:
+    def _short_rows(self) -> Value:
         def first() -> Scalar:
             return structured.position(0) * self.length
 
         return self._totals(self.target, first, 1, short_sums=True)
 
-    def _slabs(self, inner: Scalar) -> Any:
+    def _slabs(self, inner: Scalar) -> Value:
         """A few short columns are not worth a vector."""
 
-        def sum_slab(row: Scalar, whole: Value) -> list[Any]:
+        def sum_slab(row: Scalar, column: Scalar, _: Scalar, part: Value) -> Value:
             def first() -> Scalar:
-                return row * self.length * inner + structured.position(0)
+                return row * self.length * inner + column + structured.position(0)
 
-            window = Window([row * inner], [inner])
-            return [(*self._totals(window.of(whole), first, inner), window)]
+            return self._totals(part, first, inner)
 
-        return tensors.forall([self.outer], [self.target], sum_slab, variant="blocks.slabs")
+        return self.loops.stretches(self.target, self.outer, inner, sum_slab, "sum_slabs")
 
-    def _rows(self, block: Scalar) -> Any:
+    def _rows(self, block: Scalar) -> Value:
         def step(*at: Scalar) -> list[Scalar]:
             return self._step(structured.position(1).eq(0), *at)
 
-        def sum_block(row: Scalar, number: Scalar, whole: Value) -> list[Any]:
+        def sum_block(row: Scalar, number: Scalar, part: Value) -> Value:
             start, count = tensors.tile_of(number, block, self.length)
             taken = Window([row * self.length + start], [self.to_read(count)])
-            window = Window([row * self.blocks + number], [1])
-            terms, outs = (
-                [(taken.of(each), "a") for each in self.sources],
-                [(window.of(whole), "o")],
-            )
+            terms = [(taken.of(each), "a") for each in self.sources]
             marks = {"variant": "row_sum", **self.adder.marks()}
-            return [(*structured.generic("oa", terms, outs, step, "a", **marks), window)]
+            return structured.generic("oa", terms, [(part, "o")], step, "a", **marks)[0]
 
-        tasks = [self.outer, self.blocks]
-        return [self._watched(*tensors.forall(tasks, [self.target], sum_block, variant="blocks"))]
+        return self._watched(self.loops.each(self.target, self.outer, self.blocks, sum_block))
 
-    def _columns(self, inner: Scalar, most_per_task: int) -> Any:
+    def _columns(self, inner: Scalar) -> Value:
         """A block's rows lie `blocks` apart, so the pass adds long runs however narrow a row is."""
         run, slab = self.blocks * inner, self.length * inner
-        per_task: Index = most_per_task
-        if most_per_task > _FEWEST_COLUMNS:
-            even_share = (self.outer * run).ceil_div(_FEWEST_TASKS * _FEWEST_COLUMNS)
-            per_task = (even_share * _FEWEST_COLUMNS).min(most_per_task)
 
-        def sum_tile(row: Scalar, tile: Scalar, whole: Value) -> list[Any]:
-            column, width = tensors.tile_of(tile, per_task, run)
-
+        def sum_stretch(row: Scalar, column: Scalar, width: Scalar, part: Value) -> Value:
             def add_runs(count: int, start: Scalar, sums: Value) -> list[Value]:
                 size = (slab - start).min(width)
                 runs = [Window([row * slab + start + n * run], [size]) for n in range(count)]
                 terms = [(each.of(source), "i") for each in runs for source in self.sources]
                 used, step = Window([0], [size]), functools.partial(self._step, start.eq(column))
                 outs = [(used.of(sums), "i")]
-                [part] = structured.generic("i", terms, outs, step, variant=f"run_sum.{count}")
-                return [used.put(part, sums)]
+                [added] = structured.generic("i", terms, outs, step, variant=f"run_sum.{count}")
+                return [used.put(added, sums)]
 
             # Whole runs are added several at a time, which saves loads and stores of the sums.
-            stride, window = RUNS_AT_ONCE * run, Window([row * run + column], [width])
-            end = self.to_read(slab)
+            stride, end = RUNS_AT_ONCE * run, self.to_read(slab)
             ragged = column + (end - column - width + run) // stride * stride
             several, single = (functools.partial(add_runs, n) for n in (RUNS_AT_ONCE, 1))
-            sums = control.fold(column, ragged, [window.of(whole)], several, step=stride)
-            return [(self._watched(*control.fold(ragged, end, sums, single, step=run)), window)]
+            sums = control.fold(column, ragged, [part], several, step=stride)
+            return self._watched(*control.fold(ragged, end, sums, single, step=run))
 
-        tasks = [self.outer, run.ceil_div(per_task)]
-        return tensors.forall(tasks, [self.target], sum_tile, variant="blocks")
+        return self.loops.stretches(self.target, self.outer, run, sum_stretch, "sum_columns")

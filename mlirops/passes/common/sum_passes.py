@@ -19,11 +19,10 @@ from mlirops.dtypes import SHRINK
 from mlirops.emit import closures, control, rewrite, structured, tensors, types
 from mlirops.emit.scalar import Scalar, boolean, constant, index, select
 from mlirops.emit.types import Value
-from mlirops.passes.common.sum_blocks import BLOCK, RUNS_AT_ONCE, Blocks, Watch
+from mlirops.passes.common.sum_blocks import BLOCK, RUNS_AT_ONCE, Blocks, Loops, Watch
 from mlirops.passes.match.sum_terms import Adder, is_not_finite, on_parts
 
 _ROW_BLOCK = 64 * BLOCK  # a row is summed in up to 64 lanes
-_COLUMNS_PER_TASK = 4096
 _IN_ORDER_BELOW = 8  # NumPy adds fewer floats one after another, as a pass does
 
 
@@ -64,9 +63,8 @@ class Collapse:
         )
 
 
-class BlockedSum(CollapseSum):
-    def columns_per_task(self) -> int:
-        return _COLUMNS_PER_TASK
+class BlockedSum(CollapseSum, Loops):
+    """Each target's subclass has its loops."""
 
     def expand(self) -> None:
         given = self.operation.operands[0]
@@ -185,12 +183,12 @@ class Passes:
         self,
         terms: Terms,
         like: Value,
-        op: BlockedSum,
+        loops: Loops,
         neutral: Sequence[Any] = (),
         watch: Watch | None = None,
     ) -> None:
         self._terms, self._neutral, self._watch = terms, neutral, watch
-        self._columns = op.columns_per_task()
+        self._loops = loops
         self._first = self._later = self._define(terms.reader, like)
         if terms.reader.ops or terms.reader.arrays[0].type != like.type:
             self._later = self._define(fusion.Elementwise([like], list, []), like)
@@ -211,8 +209,8 @@ class Passes:
                 return select(options[0].eq(1) | tensors.load(options[1]).ne(0), size, 0)
 
             sizes = outer, length, length.ceil_div(block)
-            blocks = Blocks(read, to_read, adder, self._watch, target, sources, *sizes)
-            return blocks.emit(inner, block, self._columns)
+            blocks = Blocks(self._loops, read, to_read, adder, self._watch, target, sources, *sizes)
+            return blocks.emit(inner, block)
 
         taken = [each.type for each in (like, *reader.arrays, *self._neutral)]
         return closures.define("sum_blocks", [types.index()] * 4 + taken, emit)

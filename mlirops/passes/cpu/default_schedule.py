@@ -9,8 +9,9 @@ from mlirops.passes.cpu import tiles, tuning
 from mlirops.passes.cpu.indexing import recipes as indexing
 from mlirops.passes.cpu.scan import recipes as scans
 from mlirops.passes.cpu.search import recipes as searches
+from mlirops.passes.cpu.sums import recipes as sums
 
-RECIPES = scans.RECIPES | searches.RECIPES | indexing.RECIPES | tiles.RECIPES
+RECIPES = scans.RECIPES | searches.RECIPES | indexing.RECIPES | sums.RECIPES | tiles.RECIPES
 
 
 def attach_default(module: ir.Module) -> None:

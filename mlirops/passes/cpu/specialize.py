@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from mlir import ir
 
-from mlirops.passes.common import expand, schedule, sum_passes
-from mlirops.passes.cpu import maps, reduce, tuning
+from mlirops.passes.common import expand, schedule
+from mlirops.passes.cpu import maps, migration, reduce, tuning
 from mlirops.passes.cpu.indexing import gather, scatter
 from mlirops.passes.cpu.scan import variants as scan
 from mlirops.passes.cpu.search import variants as search
 from mlirops.passes.cpu.selection import variants as selections
 from mlirops.passes.cpu.sort import variants as sort
 from mlirops.passes.cpu.sums import short_rows
+from mlirops.passes.cpu.sums import variants as sums
 
-_FORMS = sum_passes.BlockedSum, sort.TiledSort, *selections.FORMS
+_FORMS = sums.Sum, sort.TiledSort, *selections.FORMS
 _BY_MARK = {
     "scan": scan.specialize,
     "search": search.specialize,
@@ -30,3 +31,4 @@ def specialize(module: ir.Module) -> None:
     if schedule.wants_tiled_forms(module):
         expand.expand_again(module, _FORMS)
     schedule.make_variants(module, _BY_MARK, tuning.host())
+    migration.migrate(module)

@@ -1,10 +1,10 @@
-"""The schedules of sums, compactions, sorts and maps, most of whose loops come ready tiled."""
+"""The schedules of maps, and of compactions and sorts, whose loops come ready tiled."""
 
 from __future__ import annotations
 
 from mlir import ir
 
-from mlirops.emit import rewrite, tensors, transforms
+from mlirops.emit import tensors, transforms
 from mlirops.emit.maps import Map
 from mlirops.emit.transforms import Handle
 from mlirops.passes.common import recipes as common
@@ -52,22 +52,6 @@ def _map(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
     transforms.mark(tile, "map_lanes", tuning.lanes(map(tensors.element_type, arrays)))
 
 
-def _row_sum(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
-    """Upstream would add up a vector's lanes one by one, and start from +0.0."""
-    if common.has_complex(op):
-        return
-    lanes = tuning.sum_vectors * tuning.lanes(common.elements(op)[-1:])
-    transforms.mark(target, "lanes", lanes // 2 if "mlirops.overflow" in op.attributes else lanes)
-    *steps, restart, _ = rewrite.ops_of(rewrite.body(op))
-    if all(restart.operands[1] not in op.results for op in steps[tuning.sum_streams_up_to_ops :]):
-        transforms.mark(target, "streams", tuning.sum_streams)
-
-
-def _count(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
-    if not common.has_complex(op):
-        transforms.mark(target, "lanes", tuning.lanes(common.elements(op)))
-
-
 def _ranks(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
     """A masked vector of elements is compared with each of the others in registers."""
     lanes = tuning.lanes(common.elements(op))
@@ -80,13 +64,8 @@ def _ranks(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
 RECIPES: dict[str, common.Recipe] = {
     "tiles": _parallel,
     "runs": _runs,
-    "blocks": _parallel,
-    "run_sum": vectorize_elementwise,
-    "row_sum": _row_sum,
-    "suspects": _count,
     "flags": vectorize_elementwise,
     "partial_results": _left_to_llvm,
-    "few_terms": _left_to_llvm,
     "map": _map,
     "short_rows": _short_rows,
     "ranks": _ranks,

@@ -93,6 +93,9 @@ class Tuning:
     relay_task_cost: int = 512 << 10
     updates_per_padded_row: int = 10
 
+    column_sums_per_task: int = 1024
+    row_sums_per_task: int = 32
+    block_sums_per_task: int = 128
     sum_vectors: int = 2
     # A task reads several blocks at once, unless much work is fused in, which would be copied.
     sum_streams: int = 4

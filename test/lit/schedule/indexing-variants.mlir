@@ -1,11 +1,11 @@
 // RUN: mlirops-opt %s --split-input-file %{to-variants} | FileCheck %s
 
-// The kernel raises a flag at a bad index, and the host looks for it afterwards.
+// A range op, for the schedule to tile. It raises a flag at a bad index, and the host looks for it afterwards.
 // CHECK-LABEL: func.func @points
 // CHECK:       %[[FLAG:.+]] = memref.alloc() : memref<i32>
-// CHECK:       scf.forall
+// CHECK-NOT:   scf.forall
+// CHECK:       linalg.generic {{.*}}mlirops.range, mlirops.variant = "gather_elements"
 // CHECK:         memref.store %{{.+}}, %[[FLAG]][]
-// CHECK:       } {mlirops.variant = "gather_points"}
 // CHECK:       memref.load %[[FLAG]][]
 // CHECK:       "mlirops.require"{{.*}}out of bounds
 func.func @points(%data: tensor<?xf32>, %indices: tensor<1x?xi64>) -> tensor<?xf32> {
@@ -21,7 +21,7 @@ func.func @points(%data: tensor<?xf32>, %indices: tensor<1x?xi64>) -> tensor<?xf
 // CHECK:       } {mlirops.variant = "partial_results"}
 // CHECK-NEXT:  linalg.generic {{.*}}["reduction"]} ins(%[[PARTS]] :
 // CHECK:       "mlirops.require"{{.*}}out of bounds
-// CHECK:       } {mlirops.variant = "gather_points"}
+// CHECK:       mlirops.variant = "gather_elements"
 func.func @checked_first(%data: tensor<?xf32>, %indices: tensor<1x?xi64>) -> tensor<?xf32> {
   %y = "mlirops.gather_nd"(%data, %indices) {index_rank = 1, check_first} : (tensor<?xf32>, tensor<1x?xi64>) -> tensor<?xf32>
   return %y : tensor<?xf32>
@@ -31,15 +31,14 @@ func.func @checked_first(%data: tensor<?xf32>, %indices: tensor<1x?xi64>) -> ten
 
 // A row is filled, or copied in whole vectors that may overlap, and later rows are asked for ahead.
 // CHECK-LABEL: func.func @rows
-// CHECK:       scf.forall
+// CHECK:       linalg.generic {{.*}}mlirops.range, mlirops.variant = "gather_rows"
 // CHECK:         mlirops.tile_of_rows
 // CHECK:         prefetch
 // CHECK:         mlirops.variant = "piece.2"
 // CHECK:         mlirops.variant = "piece.1"
 // CHECK:         } else {
 // CHECK:         linalg.fill
-// CHECK:       } {mlirops.variant = "with_rows"}
-// CHECK-NOT:   mlirops.gather
+// CHECK-NOT:   mlirops.gather{{[,}]}}
 func.func @rows(%data: tensor<?x?xf32>, %indices: tensor<1x?xi64>, %fill: tensor<f32>) -> tensor<?x?xf32> {
   %y = "mlirops.gather_nd"(%data, %indices, %fill) {index_rank = 1, bounds = "fill"} : (tensor<?x?xf32>, tensor<1x?xi64>, tensor<f32>) -> tensor<?x?xf32>
   return %y : tensor<?x?xf32>

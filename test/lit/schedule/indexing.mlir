@@ -8,7 +8,7 @@
 // CHECK:       scf.forall (
 // CHECK:         vector.transfer_write {{.*}}xindex>
 // CHECK:         memref.store
-// CHECK:       } {mlirops.cost = {{.*}}mlirops.parallel
+// CHECK:       } {mlirops.cost = {{.*}}mlirops.prefetch
 func.func @points(%data: tensor<?xf32>, %indices: tensor<1x?xi64>) -> tensor<?xf32> {
   %y = "mlirops.gather_nd"(%data, %indices) {index_rank = 1, check_first} : (tensor<?xf32>, tensor<1x?xi64>) -> tensor<?xf32>
   return %y : tensor<?xf32>
@@ -36,7 +36,7 @@ func.func @interleaved(%data: tensor<?x?xf32>, %indices: tensor<?x2xi64>) -> ten
 // CHECK:       scf.forall (
 // CHECK:         vector.transfer_write {{.*}}xindex>
 // CHECK:         vector.transfer_write {{.*}}xf32>
-// CHECK:       } {mlirops.parallel, {{.*}}mlirops.variant = "with_rows"}
+// CHECK:       return
 func.func @rows(%data: tensor<?x?xf32>, %indices: tensor<1x?xi64>) -> tensor<?x?xf32> {
   %y = "mlirops.gather_nd"(%data, %indices) {index_rank = 1, bounds = "clip"} : (tensor<?x?xf32>, tensor<1x?xi64>) -> tensor<?x?xf32>
   return %y : tensor<?x?xf32>

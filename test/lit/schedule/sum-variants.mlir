@@ -6,6 +6,9 @@
 // CHECK:       scf.while
 // CHECK:         call @sum_blocks(
 // CHECK:       func.func private @sum_blocks(
+// The schedule makes the parallel loops, by tiling range ops.
+// CHECK-NOT:   scf.forall
+// CHECK:       mlirops.range, mlirops.variant = "sum_columns"
 // CHECK-NOT:   func.func private @sum_blocks
 func.func @any_dims(%x: tensor<?x?xf32>, %like: tensor<?xf32>) -> tensor<?xf32> {
   %c0 = arith.constant 0 : index

@@ -1,16 +1,16 @@
-// RUN: mlirops-opt %s --split-input-file %{to-tiled} | FileCheck %s -DLANES=%{f32-lanes}
+// RUN: mlirops-opt %s --split-input-file %{to-tiled} | FileCheck %s --implicit-check-not=mlirops.range -DLANES=%{f32-lanes}
 
 // Columns are added as vectors, and a long row is left for mlirops-sum-lanes. Both run in parallel.
 // CHECK-LABEL: func.func @real
-// CHECK:       arith.addf {{.*}} : vector<[[LANES]]xf32>
-// CHECK:       } {mlirops.parallel, {{.*}}mlirops.variant = "blocks"}
+// CHECK:       scf.forall (
+// CHECK:         arith.addf {{.*}} : vector<[[LANES]]xf32>
 // Rows of a few terms get a loop for each length, which LLVM vectorizes.
-// CHECK:       } {mlirops.autovectorize, mlirops.parallel, {{.*}}mlirops.variant = "few_terms"}
+// CHECK:       } {mlirops.autovectorize}
 // Other short rows are added eight at a time.
 // CHECK:       scf.forall (
 // CHECK:         %{{.+}}:8 = scf.for
-// CHECK:       linalg.generic {{.*}}mlirops.lanes = {{.*}}"row_sum"
-// CHECK:       } {mlirops.parallel, {{.*}}mlirops.variant = "blocks"}
+// CHECK:       scf.forall (
+// CHECK:         linalg.generic {{.*}}mlirops.lanes = {{.*}}"row_sum"
 func.func @real(%x: tensor<?x?xf32>) -> tensor<1x1xf32> {
   %y = "mlirops.collapse_sum"(%x) : (tensor<?x?xf32>) -> tensor<1x1xf32>
   return %y : tensor<1x1xf32>
@@ -21,7 +21,7 @@ func.func @real(%x: tensor<?x?xf32>) -> tensor<1x1xf32> {
 // No vector holds complex numbers, but their sums are parallel all the same.
 // CHECK-LABEL: func.func @complex
 // CHECK-NOT:   {{vector<|mlirops.lanes}}
-// CHECK:       } {mlirops.parallel, {{.*}}mlirops.variant = "blocks"}
+// CHECK:       scf.forall (
 // CHECK-NOT:   {{vector<|mlirops.lanes}}
 func.func @complex(%x: tensor<?xcomplex<f32>>) -> tensor<complex<f32>> {
   %y = "mlirops.collapse_sum"(%x) : (tensor<?xcomplex<f32>>) -> tensor<complex<f32>>

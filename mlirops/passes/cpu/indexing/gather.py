@@ -10,9 +10,10 @@ from mlir import ir
 
 from mlirops.dialect.indexing import NO_ROW
 from mlirops.emit import control, machine, native, rewrite, structured, tensors
-from mlirops.emit.scalar import Index, Scalar, select
+from mlirops.emit.scalar import Scalar, select
 from mlirops.emit.tensors import Window
 from mlirops.emit.types import Value
+from mlirops.passes.common import ranges
 from mlirops.passes.cpu.indexing.rows import LateCheck, for_each_point, row_prefetcher
 from mlirops.passes.cpu.tuning import Tuning
 from mlirops.passes.match.gather import Cut, ExpandedGather, tile_of_rows
@@ -67,10 +68,6 @@ def specialize(op: ir.Operation, tuning: Tuning) -> None:
     """A slice for each row is three times faster than a vectorized tensor.extract."""
     gather, check = Gather(op), LateCheck(op)
     count, width, on_points = gather.count, gather.width, tensors.rank(op.result) == 1
-    per_task: Index = tuning.rows_per_tile
-    if not on_points:
-        per_task = (tuning.elements_per_task // width.max(1)).max(1).min(per_task)
-
     first_lines = row_prefetcher(gather.table, width, tuning)
     misses_cache = tensors.byte_count(gather.table) > tuning.l2_bytes
     lanes = tuning.lanes(map(tensors.element_type, (gather.table, op.result)))
@@ -78,8 +75,7 @@ def specialize(op: ir.Operation, tuning: Tuning) -> None:
     def first_line(row: Scalar) -> None:
         machine.prefetch(native.element_address(gather.table, [(row * width).value]))
 
-    def gather_tile(task: Scalar) -> None:
-        start, size = tensors.tile_of(task, per_task, count)
+    def gather_batch(start: Scalar, size: Scalar) -> None:
         if on_points:
             gather.points(start, size, check.note_miss, tuning)
             return
@@ -92,9 +88,9 @@ def specialize(op: ir.Operation, tuning: Tuning) -> None:
         def long_rows() -> None:
             """If a tile ends just past its first row, they are likely sorted and need no hints."""
             rise = tensors.load(tile, size - 1) - tensors.load(tile, 0)
-            jumps_about = misses_cache & (rise.as_unsigned() >= size)
+            has_poor_locality = misses_cache & (rise.as_unsigned() >= size)
             with control.loop(0, size) as number:
-                with control.when(jumps_about):
+                with control.when(has_poor_locality):
                     first_lines(tensors.load(tile, (number + tuning.rows_ahead).min(size - 1)))
                 copy_row(number, partial(_overlapping, lanes))
 
@@ -116,7 +112,13 @@ def specialize(op: ir.Operation, tuning: Tuning) -> None:
         is_short = width <= select(misses_cache, lanes - 1, 2 * lanes)
         control.branch(is_short, short_rows, long_rows)
 
-    tasks = check.tasks(count.ceil_div(per_task), width)
-    tensors.forall([tasks], [], gather_tile, variant="gather_points" if on_points else "with_rows")
+    def gather_tile(start: Scalar, size: Scalar) -> None:
+        """Copies the rows that begin within a range of the result's elements, a batch at a time."""
+        first, end = (n if on_points else n.ceil_div(width.max(1)) for n in (start, start + size))
+        with control.loop(first, end, tuning.rows_per_tile) as batch:
+            gather_batch(batch, (end - batch).min(tuning.rows_per_tile))
+
+    elements = check.tasks(count * width.max(1), width)
+    ranges.run(elements, gather_tile, "gather_elements" if on_points else "gather_rows")
     check.finish()
     rewrite.replace(op, [tensors.as_tensor(gather.result)])

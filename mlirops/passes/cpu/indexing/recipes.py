@@ -19,25 +19,35 @@ def _vectorize_rows(tile: Handle, rows: ir.Operation, tuning: Tuning) -> None:
         vectorize_elementwise(tile, rows, tuning)
 
 
-def _with_rows(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
+def _fuse_rows(loop: Handle, op: ir.Operation, tuning: Tuning) -> None:
     """Each task computes the rows of its own index tuples."""
-    transforms.mark(target, "parallel")
     if rewrite.marked(op, "unrolled"):
-        transforms.unroll(transforms.match(target, "mlirops.unrolled"), tuning.points_per_turn)
-    rows = transforms.producer(transforms.match(target, "mlirops.tile_of_rows"), 0)
+        transforms.unroll(transforms.match(loop, "mlirops.unrolled"), tuning.points_per_turn)
+    rows = transforms.producer(transforms.match(loop, "mlirops.tile_of_rows"), 0)
     [tile] = rewrite.marked(op, "tile_of_rows")
-    _vectorize_rows(transforms.fuse_into(rows, target), tile.operands[0].owner.operation, tuning)
+    _vectorize_rows(transforms.fuse_into(rows, loop), tile.operands[0].owner.operation, tuning)
+
+
+def _gather_elements(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
+    _, forall = transforms.parallelize(target, [tuning.rows_per_tile])
+    transforms.mark(forall, "cost", tuning.miss_cost * tuning.rows_per_tile)
+    transforms.mark(forall, "prefetch", tuning.prefetch_bytes)
+    _fuse_rows(forall, op, tuning)
+
+
+def _gather_rows(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
+    _fuse_rows(transforms.parallelize(target, [tuning.elements_per_task])[1], op, tuning)
+
+
+def _with_rows(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
+    transforms.mark(target, "parallel")
+    _fuse_rows(target, op, tuning)
 
 
 def _in_order(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
     """The next tile's tuples arrive while this one's are used. No table may be read in vectors."""
     transforms.mark(target, "prefetch", tuning.prefetch_bytes)
     _with_rows(target, op, tuning)
-
-
-def _gather_points(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
-    transforms.mark(target, "cost", tuning.miss_cost * tuning.rows_per_tile)
-    _in_order(target, op, tuning)
 
 
 def _relay(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
@@ -74,7 +84,8 @@ def _updated_row(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
 
 
 RECIPES: dict[str, common.Recipe] = {
-    "gather_points": _gather_points,
+    "gather_elements": _gather_elements,
+    "gather_rows": _gather_rows,
     "with_rows": _with_rows,
     "in_order": _in_order,
     "relay": _relay,

@@ -9,8 +9,8 @@ from mlir import ir
 
 from mlirops.emit import control, rewrite, structured, tensors
 from mlirops.emit.scalar import Index, Scalar, constant, index
-from mlirops.emit.tensors import Window
 from mlirops.emit.types import Value
+from mlirops.passes.common import ranges
 from mlirops.passes.cpu.tuning import Tuning
 
 
@@ -19,7 +19,7 @@ def specialize(op: ir.Operation, tuning: Tuning) -> None:
     [target, *checks], [fold] = structured.operands(op)[1], rewrite.find(op, "scf.for")
     [position], block, turn = rewrite.find(op, "linalg.index"), rewrite.body(op), rewrite.body(fold)
     one, length, _, first_term = fold.operands
-    count, yielded = tensors.dim(target, 0), list(rewrite.terminator(block).operands)
+    yielded = list(rewrite.terminator(block).operands)
     # Checked sums have a second result, which is not 0 if one of them does not fit.
     none = [constant(0, tensors.element_type(each)) for each in checks]
     flags = [tensors.store(zero, tensors.buffer([], zero.type)) for zero in none]
@@ -54,7 +54,6 @@ def specialize(op: ir.Operation, tuning: Tuning) -> None:
         return in_groups(1, Scalar(length), start, (grouped, size), *carried)
 
     def of_few_terms(start: Scalar, size: Scalar, *carried: Any) -> Any:
-        """With a constant length, LLVM takes a vector of rows apart by shuffles."""
         loops = {
             n: functools.partial(in_groups, 1, index(n), start, (0, size), *carried)
             for n in range(1, tuning.few_terms + 1)
@@ -62,22 +61,19 @@ def specialize(op: ir.Operation, tuning: Tuning) -> None:
         longest = loops.pop(tuning.few_terms)
         return control.first_of([(Scalar(length).eq(n), loops[n]) for n in loops], longest)
 
-    def in_tiles(sum_rows: control.Body, variant: str) -> Any:
-        def sum_tile(task: Scalar, whole: Value) -> list[Any]:
-            start, size = tensors.tile_of(task, tuning.rows_per_tile, count)
-            window = Window([start], [size])
-            part, *wrong = sum_rows(start, size, window.of(whole), *none)
+    def in_tiles(sum_rows: control.Body, variant: str) -> list[Value]:
+        def sum_tile(start: Scalar, size: Scalar, part: Value) -> Value:
+            part, *wrong = sum_rows(start, size, part, *none)
             for found, flag in zip(wrong, flags):
                 with control.when(found.ne(0)):
                     tensors.store(found, flag)
-            return [(part, window)]
+            return part
 
-        tasks = [count.ceil_div(tuning.rows_per_tile)]
-        return tensors.forall(tasks, [target], sum_tile, variant=variant)
+        return [ranges.compute(target, sum_tile, variant)]
 
     sums = control.branch(
         Scalar(length) <= tuning.few_terms,
-        lambda: in_tiles(of_few_terms, "few_terms"),
-        lambda: in_tiles(of_any_length, "blocks"),
+        lambda: in_tiles(of_few_terms, "sum_few_terms"),
+        lambda: in_tiles(of_any_length, "sum_short_rows"),
     )
     rewrite.replace(op, [*sums, *map(tensors.as_tensor, flags)])

@@ -14,7 +14,7 @@ from mlirops.passes.match.row_sum import RowSum
 
 _MOST_STREAMS = 16
 # What a loop may hold beside its sum: ops that only work out where that lies.
-_PLACING = ("arith.", "affine.", "memref.subview", "memref.dim", "memref.cast")
+_PLACING = "arith.", "affine.", "memref.subview", "memref.dim", "memref.cast"
 
 
 def sum_in_lanes(module: ir.Module) -> None:
@@ -35,7 +35,7 @@ def _halves_added(terms: Scalar) -> Scalar:
 
 
 class _LaneSums(NamedTuple):
-    """A turn adds two vectors to each other and then to the sums, which halves their rounding."""
+    """An iteration adds two vectors to each other and then to the sums, which halves their rounding."""
 
     row: RowSum
     lanes: int
@@ -51,14 +51,14 @@ class _LaneSums(NamedTuple):
     def _terms(self, at: Scalar, lanes: int, mask: Scalar | None = None) -> Scalar:
         return self.row.term(lambda source: vectors.load(source, [at], lanes, mask))
 
-    def turn(self, at: Scalar, sums: Scalar) -> list[Scalar]:
+    def add(self, at: Scalar, sums: Scalar) -> list[Scalar]:
         return [sums + _halves_added(self._terms(at, 2 * self.lanes))]
 
     def finish(self, done: Index, sums: Scalar) -> None:
         """Adds the terms from `done` on, and stores the total."""
         length, lanes = self.row.length, self.lanes
         paired, whole = length & -2 * lanes, length & -lanes
-        [sums] = control.fold(done, paired, [sums], self.turn, step=2 * lanes)
+        [sums] = control.fold(done, paired, [sums], self.add, step=2 * lanes)
         [sums] = control.branch(
             paired < whole, lambda: [sums + self._terms(paired, lanes)], lambda: [sums]
         )
@@ -71,49 +71,47 @@ class _LaneSums(NamedTuple):
 
 def _loop_over_blocks(op: ir.Operation) -> ir.Operation:
     loop = op.parent
-    if loop is not None and loop.name == "scf.forall" and len(rewrite.body(loop).arguments) == 2:
+    if loop is not None and loop.name == "scf.forall":
         others = (each for each in rewrite.ops_of(rewrite.body(loop))[:-1] if each != op)
         is_alone = all(each.name.startswith(_PLACING) for each in others)
         streams = rewrite.attribute(op, "mlirops.streams")
         if is_alone and type(streams) is int and 1 <= streams <= _MOST_STREAMS:
             return loop
-    problem = f"expected 1 to {_MOST_STREAMS}, and a sum that is alone in a 2-D scf.forall"
+    problem = f"expected 1 to {_MOST_STREAMS}, and a sum that is alone in an scf.forall"
     raise error_at(op, f"cannot be summed in streams: {problem}")
 
 
 def _in_streams(op: ir.Operation) -> None:
-    """Each task takes several sums that lie far apart, since a CPU fetches ahead of each."""
+    """Each iteration takes several sums that lie far apart, since a CPU fetches ahead of each."""
     loop, streams = _loop_over_blocks(op), rewrite.attribute(op, "mlirops.streams")
     block = rewrite.body(loop)
-    with rewrite.before(loop):
-        bounds = tensors.bounds_of(loop)
-        rows, parts = (count for _, count, _ in bounds)
-        are_cut = rows >= parts, rows < parts  # the longer dim is cut into streams
-        gaps = [select(is_cut, n.ceil_div(streams), 0) for is_cut, n in zip(are_cut, (rows, parts))]
-        counts = [select(is_cut, gap, n) for is_cut, gap, n in zip(are_cut, gaps, (rows, parts))]
 
-    def sum_at(place: list[Scalar]) -> _LaneSums:
-        given = (start + at.min(n - 1) * step for at, (start, n, step) in zip(place, bounds))
-        arrays = rewrite.evaluate(block, list(op.operands), dict(zip(block.arguments, given)))
+    def sum_at(number: Scalar) -> _LaneSums:
+        digits = tensors.unravel(number.min(count - 1), counts)
+        at = (start + digit * step for digit, (start, _, step) in zip(digits, bounds))
+        given = dict(zip(block.arguments, at))
+        arrays = rewrite.evaluate(block, list(op.operands), given)
         return _LaneSums.of(rewrite.clone(op, dict(zip(op.operands, control.unwrap(arrays)))))
 
-    def task(*first: Scalar) -> None:
-        places = [[at + gap * n for at, gap in zip(first, gaps)] for n in range(streams)]
-        exist = [(row < rows) & (part < parts) for row, part in places]
-        each = list(map(sum_at, places))
+    def task(first: Scalar) -> None:
+        numbers = [first + gap * n for n in range(streams)]
+        each = list(map(sum_at, numbers))
         shortest = functools.reduce(Scalar.min, (one.row.length for one in each))
-        together = select(exist[-1], shortest & -2 * each[0].lanes, 0)
+        shared = select(numbers[-1] < count, shortest & -2 * each[0].lanes, 0)
 
-        def turn(at: Scalar, *sums: Scalar) -> list[Scalar]:
-            return [one.turn(at, so_far)[0] for one, so_far in zip(each, sums)]
+        def add(at: Scalar, *sums: Scalar) -> list[Scalar]:
+            return [one.add(at, so_far)[0] for one, so_far in zip(each, sums)]
 
-        sums = control.fold(0, together, [one.start() for one in each], turn, 2 * each[0].lanes)
-        for one, so_far, exists in zip(each, sums, exist):
-            with control.when(exists):
-                one.finish(together, so_far)
+        sums = control.fold(0, shared, [one.start() for one in each], add, 2 * each[0].lanes)
+        for one, so_far, number in zip(each, sums, numbers):
+            with control.when(number < count):
+                one.finish(shared, so_far)
         for copy in rewrite.marked(control.enclosing_op(), "streams"):
             copy.erase()
 
     with rewrite.before(loop):
-        tensors.forall(counts, [], task, **rewrite.marks_of(loop))
+        bounds = tensors.bounds_of(loop)
+        count = tensors.product(counts := [count for _, count, _ in bounds])
+        gap = count.ceil_div(streams)
+        tensors.forall([gap], [], task, **rewrite.marks_of(loop))
     loop.erase()

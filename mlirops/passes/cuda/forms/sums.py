@@ -6,15 +6,42 @@ from typing import Any
 
 from mlirops.dtypes import SHRINK
 from mlirops.emit import control, gpu, structured, tensors, types
-from mlirops.emit.scalar import Scalar, constant
+from mlirops.emit.scalar import Scalar, constant, index
+from mlirops.emit.tensors import Part, Window
 from mlirops.emit.types import Value
+from mlirops.passes.common.sum_blocks import OneSum, Stretch
 from mlirops.passes.common.sum_passes import BlockedSum, Passes, Terms, mended, real_type
 from mlirops.passes.match.sum_terms import Adder, is_not_finite
 
 
 class Sum(BlockedSum):
-    def columns_per_task(self) -> int:
-        return gpu.lanes_for([tensors.element_type(self.operation.result)])
+    def stretches(
+        self, target: Value, rows: Scalar, width: Scalar, body: Stretch, variant: str
+    ) -> Value:
+        """A thread takes a slab, or as many columns as one access moves."""
+        is_slab = variant == "sum_slabs"
+        lanes = gpu.lanes_for([tensors.element_type(self.operation.result)])
+
+        def stretch(row: Scalar, span: tuple[Scalar, Scalar], whole: Value) -> list[Part]:
+            window = Window([row * width + span[0]], [span[1]])
+            return [(body(row, *span, window.of(whole)), window)]
+
+        def slab(row: Scalar, whole: Value) -> list[Part]:
+            return stretch(row, (index(0), width), whole)
+
+        def columns(row: Scalar, tile: Scalar, whole: Value) -> list[Part]:
+            return stretch(row, tensors.tile_of(tile, lanes, width), whole)
+
+        if is_slab:
+            return tensors.forall([rows], [target], slab, variant="blocks.slabs")[0]
+        return tensors.forall([rows, width.ceil_div(lanes)], [target], columns, variant="blocks")[0]
+
+    def each(self, target: Value, rows: Scalar, width: Scalar, body: OneSum) -> Value:
+        def one(row: Scalar, number: Scalar, whole: Value) -> list[Part]:
+            window = Window([row * width + number], [1])
+            return [(body(row, number, window.of(whole)), window)]
+
+        return tensors.forall([rows, width], [target], one, variant="blocks")[0]
 
     def checked(self, terms: Terms, result: Value) -> Any:
         """Sums in 64 bits from the start."""
