@@ -21,6 +21,9 @@ MAX_DETAILS = 4
 # The ExecutionEngine looks up only names with this prefix.
 ENTRY_PREFIX = "_mlir_"
 
+# The errors of the guards in a pruned program: it lacks a variant, or a path for unusual data.
+MISSING, MISSING_RARE = "missing", "missing_rare"
+
 
 class Array(Structure):
     """A C-contiguous array whose dtype and rank the signature fixes.

@@ -21,7 +21,8 @@ _POISON = 0xA5
 
 
 def _entry_through(allocator, program):
-    entry, count = _Entry(program.entry), program.arguments + program.results
+    original = program.entry
+    entry, count = _Entry(original), program.arguments + program.results
     slots = (layouts.Slot * count).from_address(program.slots)[program.arguments :]
 
     def through(address, arguments, results):
@@ -37,6 +38,7 @@ def _entry_through(allocator, program):
         described = zip(slots, (abi.Array * len(slots)).from_address(results))
         status = allocator.run(enter, lambda size: _Allocate(own[0])(address, size), described)
         call.allocate, call.release, call.thread_state = own
+        call.entry = original
         return status
 
     return _Entry(through)
@@ -45,7 +47,7 @@ def _entry_through(allocator, program):
 @contextmanager
 def lent(allocator):
     """Inside, every program for the CPU, old or new, is entered through `allocator.run`."""
-    diverted, bind = [], calling.bind
+    diverted, bind, install = [], calling.bind, calling.install
 
     def divert(program):
         diverted.append((program, program.entry, through := _entry_through(allocator, program)))
@@ -56,12 +58,17 @@ def lent(allocator):
         divert(function.__self__[1])
         return function
 
+    def install_and_divert(program, entry):
+        install(program, entry)
+        divert(program)
+
     gc.collect()
     for program in [each for each in gc.get_objects() if type(each) is layouts.Program]:
         divert(program)
     try:
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(calling, "bind", bind_and_divert)
+            patch.setattr(calling, "install", install_and_divert)
             yield allocator
     finally:
         for program, entry, _ in diverted:

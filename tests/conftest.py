@@ -57,13 +57,15 @@ def _restore_thread_count():
 
 @pytest.fixture
 def compilations(monkeypatch):
+    """The programs that had to be compiled. Those that only gained a variant are not among them."""
     from mlirops.compiler import lowering
 
     seen, compile_source = [], lowering.compile_source
 
-    def count(source):
-        seen.append(source)
-        return compile_source(source)
+    def count(source, profile):
+        if not any(source is each for each in seen):
+            seen.append(source)
+        return compile_source(source, profile)
 
     monkeypatch.setenv("MLIROPS_CACHE_MIB", "0")
     monkeypatch.setattr(lowering, "compile_source", count)

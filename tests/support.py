@@ -251,7 +251,7 @@ def indexing_sizes():
 def sum_shapes():
     """(outer, length, inner), for sums over `length` of one pass and of several."""
     block, row = sum_blocks.BLOCK, sum_passes._ROW_BLOCK
-    runs, task = sum_blocks.RUNS_AT_ONCE, sum_passes._COLUMNS_PER_TASK
+    runs, task = sum_blocks.RUNS_AT_ONCE, TUNING.column_sums_per_task
     lengths = around(1, block, TUNING.sum_vectors * TUNING.max_lanes, row, 2 * row, block * row)
     tall, few = around(1, runs, 2 * runs, runs * block, (runs * block) ** 2), TUNING.few_terms
     slab, streams = sum_blocks._SMALL_SLAB, [2, *around(TUNING.sum_streams), 9]

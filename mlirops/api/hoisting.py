@@ -12,10 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from mlirops import abi
-from mlirops.api.program import Program
-from mlirops.compiler.store import find_or_build
+from mlirops.api.program import Runnable
 from mlirops.dtypes import Array
-from mlirops.ops.emission import module_of
+from mlirops.ops.emission import program_of
 from mlirops.trace import scalar_expr
 from mlirops.trace.graph import HIDDEN_ARGUMENT, Graph, Step
 
@@ -101,7 +100,7 @@ def hoisted(graph: Graph, constants: dict[Position, Array]) -> Graph:
 
 class _Known(NamedTuple):
     compiled_in: dict[Position, bytes]
-    program: Program
+    program: Runnable
 
 
 class Programs:
@@ -110,7 +109,7 @@ class Programs:
     def __init__(self) -> None:
         self._known: dict[str, _Known] = {}
 
-    def find(self, graph: Graph, target: str, arrays_vary: bool) -> tuple[Program, list[Array]]:
+    def find(self, graph: Graph, target: str, arrays_vary: bool) -> tuple[Runnable, list[Array]]:
         """A program for `graph`, and the constants that it takes after the other arguments."""
         constants, skeleton = dict(_constants(graph)), _skeleton(graph, target)
         if (known := self._known.pop(skeleton, None)) is None:
@@ -124,9 +123,7 @@ class Programs:
         if known is None or len(varying) > len(constants) - len(known.compiled_in):
             whole = hoisted(graph, taken)
             compiled_in = {p: x.tobytes() for p, x in constants.items() if p not in taken}
-            known = _Known(
-                compiled_in, Program(find_or_build(whole, lambda: module_of(whole), target))
-            )
+            known = _Known(compiled_in, Runnable(program_of(whole, lambda: whole, target)))
         self._known[skeleton] = known
         for oldest in list(self._known)[:-_MAX_PROGRAMS]:
             self._known.pop(oldest, None)

@@ -13,6 +13,7 @@ import numpy as np
 from mlirops import dtypes
 from mlirops.compiler import packing
 from mlirops.compiler.artifacts import Compiled, Source
+from mlirops.compiler.on_demand import OnDemand
 from mlirops.compiler.store import find_or_compile, text_of
 from mlirops.dtypes import Array
 from mlirops.errors import ArgumentError, ArgumentTypeError
@@ -31,12 +32,33 @@ TARGETS = "cpu", "cuda"
 _PICKLE_FORMAT = 1
 
 
-class Program:
+class Runnable:
+    """What `run_as` calls."""
+
+    def __init__(self, compiled: Compiled | OnDemand) -> None:
+        self._signature, self._native = compiled.signature, compiled.bind()
+        self._target = compiled.source.target if isinstance(compiled, Compiled) else "cpu"
+
+    def _prepare(self, number: int, value: object) -> Array:
+        what = f"{self._signature.name}: argument {number}"
+        array, (dtype, shape) = arrays.as_array(value, what), self._signature.arguments[number]
+        if type(value) in (bool, int, float, complex, list, tuple):
+            array = _adopt(array, dtype, what)
+        if arrays.is_on_gpu(array) and self._target != "cuda":
+            raise ArgumentTypeError(f"{what} is on a GPU; expected a program compiled for 'cuda'")
+        if dtypes.of(array, what) != dtype:
+            raise ArgumentTypeError(f"{what} has dtype {array.dtype}; expected {dtype}")
+        if array.ndim != len(shape):
+            raise ArgumentError(f"{what} has shape {array.shape}; expected {shape}")
+        return packing.contiguous(array)
+
+
+class Program(Runnable):
     """Compiled code for every size that its signature allows. `compile` makes one."""
 
     def __init__(self, compiled: Compiled) -> None:
-        self._compiled, self._signature = compiled, compiled.signature
-        self._native = compiled.bind()
+        super().__init__(compiled)
+        self._compiled = compiled
 
     @functools.cached_property
     def stages(self) -> Mapping[str, str]:
@@ -133,19 +155,6 @@ class Program:
         self._check_count(arguments)
         return run_as(self, operands.library_among(arguments), arguments)
 
-    def _prepare(self, number: int, value: object) -> Array:
-        what = f"{self._signature.name}: argument {number}"
-        array, (dtype, shape) = arrays.as_array(value, what), self._signature.arguments[number]
-        if type(value) in (bool, int, float, complex, list, tuple):
-            array = _adopt(array, dtype, what)
-        if arrays.is_on_gpu(array) and self._compiled.source.target != "cuda":
-            raise ArgumentTypeError(f"{what} is on a GPU; expected a program compiled for 'cuda'")
-        if dtypes.of(array, what) != dtype:
-            raise ArgumentTypeError(f"{what} has dtype {array.dtype}; expected {dtype}")
-        if array.ndim != len(shape):
-            raise ArgumentError(f"{what} has shape {array.shape}; expected {shape}")
-        return packing.contiguous(array)
-
 
 def _adopt(array: Array, dtype: dtypes.DType, what: str) -> Array:
     """Converts Python's numbers, which have no dtype of their own, to `dtype` if they fit."""
@@ -163,7 +172,7 @@ def _nest(nesting: Any, results: Sequence[object], wrap: Callable[[Any], object]
     return wrap(results[nesting])
 
 
-def run_as(program: Program, library: libraries.Library, arguments: Sequence[object]) -> Any:
+def run_as(program: Runnable, library: libraries.Library, arguments: Sequence[object]) -> Any:
     """Calls `program`, and returns arrays of `library`."""
     results = program._native(*arguments)
     if results is NotImplemented:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from mlirops.api import attempts, pytrees
 from mlirops.api.arguments import Arguments
 from mlirops.api.hoisting import Programs
-from mlirops.api.program import Program, run_as
+from mlirops.api.program import Runnable, run_as
 from mlirops.dtypes import Array
 from mlirops.errors import ArgumentError, BoundsError, DivisionError, RangeError
 from mlirops.runtime import libraries
@@ -39,7 +39,7 @@ class Specialization:
     """A compiled trace, with its guard and the values that it was specialized on."""
 
     def __init__(
-        self, traced: attempts.Recording, program: Program, constants: list[Array]
+        self, traced: attempts.Recording, program: Runnable, constants: list[Array]
     ) -> None:
         self._program, self._library, self._treedef = program, traced.library, traced.treedef
         self._specialized, self._specialized_dims = traced.specialized, traced.specialized_dims

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from mlir import ir
 
 from mlirops import abi, dialect
-from mlirops.compiler.artifacts import Compiled, Source
+from mlirops.compiler.artifacts import Compiled, Profile, Source
 from mlirops.dialect import signature
 from mlirops.emit import machine, rewrite
 from mlirops.emit.context import diagnostic, error_at, parse
@@ -37,20 +37,26 @@ def _load(source: Source) -> tuple[ir.Module, abi.Signature]:
     return module, signature.read(main)
 
 
-def lower(source: Source) -> tuple[ir.Module, abi.Signature]:
+def lower(source: Source, profile: Profile | None = None) -> tuple[ir.Module, abi.Signature]:
     module, described = _load(source)
-    later = list(pipeline.STAGES[source.target].values())[1:]
-    driver.run(module, [name for passes in later for name in passes])
+    is_edited = driver.is_edited(module)
+    for stage, passes in list(pipeline.STAGES[source.target].items())[1:]:
+        if stage == "variants" and profile is not None:
+            rewrite.mark(module.operation, "examples", profile.examples)
+            if profile.with_rare:
+                rewrite.mark(module.operation, "with_rare")
+        for name in passes:
+            driver.run_pass(module, name, is_edited)
     if machine.X86 and re.search("(?<!b)f16", source.text):
         float16.add_conversions(module)
     return module, described._replace(failures=to_llvm.failures(module))
 
 
-def compile_source(source: Source) -> Compiled:
+def compile_source(source: Source, profile: Profile | None = None) -> Compiled:
     with compiling, dialect.context():
-        module, described = lower(source)
+        module, described = lower(source, profile)
         ptx = kernels.take_ptx(module) if source.target == "cuda" else None
-        return Compiled(source, described, ptx, engine.Engine(module, described.name))
+        return Compiled(source, described, ptx, engine.Engine(module, described.name), profile)
 
 
 @on_a_large_stack

@@ -22,7 +22,5 @@ def define(name: str, arguments: Sequence[ir.Type], body: control.Body) -> Calla
                 first = block.operations[0].operation
                 if read != first:
                     read.move_before(first)
-    taken = [argument.type for argument in block.arguments]
-    signature = ir.FunctionType.get(taken, function.type.results)
-    function.attributes["function_type"] = ir.TypeAttr.get(signature)
+    rewrite.update_signature(function.operation)
     return lambda *given: control.call(function, *given, *captured)

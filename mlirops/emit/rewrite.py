@@ -33,12 +33,20 @@ def find(root: Any, *names: str) -> list[ir.Operation]:
 
 def marked(root: Any, mark: str) -> list[ir.Operation]:
     """The ops with the attribute mlirops.`mark`."""
-    return [op for op in walk(root) if f"mlirops.{mark}" in op.attributes]
+    name = f"mlirops.{mark}"
+    return [op for op in walk(root) if name in op.attributes]
 
 
 def mark(op: ir.Operation, name: str, value: Any = True) -> None:
     """Sets the attribute mlirops.`name`, for a later pass to act on."""
     op.attributes[f"mlirops.{name}"] = to_attribute(value)
+
+
+def rarely(condition: Scalar) -> Scalar:
+    """Marks a condition of the host that only unusual data meets, so its code can wait."""
+    if (op := producer(condition.value)) is not None:
+        mark(op, "rare")
+    return condition
 
 
 def marks_of(op: ir.Operation) -> dict[str, ir.Attribute]:
@@ -115,6 +123,13 @@ def ancestors(op: ir.Operation) -> Iterator[ir.Operation]:
 def callee(call: ir.Operation, name: str = "callee") -> ir.Operation:
     module = next(op for op in ancestors(call) if op.name == "builtin.module")
     return ir.SymbolTable(module)[attribute(call, name)].operation
+
+
+def update_signature(function: ir.Operation) -> None:
+    """Gives a function the type that its arguments and its return now have."""
+    block = body(function)
+    taken, given = ([x.type for x in v] for v in (block.arguments, terminator(block).operands))
+    function.attributes["function_type"] = ir.TypeAttr.get(ir.FunctionType.get(taken, given))
 
 
 @contextmanager
@@ -195,6 +210,16 @@ def inline(block: ir.Block, arguments: Sequence[Scalar]) -> list[Scalar]:
     )
     lanes = lanes_among(arguments)
     return [result.spread(lanes) for result in results]
+
+
+def inline_call(call: ir.Operation, function: ir.Operation) -> list[ir.Operation]:
+    """Returns the copies. Upstream's inliner leaves a function that holds an op of our dialect."""
+    *steps, exit_ = ops_of(block := body(function))
+    mapping = dict(zip(block.arguments, call.operands))
+    with before(call):
+        copies = [clone(step, mapping) for step in steps]
+    replace(call, [mapping[value] for value in exit_.operands])
+    return copies
 
 
 def inline_calls(root: ir.Operation) -> None:

@@ -11,10 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mlirops.compiler import packing
-from mlirops.compiler.store import find_or_build
 from mlirops.dtypes import Array, DType
 from mlirops.errors import ArgumentError, ArgumentTypeError
-from mlirops.ops.emission import module_of
+from mlirops.ops.emission import program_of
 from mlirops.runtime import arrays, libraries
 from mlirops.runtime.arrays import target_for
 from mlirops.runtime.cuda.arrays import DeviceArray
@@ -30,17 +29,22 @@ CACHED_PROGRAMS = 512
 
 
 @functools.lru_cache(CACHED_PROGRAMS)
-def program(emit: Emit, target: str, *types: tuple[DType, int]) -> Callable[..., Any]:
+def program(
+    emit: Emit, target: str, *types: tuple[DType, int], whole: bool = False
+) -> Callable[..., Any]:
     """The native function for arrays of these dtypes and ranks."""
     arguments = [Tensor([None] * rank, dtype) for dtype, rank in types]
     record = functools.partial(Trace(libraries.NUMPY).run, emit, arguments)
-    return find_or_build((emit, arguments), lambda: module_of(record()), target).bind()
+    return program_of((emit, arguments), record, target, whole).bind()
 
 
 def run(emit: Emit, inputs: Sequence[Array], *out_buffers: Array | DeviceArray | None) -> Any:
     """Runs what `emit` builds on contiguous arrays. A result may go into its out buffer."""
     given = *inputs, *out_buffers
-    return program(emit, target_for(given), *[(x.dtype, x.ndim) for x in inputs])(*given)
+    target, types = target_for(given), [(x.dtype, x.ndim) for x in inputs]
+    if any(each is not None for each in out_buffers):  # it cannot start again once it has written
+        return program(emit, target, *types, whole=True)(*given)
+    return program(emit, target, *types)(*given)
 
 
 def run_for_list(emit: Emit, inputs: Sequence[Array]) -> list[Array]:

@@ -60,7 +60,7 @@ def _check_order(module: ir.Module, name: str) -> None:
             raise error_at(op, f"has the C interface already, so it is too late for {name}")
 
 
-def _is_edited(module: ir.Module) -> bool:
+def is_edited(module: ir.Module) -> bool:
     """Whether it has marks or a schedule, which may be hand-written and promise what is not so."""
     marks = {name for op in rewrite.walk(module) for name in rewrite.marks_of(op)}
     return bool(marks - {"returns"}) or schedule.find(module) is not None
@@ -101,27 +101,32 @@ def _rest_of(name: str, module: ir.Module) -> list[str]:
     return passes[passes.index(last) + 1 :]
 
 
+def run_pass(module: ir.Module, name: str, is_edited: bool) -> None:
+    if name in PASSES:
+        _run_own(module, name, is_edited)
+        _note_progress(module, name)
+    elif "mlirops-" in name:
+        raise _bad_pipeline(
+            f"unknown pass {name!r}; mlirops passes take no options and cannot be nested"
+        )
+    else:
+        run_upstream(module.operation, name)
+
+
 def run(
     module: ir.Module, passes: list[str], after_each: Callable[[str], None] | None = None
 ) -> None:
     """With `after_each`, checks their order, and after each verifies the IR and calls that."""
-    is_edited, waiting = _is_edited(module), passes[::-1]
+    edited, waiting = is_edited(module), passes[::-1]
     while waiting:
         if (name := waiting.pop()) in PIPELINES:
             waiting += reversed(_rest_of(name, module))
             continue
         if after_each:
             _check_order(module, name)
-        if name in PASSES:
-            _run_own(module, name, is_edited)
-            _note_progress(module, name)
-        elif "mlirops-" in name:
-            raise _bad_pipeline(
-                f"unknown pass {name!r}; mlirops passes take no options and cannot be nested"
-            )
-        else:
-            run_upstream(module.operation, name)
-            is_edited |= after_each is not None and name in passes  # a pass of the user's choice
+        run_pass(module, name, edited)
+        is_users_choice = after_each is not None and name in passes and name not in PASSES
+        edited |= is_users_choice
         if after_each:
             with upstream_errors():
                 module.operation.verify()

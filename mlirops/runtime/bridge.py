@@ -23,6 +23,7 @@ NAME = "bridge"
 _NEW_FROM_DESCR, _EQUIV_TYPES, _SET_BASE_OBJECT = 94, 182, 282
 _CONTIGUOUS_AND_ALIGNED, _WRITEABLE = 0x101, 0x400
 
+_RETRY = 1  # in the place of a result
 _HOLD_GIL_UP_TO_BYTES = 16 << 10
 
 
@@ -126,7 +127,8 @@ class _Crossing:
         with machine.ieee_floats():
             addresses = call.address, self.arrays.address, self.arrays[self.arguments].address
             state = Record(layouts.Pool, call.pool.get())
-            status = stack_guard.call_entry(state, self.program.entry.get(), *addresses)
+            call.entry.set(entry := self.program.entry.get())
+            status = stack_guard.call_entry(state, entry, *addresses)
         with control.when(call.thread_state.get().ne(0)):
             call_c("PyEval_RestoreThread", call.thread_state.get())
         return status
@@ -182,15 +184,22 @@ class _Crossing:
         more = lambda number, holder: (number < self.results) & holder.ne(0)  # noqa: E731
         return control.repeat([word(0), *start], more, add)[1:]
 
-    def raise_failure(self, status: Scalar) -> list[Scalar]:
+    def fail(self, status: Scalar) -> list[Scalar]:
+        """0 if Python raised. Else it has given the program another entry to try."""
         self.call.status.set(status)
+        self.call.program.set(self.program.address)
+        self.call.arrays.set(self.arrays.address)
         given, address = call_c("PyTuple_New", 1), call_c("PyLong_FromVoidPtr", self.call.address)
-        with control.when(given.ne(0) & address.ne(0)):  # or Python has raised MemoryError
+
+        def ask() -> list[Scalar]:
             call_c("PyTuple_SetItem", given, 0, new_reference(address), returns=32)
-            call_c("PyObject_CallObject", self.program.fail.get(), given)
-        call_c("Py_DecRef", given)
-        call_c("Py_DecRef", address)
-        return [word(0)]
+            return [call_c("PyObject_CallObject", self.program.fail.get(), given)]
+
+        # Without both, Python has raised MemoryError.
+        [answer] = control.branch(given.ne(0) & address.ne(0), ask, lambda: [word(0)])
+        for each in (given, address, answer):
+            call_c("Py_DecRef", each)
+        return [select(answer.eq(0), 0, word(_RETRY))]
 
 
 def emit() -> None:
@@ -204,7 +213,7 @@ def emit() -> None:
         def run() -> Any:
             status = crossing.run(largest)
             outcome = control.branch(
-                status.eq(0), lambda: crossing.collect(), lambda: crossing.raise_failure(status)
+                status.eq(0), lambda: crossing.collect(), lambda: crossing.fail(status)
             )
             services.allocator.free_all(crossing.call)
             return outcome
@@ -218,6 +227,9 @@ def emit() -> None:
         program = Record(layouts.Program, address)
         count = program.arguments.get() + program.results.get()
         with stack_guard.scratch(count * ctypes.sizeof(abi.Array)) as arrays:
-            return cross(_Crossing(services, program, objects, given, arrays))
+            crossing = _Crossing(services, program, objects, given, arrays)
+            return control.repeat([word(_RETRY)], lambda x: x.eq(_RETRY), lambda _: cross(crossing))
 
     native.define(abi.ENTRY_PREFIX + NAME, 3, bridge, exported=True)
+    not_compiled = lambda *_: [word(layouts.NOT_COMPILED)]  # noqa: E731
+    native.define(abi.ENTRY_PREFIX + "not_compiled", 3, not_compiled, exported=True)

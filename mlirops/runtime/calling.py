@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import ctypes
 import functools
+import sys
 from collections.abc import Callable, Sequence
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 from numpy._core import _multiarray_umath
@@ -53,14 +54,43 @@ def built_in(address: int, owner: tuple[Any, ...]) -> Callable[..., Any]:
     return function
 
 
-def bind(signature: abi.Signature, entry: int, bridge: int, code: object) -> Callable[..., Any]:
-    """Returns the function that `runtime.bridge` describes. It keeps `code` alive."""
+class Stop:
+    """A call that has ended with a status other than 0."""
 
-    def fail(address: int) -> NoReturn:
+    def __init__(self, call: layouts.Call, signature: abi.Signature) -> None:
+        self.entry, self.status, self.details = call.entry, call.status, call.details
+        self._arrays, self._types = call.arrays, signature.arguments
+
+    def arguments(self) -> tuple[tuple[int, ...] | int, ...]:
+        """The shape of each, or its value if it is a single integer."""
+
+        def describe(array: abi.Array, type_: abi.ArrayType) -> tuple[int, ...] | int:
+            if type_.shape or type_.dtype.kind not in "iu":
+                return tuple(array.shape[: len(type_.shape)])
+            raw = ctypes.string_at(array.data, type_.dtype.itemsize)
+            return int.from_bytes(raw, sys.byteorder, signed=True)
+
+        arrays = (abi.Array * len(self._types)).from_address(self._arrays)
+        return tuple(map(describe, arrays, self._types))
+
+
+def install(program: layouts.Program, entry: int) -> None:
+    program.entry = entry
+
+
+def bind(
+    signature: abi.Signature, entry: int, bridge: int, on_failure: Callable[[Stop], int]
+) -> Callable[..., Any]:
+    """Returns the function that `runtime.bridge` describes.
+
+    `on_failure` raises, or returns the entry for this call and later ones. It must own the code.
+    """
+
+    def fail(address: int) -> None:
         call = layouts.Call.from_address(address)
         if call.status == layouts.NO_STACK:
             raise layouts.NO_STACK_FAILURE.exception(())
-        raise signature.failures[call.status - 1].exception(call.details)
+        install(layouts.Program.from_address(call.program), on_failure(Stop(call, signature)))
 
     arrays = signature.arguments + signature.results
     slots = (layouts.Slot * len(arrays))(
@@ -78,7 +108,7 @@ def bind(signature: abi.Signature, entry: int, bridge: int, code: object) -> Cal
         ndarray=id(np.ndarray),
         numpy_api=_open_capsule(_multiarray_umath._ARRAY_API, None),
     )
-    return built_in(bridge, (ctypes.addressof(program), program, slots, bridge, fail, code))
+    return built_in(bridge, (ctypes.addressof(program), program, slots, bridge, fail))
 
 
 def with_views(

@@ -14,6 +14,7 @@ STACK_BYTES = 1 << 20  # at least, of a worker or of a call that borrows its sta
 # The status of a call that has no memory for such a stack, and what it means.
 NO_STACK = -1
 NO_STACK_FAILURE = abi.Failure("memory", ("cannot allocate a stack for the call",))
+NOT_COMPILED = -2  # the status of a program that has no code yet
 
 _CACHE_LINE = c_char * 64
 
@@ -74,6 +75,12 @@ class Call(abi.Call):
         ("blocks", c_void_p),
         ("thread_state", c_void_p),
         ("status", c_int64),
+        ("program", c_void_p),
+        (
+            "entry",
+            c_void_p,
+        ),  # the one that ran, which may not be the program's any more
+        ("arrays", c_void_p),
     )
 
 
@@ -138,7 +145,7 @@ class Program(Structure):
         ("arguments", c_int64),
         ("results", c_int64),
         ("slots", c_void_p),
-        ("fail", c_void_p),  # a Python function that raises, given the address of the Call
+        ("fail", c_void_p),  # Python that gets the Call's address, and raises or asks for a retry
         ("not_implemented", c_void_p),
         ("ndarray", c_void_p),
         ("numpy_api", c_void_p),

@@ -7,7 +7,6 @@ from support import assert_same, exhaustive_but
 import mlirops as mo
 from benchmarks import workloads
 from benchmarks.workloads import in_numpy
-from mlirops.compiler import lowering
 
 
 def check(name, function, scale):
@@ -21,12 +20,12 @@ def check(name, function, scale):
 
 
 @pytest.mark.parametrize("name", workloads.NAMES)
-def test_every_size_runs_the_first_program(name, monkeypatch):
+def test_every_size_runs_the_first_trace(name, traces):
     check(name, workloads.ours(name), 0.01)
-    monkeypatch.delattr(lowering, "compile_source")
-    monkeypatch.setenv("MLIROPS_CACHE_MIB", "0")
+    traces.clear()
     for scale in (0.013, 0.1, 0.77):
         check(name, workloads.ours(name), scale)
+    assert not traces
 
 
 @pytest.mark.cuda

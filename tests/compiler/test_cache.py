@@ -49,7 +49,7 @@ def folder(tmp_path, monkeypatch):
 @pytest.fixture
 def compilations(folder, monkeypatch):
     seen, compile_source = [], lowering.compile_source
-    monkeypatch.setattr(lowering, "compile_source", lambda s: seen.append(s) or compile_source(s))
+    monkeypatch.setattr(lowering, "compile_source", lambda *s: seen.append(s) or compile_source(*s))
     return seen
 
 
@@ -89,16 +89,16 @@ def test_another_cpu_misses(compilations, monkeypatch):
     assert len(compilations) == 3
 
 
-def test_the_module_is_built_only_on_a_miss(folder):
-    built = []
+def test_the_source_is_made_only_on_a_miss(folder):
+    made = []
 
-    def make_module():
-        built.append(True)
-        return mo.build(lambda x: x, mo.Tensor([None], "int8"))
+    def make_source():
+        made.append(True)
+        return store.Source(str(mo.build(lambda x: x, mo.Tensor([None], "int8"))), "cpu", None)
 
     for key, count in [(1, 1), (1, 1), (True, 2)]:
-        assert mo.Program(store.find_or_build(key, make_module, "cpu"))([3]).tolist() == [3]
-        assert len(built) == count
+        assert mo.Program(store.find_or_compile(key, make_source))([3]).tolist() == [3]
+        assert len(made) == count
 
 
 def test_keys_that_differ_in_a_type_or_a_bit_have_different_digests():

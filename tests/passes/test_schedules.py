@@ -59,7 +59,7 @@ PROGRAMS = {
     "argwhere": (mo.argwhere, [(2, "float32")], 1),
     "compress": (mo.compress, [(1, "bool"), (2, "float64")], 1),
     "boxes": (mo.get_valid_counts, [(3, "float32")], 1),
-    "sort": (lambda x: mo.argsort(x, 0), [(2, "float32")], 12),
+    "sort": (lambda x: mo.argsort(x, 0), [(2, "float32")], 10),
     "unique": (lambda x: mo.unique(x, True, True, True, 1), [(2, "int32")], 20),
 }
 

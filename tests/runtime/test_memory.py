@@ -47,7 +47,8 @@ def test_calls_keep_no_references():
 def test_spare_blocks_are_limited_and_can_be_released(limit, kept):
     code = """
         x = np.ones(2**22)
-        mo.cumsum(x[:9])
+        mo.cumsum(x)
+        mo.release_memory()
         start = mib()
         results = [mo.cumsum(x) for _ in range(3)]
         del results
@@ -141,7 +142,7 @@ def test_running_out_of_memory_is_an_exception():
     code = """
         import resource
         x = np.ones(2**25, "int8")
-        mo.cumsum(x[:9])
+        mo.cumsum(x[: 2**20])
         resource.setrlimit(resource.RLIMIT_AS, (int(mib("VmSize") + 100) << 20, -1))
         try:
             mo.cumsum(x)

@@ -13,13 +13,12 @@ from torch.fx import Node, map_arg
 from torch.fx.experimental.symbolic_shapes import optimization_hint
 
 import mlirops as mo
-from mlirops.api.program import Program, run_as
-from mlirops.compiler.store import find_or_build
+from mlirops.api.program import Runnable, run_as
 from mlirops.errors import BoundsError, RangeError
 from mlirops.frontends.torch.rules import RULES, Role
 from mlirops.frontends.torch.rules.context import Context, DeclinedError, cast, value_of
 from mlirops.ops import arranging
-from mlirops.ops.emission import module_of
+from mlirops.ops.emission import program_of
 from mlirops.runtime.arrays import inverse
 from mlirops.runtime.libraries import TORCH
 from mlirops.trace.graph import Graph
@@ -164,9 +163,7 @@ class Fused:
     ) -> None:
         recorded = _trace(inputs, nodes, outputs)
         target = value_of(outputs[0]).device.type
-        self._program: Program = Program(
-            find_or_build(recorded, lambda: module_of(recorded), target)
-        )
+        self._program = Runnable(program_of(recorded, lambda: recorded, target))
         self._input_orders = [_memory_order(value_of(node)) for node in inputs]
         self._output_orders = [inverse(_memory_order(value_of(node))) for node in outputs]
 

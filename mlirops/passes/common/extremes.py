@@ -121,8 +121,7 @@ def _pass_along(call: ir.Operation, buffer: Value) -> Value:
     body = rewrite.body(kernel)
     with rewrite.before(call):
         argument = body.add_argument(buffer.type, call.location)
-        signature = ir.FunctionType.get([each.type for each in body.arguments], [])
-        kernel.attributes["function_type"] = ir.TypeAttr.get(signature)
+        rewrite.update_signature(kernel)
         func.CallOp([], rewrite.attribute(call, "callee"), [*call.operands, buffer])
     call.erase()
     return argument

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 
 from mlir import ir
 from mlir.dialects import memref
 
-from mlirops.dialect import signature
+from mlirops.dialect import runnable, signature
 from mlirops.emit import rewrite, structured, tensors, types
 from mlirops.emit.context import run_upstream
 from mlirops.emit.types import Value
+from mlirops.passes.common import duplicates, subroutines
 
 _WHOLE_VIEWS = "memref.cast", "memref.collapse_shape", "memref.expand_shape"
 _EXITS = "scf.yield", "scf.condition", "func.return"
@@ -18,22 +20,27 @@ _EXITS = "scf.yield", "scf.condition", "func.return"
 
 def plan_buffers(module: ir.Module) -> None:
     """Inlines into the host function, gives each result its own buffer, and frees the others."""
-    inline_into_host(module)
+    duplicates.merge(module, "kernel")
+    inline_into_host(module, keeps_subroutines=True)
     run_upstream(module.operation, "func.func(promote-buffers-to-stack)")
     free_after_last_use(module)
 
 
-def inline_into_host(module: ir.Module) -> None:
+def inline_into_host(module: ir.Module, keeps_subroutines: bool = False) -> None:
     for function in rewrite.marked(module, "own_loops"):  # bufferization drops a loop's marks
         for loop in rewrite.find(function, "scf.for", "scf.while"):
             rewrite.mark(loop, "own_loop")
-    for function in signature.public_functions(module):
-        _inline_host_calls(function)
+    calls = _host_calls(module)
+    for function in runnable.verify_calls(module):  # callees first, so no listed call is copied
+        own = [] if _is_kernel(function) else calls[rewrite.attribute(function, "sym_name")]
+        if not (keeps_subroutines and subroutines.try_to_keep(function, own, _same_buffer)):
+            for call in own:
+                rewrite.inline_call(call, function)
     run_upstream(module.operation, "symbol-dce")
 
 
 def free_after_last_use(module: ir.Module) -> None:
-    for function in signature.public_functions(module):
+    for function in signature.public_functions(module) + rewrite.marked(module, "subroutine"):
         for op in reversed(_in_own_loops(function)):  # inner ones first
             if any(_last_use(each) is None for each in _owned(op)):
                 _take_ownership(op)
@@ -108,22 +115,17 @@ def _block_of(value: Value) -> ir.Block:
     return value.owner if isinstance(value.owner, ir.Block) else value.owner.operation.block
 
 
-def _inline_host_calls(function: ir.Operation) -> None:
-    """Upstream's inliner leaves any function that holds an op of our dialect."""
+def _host_calls(module: ir.Module) -> dict[str, list[ir.Operation]]:
+    """By callee."""
+    found = defaultdict(list)
+    for function in signature.functions(module):
+        for call in [] if _is_kernel(function) else rewrite.find(function, "func.call"):
+            found[rewrite.attribute(call, "callee")].append(call)
+    return found
 
-    def host_calls() -> list[ir.Operation]:
-        calls = rewrite.find(function, "func.call")
-        return [call for call in calls if "mlirops.kernel" not in rewrite.callee(call).attributes]
 
-    while calls := host_calls():
-        for call in calls:
-            block = rewrite.body(rewrite.callee(call))
-            mapping = dict(zip(block.arguments, call.operands))
-            *ops, exit_ = rewrite.ops_of(block)
-            with rewrite.before(call):
-                for op in ops:
-                    rewrite.clone(op, mapping)
-            rewrite.replace(call, [mapping[value] for value in exit_.operands])
+def _is_kernel(function: ir.Operation) -> bool:
+    return "mlirops.kernel" in function.attributes
 
 
 def _separate_results(function: ir.Operation) -> None:
@@ -138,16 +140,20 @@ def _separate_results(function: ir.Operation) -> None:
         rewrite.mark(alloc, "result", number)
 
 
-def _origin(buffer: Value) -> Value:
+def _same_buffer(buffer: Value) -> Value:
+    return _origin(buffer, ["memref.cast"])
+
+
+def _origin(buffer: Value, views: Sequence[str] = _WHOLE_VIEWS) -> Value:
     """The buffer that this one is the whole of, whichever branches and loops are taken."""
-    if view := rewrite.produced_by(buffer, *_WHOLE_VIEWS):
-        return _origin(view.operands[0])
+    if view := rewrite.produced_by(buffer, *views):
+        return _origin(view.operands[0], views)
     if _is_owner(rewrite.producer(buffer)):
         return buffer
     if choice := rewrite.produced_by(buffer, "scf.if"):
         number = list(choice.results).index(buffer)
         exits = (rewrite.terminator(arm.blocks[0]) for arm in choice.regions)
-        first, second = (_origin(each.operands[number]) for each in exits)
+        first, second = (_origin(each.operands[number], views) for each in exits)
         return first if first == second else buffer
     if loop := rewrite.produced_by(buffer, "scf.while"):
         number = list(loop.results).index(buffer)
@@ -156,8 +162,8 @@ def _origin(buffer: Value) -> Value:
         for start, argument, again in zip(
             loop.operands, before.arguments, rewrite.terminator(after).operands
         ):
-            if argument == passed and _origin(again) == after.arguments[number]:
-                return _origin(start)
+            if argument == passed and _origin(again, views) == after.arguments[number]:
+                return _origin(start, views)
     return buffer
 
 

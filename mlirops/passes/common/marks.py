@@ -28,6 +28,8 @@ TABLE = [
     Marks("rows from_end may_wait columns", "dialect.indexing, dialect.scatter_nd", "cpu.indexing"),
     Marks("tile_of_rows unrolled", "match.gather, cpu.indexing", "the recipes"),
     Marks("range part", "common.ranges", "common.ranges"),
+    Marks("examples with_rare", "compiler.lowering", "common.prune"),
+    Marks("rare", "the variants", "common.prune"),
     Marks("variant", "each target's specialize", "the schedule"),
     # What a schedule asks for that the transform dialect cannot do. See docs/schedules.md.
     Marks("shuffle", "the schedule", "cpu.scan.shuffles"),
@@ -41,6 +43,7 @@ TABLE = [
     # Between the passes on buffers.
     Marks("extreme extremes never", "common.extremes", "common.extremes"),
     Marks("own_loops own_loop owner", "common.expand, common.lifetimes", "common.lifetimes"),
+    Marks("subroutine", "common.subroutines", "common.c_interface, common.to_llvm"),
     Marks("result", "common.lifetimes", "common.c_interface"),
     Marks("kernel", "cpu.outline", "common.c_interface, common.to_llvm"),
     Marks("kernels read_only long_parameters", "cuda.kernels", "cuda.kernels"),

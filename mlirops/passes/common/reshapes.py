@@ -12,13 +12,11 @@ from mlirops.emit.types import Value
 
 def lower_reshapes(module: ir.Module) -> None:
     """Turns those reshapes into views with explicit sizes and strides."""
-    for op in rewrite.find(module, "memref.expand_shape"):
-        with rewrite.before(op):
-            rewrite.replace(op, [_expanded(op)])
-    for op in rewrite.find(module, "memref.collapse_shape"):
-        if 0 in tensors.static_shape(op.operands[0]):
+    for op in rewrite.find(module, "memref.expand_shape", "memref.collapse_shape"):
+        is_split = op.name == "memref.expand_shape"
+        if is_split or 0 in tensors.static_shape(op.operands[0]):
             with rewrite.before(op):
-                rewrite.replace(op, [_collapsed_empty(op)])
+                rewrite.replace(op, [_expanded(op) if is_split else _collapsed_empty(op)])
 
 
 def _expanded(op: ir.Operation) -> Value:

@@ -16,6 +16,7 @@ from mlirops.passes.common import ranges, schedule_checks
 from mlirops.passes.common import recipes as common
 
 WANTS_VARIANTS = "mlirops.variants"
+_EXPANDED = "linalg.generic", "scf.for"  # what an expansion marks as its op
 _FORMAT = 2  # a schedule without the mark `format` has format 1
 
 
@@ -43,6 +44,12 @@ def wants_tiled_forms(module: ir.Module) -> bool:
         return True
     is_first_format = format_of(given) == 1
     return wants_variants(module) or (is_first_format and schedule_checks.has_steps(given))
+
+
+def wants_lean_variants(module: ir.Module) -> bool:
+    """Format 1 names the function of each op, and each variant, even if nothing can reach it."""
+    given = find(module)
+    return given is None or (wants_variants(module) and format_of(given) > 1)
 
 
 def _new_schedule(module: ir.Module) -> ir.Operation:
@@ -144,8 +151,10 @@ def make_variants(module: ir.Module, by_mark: Mapping[str, Any], numbers: Any) -
     """Calls `by_mark[mark](op, numbers)` for each expanded op, if the schedule has a use for it."""
     if not wants_variants(module):
         return
-    for mark, make in by_mark.items():
-        for op in rewrite.marked(module, mark):
-            if "mlirops.variant" not in op.attributes:
-                with rewrite.before(op):
-                    make(op, numbers)
+    for function in signature.functions(module):
+        present = {name for op in rewrite.find(function, *_EXPANDED) for name in op.attributes}
+        for mark in (mark for mark in by_mark if f"mlirops.{mark}" in present):
+            for op in rewrite.marked(function, mark):
+                if "mlirops.variant" not in op.attributes:
+                    with rewrite.before(op):
+                        by_mark[mark](op, numbers)

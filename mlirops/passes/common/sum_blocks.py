@@ -6,7 +6,7 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol
 
-from mlirops.emit import control, structured, tensors, types
+from mlirops.emit import control, rewrite, structured, tensors, types
 from mlirops.emit.scalar import Index, Scalar, constant, select
 from mlirops.emit.tensors import Window
 from mlirops.emit.types import Value
@@ -49,7 +49,7 @@ class Watch(NamedTuple):
             tensors.store(wrong.like(1), self.flag)
 
     def has_seen_any(self) -> Scalar:
-        return tensors.load(self.flag).ne(0)
+        return rewrite.rarely(tensors.load(self.flag).ne(0))
 
 
 class Blocks(NamedTuple):

@@ -7,6 +7,7 @@ blocks along one dim of (outer, length, inner). Short blocks keep the error as l
 from __future__ import annotations
 
 import functools
+import itertools
 import operator
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -49,14 +50,21 @@ class Collapse:
 
     def next_pass(self, sizes: Sequence[Scalar]) -> _Pass:
         """The longest dim goes first, since that leaves the least."""
-        chosen, length = index(len(sizes)), index(1)
-        for axis, size in enumerate(self._left_to_sum(sizes)):
-            chosen, length = select(size > length, axis, chosen), length.max(size)
-        outer = tensors.product([select(chosen > axis, n, 1) for axis, n in enumerate(sizes)])
-        inner = tensors.product([select(chosen < axis, n, 1) for axis, n in enumerate(sizes)])
-        outer, inner = select(length.eq(1), inner, outer), select(length.eq(1), outer, inner)
+        length, summed = index(1), self.summed
+        chosen: list[Scalar] = []
+        for size in self._left_to_sum(sizes):
+            is_longer = size > length
+            chosen, length = [*(each & ~is_longer for each in chosen), is_longer], length.max(size)
+        # Flags, unlike an axis's number, stay known to `prune` when only some sizes are.
+        is_idle = length.eq(1)
+        follows = list(itertools.accumulate(chosen, operator.or_, initial=boolean(False)))
+        leads = list(itertools.accumulate(chosen[::-1], operator.or_, initial=boolean(False)))[::-1]
+        outer = tensors.product([select(is_outer, n, 1) for is_outer, n in zip(leads[1:], sizes)])
+        inner = tensors.product(
+            [select(x | is_idle & ~s, n, 1) for x, s, n in zip(follows, summed, sizes)]
+        )
         block = select(inner.eq(1), self._row_block, index(RUNS_AT_ONCE * BLOCK))
-        after = [select(chosen.eq(axis), n.ceil_div(block), n) for axis, n in enumerate(sizes)]
+        after = [select(is_chosen, n.ceil_div(block), n) for is_chosen, n in zip(chosen, sizes)]
         done = (size.eq(1) for size in self._left_to_sum(after))
         return _Pass(
             outer, length, inner, block, after, functools.reduce(operator.and_, done, boolean(True))

@@ -50,11 +50,7 @@ def _is_out_of_reach(call: ir.Operation) -> bool:
 def _inline(call: ir.Operation) -> set[ir.Operation]:
     """Inlines it and the calls within. Returns the functions that it took their code from."""
     used = {function := rewrite.callee(call)}
-    *steps, returned = rewrite.ops_of(block := rewrite.body(function))
-    values = dict(zip(block.arguments, call.operands))
-    with rewrite.before(call):
-        copies = [rewrite.clone(step, values) for step in steps]
-    rewrite.replace(call, [values[each] for each in returned.operands])
+    copies = rewrite.inline_call(call, function)
     return used.union(*map(_inline, [x for op in copies for x in rewrite.find(op, "func.call")]))
 
 

@@ -11,6 +11,7 @@ from mlirops.dialect.require import Require
 from mlirops.emit import native, rewrite
 from mlirops.emit.context import error_at, run_upstream
 from mlirops.emit.scalar import Scalar
+from mlirops.passes.common.c_interface import PASSED_ON
 
 _FAILURES = "mlirops.failures"
 _AS_SCHEDULED = "#llvm.loop_annotation<disableNonforced = true>"
@@ -41,10 +42,9 @@ def lower_require(module: ir.Module) -> None:
     """Turns structured control flow into branches, and each check into an early return."""
     run_upstream(module.operation, "convert-scf-to-cf")
     listed: list[abi.Failure] = []
-    for op in rewrite.find(module, Require.name):
-        listed.append(Require(op).failure)
-        with op.location:
-            _return_unless(op, status=len(listed))
+    for function in signature.functions(module):
+        for block in list(function.regions[0].blocks):
+            _split_at_checks(function, block, listed)
     module.operation.attributes[_FAILURES] = rewrite.to_attribute(
         [[each.error, each.message, *["unsigned"] * each.unsigned] for each in listed]
     )
@@ -56,19 +56,31 @@ def failures(module: ir.Module) -> tuple[abi.Failure, ...]:
     return tuple(abi.Failure(error, tuple(texts), bool(more)) for error, texts, *more in listed)
 
 
-def _return_unless(op: ir.Operation, status: int) -> None:
-    function, head = op.parent, op.block
-    if not (function and str(rewrite.attribute(function, "sym_name")).startswith(abi.ENTRY_PREFIX)):
-        raise error_at(op, "must be in a host function that has the C interface")
-    ops = rewrite.ops_of(head)
-    rest, failed = head.create_after(), function.regions[0].blocks.append()
-    for later in ops[ops.index(op) + 1 :]:
-        rest.append(later)
-    with ir.InsertionPoint(failed):
-        call = native.Record(abi.Call, Scalar(rewrite.body(function).arguments[0]))
-        for number, detail in enumerate(Require(op).details):
-            call.details[number].set(Scalar(detail))
-        func.ReturnOp([native.word(status).value])
-    with ir.InsertionPoint(head):
-        cf.CondBranchOp(op.operands[0], [], [], rest, failed)
-    op.erase()
+def _split_at_checks(function: ir.Operation, head: ir.Block, listed: list[abi.Failure]) -> None:
+    block = head
+    for op in rewrite.ops_of(head):
+        if op.name != Require.name:
+            if block is not head:
+                block.append(op)
+            continue
+        rest, failed = block.create_after(), function.regions[0].blocks.append()
+        with ir.InsertionPoint(failed), op.location:
+            func.ReturnOp([_status(function, Require(op), listed).value])
+        with ir.InsertionPoint(op if block is head else block), op.location:
+            cf.CondBranchOp(op.operands[0], [], [], rest, failed)
+        op.erase()
+        block = rest
+
+
+def _status(function: ir.Operation, check: Require, listed: list[abi.Failure]) -> Scalar:
+    """Lists the failure, and leaves its details in the call's record."""
+    is_entry = rewrite.attribute(function, "sym_name").startswith(abi.ENTRY_PREFIX)
+    if not (is_entry or "mlirops.subroutine" in function.attributes):
+        raise error_at(check.operation, "must be in a host function that has the C interface")
+    if check.failure.error == PASSED_ON:
+        return native.word(Scalar(check.details[0]))
+    call = native.Record(abi.Call, Scalar(rewrite.body(function).arguments[0 if is_entry else -1]))
+    for number, detail in enumerate(check.details):
+        call.details[number].set(Scalar(detail))
+    listed.append(check.failure)
+    return native.word(len(listed))

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from mlir import ir
 
-from mlirops.passes.common import expand, schedule
+from mlirops.emit.context import run_upstream
+from mlirops.passes.common import duplicates, expand, prune, schedule
 from mlirops.passes.cpu import maps, migration, reduce, tuning
 from mlirops.passes.cpu.indexing import gather, scatter
 from mlirops.passes.cpu.scan import variants as scan
@@ -30,5 +31,10 @@ def specialize(module: ir.Module) -> None:
     """Makes the variants that shapes choose between, unless the schedule has no use for them."""
     if schedule.wants_tiled_forms(module):
         expand.expand_again(module, _FORMS)
+    if is_lean := schedule.wants_lean_variants(module):
+        duplicates.merge(module)
     schedule.make_variants(module, _BY_MARK, tuning.host())
+    if is_lean:
+        prune.prune(module)
+        run_upstream(module.operation, "canonicalize,symbol-dce")
     migration.migrate(module)

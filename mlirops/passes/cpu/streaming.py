@@ -14,25 +14,27 @@ from mlirops.passes.cpu import tuning
 
 _PARTS = "memref.subview", "memref.cast"
 _VIEWS = *_PARTS, "memref.expand_shape", "memref.collapse_shape"
+_LOOPS = "scf.for", "scf.forall", "scf.while"
 _READ, _WRITE = "vector.transfer_read", "vector.transfer_write"
 
 
 def stream(module: ir.Module) -> None:
     """Adds the prefetches and nontemporal stores that the schedule's marks ask for."""
-    for loop in rewrite.marked(module, "prefetch_stores"):
+    loops = [(op, rewrite.marks_of(op)) for op in rewrite.find(module, *_LOOPS)]
+    for loop in (loop for loop, marks in loops if "prefetch_stores" in marks):
         own = {alloc.result for alloc in rewrite.find(loop, "memref.alloc")}
         for op in rewrite.find(loop, "memref.store"):
             _, buffer, *at = op.operands
             if buffer not in own:
                 with rewrite.before(op):
                     machine.prefetch(native.element_address(buffer, at) + machine.CACHE_LINE)
-    for loop in rewrite.marked(module, "prefetch"):
+    for loop in (loop for loop, marks in loops if "prefetch" in marks):
         written = {_views(op)[-1] for op in rewrite.find(loop, _WRITE)}
         for op in _outer_transfers(loop, _READ):
             if _views(op)[-1] not in written:
                 with rewrite.before(op):
                     _prefetch(op, rewrite.attribute(loop, "mlirops.prefetch"))
-    for loop in rewrite.marked(module, "stream_from"):
+    for loop in (loop for loop, marks in loops if "stream_from" in marks):
         read = {_views(op)[-1] for op in rewrite.find(loop, _READ)}
         for op in _outer_transfers(loop, _WRITE):
             if (whole := _views(op)[-1]) not in read:

@@ -113,12 +113,13 @@ def specialize(op: ir.Operation, tuning: Tuning) -> None:
             )
         return [has_regrouped, *results]
 
-    def attempt(turn: Scalar, is_due: Scalar, *earlier: Value) -> Any:
-        """A second turn is in order. As a branch after the first, it would cost a copy."""
+    def attempt(iteration: Scalar, is_due: Scalar, *earlier: Value) -> Any:
+        """Scans again, in order, if regrouping was unsafe. A branch would cost a copy."""
 
         def again() -> list[Any]:
-            has_regrouped, *results = run(turn.eq(0), list(earlier[: len(scan.targets)]))
-            return [has_regrouped & ~floats.are_safe(extremes.read(), length), *results]
+            has_regrouped, *results = run(iteration.eq(0), list(earlier[: len(scan.targets)]))
+            is_unsafe = has_regrouped & ~floats.are_safe(extremes.read(), length)
+            return [rewrite.rarely(is_unsafe), *results]
 
         return control.branch(is_due, again, lambda: [is_due, *earlier])
 
@@ -127,6 +128,6 @@ def specialize(op: ir.Operation, tuning: Tuning) -> None:
     else:
         _, *results = run(boolean(True), scan.targets)
     if scan.checks:
-        scan_overflow.check_only_if(op, ~integers.are_safe(extremes.read(), length))
+        scan_overflow.check_only_if(op, rewrite.rarely(~integers.are_safe(extremes.read(), length)))
     rewrite.erase_unused([regrouped.op, in_order.op])
     scan.replace(results)

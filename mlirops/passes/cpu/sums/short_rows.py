@@ -63,11 +63,12 @@ def specialize(op: ir.Operation, tuning: Tuning) -> None:
 
     def in_tiles(sum_rows: control.Body, variant: str) -> list[Value]:
         def sum_tile(start: Scalar, size: Scalar, part: Value) -> Value:
-            part, *wrong = sum_rows(start, size, part, *none)
-            for found, flag in zip(wrong, flags):
+            carried = sum_rows(start, size, part, *none)
+            sums: Value = carried[0]
+            for found, flag in zip(carried[1:], flags):
                 with control.when(found.ne(0)):
                     tensors.store(found, flag)
-            return part
+            return sums
 
         return [ranges.compute(target, sum_tile, variant)]
 

@@ -35,7 +35,7 @@ def _halves_added(terms: Scalar) -> Scalar:
 
 
 class _LaneSums(NamedTuple):
-    """An iteration adds two vectors to each other and then to the sums, which halves their rounding."""
+    """Adds two vectors to each other and then to the sums, which halves their rounding."""
 
     row: RowSum
     lanes: int
