@@ -9,6 +9,7 @@ from mlirops.api import attempts, pytrees
 from mlirops.api.arguments import Arguments
 from mlirops.api.hoisting import Programs
 from mlirops.api.program import Runnable, run_as
+from mlirops.compiler.store import NEW, log
 from mlirops.dtypes import Array
 from mlirops.errors import ArgumentError, BoundsError, DivisionError, RangeError
 from mlirops.runtime import libraries
@@ -130,6 +131,8 @@ class Specializations:
     ) -> object:
         """Traces, compiles and runs a call that no specialization fits."""
         others = self.by_key.get(key, ())
+        why = "a guard failed, since something that it reads has changed" if others else NEW
+        log.info("tracing %s: %s", getattr(function, "__name__", "a function"), why)
         floats = others[0].floats if others else {}
         history = attempts.History(floats, {each.path for each in others}, self._evaluate)
         details: Sequence[Detail] = DETAILS

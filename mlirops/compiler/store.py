@@ -17,8 +17,8 @@ from mlirops.runtime.stacks import on_a_large_stack
 if TYPE_CHECKING:
     from mlir import ir
 
-NEW = "it is new, or has new dtypes or ranks"
-_log = logging.getLogger("mlirops")
+NEW = "it is new, or has new dtypes, ranks or options"
+log = logging.getLogger("mlirops")
 
 
 def _to_metadata(compiled: Compiled) -> Any:
@@ -55,7 +55,7 @@ def compile_and_store(digest: str, source: Source, profile: Profile | None, why:
     taken = ", ".join(f"{x.dtype}[{', '.join('?' * len(x.shape))}]" for x in arguments)
     served = f"the arguments {list(profile.examples[-1])}" if profile else "every shape"
     seconds = time.perf_counter() - start
-    _log.info("compiled %s(%s) for %s in %.3f s: %s", name, taken, served, seconds, why)
+    log.info("compiled %s(%s) for %s in %.3f s: %s", name, taken, served, seconds, why)
     cache.store(digest, compiled.code, name, _to_metadata(compiled))
     return compiled
 

@@ -91,9 +91,13 @@ def _source_files() -> Iterator[str]:
         yield from (f"{folder}/{name}" for name in sorted(names) if not name.startswith("."))
 
 
-def _read(path: str) -> bytes:
-    with open(path, "rb", buffering=0) as file:
-        return file.read()
+def _source_digest() -> bytes:
+    state = hashlib.sha256()
+    for path in _source_files():
+        with open(path, "rb", buffering=0) as file:
+            content = file.read()
+        state.update(os.fsencode(f"{path.removeprefix(_PACKAGE)} {len(content)} ") + content)
+    return state.digest()
 
 
 def source_has_changed() -> bool:
@@ -104,7 +108,7 @@ def source_has_changed() -> bool:
 @functools.cache
 def compiler() -> str:
     """Covers all that is the same for every program of this process."""
-    source = [(path.removeprefix(_PACKAGE), _read(path)) for path in _source_files()]
+    source = _source_digest()
     # The names of these folders hold the versions, which importlib.metadata is slow to find.
     wheels = sorted(n for n in os.listdir(llvm.folders("llvm")[0].parent) if n.startswith("xtc_"))
     bindings = [each for folder in llvm.folders("mlir") for each in folder.glob("_mlir_libs/lib*")]

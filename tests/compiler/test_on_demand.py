@@ -132,6 +132,16 @@ def test_the_log_says_what_why_and_how_long(profiles, caplog):
     assert second.endswith("new shapes need another variant")
 
 
+def test_the_log_tells_a_failed_guard(caplog):
+    options = {"axis": 0}
+    function = mo.jit(lambda x: x.cumsum(options["axis"]))
+    function(numbers((3, 100)))
+    options["axis"] = 1
+    with caplog.at_level(logging.INFO, "mlirops"):
+        function(numbers((3, 100)))
+    assert caplog.messages[0].startswith("tracing <lambda>: a guard failed")
+
+
 def test_equal_ops_are_compiled_once():
     def steps(x, count):
         for _ in range(count):

@@ -16,7 +16,7 @@
 // NOTED:      arith.select {{.*}}mlirops.extreme = [0, "max", "own"]
 // NOTED:      arith.select {{.*}}mlirops.extreme = [1, "min", "own"]
 // NOTED:      memref.load %[[RANKS]]
-// NOTED:      %[[DOUBT:.*]] = arith.xori
+// NOTED:      %[[DOUBT:.*]] = arith.cmpi ne
 // NOTED:      scf.if %[[DOUBT]]
 // NOTED:        "mlirops.require"
 

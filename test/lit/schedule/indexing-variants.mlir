@@ -59,8 +59,7 @@ func.func @rows(%data: tensor<?x?xf32>, %indices: tensor<1x?xi64>, %fill: tensor
 // ...and copying the data in tiles, for at most one task to apply them all.
 // CHECK:       } {mlirops.variant = "tiles"}
 // CHECK:       %[[ONE:.+]] = arith.minsi %{{.+}}, %c1{{(_[0-9]+)?}} :
-// CHECK:       %[[TASKS:.+]] = arith.muli %[[ONE]],
-// CHECK:       scf.forall (%{{.+}}) in (%[[TASKS]])
+// CHECK:       scf.forall (%{{.+}}) in (%[[ONE]])
 // CHECK:         mlirops.variant = "updated_row"
 // CHECK-NOT:   mlirops.scatter
 func.func @scatter(%data: tensor<?x?xf32>, %indices: tensor<1x?xi64>, %updates: tensor<?x?xf32>) -> tensor<?x?xf32> {

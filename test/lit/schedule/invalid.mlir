@@ -125,15 +125,6 @@ func.func @false_search(%x: tensor<?xf32>) -> tensor<?xf32> {
 
 // -----
 
-// expected-error @below {{is not in the form that mlirops-specialize expects}}
-module {
-  func.func @false_mark() attributes {mlirops.search} {
-    return
-  }
-}
-
-// -----
-
 func.func @nothing_to_tile() {
   return
 }

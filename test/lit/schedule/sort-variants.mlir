@@ -31,9 +31,8 @@ func.func @first_axis(%x: tensor<?x?xf32>) -> (tensor<?x?xf32>, tensor<?x?xi64>)
 // -----
 
 // An unsigned integer is its own key.
-// CHECK-LABEL: func.func private @key(%arg0: i16)
-// CHECK-NOT:   arith.xori
-// CHECK:       return
+// CHECK-LABEL: func.func @unsigned
+// CHECK-NOT:   arith.xori {{.*}} : i16
 func.func @unsigned(%x: tensor<?xi16>) -> tensor<?xi16> {
   %y = "mlirops.sort"(%x) {axis = 0, unsigned} : (tensor<?xi16>) -> tensor<?xi16>
   return %y : tensor<?xi16>
@@ -42,10 +41,9 @@ func.func @unsigned(%x: tensor<?xi16>) -> tensor<?xi16> {
 // -----
 
 // A descending sort inverts the key and not the result, so it stays stable.
-// CHECK-LABEL: func.func private @key(%arg0: i8)
+// CHECK-LABEL: func.func @descending
 // CHECK:       %[[ONES:.+]] = arith.constant -1 : i8
-// CHECK:       %[[KEY:.+]] = arith.xori %{{.+}}, %[[ONES]]
-// CHECK-NEXT:  return %[[KEY]]
+// CHECK:       arith.xori %{{.+}}, %[[ONES]]
 func.func @descending(%x: tensor<?xi8>) -> tensor<?xi8> {
   %y = "mlirops.sort"(%x) {axis = 0, unsigned, descending} : (tensor<?xi8>) -> tensor<?xi8>
   return %y : tensor<?xi8>

@@ -11,9 +11,11 @@
 // CHECK:         %{{.+}}:8 = scf.for
 // CHECK:       scf.forall (
 // CHECK:         linalg.generic {{.*}}mlirops.lanes = {{.*}}"row_sum"
-func.func @real(%x: tensor<?x?xf32>) -> tensor<1x1xf32> {
-  %y = "mlirops.collapse_sum"(%x) : (tensor<?x?xf32>) -> tensor<1x1xf32>
-  return %y : tensor<1x1xf32>
+func.func @real(%x: tensor<?x?xf32>) -> tensor<?x?xf32> {
+  %c0 = arith.constant 0 : index
+  %n = tensor.dim %x, %c0 : tensor<?x?xf32>
+  %y = "mlirops.collapse_sum"(%x, %n, %n) : (tensor<?x?xf32>, index, index) -> tensor<?x?xf32>
+  return %y : tensor<?x?xf32>
 }
 
 // -----
