@@ -138,7 +138,7 @@ def pad(array: Traced, pad_width: object, mode: str = "constant", **kwargs: obje
         parts = [x]
         for is_after, given, setting in zip((False, True), widths, settings):
             width = arguments.count(_OP, "pad_width", given)
-            if isinstance(width, int) and not width:
+            if isinstance(width, int) and not width and "stat_length" not in kwargs:
                 continue
             if border is not _Border.constant:
                 problem = f"{_OP}: dim {axis} is empty, so the mode {mode!r} cannot extend it"

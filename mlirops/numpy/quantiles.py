@@ -178,6 +178,9 @@ def _quantile(op: str, skips_nan: bool, whole: int) -> Callable[..., Traced]:
         if not (skips_nan and dtypes.is_float(values.dtype)):
             problem = f"{op}: `a` is empty, so it has no quantiles"
             arranging.require_between(rows.shape[1], 1, arranging.LARGEST, problem, error="index")
+        elif asked.ndim:  # NumPy would leave out the dims of `q`
+            problem = f"{op}: `a` is empty; pass one `q` at a time to get NaN"
+            arranging.require_between(values.size, 1, arranging.LARGEST, problem)
         if weights is None:
             sample = _Sample(rows, skips_nan)
             result = _unweighted(sample, shares, method, isinstance(arithmetic.kind_of(q), type))

@@ -126,9 +126,7 @@ def test_the_log_says_what_why_and_how_long(profiles, caplog):
         for shape in SHAPES[:2]:
             function(numbers(shape))
     first, second = (line for line in caplog.messages if line.startswith("compiled"))
-    assert re.match(
-        r"compiled shares\(float32\[\?, \?\]\) .*\(3, 100\).* in [\d.]+ s: it", first
-    )
+    assert re.match(r"compiled shares\(float32\[\?, \?\]\) .*\(3, 100\).* in [\d.]+ s: it", first)
     assert second.endswith("new shapes need another variant")
 
 

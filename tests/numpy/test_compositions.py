@@ -27,7 +27,7 @@ TABLES = {
     "order": """
         np.median(x); np.median(z, 0, keepdims=True); np.nanmedian(z, 1); np.quantile(z, q, 0)
         np.percentile(x, f); np.lexsort((v, v > 0, v % 2))
-        np.quantile(x, q, 1, method="inverted_cdf", weights=w); np.nanquantile(z, [0.3, 1], 1)""",
+        np.quantile(x, q, 1, method="inverted_cdf", weights=w); np.nanquantile(z, 0.3, 1)""",
     "partitions": """
         np.sort(np.partition(v, k)[:k]); np.sort(v[np.argpartition(v, -k)[-k:]])
         np.partition(v, -2)[-2]
@@ -73,12 +73,14 @@ TABLES = {
         t < s; t != s; t - s; t + d; d - k; t >= np.datetime64("1970-02"); np.diff(t); abs(d) * f
         d / np.timedelta64(7, "m"); d // k; d % d[::-1]; t.astype("i8"); t.view("i8"); np.isnat(t)
         t.astype("M8[M]"); t.astype("M8[Y]").astype("M8[W]"); np.where(v > 0, t, s); np.fmin(t, s)
-        at.astype("m8[D]"); np.append(t, s); np.maximum(t, s); np.sign(d[1:]); d / 0""",
+        at.astype("m8[D]"); np.append(t, s); np.maximum(t, s); np.sign(d[1:]); d / 0
+        np.unique(s)""",
     "sorted dates": """
         np.sort(t); t.argsort(kind="stable"); np.unique(s, True, True, True); np.unique_counts(s)
         d.cumsum(); d[1:].sum(); np.isin(t, s); np.fmax.accumulate(t)
         t[1:].max(initial=np.datetime64(0, "s")); np.nanmin(t); t.argmin(); np.median(d[-3:])""",
 }
+SLOW_TO_COMPILE = {"methods", "keys", "sorted dates"}
 
 
 def arguments_of(shape, dtype):
@@ -129,13 +131,15 @@ def check_table(table, dtype, shapes):
     """Of the table, it runs what NumPy takes for the first shape."""
     cases = [arguments_of(shape, dtype) for shape in shapes]
     expressions = [each for each in spelled_out(TABLES[table]) if numpy_takes(each, cases[0])]
+    if not expressions:
+        pytest.skip("NumPy takes none of them")
     function = mo.jit(function_of(expressions))
     for arguments in cases:
         check(expressions, function(**arguments), arguments, assert_nearly_same)
     return expressions
 
 
-@pytest.mark.parametrize("table", TABLES)
+@pytest.mark.parametrize("table", exhaustive_but(TABLES, *TABLES.keys() - SLOW_TO_COMPILE))
 def test_tables(table, traces):
     ran = check_table(table, "float64", [(5, 12), (6, 13), (40, 67), (4, 2100)])
     assert ran == spelled_out(TABLES[table])
@@ -154,6 +158,16 @@ def test_empty_dims_and_dims_of_one(table, shape):
 @pytest.mark.parametrize("table", [name for name in TABLES if "dates" not in name])
 def test_other_dtypes(table, dtype):
     check_table(table, dtype, [(5, 12), (33, 17)])
+
+
+@pytest.mark.parametrize("table", exhaustive_but(TABLES, "windows"))
+def test_built_programs(table):
+    """Every dim is dynamic, and a number is an array."""
+    arguments = {name: np.asarray(x) for name, x in arguments_of((5, 12), "float64").items()}
+    types = [mo.Tensor([None] * x.ndim, x.dtype) for x in arguments.values()]
+    expressions = spelled_out(TABLES[table])
+    program = mo.compile(mo.build(function_of(expressions), *types))
+    check(expressions, program(*arguments.values()), arguments, assert_nearly_same)
 
 
 @pytest.mark.cuda
