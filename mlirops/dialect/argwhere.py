@@ -9,7 +9,7 @@ from mlir import ir
 
 from mlirops.dialect import fusion
 from mlirops.dialect.op import AttributeRule, Op
-from mlirops.dialect.selection import kept_places
+from mlirops.dialect.selection import kept_positions
 from mlirops.emit import rewrite, structured, tensors, types
 from mlirops.emit.scalar import Scalar, constant, index, select
 from mlirops.emit.types import DYNAMIC, Value
@@ -58,25 +58,25 @@ class ArgWhere(Op):
     def _emit(
         self, reader: fusion.Elementwise, sources: Sequence[Value], sizes: Sequence[Scalar]
     ) -> list[Value]:
-        places = kept_places(
+        positions = kept_positions(
             tensors.dim(sources[0], 0), lambda at: reader.load(sources, at).is_nonzero()
         )
-        count, word = tensors.dim(places, 0), types.integer(64)
+        count, word = tensors.dim(positions, 0), types.integer(64)
 
-        def coordinates(place: Scalar) -> list[Scalar]:
-            return [each.to(word) for each in tensors.unravel(place, sizes)]
+        def coordinates(position: Scalar) -> list[Scalar]:
+            return [each.to(word) for each in tensors.unravel(position, sizes)]
 
-        def coordinate(place: Scalar, _: Scalar) -> list[Scalar]:
+        def coordinate(position: Scalar, _: Scalar) -> list[Scalar]:
             chosen = constant(0, word)
-            for axis, each in enumerate(coordinates(place)):
+            for axis, each in enumerate(coordinates(position)):
                 chosen = select(structured.position(1).eq(axis), each, chosen)
             return [chosen]
 
         if not self.get("split"):
             table = tensors.empty([count, len(sizes)], word)
-            return structured.generic("na", [(places, "n")], [(table, "na")], coordinate)
+            return structured.generic("na", [(positions, "n")], [(table, "na")], coordinate)
         columns = [tensors.allocate([count], word) for _ in sizes]
-        return structured.elementwise([places], columns, coordinates) if sizes else []
+        return structured.elementwise([positions], columns, coordinates) if sizes else []
 
 
 def _result_shapes(rank: int, split: bool) -> list[list[int]]:

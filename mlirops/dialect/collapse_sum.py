@@ -75,20 +75,20 @@ class CollapseSum(Op):
         is_float = not isinstance(element, ir.IntegerType)
         wide = types.real(64) if is_float else types.integer(64)
 
-        def add_terms(place: list[Scalar], at: list[Scalar], sums: Sequence[Scalar]) -> Any:
+        def add_terms(position: list[Scalar], at: list[Scalar], sums: Sequence[Scalar]) -> Any:
             if (axis := len(at)) == len(sizes):
                 term = parts_of(tensors.load(source, *at).as_unsigned(is_unsigned))
                 return [total + part.to(wide) for total, part in zip(sums, term)]
-            end = select(summed[axis], sizes[axis], place[axis] + 1)
-            inner = lambda n, *held: add_terms(place, [*at, n], held)  # noqa: E731
-            return control.fold(place[axis], end, sums, inner)
+            end = select(summed[axis], sizes[axis], position[axis] + 1)
+            inner = lambda n, *held: add_terms(position, [*at, n], held)  # noqa: E731
+            return control.fold(position[axis], end, sums, inner)
 
         def total() -> list[Scalar]:
             # -0.0 changes no term, so a sum that starts from it starts from its first.
             zero = constant(-0.0 if is_float and not self.get("seeded") else 0, wide)
             start = select(tensors.product(sizes).eq(0), 0, zero)
-            place = [index(0)] * dropped + list(map(structured.position, range(len(target))))
-            sums = add_terms(place, [], [start] * (2 if types.is_complex(element) else 1))
+            position = [index(0)] * dropped + list(map(structured.position, range(len(target))))
+            sums = add_terms(position, [], [start] * (2 if types.is_complex(element) else 1))
             if not isinstance(element, ir.ComplexType):
                 return [sums[0].to(stored)]
             parts = (each.to(element.element_type).value for each in sums)
@@ -111,9 +111,9 @@ def parts_of(number: Scalar) -> list[Scalar]:
 
 def require_sums_fit(sums: Value, is_unsigned: bool) -> None:
     """Checks that sums of 64 bits fit in 32."""
-    dtype, least = ("uint32", 0) if is_unsigned else ("int32", -(1 << 31))
+    dtype, minimum = ("uint32", 0) if is_unsigned else ("int32", -(1 << 31))
     require(
-        ~structured.any_of([sums], lambda total: (total - least >> 32).ne(0)),
+        ~structured.any_of([sums], lambda total: (total - minimum >> 32).ne(0)),
         overflow_message("collapse_sum", "sum", dtype),
         error="overflow",
     )

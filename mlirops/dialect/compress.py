@@ -10,7 +10,7 @@ from mlir import ir
 from mlirops.dialect import fusion
 from mlirops.dialect.op import AttributeRule, Op
 from mlirops.dialect.require import require
-from mlirops.dialect.selection import kept_places
+from mlirops.dialect.selection import kept_positions
 from mlirops.emit import control, rewrite, structured, tensors, types
 from mlirops.emit.scalar import Scalar, index
 from mlirops.emit.tensors import Window
@@ -66,12 +66,12 @@ class Compress(Op):
     ) -> list[Value]:
         outer, length, *inner = map(index, tensors.shape(source))
         used = self.used_length(length, reader, masks)
-        places = kept_places(used, lambda at: reader.load(masks, at).is_nonzero())
-        kept = tensors.empty([outer, tensors.dim(places, 0), *inner], tensors.element_type(source))
+        indices = kept_positions(used, lambda at: reader.load(masks, at).is_nonzero())
+        kept = tensors.empty([outer, tensors.dim(indices, 0), *inner], tensors.element_type(source))
         loops = "oai" if inner else "oa"
 
-        def take(place: Scalar, _: Scalar) -> list[Scalar]:
+        def take(position: Scalar, _: Scalar) -> list[Scalar]:
             across = [structured.position(2)] if inner else []
-            return [tensors.load(source, structured.position(0), place, *across)]
+            return [tensors.load(source, structured.position(0), position, *across)]
 
-        return structured.generic(loops, [(places, "a")], [(kept, loops)], take)
+        return structured.generic(loops, [(indices, "a")], [(kept, loops)], take)

@@ -20,7 +20,7 @@ _MOVABLE = ("arith.", "tensor.dim", "tensor.empty", "linalg.generic")
 
 
 class Elementwise(NamedTuple):
-    """Work to do at each place, the arrays at its far end, and the ops that it stands for.
+    """Work to do at each position, the arrays at its far end, and the ops that it stands for.
 
     `apply` may read 0-d arrays from outside, so it is for use inside a closure.
     """
@@ -30,12 +30,12 @@ class Elementwise(NamedTuple):
     ops: list[ir.Operation]
 
     def load(self, sources: Sequence[Value], *at: Scalar) -> Scalar:
-        """The first result at one place of `sources`, which are `arrays` in some shape."""
+        """The first result at one position of `sources`, which are `arrays` in some shape."""
         return self.apply([tensors.load(source, *at) for source in sources])[0]
 
 
 def on_real_numbers(work: Map) -> bool:
-    """For a loop that upstream vectorizes."""
+    """Whether it has no complex numbers, which upstream cannot vectorize."""
     computes_complex = any(step.name.startswith("complex.") for step in work.steps)
     return not (computes_complex or tensors.any_complex(work.op.operands))
 
@@ -56,11 +56,11 @@ def _compute(work: Map, known: dict[Value, Scalar]) -> list[Scalar]:
     elements = [known[array] if array in known else tensors.load(array) for array, _ in work.ins]
     results = work.compute(elements)
     lanes = lanes_among(known.values())
-    return [result.spread(lanes) for result in results]
+    return [result.broadcast(lanes) for result in results]
 
 
 def _reaches_only(work: Map, op: ir.Operation) -> bool:
-    """Work that something else needs is done in any case, and then it is cheaper to read."""
+    """Whether only `op` reads the work. Work that is done in any case is cheaper to read."""
     users = [user for result in work.op.results for user in maps.readers(result)]
     return all(
         u == op or (u.name == tuples.CAST and rewrite.users(u.results[0]) == [op]) for u in users

@@ -49,7 +49,7 @@ class GatherND(IndexedOp):
 
         table = tensors.merge_dims(self.data, self.table_runs())
         [flat] = self.outline(emit, table, *fill, *self.tuple_arguments(reader))
-        shaped = tensors.split_dims(flat, self.place_runs(), self.addressed(tensors.shape))
+        shaped = tensors.split_dims(flat, self.outer_runs(), self.addressed(tensors.shape))
         fusion.finish(self.operation, writer, [shaped], reader)
 
     @staticmethod

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from mlir import ir
 
@@ -47,9 +47,9 @@ class GetValidCounts(Op):
         require(length < 1 << 31, *too_long)
         self.replace(self.outline(self._emit, tensors.forget_sizes(boxes), threshold))
 
-    def is_valid(self, boxes: Value, threshold: Scalar, batch: Scalar, place: Scalar) -> Scalar:
+    def is_valid(self, boxes: Value, threshold: Scalar, batch: Scalar, position: Scalar) -> Scalar:
         def field(name: str) -> Scalar:
-            return tensors.load(boxes, batch, place, self.get(name)).to(threshold.type)
+            return tensors.load(boxes, batch, position, self.get(name)).to(threshold.type)
 
         valid = field("score_index") > threshold
         return valid & (field("id_index") >= 0) if self.get("id_index") >= 0 else valid
@@ -66,16 +66,16 @@ class GetValidCounts(Op):
         is_valid = functools.partial(self.is_valid, boxes, tensors.load(threshold))
 
         def list_batch(batch: Scalar, indices: Value) -> list[Value]:
-            def step(place: Scalar, slot: Scalar, indices: Value) -> list[Any]:
-                keeps = is_valid(batch, place)
-                entry = select(keeps, place.to(counter), PADDING)
+            def step(position: Scalar, slot: Scalar, indices: Value) -> list[control.Carried]:
+                keeps = is_valid(batch, position)
+                entry = select(keeps, position.to(counter), PADDING)
                 return [slot + index(keeps), tensors.store(entry, indices, batch, slot)]
 
             return [control.fold(0, length, [0, indices], step)[1]]
 
-        def move(place: Scalar, _: Scalar) -> list[Scalar]:
-            at = structured.position(0), index(place.max(0)), structured.position(2)
-            return [select(place < 0, constant(PADDING, element), tensors.load(boxes, *at))]
+        def move(position: Scalar, _: Scalar) -> list[Scalar]:
+            at = structured.position(0), index(position.max(0)), structured.position(2)
+            return [select(position < 0, constant(PADDING, element), tensors.load(boxes, *at))]
 
         padding = structured.fill(
             constant(PADDING, counter), tensors.empty([batches, length], counter)

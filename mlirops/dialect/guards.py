@@ -95,14 +95,14 @@ _GUARDS: dict[str, Callable[[ir.Operation], Conditions]] = {
 
 
 def _require_at(op: ir.Operation, condition: Scalar, problem: str) -> None:
-    """Emits a check whose message gives the place of `op` in the source."""
+    """Emits a check whose message gives the location of `op` in the source."""
     require(condition, str(diagnostic(op.location, problem)))
 
 
 def guard_tensor_ops(module: ir.Module) -> None:
     for op in rewrite.find(module, *_GUARDS):
         in_terminator = op.name == "tensor.parallel_insert_slice"
-        with rewrite.before(op.parent if in_terminator else op):
+        with rewrite.before(next(rewrite.ancestors(op)) if in_terminator else op):
             for condition, problem in _GUARDS[op.name](op):
                 _require_at(op, condition, problem)
 

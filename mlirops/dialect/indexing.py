@@ -1,6 +1,6 @@
 """What gather_nd and scatter_nd share: index tuples, their bounds, and the rows that they name.
 
-`data` is seen as a table with one row for each place in its batch dims and its indexed dims.
+`data` is seen as a table with one row for each position in its batch dims and its indexed dims.
 """
 
 from __future__ import annotations
@@ -8,7 +8,7 @@ from __future__ import annotations
 import functools
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from mlir import ir
 
@@ -21,6 +21,7 @@ from mlirops.emit.tensors import Window
 from mlirops.emit.types import Value
 
 NO_ROW = -1
+Size = TypeVar("Size")
 
 
 class IndexedOp(Op):
@@ -39,14 +40,14 @@ class IndexedOp(Op):
         batch = self.get("batch_dims", 0)
         return range(batch, batch + self.get("index_rank"))
 
-    def places(self, indices_shape: Sequence[Any]) -> list[Any]:
+    def outer_dims(self, indices_shape: Sequence[Size]) -> list[Size]:
         """The dims of `indices` that hold no tuple."""
         return list(indices_shape[:-1] if self.get("index_axis") == -1 else indices_shape[1:])
 
-    def addressed(self, shape_of: Callable[[Value], Sequence[Any]]) -> list[Any]:
+    def addressed(self, shape_of: Callable[[Value], Sequence[Size]]) -> list[Size]:
         """The shape of all that the tuples name."""
         return [
-            *self.places(shape_of(self.indices)),
+            *self.outer_dims(shape_of(self.indices)),
             *shape_of(self.data)[self.indexed_dims.stop :],
         ]
 
@@ -59,38 +60,38 @@ class IndexedOp(Op):
         )
         axis, batch, depth = (self.get(n, 0) for n in ("index_axis", "batch_dims", "index_rank"))
         self.check(axis in (0, -1), f"'index_axis' is {axis}; expected 0 or -1")
-        most = min(data.rank, indices.rank - 1)
-        self.check(0 <= batch <= most, f"'batch_dims' is {batch}; expected 0 to {most}")
-        most = data.rank - batch
-        self.check(0 <= depth <= most, f"'index_rank' is {depth}; expected 0 to {most}")
-        places = data.shape[:batch] + self.places(indices.shape)[batch:]
-        self.check_shape("'indices'", indices.shape, [*places, depth] if axis else [depth, *places])
+        maximum = min(data.rank, indices.rank - 1)
+        self.check(0 <= batch <= maximum, f"'batch_dims' is {batch}; expected 0 to {maximum}")
+        maximum = data.rank - batch
+        self.check(0 <= depth <= maximum, f"'index_rank' is {depth}; expected 0 to {maximum}")
+        outer = data.shape[:batch] + self.outer_dims(indices.shape)[batch:]
+        self.check_shape("'indices'", indices.shape, [*outer, depth] if axis else [depth, *outer])
 
     def index_reader(self) -> fusion.Elementwise:
         return fusion.producers(self.operation, [self.indices], fusion.on_real_numbers)
 
     def table_runs(self) -> list[int]:
-        """For `merge_dims`. A table of single elements is 1-D."""
+        """The runs of dims that merge `data` into a table, which is 1-D for single elements."""
         leading, rank = self.indexed_dims.stop, tensors.rank(self.data)
         return [leading, rank - leading] if leading < rank else [leading]
 
-    def place_runs(self) -> list[int]:
+    def outer_runs(self) -> list[int]:
         return [tensors.rank(self.indices) - 1, *self.table_runs()[1:]]
 
-    def tuple_arguments(self, reader: fusion.Elementwise) -> list[Any]:
+    def tuple_arguments(self, reader: fusion.Elementwise) -> list[control.Carried]:
         """Checks the dims of `indices`, and returns the arguments of `Tuples`."""
         op, axis, dims = self.short_name, self.get("index_axis", 0), self.indexed_dims
         length = tensors.dim(self.indices, axis)
         where = f"{op}: dim {axis} of `indices` is "
         require(length.eq(len(dims)), where, length, f"; expected {len(dims)}, the tuple's length")
-        places, sizes = (
+        outer, sizes = (
             list(map(index, shape))
-            for shape in (self.places(tensors.shape(self.indices)), tensors.shape(self.data))
+            for shape in (self.outer_dims(tensors.shape(self.indices)), tensors.shape(self.data))
         )
-        for number, (got, expected) in enumerate(zip(places, sizes[: dims.start])):
+        for number, (got, expected) in enumerate(zip(outer, sizes[: dims.start])):
             where = f"{op}: batch dim {number} of `indices` is "
             require(got.eq(expected), where, got, "; expected ", expected, ", as in `data`")
-        counts = [tensors.product(places), tensors.product(places[dims.start :])]
+        counts = [tensors.product(outer), tensors.product(outer[dims.start :])]
         return [*counts, *sizes[dims.start : dims.stop], *map(tensors.flatten, reader.arrays)]
 
 
@@ -111,23 +112,23 @@ class Tuples:
         self._bounds, self._interleaved = op.get("bounds", "raise"), op.get("index_axis") == -1
         step = len(sizes) if self._interleaved else 1
         self._columns = [
-            Window([self._place(index(0), number)], [count], [step]).of(flat)
+            Window([self._position(index(0), number)], [count], [step]).of(flat)
             for number in range(len(sizes))
             for flat in sources
         ]
 
     def _tuple(self, loaded: Sequence[Scalar]) -> list[Scalar]:
-        """From an element of each of the columns."""
+        """Computes an index tuple from one element of each of the columns."""
         count = len(self._reader.arrays)
         return [self._reader.apply(loaded[n : n + count])[0] for n in range(0, len(loaded), count)]
 
-    def _place(self, tuple_number: Scalar, number: int) -> Scalar:
+    def _position(self, tuple_number: Scalar, number: int) -> Scalar:
         if self._interleaved:
             return tuple_number * len(self._sizes) + number
         return self.count * number + tuple_number
 
     def _wrapped(self, given: Scalar, size: Scalar) -> Scalar:
-        """Unsigned, so that an index before the start is too large as well."""
+        """Wraps a negative index. It is unsigned, so one before the start is too large as well."""
         at = index(given.as_unsigned(self._unsigned))
         if self._unsigned:
             return at.as_unsigned()
@@ -158,7 +159,7 @@ class Tuples:
             require(
                 self._wrapped(at, size) < size,
                 *(f"{self._op.short_name}: `indices` holds ", at.as_unsigned(self._unsigned)),
-                *(" at flat position ", self._place(bad, number), ", which is out of bounds "),
+                *(" at flat position ", self._position(bad, number), ", which is out of bounds "),
                 *(f"for dim {self._op.indexed_dims[number]} of `data`, of size ", size),
                 error="index",
             )

@@ -37,7 +37,7 @@ class Op(ABC):
         results: Sequence[ir.Type],
         operands: Sequence[Value],
         regions: int = 0,
-        **attributes: Any,
+        **attributes: rewrite.Mark | None,
     ) -> ir.Operation:
         """Attributes that are None or False are left out."""
         present = {
@@ -101,7 +101,7 @@ class Op(ABC):
         self.check(0 <= axis < rank, f"'axis' is {axis}, but the input has rank {rank}")
         return axis
 
-    def check_elements(self, what: str, found: Sequence[Any], wanted: Sequence[ir.Type]) -> None:
+    def check_elements(self, what: str, found: Sequence[object], wanted: Sequence[ir.Type]) -> None:
         got, expected = (", ".join(map(str, each)) for each in (found, wanted))
         self.check(got == expected, f"{what} has element types ({got}); expected ({expected})")
 
@@ -163,7 +163,7 @@ class Op(ABC):
 
 
 def is_readable(attribute: ir.Attribute) -> bool:
-    """The bindings abort on an integer of more than 64 bits, and read a large ui64 as negative."""
+    """Whether the bindings can read it: they abort beyond 64 bits, and misread a large ui64."""
     if isinstance(attribute, ir.ArrayAttr):
         return all(map(is_readable, attribute))
     if not isinstance(attribute, ir.IntegerAttr):

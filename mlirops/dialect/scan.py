@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
 from mlir import ir
-from mlir.dialects import vector
+from mlir.dialects import func, vector
 
 from mlirops.dialect import fusion, scan_overflow, tuples
 from mlirops.dialect.op import AttributeRule, Op
@@ -267,11 +267,11 @@ def scan_generic(
     targets: Sequence[Value],
     carries: Sequence[Value],
     read: Callable[[Sequence[Scalar]], Sequence[Scalar]],
-    combine: Any,
+    combine: func.FuncOp,
     write: Callable[[Sequence[Scalar]], Sequence[Scalar]],
     exclusive: bool,
     seeded: bool,
-    **marks: Any,
+    **marks: rewrite.Mark,
 ) -> list[Value]:
     """The expanded form of a scan; `ScanLoop` reads it back."""
     loops = "oai"[: tensors.rank(sources[0])]

@@ -105,7 +105,7 @@ class SearchSorted(Op):
         keys: Sequence[Value],
         writer: fusion.Elementwise,
         table: Value,
-        sorter: Any = None,
+        sorter: Value | None = None,
     ) -> list[Value]:
         """A fold over the steps of a binary search, so that tiling puts many keys in flight."""
         order, length = self.order, tensors.dim(table, -1)
@@ -161,7 +161,7 @@ class SearchSorted(Op):
         return structured.elementwise([*keys, positions], [result], finish, search=True)
 
     def _sorter_entry(self, entry: Scalar) -> Scalar:
-        """Unsigned, so that a negative entry is too large."""
+        """Makes a sorter's entry an unsigned index, so that a negative one is too large."""
         return index(entry.as_unsigned(self.is_unsigned("sorter"))).as_unsigned()
 
     def _require_valid(self, sorter: Value, length: Scalar) -> None:
@@ -170,11 +170,11 @@ class SearchSorted(Op):
 
         flat = tensors.flatten(sorter)
         with control.when(structured.any_of([flat], is_bad)):
-            place = structured.first_where([flat], is_bad)
-            entry = tensors.load(flat, place).as_unsigned(self.is_unsigned("sorter"))
+            position = structured.first_where([flat], is_bad)
+            entry = tensors.load(flat, position).as_unsigned(self.is_unsigned("sorter"))
             require(
                 boolean(False),
-                *("searchsorted: `sorter` holds ", entry, " at flat position ", place),
+                *("searchsorted: `sorter` holds ", entry, " at flat position ", position),
                 *("; expected 0 to ", length - 1),
             )
 

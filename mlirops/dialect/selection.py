@@ -1,4 +1,4 @@
-"""The places that argwhere, compress and get_valid_counts keep."""
+"""The positions that argwhere, compress and get_valid_counts keep."""
 
 from __future__ import annotations
 
@@ -14,18 +14,18 @@ def count_of(length: Scalar, is_kept: Callable[[Scalar], Scalar]) -> Scalar:
     return index(count)
 
 
-def kept_places(length: Scalar, is_kept: Callable[[Scalar], Scalar]) -> Value:
+def kept_positions(length: Scalar, is_kept: Callable[[Scalar], Scalar]) -> Value:
     """Those below `length` at which `is_kept`, in order."""
     count = count_of(length, is_kept)
 
-    def step(at: Scalar, slot: Scalar, places: Value) -> list[Value]:
+    def step(at: Scalar, slot: Scalar, positions: Value) -> list[Value]:
         # The count holds even if another thread has changed the input since.
         keeps = is_kept(at) & (slot < count)
-        [places] = control.branch(
-            keeps, lambda: [tensors.store(at, places, slot)], lambda: [places]
+        [positions] = control.branch(
+            keeps, lambda: [tensors.store(at, positions, slot)], lambda: [positions]
         )
-        return control.unwrap([slot + index(keeps), places])
+        return control.unwrap([slot + index(keeps), positions])
 
     zeros = structured.fill(index(0), tensors.empty([count], types.index()))
-    places: Value = control.fold(0, length, [0, zeros], step)[1]
-    return places
+    positions: Value = control.fold(0, length, [0, zeros], step)[1]
+    return positions

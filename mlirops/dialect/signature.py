@@ -7,7 +7,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 from mlir import ir
 
@@ -18,7 +17,7 @@ from mlirops.emit import rewrite, tensors, types
 from mlirops.emit.context import error_at
 from mlirops.errors import ArgumentTypeError
 
-_NOTES = "mlirops.dtype", "mlirops.dims"
+_KEYS = "mlirops.dtype", "mlirops.dims"
 IS_SCHEDULE = "transform.with_named_sequence"
 _ATTRIBUTES = {"argument": "arg_attrs", "result": "res_attrs"}
 
@@ -33,18 +32,18 @@ def public_functions(module: ir.Module) -> list[ir.Operation]:
     ]
 
 
-def annotate(function: Any, role: str, arrays: Sequence[abi.ArrayType]) -> None:
+def annotate(function: ir.OpView, role: str, arrays: Sequence[abi.ArrayType]) -> None:
     """Records what `read` needs. `role` is "argument" or "result"."""
 
-    def notes(array: abi.ArrayType) -> ir.Attribute:
-        found: dict[str, Any] = {}
+    def metadata(array: abi.ArrayType) -> ir.Attribute:
+        found: dict[str, rewrite.Mark] = {}
         if types.default_dtype(types.storage(array.dtype)) != array.dtype:
             found["mlirops.dtype"] = array.dtype.name
         if any(isinstance(dim, str) for dim in array.shape):
             found["mlirops.dims"] = [dim if isinstance(dim, str) else "" for dim in array.shape]
-        return ir.DictAttr.get({key: rewrite.to_attribute(note) for key, note in found.items()})
+        return ir.DictAttr.get({key: rewrite.to_attribute(entry) for key, entry in found.items()})
 
-    function.attributes[_ATTRIBUTES[role]] = ir.ArrayAttr.get([notes(array) for array in arrays])
+    function.attributes[_ATTRIBUTES[role]] = ir.ArrayAttr.get([metadata(array) for array in arrays])
 
 
 def _read_array(function: ir.Operation, role: str, number: int, type_: ir.Type) -> abi.ArrayType:
@@ -61,34 +60,34 @@ def _read_array(function: ir.Operation, role: str, number: int, type_: ir.Type) 
     sizes = ir.ShapedType(type_).shape
     if len(sizes) > abi.MAX_RANK:
         raise fail(f"has rank {len(sizes)}; at most {abi.MAX_RANK} is supported")
-    all_notes = rewrite.attribute(function, _ATTRIBUTES[role])
-    notes = {}
-    for note in all_notes[number] if all_notes else []:
-        if note.name in _NOTES and is_readable(note.attr):
-            notes[note.name] = rewrite.plain(note.attr)
-        elif note.name.startswith(("mlirops.", "bufferization.")):
-            raise fail(f"has '{note.name}' = {note.attr}; expected text in {' or '.join(_NOTES)}")
-    if "mlirops.dtype" in notes:
+    all_metadata = rewrite.attribute(function, _ATTRIBUTES[role])
+    metadata = {}
+    for each in all_metadata[number] if all_metadata else []:
+        if each.name in _KEYS and is_readable(each.attr):
+            metadata[each.name] = rewrite.plain(each.attr)
+        elif each.name.startswith(("mlirops.", "bufferization.")):
+            raise fail(f"has '{each.name}' = {each.attr}; expected text in {' or '.join(_KEYS)}")
+    if "mlirops.dtype" in metadata:
         try:
-            dtype = dtypes.resolve(str(notes["mlirops.dtype"]), "its 'mlirops.dtype'")
+            dtype = dtypes.resolve(str(metadata["mlirops.dtype"]), "its 'mlirops.dtype'")
         except ArgumentTypeError as error:
             raise fail(f"is wrong: {error}") from None
         if types.storage(dtype) != types.element_of(type_):
             raise fail(f"has type {type_}, which cannot hold {dtype}")
-    names = notes.get("mlirops.dims", [""] * len(sizes))
+    names = metadata.get("mlirops.dims", [""] * len(sizes))
     if not isinstance(names, list) or [type(name) for name in names] != [str] * len(sizes):
         raise fail(f"needs {len(sizes)} strings in 'mlirops.dims'")
     shape = [name or None if size == types.DYNAMIC else size for size, name in zip(sizes, names)]
     return abi.ArrayType(dtype, tuple(shape))
 
 
-def _leaves(nesting: Any) -> list[Any]:
+def _leaves(nesting: object) -> list[object]:
     return (
         [x for item in nesting for x in _leaves(item)] if isinstance(nesting, list) else [nesting]
     )
 
 
-def default_nesting(results: int) -> Any:
+def default_nesting(results: int) -> int | list[int]:
     return 0 if results == 1 else list(range(results))
 
 
@@ -101,7 +100,7 @@ def read(function: ir.Operation) -> abi.Signature:
         for role, group in zip(_ATTRIBUTES, (type_.inputs, type_.results))
     )
     numbers = list(range(len(results)))
-    nesting = default_nesting(len(results))
+    nesting: object = default_nesting(len(results))
     if "mlirops.returns" in function.attributes:
         given = function.attributes["mlirops.returns"]
         nesting = rewrite.plain(given) if is_readable(given) else None

@@ -49,44 +49,44 @@ class Sort(Op):
         return [~key if self.get("descending") else key]
 
     def _emit(self, rows: Value) -> list[Value]:
-        """A merge sort of each row's places. A pass goes from one half of `places` to the other."""
+        """A merge sort of each row's indices. A pass goes from one half of `order` to the other."""
         count, length = map(index, tensors.shape(rows))
         init = tensors.empty([2, count, length], types.index())
-        [places] = structured.elementwise([], [init], lambda: [structured.position(2)])
+        [order] = structured.elementwise([], [init], lambda: [structured.position(2)])
         passes = (length.max(1) - 1).bit_length()
 
-        def merge(number: Scalar, row: Scalar, start: Scalar, places: Value) -> list[Value]:
+        def merge(number: Scalar, row: Scalar, start: Scalar, order: Value) -> list[Value]:
             middle, end = ((start + (runs << number)).min(length) for runs in (1, 2))
 
-            def step(slot: Scalar, left: Scalar, places: Value) -> list[Any]:
+            def step(slot: Scalar, left: Scalar, order: Value) -> list[control.Carried]:
                 right = middle + slot - left
                 heads = [
-                    tensors.load(places, number & 1, row, at.min(end - 1)) for at in (left, right)
+                    tensors.load(order, number & 1, row, at.min(end - 1)) for at in (left, right)
                 ]
                 a, b = (self._key(tensors.load(rows, row, at))[0].as_unsigned() for at in heads)
                 takes_left = (left < middle) & (right.eq(end) | (a <= b))
                 taken = select(takes_left, *heads)
                 return [
                     left + index(takes_left),
-                    tensors.store(taken, places, ~number & 1, row, slot),
+                    tensors.store(taken, order, ~number & 1, row, slot),
                 ]
 
-            return [control.fold(start, end, [start, places], step)[1]]
+            return [control.fold(start, end, [start, order], step)[1]]
 
-        def one_pass(number: Scalar, places: Value) -> Any:
-            def one_row(row: Scalar, places: Value) -> Any:
+        def one_pass(number: Scalar, order: Value) -> Any:
+            def one_row(row: Scalar, order: Value) -> Any:
                 runs = functools.partial(merge, number, row)
-                return control.fold(0, length, [places], runs, step=2 << number)
+                return control.fold(0, length, [order], runs, step=2 << number)
 
-            return control.fold(0, count, [places], one_row)
+            return control.fold(0, count, [order], one_row)
 
-        [places] = control.fold(0, passes, [places], one_pass)
+        [order] = control.fold(0, passes, [order], one_pass)
         held = [tensors.element_type(rows), types.integer(64)][: len(self.operation.results)]
 
         def result() -> list[Scalar]:
             row = structured.position(0)
-            place = tensors.load(places, passes & 1, row, structured.position(1))
-            return [tensors.load(rows, row, place), place.to(types.integer(64))][: len(held)]
+            origin = tensors.load(order, passes & 1, row, structured.position(1))
+            return [tensors.load(rows, row, origin), origin.to(types.integer(64))][: len(held)]
 
         inits = [tensors.allocate([count, length], each) for each in held]
         return list(map(tensors.flatten, structured.elementwise([], inits, result)))

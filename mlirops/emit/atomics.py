@@ -57,7 +57,7 @@ class Atomic:
         return self._value_of(found), swapped
 
     def update(self, change: Callable[[Scalar], Scalar]) -> None:
-        """Any function of the element. A change that changes nothing writes nothing."""
+        """Applies `change` atomically. If it changes nothing, nothing is written."""
 
         def attempt(old: Scalar, done: Scalar) -> list[Scalar]:
             new = change(old)

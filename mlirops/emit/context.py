@@ -28,7 +28,7 @@ _ESCAPE = re.compile(rb"\\\\|\\([0-9a-fA-F]{2})")
 
 
 def new_context() -> ir.Context:
-    """One for each compilation: a shared context aborts, and a threaded one hangs after fork."""
+    """Makes one compilation's context: a shared one aborts, and a threaded one hangs after fork."""
     context: ir.Context = ir.Context(load_on_create_dialects=DIALECTS)  # type: ignore[call-arg]
     context.enable_multithreading(False)
     return context
@@ -36,8 +36,8 @@ def new_context() -> ir.Context:
 
 def diagnostic(location: ir.Location, message: str, severity: str = "error") -> Diagnostic:
     if location.is_a_file():
-        place = location.filename, location.start_line, location.start_col
-        return Diagnostic(*place, message, severity)
+        position = location.filename, location.start_line, location.start_col
+        return Diagnostic(*position, message, severity)
     if location.is_a_name():
         return diagnostic(location.child_loc, message, severity)
     if location.is_a_callsite():
@@ -71,7 +71,7 @@ def warnings_as_errors() -> Iterator[None]:
     """Raises what MLIR warns of, and prints its remarks."""
     warned = []
 
-    def note(report: Any) -> bool:
+    def handle(report: Any) -> bool:
         if report.severity == ir.DiagnosticSeverity.WARNING:
             warned.append(diagnostic(report.location, report.message))
         elif report.severity == ir.DiagnosticSeverity.REMARK:
@@ -79,7 +79,7 @@ def warnings_as_errors() -> Iterator[None]:
         return bool(report.severity != ir.DiagnosticSeverity.ERROR)
 
     context: Any = ir.Context.current
-    with context.attach_diagnostic_handler(note):
+    with context.attach_diagnostic_handler(handle):
         yield
     if warned:
         raise CompileError(warned)
@@ -95,7 +95,7 @@ def _check_strings(text: str) -> None:
 
 
 def _check_nesting(text: str) -> None:
-    """The parser would overflow the stack."""
+    """Refuses brackets nested so deep that the parser would overflow the stack."""
     depth = 0
     for token in _BRACKET.finditer(text):
         depth += (token.lastgroup == "opens") - (token.lastgroup == "closes")

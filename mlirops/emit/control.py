@@ -18,11 +18,12 @@ from mlirops.emit.types import Value
 # Emits ops, and returns the values that they yield: a sequence, or None for no values.
 Body: TypeAlias = Callable[..., Any]
 Carried: TypeAlias = "Scalar | Value"
+Given: TypeAlias = "Carried | int"  # an int becomes an index constant
 
 
-def unwrap(items: Iterable[Any]) -> list[Value]:
-    items = [index(item) if isinstance(item, int) else item for item in items]
-    return [item.value if isinstance(item, Scalar) else item for item in items]
+def unwrap(items: Iterable[Given]) -> list[Value]:
+    emitted = [index(item) if isinstance(item, int) else item for item in items]
+    return [item.value if isinstance(item, Scalar) else item for item in emitted]
 
 
 def wrap(values: Iterable[Value]) -> list[Any]:
@@ -38,7 +39,7 @@ def loop(start: Index, stop: Index, step: Index = 1) -> Iterator[Scalar]:
         scf.YieldOp([])
 
 
-def fold(start: Index, stop: Index, initial: Sequence[Any], body: Body, step: Index = 1) -> Any:
+def fold(start: Index, stop: Index, initial: Sequence[Given], body: Body, step: Index = 1) -> Any:
     """`for i in range(start, stop, step): carried = body(i, *carried)`"""
     lower, upper, stride = unwrap(map(index, (start, stop, step)))
     op = scf.ForOp(lower, upper, stride, unwrap(initial))
@@ -47,7 +48,7 @@ def fold(start: Index, stop: Index, initial: Sequence[Any], body: Body, step: In
     return wrap(op.results)
 
 
-def repeat(initial: Sequence[Any], goes_on: Callable[..., Scalar], body: Body) -> Any:
+def repeat(initial: Sequence[Given], goes_on: Callable[..., Scalar], body: Body) -> Any:
     """`while goes_on(*carried): carried = body(*carried)`"""
     values = unwrap(initial)
     carried = [value.type for value in values]
@@ -128,5 +129,5 @@ def function(
     return op
 
 
-def call(callee: func.FuncOp, *arguments: Any) -> Any:
+def call(callee: func.FuncOp, *arguments: Given) -> Any:
     return wrap(func.CallOp(callee, unwrap(arguments)).results)

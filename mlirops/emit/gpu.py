@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
 
 from mlir import ir
 from mlir.dialects import gpu, llvm, memref, nvvm, scf
@@ -76,7 +75,7 @@ def barrier() -> None:
     gpu.barrier()
 
 
-def _word(number: Index) -> Any:
+def _word(number: Index) -> Value:
     small = types.integer(32)
     return (number.to(small) if isinstance(number, Scalar) else constant(number, small)).value
 
@@ -95,9 +94,9 @@ def ballot(truth: Scalar) -> Scalar:
     return Scalar(voted.result, unsigned=True)
 
 
-def count_below(bits: Scalar, place: Scalar) -> Scalar:
-    """How many of the `bits` under `place` are set."""
-    return index(call_math("ctpop", bits & (1 << place.to(bits.type)) - 1))
+def count_below(bits: Scalar, position: Scalar) -> Scalar:
+    """How many of the `bits` under `position` are set."""
+    return index(call_math("ctpop", bits & (1 << position.to(bits.type)) - 1))
 
 
 def word_count(type_: ir.Type) -> int:

@@ -69,7 +69,7 @@ def likely(condition: Scalar) -> Scalar:
 
 
 def pause() -> None:
-    """One turn of a spin loop. Unlike sched_yield, it keeps the core."""
+    """One iteration of a spin loop. Unlike sched_yield, it keeps the core."""
     if X86:
         _intrinsic("llvm.x86.sse2.pause")
 
@@ -131,7 +131,7 @@ def thread_attributes() -> Scalar:
 
 
 def find_stack(low: native.Cell, size: native.Cell) -> None:
-    """Sets them to the calling thread's, if the system tells."""
+    """Stores the bounds of the calling thread's stack, if the system tells them."""
     thread = native.call_c("pthread_self")
     if sys.platform == "darwin":
         size.set(native.call_c("pthread_get_stacksize_np", thread))

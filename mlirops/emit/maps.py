@@ -113,15 +113,15 @@ class Map:
         whole = tuple(range(self.rank))
         return not self._positions and all(axes in ((), whole) for _, axes in self.ins)
 
-    def compute(self, elements: Sequence[Scalar], place: Sequence[Scalar] = ()) -> list[Scalar]:
-        """Emits the body again. `place` is needed only if the body uses its indices."""
+    def compute(self, elements: Sequence[Scalar], indices: Sequence[Scalar] = ()) -> list[Scalar]:
+        """Emits the body again. `indices` are needed only if the body uses them."""
         given = dict(zip(self._block.arguments, elements))
-        given |= {value: place[axis] for value, axis in self._positions.items()}
+        given |= {value: indices[axis] for value, axis in self._positions.items()}
         results = rewrite.evaluate(
             self._block, list(rewrite.terminator(self._block).operands), given
         )
         lanes = lanes_among(given.values())
-        return [result.spread(lanes) for result in results]
+        return [result.broadcast(lanes) for result in results]
 
 
 def emit(ins: Sequence[tuple[Value, Axes]], outs: Sequence[Value], body: Body) -> list[Value]:

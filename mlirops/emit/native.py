@@ -34,7 +34,7 @@ def to_pointer(address: Scalar) -> Any:
     return llvm.inttoptr(pointer_type(), address.value)
 
 
-def _to_address(pointer: Any) -> Scalar:
+def _to_address(pointer: Value) -> Scalar:
     return Scalar(llvm.ptrtoint(word_type(), pointer))
 
 
@@ -176,7 +176,7 @@ def define(name: str, arity: int, body: control.Body, exported: bool = False) ->
     return op
 
 
-def make_internal(function: Any) -> None:
+def make_internal(function: ir.Operation | ir.OpView) -> None:
     function.attributes["llvm.linkage"] = ir.Attribute.parse("#llvm.linkage<internal>")
 
 
@@ -210,8 +210,8 @@ def buffer_at(address: Scalar, type_: ir.Type, sizes: Sequence[Index]) -> Value:
         fields |= {(3, axis): word(sizes[axis]).value, (4, axis): stride.value}
         stride = stride * word(sizes[axis])
     descriptor = llvm.mlir_poison(lowered_type(type_))
-    for place, value in fields.items():
-        descriptor = llvm.insertvalue(descriptor, value, list(place))
+    for path, value in fields.items():
+        descriptor = llvm.insertvalue(descriptor, value, list(path))
     return reinterpret(descriptor, type_)
 
 
@@ -222,10 +222,10 @@ def buffer_address(buffer: Value) -> Scalar:
 
 def element_offset(buffer: Value, at: Sequence[Value]) -> Scalar:
     _, offset, *layout = memref.ExtractStridedMetadataOp(buffer).results
-    place = Scalar(offset)
+    linear = Scalar(offset)
     for position, stride in zip(at, layout[len(layout) // 2 :]):
-        place += Scalar(position) * Scalar(stride)
-    return place
+        linear += Scalar(position) * Scalar(stride)
+    return linear
 
 
 def element_address(buffer: Value, at: Sequence[Value] = ()) -> Scalar:

@@ -11,23 +11,24 @@ from typing import Any, TypeAlias
 from mlir import ir
 
 from mlirops.emit import types
-from mlirops.emit.control import unwrap
+from mlirops.emit.control import Given, unwrap
 from mlirops.emit.scalar import Scalar, lanes_among
 from mlirops.emit.types import Value
 
 # What `to_attribute` takes.
 Mark: TypeAlias = "int | str | ir.Attribute | Sequence[Mark]"
+Root: TypeAlias = ir.Operation | ir.OpView | ir.Module
 
 
-def walk(root: Any) -> list[ir.Operation]:
+def walk(root: Root) -> list[ir.Operation]:
     """`root` and every op inside it, outer ops first."""
     # The callback runs no Python code, where the bindings would turn Ctrl-C into a RuntimeError.
-    found: dict[ir.Operation, Any] = defaultdict(repeat(ir.WalkResult.ADVANCE).__next__)
+    found: dict[ir.Operation, ir.WalkResult] = defaultdict(repeat(ir.WalkResult.ADVANCE).__next__)
     root.operation.walk(found.__getitem__, ir.WalkOrder.PRE_ORDER)
     return list(found)
 
 
-def find(root: Any, *names: str) -> list[ir.Operation]:
+def find(root: Root, *names: str) -> list[ir.Operation]:
     return [op for op in walk(root) if op.name in names]
 
 
@@ -37,7 +38,7 @@ def marked(root: Any, mark: str) -> list[ir.Operation]:
     return [op for op in walk(root) if name in op.attributes]
 
 
-def mark(op: ir.Operation, name: str, value: Any = True) -> None:
+def mark(op: ir.Operation, name: str, value: Mark = True) -> None:
     """Sets the attribute mlirops.`name`, for a later pass to act on."""
     op.attributes[f"mlirops.{name}"] = to_attribute(value)
 
@@ -54,7 +55,7 @@ def marks_of(op: ir.Operation) -> dict[str, ir.Attribute]:
     return {name.removeprefix("mlirops."): op.attributes[name] for name in names}
 
 
-def plain(value: Any) -> Any:
+def plain(value: ir.Attribute) -> Any:
     """An attribute as a Python value: True for a unit, a list for an array."""
     if isinstance(value, ir.ArrayAttr):
         return [plain(item) for item in value]
@@ -65,20 +66,19 @@ def attribute(op: ir.Operation, name: str, default: Any = None) -> Any:
     return plain(op.attributes[name]) if name in op.attributes else default
 
 
-def to_attribute(value: Any) -> ir.Attribute:
+def to_attribute(value: Mark) -> ir.Attribute:
     """The inverse of `plain`."""
-    if isinstance(value, list | tuple):
-        return ir.ArrayAttr.get([to_attribute(item) for item in value])
     if isinstance(value, str):
         return ir.StringAttr.get(value)
+    if isinstance(value, Sequence):
+        return ir.ArrayAttr.get([to_attribute(item) for item in value])
     if value is True:
         return ir.UnitAttr.get()
     return ir.IntegerAttr.get(types.integer(64), value) if isinstance(value, int) else value
 
 
-def body(op: Any) -> ir.Block:
-    block: ir.Block = op.regions[0].blocks[0]
-    return block
+def body(op: ir.Operation | ir.OpView) -> ir.Block:
+    return op.regions[0].blocks[0]
 
 
 def ops_of(block: ir.Block) -> list[ir.Operation]:
@@ -133,13 +133,13 @@ def update_signature(function: ir.Operation) -> None:
 
 
 @contextmanager
-def before(op: Any) -> Iterator[None]:
+def before(op: ir.Operation | ir.OpView) -> Iterator[None]:
     """Builds in front of `op`, with its location."""
     with ir.InsertionPoint(op), op.location:
         yield
 
 
-def replace(op: ir.Operation, results: Iterable[Any]) -> None:
+def replace(op: ir.Operation, results: Iterable[Given]) -> None:
     for old, new in zip(op.results, unwrap(results), strict=True):
         old.replace_all_uses_with(new)
     op.erase()
@@ -197,7 +197,7 @@ def evaluate(
         lanes = lanes_among(operands)
         results = [ir.VectorType.get([lanes], r.type) if lanes else r.type for r in op.results]
         attributes = {name: op.attributes[name] for name in op.attributes}
-        values = [operand.spread(lanes).value for operand in operands]
+        values = [operand.broadcast(lanes).value for operand in operands]
         copy = ir.Operation.create(op.name, results, values, attributes, loc=op.location)
         known.update(zip(op.results, map(Scalar, copy.results)))
     return [look_up(value) for value in wanted]
@@ -209,7 +209,7 @@ def inline(block: ir.Block, arguments: Sequence[Scalar]) -> list[Scalar]:
         block, list(terminator(block).operands), dict(zip(block.arguments, arguments))
     )
     lanes = lanes_among(arguments)
-    return [result.spread(lanes) for result in results]
+    return [result.broadcast(lanes) for result in results]
 
 
 def inline_call(call: ir.Operation, function: ir.Operation) -> list[ir.Operation]:

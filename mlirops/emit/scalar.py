@@ -45,7 +45,7 @@ def _comparison(signed: str, unsigned: str, real: str) -> Callable[[Scalar, Oper
 class Scalar:
     """An SSA number, or a vector of them. `//` and `%` round towards zero."""
 
-    def __init__(self, value: Any, unsigned: bool = False) -> None:
+    def __init__(self, value: Value, unsigned: bool = False) -> None:
         self.value: Value = value
         self.unsigned = unsigned
 
@@ -122,11 +122,11 @@ class Scalar:
         return abs(self.to(types.real(max(32, self.bits)))) < float("inf")
 
     def ceil_div(self, divisor: Operand) -> Scalar:
-        """For sizes, which are never negative."""
+        """Divides and rounds up. Only for sizes, which are never negative."""
         return ((self + divisor - 1).as_unsigned() // divisor).as_unsigned(False)
 
     def floor_div(self, divisor: int) -> Scalar:
-        """By a positive number. Upstream's expansion of floordivsi is wrong beyond 64 bits."""
+        """Rounds down, for a positive `divisor`. Upstream's floordivsi is wrong beyond 64 bits."""
         quotient = self // divisor
         return select(quotient * divisor > self, quotient - 1, quotient)
 
@@ -155,12 +155,12 @@ class Scalar:
             build = (arith.extui if self.unsigned else arith.extsi) if widens else arith.trunci
         return Scalar(build(types.shaped_like(self.type, element), self.value), unsigned)
 
-    def spread(self, lanes: int | None) -> Scalar:
+    def broadcast(self, lanes: int | None) -> Scalar:
         """The same number in each of `lanes`, unless this is a vector already."""
         if lanes is None or self.lanes:
             return self
-        spread = vector.broadcast(ir.VectorType.get([lanes], self.type), self.value)
-        return Scalar(spread, self.unsigned)
+        broadcast = vector.broadcast(ir.VectorType.get([lanes], self.type), self.value)
+        return Scalar(broadcast, self.unsigned)
 
 
 Operand: TypeAlias = Scalar | float
@@ -201,7 +201,7 @@ def index(number: Index) -> Scalar:
 
 
 def lanes_among(numbers: Iterable[Scalar]) -> int | None:
-    """None if no vector is among them."""
+    """The lanes of the first vector among `numbers`; None if there is none."""
     return next((each.lanes for each in numbers if each.lanes), None)
 
 
@@ -210,11 +210,11 @@ def _unify(a: Operand, b: Operand) -> tuple[Scalar, Scalar]:
         a = b.like(a) if isinstance(b, Scalar) else index(int(a))
     if not isinstance(b, Scalar):
         b = a.like(b)
-    return a.spread(b.lanes), b.spread(a.lanes)
+    return a.broadcast(b.lanes), b.broadcast(a.lanes)
 
 
 def select(condition: Scalar, then: Operand, otherwise: Operand) -> Scalar:
-    a, b = (side.spread(condition.lanes) for side in _unify(then, otherwise))
+    a, b = (side.broadcast(condition.lanes) for side in _unify(then, otherwise))
     return Scalar(arith.select(condition.value, a.value, b.value), a.unsigned)
 
 

@@ -17,7 +17,7 @@ Access: TypeAlias = tuple[Value, Sequence[str]]
 
 
 def _create(
-    name: str, ins: Sequence[Value], outs: Sequence[Value], body: Body, **attributes: Any
+    name: str, ins: Sequence[Value], outs: Sequence[Value], body: Body, **attributes: ir.Attribute
 ) -> ir.Operation:
     attributes["operandSegmentSizes"] = ir.DenseI32ArrayAttr.get([len(ins), len(outs)])
     results = [out.type for out in outs if isinstance(out.type, ir.RankedTensorType)]
@@ -34,7 +34,7 @@ def generic(
     outs: Sequence[Access],
     body: Body,
     in_order: Sequence[str] = "",
-    **marks: Any,
+    **marks: rewrite.Mark,
 ) -> list[Value]:
     """A linalg.generic. Loops in `in_order` are reductions; `marks` become mlirops.* attributes."""
 
@@ -62,16 +62,16 @@ def loops_of(array: Value) -> list[str]:
 
 
 def elementwise(
-    ins: Sequence[Value], outs: Sequence[Value], body: Body, **marks: Any
+    ins: Sequence[Value], outs: Sequence[Value], body: Body, **marks: rewrite.Mark
 ) -> list[Value]:
-    """`outs = body(*ins)` at each place of arrays that have one shape."""
+    """`outs = body(*ins)` at each position of arrays that have one shape."""
     loops = loops_of(outs[0])
     ins_at, outs_at = ([(array, loops) for array in arrays] for arrays in (ins, outs))
-    return generic(loops, ins_at, outs_at, lambda *at: body(*at[: len(ins)]), **marks)
+    return generic(loops, ins_at, outs_at, lambda *at: body(*at[: len(ins)]), "", **marks)
 
 
 def reduce(
-    ins: Sequence[Value], initial: Scalar, step: Callable[..., Scalar], **marks: Any
+    ins: Sequence[Value], initial: Scalar, step: Callable[..., Scalar], **marks: rewrite.Mark
 ) -> Scalar:
     """Folds `step(so_far, *elements)` over arrays that have one shape."""
     loops = loops_of(ins[0])
@@ -83,7 +83,7 @@ def reduce(
     return tensors.load(result)
 
 
-def any_of(ins: Sequence[Value], holds: Callable[..., Scalar], **marks: Any) -> Scalar:
+def any_of(ins: Sequence[Value], holds: Callable[..., Scalar], **marks: rewrite.Mark) -> Scalar:
     flag = types.integer(32)
     nothing = constant(0, flag)
     step = lambda seen, *at: seen | holds(*at).to(flag)  # noqa: E731
@@ -91,7 +91,7 @@ def any_of(ins: Sequence[Value], holds: Callable[..., Scalar], **marks: Any) -> 
 
 
 def first_where(ins: Sequence[Value], holds: Callable[..., Scalar]) -> Scalar:
-    """The first place in 1-D arrays at which `holds`, or else the last place."""
+    """The first position in 1-D arrays at which `holds`, or else the last position."""
     last = tensors.dim(ins[0], 0) - 1
     step = lambda seen, *at: seen.min(select(holds(*at), position(0), last))  # noqa: E731
     return reduce(ins, last, step, check=True)

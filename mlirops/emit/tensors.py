@@ -32,7 +32,7 @@ def element_type(array: Value) -> ir.Type:
 
 
 def any_complex(arrays: Iterable[Value]) -> bool:
-    """No vector can hold a complex number."""
+    """Whether any array has complex elements, which no vector can hold."""
     return any(types.is_complex(array.type) for array in arrays)
 
 
@@ -55,14 +55,14 @@ def product(sizes: Sequence[Index]) -> Scalar:
 
 
 def static_product(sizes: Sequence[Index]) -> Index:
-    """An int if they all are."""
+    """The product of `sizes`, as an int if they are all static."""
     known = [size for size in sizes if isinstance(size, int)]
     return math.prod(known) if len(known) == len(sizes) else product(sizes)
 
 
-def unravel(place: Scalar, sizes: Sequence[Scalar]) -> list[Scalar]:
-    """The coordinates of a place in row-major order."""
-    rest, coordinates = place.as_unsigned(), []
+def unravel(position: Scalar, sizes: Sequence[Scalar]) -> list[Scalar]:
+    """The coordinates of a position in row-major order."""
+    rest, coordinates = position.as_unsigned(), []
     for size in sizes[:0:-1]:
         coordinates.append(rest % size)
         rest //= size
@@ -152,7 +152,7 @@ def with_rows_joined(array: Value) -> Value | None:
 
 
 def as_tensor(array: Value) -> Value:
-    """A buffer whose writing is done."""
+    """Views a buffer as a tensor. All writes to the buffer must be done."""
     type_ = types.tensor(static_shape(array), element_type(array))
     return types.result(bufferization.ToTensorOp(type_, array, restrict=True, writable=True))
 
@@ -209,7 +209,7 @@ Part = tuple[Value, Window]
 
 
 def _sliceable(array: Value) -> Value:
-    """Upstream's verifier refuses even an empty slice of a static dim of 0."""
+    """Makes the dims dynamic if one is 0, since upstream refuses even an empty slice of that."""
     return forget_sizes(array) if 0 in static_shape(array) else array
 
 

@@ -41,7 +41,7 @@ def each(targets: Handle) -> Iterator[Handle]:
         transform.YieldOp()
 
 
-def match(root: Handle, attribute: str, value: Any = True) -> Handle:
+def match(root: Handle, attribute: str, value: rewrite.Mark = True) -> Handle:
     wanted = ir.DictAttr.get({attribute: rewrite.to_attribute(value)})
     return structured.MatchOp(_any_op(), root, op_attrs=wanted).result
 
@@ -58,7 +58,7 @@ def parent(target: Handle, name: str) -> Handle:
     return transform.GetParentOp(_any_op(), target, op_name=name).result
 
 
-def annotate(target: Handle, name: str, value: Any) -> None:
+def annotate(target: Handle, name: str, value: rewrite.Mark) -> None:
     parameter = transform.ParamConstantOp(transform.AnyParamType.get(), rewrite.to_attribute(value))
     transform.AnnotateOp(target, name, param=parameter.result)
 
@@ -120,7 +120,7 @@ def vectorize(target: Handle, lanes: int) -> None:
 
 
 def lower_masks(target: Handle) -> None:
-    """Upstream aborts if a later pass folds a constant into a vector.mask."""
+    """Lowers each vector.mask now, since upstream aborts if a constant is folded into one."""
     with ir.InsertionPoint(transform.ApplyPatternsOp(target).patterns):
         vector.ApplyLowerMaskedTransfersPatternsOp()
 

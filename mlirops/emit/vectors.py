@@ -43,8 +43,8 @@ def array_of(transfer: ir.Operation) -> Value:
     return transfer.operands[transfer.name == "vector.transfer_write"]
 
 
-def place_of(transfer: ir.Operation) -> list[Value]:
-    """Its array, and then the indices."""
+def array_and_indices(transfer: ir.Operation) -> list[Value]:
+    """The array that a vector transfer accesses, and then its indices."""
     first = transfer.name == "vector.transfer_write"
     return list(transfer.operands)[first:][: 1 + tensors.rank(array_of(transfer))]
 

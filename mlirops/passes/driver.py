@@ -78,7 +78,7 @@ def _run_own(module: ir.Module, name: str, is_edited: bool) -> None:
         raise error_at(module.operation, problem) from error
 
 
-def _note_progress(module: ir.Module, name: str) -> None:
+def _record_progress(module: ir.Module, name: str) -> None:
     """The text of a later stage says how far it has come, and for which target."""
     pipelines = [each for each, passes in PIPELINES.items() if name in passes]
     if name in _KEEP_THE_DIALECT or not pipelines:
@@ -104,7 +104,7 @@ def _rest_of(name: str, module: ir.Module) -> list[str]:
 def run_pass(module: ir.Module, name: str, is_edited: bool) -> None:
     if name in PASSES:
         _run_own(module, name, is_edited)
-        _note_progress(module, name)
+        _record_progress(module, name)
     elif "mlirops-" in name:
         raise _bad_pipeline(
             f"unknown pass {name!r}; mlirops passes take no options and cannot be nested"

@@ -19,7 +19,7 @@ from mlirops.runtime import fingerprint, layouts, memory, pool, stack_guard
 
 NAME = "bridge"
 
-# Places in NumPy's C API table, and its array flags.
+# Indices in NumPy's C API table, and its array flags.
 _NEW_FROM_DESCR, _EQUIV_TYPES, _SET_BASE_OBJECT = 94, 182, 282
 _CONTIGUOUS_AND_ALIGNED, _WRITEABLE = 0x101, 0x400
 
@@ -43,10 +43,10 @@ class _Services:
             _release_gil_for(call, size)
             return [allocator.allocate(call, size)]
 
-        def release(call: Scalar, data: Scalar) -> Any:
+        def release(call: Scalar, data: Scalar) -> None:
             allocator.free(allocator.take(Record(layouts.Call, call), data))
 
-        def drop(capsule: Scalar) -> Any:
+        def drop(capsule: Scalar) -> None:
             allocator.free(call_c("PyCapsule_GetPointer", capsule, 0))
 
         self.lent = {
@@ -74,11 +74,11 @@ class _Crossing:
         return native.call_address(Cell(self.program.numpy_api.get())[function].get(), *arguments)
 
     def _read(self, number: Scalar) -> Any:
-        """Copies one object's place and shape if it fits its slot. Gives its bytes, or -1."""
+        """Copies one object's address and shape if it fits its slot. Gives its bytes, or -1."""
         source, slot = Record(layouts.NumPyArray, self.objects[number].get()), self.slots[number]
         target, is_viewed = self.arrays[number], slot.shape.get().ne(0)
 
-        def copy() -> Any:
+        def copy() -> list[Scalar]:
             shape = Cell(select(is_viewed, slot.shape.get(), source.shape.get()))
 
             def copy_dim(axis: Scalar, size: Scalar) -> list[Scalar]:
@@ -141,7 +141,7 @@ class _Crossing:
         layout = slot.rank.get(), shape, slot.strides.get(), result.data.get(), _WRITEABLE
         array = self._numpy(_NEW_FROM_DESCR, self.program.ndarray.get(), dtype, *layout, 0)
 
-        def give_block() -> Any:
+        def give_block() -> list[Scalar]:
             block = self.services.allocator.take(self.call, result.data.get())
             base = call_c("PyCapsule_New", block, 0, native.function_address(self.services.drop))
             with control.when(base.eq(0)):
@@ -154,15 +154,15 @@ class _Crossing:
         return control.branch(array.ne(0), give_block, lambda: [array])
 
     def _result(self, number: Scalar) -> Any:
-        def took_offer() -> Any:
+        def took_out_buffer() -> Scalar:
             out_buffer = Record(layouts.NumPyArray, self.objects[number].get())
             is_ndarray = out_buffer.type.get().eq(self.program.ndarray.get())
             data = self.arrays[number].data.get()
             return control.both(is_ndarray, lambda: out_buffer.data.get().eq(data))
 
-        in_offer = control.both(number < self.given, took_offer)
+        in_out_buffer = control.both(number < self.given, took_out_buffer)
         return control.branch(
-            in_offer,
+            in_out_buffer,
             lambda: [new_reference(self.objects[number].get())],
             lambda: self._wrap(number),
         )[0]
@@ -170,7 +170,7 @@ class _Crossing:
     def collect(self) -> Any:
         single = self.results.eq(1)
 
-        def add(number: Scalar, holder: Scalar) -> Any:
+        def add(number: Scalar, holder: Scalar) -> list[Scalar]:
             item = self._result(self.arguments + number)
             with control.when(~single):
                 call_c("PyTuple_SetItem", holder, number, item, returns=32)

@@ -138,7 +138,7 @@ def test_kernels_that_run_before_a_bad_index_is_reported(at_end):
 
 @pytest.mark.parametrize("sizes", exhaustive_but([(7,), (7, 5), (7, 5, 3)], (7,), (7, 5)))
 def test_one_unusual_tuple_among_plain_ones(sizes, at_end):
-    tile, turn = TUNING.rows_per_tile, TUNING.points_per_turn
+    tile, turn = TUNING.rows_per_tile, TUNING.points_per_iteration
     x, updates = (guarded(sample(n, "float32"), at_end) for n in (sizes, 2 * tile + turn))
     plain = tuples_into(sizes, [len(updates)], dtype="uint8").astype(int)
     for place in [*range(2 * turn), tile - 1, tile, len(updates) - 1]:

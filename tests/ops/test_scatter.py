@@ -162,7 +162,7 @@ def test_every_dtype_rounds_at_each_update(dtype, mode):
     [("int64", "add", ()), ("int8", "mul", (3,)), ("int32", "min", ()), ("uint16", "max", (17,))],
 )
 def test_many_exact_updates_of_a_small_table(dtype, mode, width):
-    for copies in (2, 3, TUNING.most_copies + 1):
+    for copies in (2, 3, TUNING.max_copies + 1):
         count = copies * TUNING.updates_per_copy + 5
         x, updates = sample((301, *width), dtype), sample((count, *width), dtype, 1) | 1
         at = tuples_into([300], [count], beyond=3).clip(-300, None) * 2  # odd rows get nothing

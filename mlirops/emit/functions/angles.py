@@ -43,7 +43,7 @@ def reduce(angle: Scalar) -> Sequence[Scalar]:
 
 
 def _redo_huge_lanes(angles: Scalar, *reduced: Scalar) -> Sequence[Scalar]:
-    """One by one, which keeps the code as small for 64 lanes as for one."""
+    """Reduces the huge lanes again in a loop, whose code is as small for 64 lanes as for one."""
     assert angles.lanes is not None
     at_run_time = [types.DYNAMIC]
 

@@ -58,7 +58,7 @@ def _two_to(exponent: Scalar) -> Scalar:
 
 
 def _scale(x: Scalar, exponent: Scalar) -> Scalar:
-    """In two steps, to reach subnormals and infinity."""
+    """x * 2^exponent, in two steps so as to reach subnormals and infinity."""
     half = exponent >> 1
     return x * _two_to(half) * _two_to(exponent - half)
 
@@ -68,7 +68,7 @@ def _exp_near_zero(r: Scalar) -> Scalar:
 
 
 def exp(x: Scalar, halved: bool = False) -> Scalar:
-    """Halved, it is finite for a little longer."""
+    """e^x, or e^x / 2 if `halved`, which is finite for slightly larger x."""
     r = _within_limits(x)
     n, exponent = nearest_whole(r, 1 / math.log(2))
     for part in format_of(x).split(LN2, 2):

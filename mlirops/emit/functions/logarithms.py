@@ -42,17 +42,17 @@ def _reduce_normal(x: Scalar) -> list[Scalar]:
 def _reduce(x: Scalar) -> list[Scalar]:
     """n and f. Where the logarithm is not finite, n is that logarithm and f is finite."""
     form = format_of(x)
-    least_normal = x.like(2.0 ** (1 - form.bias))
+    min_normal = x.like(2.0 ** (1 - form.bias))
 
     def reduce_any() -> list[Scalar]:
-        subnormal = x < least_normal
+        subnormal = x < min_normal
         n, f = _reduce_normal(select(subnormal, x * 2.0**form.fraction_bits, x))
         n = select(subnormal, n - form.fraction_bits, n)
         special = select(x.eq(0), -math.inf, select(x < 0, math.nan, x))
         return [select((x > 0) & (x < math.inf), n, special), f]
 
-    above_least = (to_raw(x) - to_raw(least_normal)).as_unsigned()
-    is_rare = above_least >= 2 * form.bias << form.fraction_bits  # not positive and normal
+    above_min = (to_raw(x) - to_raw(min_normal)).as_unsigned()
+    is_rare = above_min >= 2 * form.bias << form.fraction_bits  # not positive and normal
     reduced: list[Scalar] = unless_rare(is_rare, _reduce_normal(x), reduce_any)
     return reduced
 

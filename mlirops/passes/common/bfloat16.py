@@ -41,7 +41,7 @@ def _is_bfloat16(value: Value) -> bool:
 
 
 def _through_float32(op: ir.Operation) -> None:
-    """Upstream widens only arith's ops, and converts bfloat16 only to and from float32."""
+    """Computes an op in float32. Upstream widens only arith's ops, and casts only via float32."""
     if not any(map(_is_bfloat16, [*op.operands, *op.results])):
         return
     single, given = types.real(32), [Scalar(value) for value in op.operands]
@@ -54,7 +54,7 @@ def _through_float32(op: ir.Operation) -> None:
 
 
 def _keep_sign(op: ir.Operation) -> None:
-    """Upstream rounds every NaN to a positive one, which `signbit` and `copysign` would show."""
+    """Restores the sign after rounding to bfloat16, since upstream makes every NaN positive."""
     users, bits = rewrite.users(op.result), types.integer(16)
     with ir.InsertionPoint.after(op), op.location:
         upper = (Scalar(op.operands[0]).bitcast(types.integer(32)) >> 16).to(bits)

@@ -42,7 +42,7 @@ def bufferize(module: ir.Module) -> None:
 
 
 def _undoes_collapse(expand: ir.Operation) -> bool:
-    """Upstream folds no such pair of several dynamic dims, and a result would then be copied."""
+    """Whether it undoes a collapse_shape. Upstream misses several dynamic dims, and then copies."""
     collapse = rewrite.produced_by(expand.operands[0], "memref.collapse_shape")
     if collapse is None or (whole := collapse.operands[0]).type != expand.result.type:
         return False
@@ -51,7 +51,7 @@ def _undoes_collapse(expand: ir.Operation) -> bool:
 
 
 def _hides_gaps(cast: ir.Operation) -> bool:
-    """At a call or a return, upstream lets any stride stand for a dynamic, contiguous one."""
+    """Whether it casts a strided view to a contiguous type, as upstream may at a call or return."""
     view = cast.operands[0]
     return _is_identity(cast.result) and not _is_identity(view) and not _is_whole_rows(view)
 
@@ -92,8 +92,8 @@ def _is_size_of(array: Value, axis: int, size: Value | int) -> bool:
 
 def _protect_arguments(function: ir.Operation) -> None:
     count = len(rewrite.body(function).arguments)
-    notes = [
-        {note.name: note.attr for note in each} | {"bufferization.writable": ir.BoolAttr.get(False)}
+    attrs = [
+        {attr.name: attr.attr for attr in each} | {"bufferization.writable": ir.BoolAttr.get(False)}
         for each in rewrite.attribute(function, "arg_attrs", [[]] * count)
     ]
-    function.attributes["arg_attrs"] = ir.ArrayAttr.get([ir.DictAttr.get(each) for each in notes])
+    function.attributes["arg_attrs"] = ir.ArrayAttr.get([ir.DictAttr.get(each) for each in attrs])

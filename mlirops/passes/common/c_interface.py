@@ -120,7 +120,7 @@ class _Launcher:
 
 
 def skip_if_empty(op: ir.Operation) -> None:
-    """An array with no elements may still have a dim that takes hours to loop over."""
+    """Skips `op` on an empty array, whose other dims could still take hours to loop over."""
     buffers = [each for each in op.operands if isinstance(each.type, ir.MemRefType)]
     widest = max(buffers, key=tensors.rank, default=None)
     if widest is not None and tensors.rank(widest) > 1:
@@ -183,9 +183,9 @@ def _unpacked(type_: ir.Type, held: Iterator[Value]) -> Value:
     descriptor, data = llvm.mlir_poison(native.lowered_type(type_)), next(held)
     for at in (0, 1):
         descriptor = llvm.insertvalue(descriptor, data, [at])
-    for place, static in _fields(type_):
+    for path, static in _fields(type_):
         number = next(held) if static is None else native.word(static).value
-        descriptor = llvm.insertvalue(descriptor, number, list(place))
+        descriptor = llvm.insertvalue(descriptor, number, list(path))
     return native.reinterpret(descriptor, type_)
 
 

@@ -46,7 +46,7 @@ def expand(module: ir.Module, forms: Sequence[type[Op]] = ()) -> None:
     for function in own_functions:
         fuse.resolve_dims(function)
         if rewrite.find(function, "scf.for", "scf.while"):
-            rewrite.mark(function, "own_loops")  # unlike an expansion's, they may turn very often
+            rewrite.mark(function, "own_loops")  # unlike an expansion's, they may iterate often
     for function in signature.public_functions(module):
         signature.require_named_dims(function)
     for op in dialect.ops_in(module, forms):

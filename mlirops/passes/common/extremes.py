@@ -1,7 +1,7 @@
-"""The largest and least of the values that pass through an op's loops, however those are tiled.
+"""The maximum and minimum of the values that pass through an op's loops, however those are tiled.
 
-Upstream vectorizes only pure ops. So until the kernels exist, a value is noted by an `arith.select`
-that always picks the value, and has what is to be measured as its other choice. Then each kernel
+Upstream vectorizes only pure ops. So until the kernels exist, a value passes through a probe: an
+`arith.select` that always picks it, and whose other choice is what to measure. Then each kernel
 keeps its extremes in registers, and merges them into the host's buffer when it ends.
 """
 
@@ -28,10 +28,10 @@ class Extreme(NamedTuple):
 
     def start(self, lanes: int | None = None) -> Scalar:
         if self.how == "fmax":
-            return constant(0, self.element).spread(lanes)
+            return constant(0, self.element).broadcast(lanes)
         half = 1 << types.bits(self.element) - 1
         neutral = {"max": 1 - half, "min": half - 1, "umax": 0}[self.how]
-        return constant(neutral, types.integer(types.bits(self.element))).spread(lanes)
+        return constant(neutral, types.integer(types.bits(self.element))).broadcast(lanes)
 
     def merge(self, a: Scalar, b: Scalar) -> Scalar:
         if self.how == "fmax":
@@ -71,14 +71,14 @@ class Extremes:
             rewrite.mark(opaque.operation, "never", number)
             self._never[extreme] = Scalar(opaque.results[0])
 
-    def noting(self, gauges: Sequence[Gauge], state: Sequence[Scalar]) -> list[Scalar]:
-        """`state` itself, which notes the measures wherever it is computed."""
+    def tracking(self, gauges: Sequence[Gauge], state: Sequence[Scalar]) -> list[Scalar]:
+        """Returns `state` through probes, which measure it wherever it is computed."""
         passed = list(state)
         for extreme, part, measure in gauges:
             other = measure(state).bitcast(extreme.element) if measure else state[part].like(0)
             passed[part] = select(self._never[extreme], other, passed[part])
-            note = [self._extremes.index(extreme), extreme.how, "other" if measure else "own"]
-            rewrite.mark(passed[part].value.owner.operation, "extreme", note)
+            mark = self._extremes.index(extreme), extreme.how, "other" if measure else "own"
+            rewrite.mark(passed[part].value.owner.operation, "extreme", mark)
         return passed
 
     def read(self) -> dict[Extreme, Scalar]:
@@ -90,14 +90,14 @@ def track_extremes(module: ir.Module) -> None:
     """Replaces each select marked `mlirops.extreme` by a running extreme in a register."""
     for alloc in rewrite.marked(module, "extremes"):
         host = next(op for op in rewrite.ancestors(alloc) if op.name == "func.func")
-        for scope, notes in _scopes(host, alloc.result).items():
-            _track(notes, ir.InsertionPoint(scope), ir.InsertionPoint.after(scope), alloc.result)
+        for scope, probes in _scopes(host, alloc.result).items():
+            _track(probes, ir.InsertionPoint(scope), ir.InsertionPoint.after(scope), alloc.result)
         for call in rewrite.find(host, "func.call"):
             kernel = rewrite.callee(call)
-            if notes := rewrite.marked(kernel, "extreme"):
+            if probes := rewrite.marked(kernel, "extreme"):
                 body, ranks = rewrite.body(kernel), _pass_along(call, alloc.result)
                 end = ir.InsertionPoint(rewrite.terminator(body))
-                _track(notes, ir.InsertionPoint.at_block_begin(body), end, ranks)
+                _track(probes, ir.InsertionPoint.at_block_begin(body), end, ranks)
                 _pad_with_zeros(kernel)
         _pad_with_zeros(host)  # which hands its padding to the kernels
         for opaque in rewrite.marked(host, "never"):
@@ -106,12 +106,12 @@ def track_extremes(module: ir.Module) -> None:
 
 
 def _scopes(host: ir.Operation, ranks: Value) -> dict[ir.Operation, list[ir.Operation]]:
-    """The notes in the host's own code, by the largest op around them that reads no extreme."""
+    """The probes in the host's own code, by the largest op around them that reads no extreme."""
     reading = {op for user in rewrite.users(ranks) for op in rewrite.ancestors(user)}
     scopes = defaultdict(list)
-    for note in rewrite.marked(host, "extreme"):
-        scope = next(op for op in (note, *rewrite.ancestors(note)) if op.parent in reading)
-        scopes[scope].append(note)
+    for probe in rewrite.marked(host, "extreme"):
+        scope = next(op for op in (probe, *rewrite.ancestors(probe)) if op.parent in reading)
+        scopes[scope].append(probe)
     return scopes
 
 
@@ -128,21 +128,21 @@ def _pass_along(call: ir.Operation, buffer: Value) -> Value:
 
 
 def _track(
-    notes: list[ir.Operation], start: ir.InsertionPoint, end: ir.InsertionPoint, ranks: Value
+    probes: list[ir.Operation], start: ir.InsertionPoint, end: ir.InsertionPoint, ranks: Value
 ) -> None:
-    function = next(op for op in rewrite.ancestors(notes[0]) if op.name == "func.func")
+    function = next(op for op in rewrite.ancestors(probes[0]) if op.name == "func.func")
     slots: dict[tuple[int, Extreme, int | None], Value] = {}
-    for note in notes:
-        number, how, which = rewrite.attribute(note, "mlirops.extreme")
-        with rewrite.before(note):
-            extreme = Extreme("", how, types.element_of(note.result.type))
-            value = Scalar(note.operands[1 if which == "other" else 2])
+    for probe in probes:
+        number, how, which = rewrite.attribute(probe, "mlirops.extreme")
+        with rewrite.before(probe):
+            extreme = Extreme("", how, types.element_of(probe.result.type))
+            value = Scalar(probe.operands[1 if which == "other" else 2])
             key, value = (number, extreme, value.lanes), _as_held(extreme, value)
             if key not in slots:
                 with ir.InsertionPoint.at_block_begin(rewrite.body(function)):
                     slots[key] = memref.alloca(ir.MemRefType.get([], value.type), [], [])
             tensors.store(extreme.merge(tensors.load(slots[key]), value), slots[key])
-        rewrite.replace(note, [note.operands[2]])
+        rewrite.replace(probe, [probe.operands[2]])
     for (number, extreme, lanes), slot in slots.items():
         with start, function.location:
             tensors.store(_as_held(extreme, extreme.start(lanes)), slot)
@@ -183,7 +183,7 @@ def _rank(extreme: Extreme, held: Scalar) -> Scalar:
 
 
 def _pad_with_zeros(function: ir.Operation) -> None:
-    """The lanes that a mask turns off are noted too, so they must not be poison."""
+    """Replaces poison by 0, since the lanes that a mask turns off are measured too."""
     for poison in rewrite.find(function, "ub.poison"):
         with rewrite.before(poison):
             rewrite.replace(poison, [constant(0, poison.result.type)])

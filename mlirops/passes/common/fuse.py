@@ -36,7 +36,7 @@ def fuse(module: ir.Module) -> None:
 
 
 def resolve_dims(function: ir.Operation) -> None:
-    """An array that is only measured then needs no computing."""
+    """Takes sizes from an op's operands, so an array that is only measured is not computed."""
     run_upstream(function, "resolve-ranked-shaped-type-result-dims,lower-affine,cse")
 
 
@@ -78,9 +78,9 @@ def _merge_into(root: Map, earlier: list[Map]) -> list[Map]:
         known = dict(zip(ins, elements))
         for work, ways in reversed(chain.items()):
             for way in ways:
-                place = list(map(structured.position, way)) if work.counted_axes else []
+                indices = list(map(structured.position, way)) if work.counted_axes else []
                 given = [known[array, _through(way, own)] for array, own in work.ins]
-                results = zip(work.op.results, work.compute(given, place))
+                results = zip(work.op.results, work.compute(given, indices))
                 known.update({(result, way): element for result, element in results})
         return [known[result, whole] for result in root.op.results]
 

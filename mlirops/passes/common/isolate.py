@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from mlir import ir
 from mlir.dialects import func
 
@@ -26,7 +24,7 @@ def isolate(op: Op) -> ir.Operation:
     unpackers = [user for x in operation.results if _is_tuple(x) for user in rewrite.users(x)]
     group = [*filter(None, packers), operation, *unpackers]
 
-    def body(*arguments: Any) -> list[Value]:
+    def body(*arguments: control.Carried) -> list[Value]:
         copies = dict(zip(operands, control.unwrap(arguments)))
         for each in group:
             rewrite.clone(each, copies)

@@ -46,8 +46,8 @@ def free_after_last_use(module: ir.Module) -> None:
                 _take_ownership(op)
         _separate_results(function)
         for buffer in _owned(function):
-            if (place := _last_use(buffer)) is not None:
-                with place:
+            if (point := _last_use(buffer)) is not None:
+                with point:
                     memref.dealloc(buffer)
 
 
@@ -116,7 +116,7 @@ def _block_of(value: Value) -> ir.Block:
 
 
 def _host_calls(module: ir.Module) -> dict[str, list[ir.Operation]]:
-    """By callee."""
+    """The calls outside kernels, by the name of their callee."""
     found = defaultdict(list)
     for function in signature.functions(module):
         for call in [] if _is_kernel(function) else rewrite.find(function, "func.call"):
@@ -168,7 +168,7 @@ def _origin(buffer: Value, views: Sequence[str] = _WHOLE_VIEWS) -> Value:
 
 
 def _last_use(buffer: Value) -> ir.InsertionPoint | None:
-    """The place after the last op in its block that uses a buffer; None if it is passed on.
+    """The point after the last op in its block that uses a buffer; None if it is passed on.
 
     What is passed on and has no new owner stays until the call ends, which frees all that is left.
     """

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import itertools
-from typing import Any
+from collections.abc import Iterable
 
 from mlir import ir
 
 from mlirops.emit import maps, rewrite, structured, tensors
 from mlirops.emit.maps import Map
+from mlirops.emit.scalar import Scalar
 from mlirops.emit.types import Value
 
 
@@ -30,7 +31,7 @@ def _with_merged_loops(work: Map) -> ir.Operation:
         return work.op
     merged = [count - 1 for count in itertools.accumulate(starts)]
 
-    def runs(axes: Any) -> dict[int, int]:
+    def runs(axes: Iterable[int]) -> dict[int, int]:
         return {loop: len(list(run)) for loop, run in itertools.groupby(merged[n] for n in axes)}
 
     def fewer_dims(array: Value, axes: maps.Axes) -> tuple[Value, maps.Axes]:
@@ -38,7 +39,7 @@ def _with_merged_loops(work: Map) -> ir.Operation:
         is_same = len(lengths) == len(axes)
         return array if is_same else tensors.collapse(array, lengths), tuple(runs(axes))
 
-    def body(*elements: Any) -> Any:
+    def body(*elements: Scalar) -> list[Scalar]:
         return work.compute(elements, list(map(structured.position, merged)))
 
     sizes, lengths = tensors.shape(work.outs[0]), list(runs(range(work.rank)).values())
@@ -52,6 +53,6 @@ def _with_merged_loops(work: Map) -> ir.Operation:
     return op
 
 
-def merge_loops(op: ir.Operation, tuning: Any) -> ir.Operation | None:
+def merge_loops(op: ir.Operation, tuning: object) -> ir.Operation | None:
     work = Map.of(op)
     return None if work is None or not op.results else _with_merged_loops(work)

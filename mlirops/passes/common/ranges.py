@@ -30,7 +30,7 @@ def compute(target: Value, body: Callable[[Scalar, Scalar, Value], Value], varia
 
 
 def run(count: Scalar, body: Callable[[Scalar, Scalar], None], variant: str) -> None:
-    """For a `body(start, size)` that writes to buffers. No two ranges may write the same place."""
+    """For a `body(start, size)` that writes to buffers. No two ranges may write the same index."""
 
     def one(size: Scalar, _: Scalar) -> list[Scalar]:
         body(structured.position(0), size)

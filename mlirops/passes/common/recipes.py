@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import TypeVar
 
 from mlir import ir
 
 from mlirops.emit import rewrite, tensors, transforms
 from mlirops.emit.transforms import Handle
 
+TuningT = TypeVar("TuningT")
 # It is given a handle to the variant, the variant to read types from, and the target's tuning.
-Recipe = Callable[[Handle, ir.Operation, Any], None]
+Recipe = Callable[[Handle, ir.Operation, TuningT], None]
 
 
 def elements(op: ir.Operation) -> list[ir.Type]:

@@ -31,7 +31,7 @@ def _expanded(op: ir.Operation) -> Value:
 
 
 def _collapsed_empty(op: ir.Operation) -> Value:
-    """Any strides will do."""
+    """Collapses an empty buffer, for which any strides will do."""
     base, offset, *layout = memref.ExtractStridedMetadataOp(op.operands[0]).results
     groups = rewrite.attribute(op, "reassociation")
     sizes = [tensors.product([Scalar(layout[axis]) for axis in group]) for group in groups]

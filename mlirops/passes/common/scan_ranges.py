@@ -96,7 +96,7 @@ def _fraction_bits(element: ir.Type) -> int:
     return _FRACTION_BITS[str(element)]
 
 
-def _least_normal(element: ir.Type) -> float:
+def _min_normal(element: ir.Type) -> float:
     exponent_bits = types.bits(element) - 1 - _fraction_bits(element)
     return float(2.0 ** (2 - 2 ** (exponent_bits - 1)))
 
@@ -144,7 +144,7 @@ def _no_cancellation(scan: ScanLoop, parts: list[int], seeds: Sequence[Scalar]) 
     def proof(gauge: Gauge, found: Found, length: Scalar) -> Scalar:
         element, double = gauge.extreme.element, types.real(64)
         total = _as_double(found[gauge.extreme], element) * length.to(types.integer(64)).to(double)
-        spacing = 2.0 ** (1 - _fraction_bits(element)) / _least_normal(element)
+        spacing = 2.0 ** (1 - _fraction_bits(element)) / _min_normal(element)
         return (total < spacing) & ~(seeds[gauge.part].to(double) > spacing)
 
     return Ranges(gauges, [], [functools.partial(proof, gauge) for gauge in gauges])
@@ -167,7 +167,7 @@ def _no_sum_overflows(scan: ScanLoop, parts: list[int]) -> Ranges:
         extremes = dict.fromkeys(gauge.extreme for gauge in gauges)
         # Twice the largest term, times their number, is under half the largest float.
         return _all(
-            _as_double(found[each], each.element) * count < 2 / _least_normal(each.element)
+            _as_double(found[each], each.element) * count < 2 / _min_normal(each.element)
             for each in extremes
         )
 
@@ -177,9 +177,9 @@ def _no_sum_overflows(scan: ScanLoop, parts: list[int]) -> Ranges:
 def _no_state_lost(scan: ScanLoop, parts: list[int]) -> Ranges:
     """All prefixes are finite, and no product of gains has underflowed with a state to carry.
 
-    Such a product is off by up to the least subnormal, and a prefix by that times an earlier one.
-    That is a rounding error unless the prefixes span the whole range from 1 to the least normal.
-    Even then it stays below the least normal if they are small and no gain is above 1.
+    Such a product is off by up to the min subnormal, and a prefix by that times an earlier one.
+    That is a rounding error unless the prefixes span the whole range from 1 to the min normal.
+    Even then it stays below the min normal if they are small and no gain is above 1.
     """
     combiner = rewrite.body(scan.combiner)
     values, found_gains = _gains_of(combiner)
@@ -209,14 +209,14 @@ def _no_state_lost(scan: ScanLoop, parts: list[int]) -> Ranges:
         return total.bitcast(types.integer(total.bits))
 
     growth = Gauge(Extreme("growth", "max", element), carrier, squared_gain)
-    tiny = max(_least_normal(scan.state[part]) for part in parts)
+    tiny = max(_min_normal(scan.state[part]) for part in parts)
 
     def proof(name: str, found: Found, _: Scalar) -> Scalar:
         own = [scan.state[part] for part in groups[name]]
         decays = _values(found, [growth])[0] <= 1
         harmless = min(2.0 ** _fraction_bits(each) for each in own)
         regrown = constant(_STRAY_GAIN if name == "gain" else 1, types.real(64))
-        floor = select(decays, harmless, regrown) * min(map(_least_normal, own))
+        floor = select(decays, harmless, regrown) * min(map(_min_normal, own))
         return _all(
             (high * tiny <= floor) | ~(low < high * tiny)
             for high in _values(found, highs[name])

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
 
 from mlir import ir
 from mlir.dialects import builtin
@@ -13,7 +12,7 @@ from mlirops.dialect.signature import IS_SCHEDULE
 from mlirops.emit import rewrite, transforms
 from mlirops.emit.context import error_at, run_upstream, upstream_errors, warnings_as_errors
 from mlirops.passes.common import ranges, schedule_checks
-from mlirops.passes.common import recipes as common
+from mlirops.passes.common.recipes import Recipe, TuningT, has_complex
 
 WANTS_VARIANTS = "mlirops.variants"
 _EXPANDED = "linalg.generic", "scf.for"  # what an expansion marks as its op
@@ -39,7 +38,7 @@ def format_of(schedule: ir.Operation) -> int:
 
 
 def wants_tiled_forms(module: ir.Module) -> bool:
-    """Of sums, selections and sorts. In format 1 these were the expansions."""
+    """Whether to tile sums, selections and sorts. In format 1 those forms were the expansions."""
     if (given := find(module)) is None:
         return True
     is_first_format = format_of(given) == 1
@@ -72,26 +71,26 @@ def embed(module: ir.Module, schedule: ir.Module) -> None:
         raise error_at(schedule.operation, f"is not a schedule: it lacks '{IS_SCHEDULE}'")
 
 
-def attach(module: ir.Module, recipes: Mapping[str, Any], numbers: Any) -> None:
+def attach(module: ir.Module, recipes: Mapping[str, Recipe[TuningT]], tuning: TuningT) -> None:
     if find(module) is not None:
         return
     schedule = _new_schedule(module)
     schedule.attributes[WANTS_VARIANTS] = ir.UnitAttr.get()
     rewrite.mark(schedule, "format", _FORMAT)
     with ir.InsertionPoint(rewrite.body(schedule)):
-        names = [_schedule_function(each, recipes, numbers) for each in signature.functions(module)]
+        names = [_schedule_function(each, recipes, tuning) for each in signature.functions(module)]
         with transforms.sequence(schedule_checks.MAIN) as root:
             for name in filter(None, names):
                 transforms.include(name, transforms.match(root, "sym_name", name))
 
 
 def _schedule_function(
-    function: ir.Operation, table: Mapping[str, Any], numbers: Any
+    function: ir.Operation, table: Mapping[str, Recipe[TuningT]], tuning: TuningT
 ) -> str | None:
     """Emits a sequence of the function's own name, if it has variants."""
     marked = rewrite.marked(function, "variant")
     # One op stands for all of its name. If any cannot be vectorized, it must be that one.
-    marked += filter(common.has_complex, list(marked))
+    marked += filter(has_complex, list(marked))
     variants = {str(rewrite.attribute(op, "mlirops.variant")): op for op in marked}
     # What follows a dot tells apart ops that share a recipe but differ in their operands.
     recipes = {name: recipe for name in variants if (recipe := table.get(name.partition(".")[0]))}
@@ -101,7 +100,7 @@ def _schedule_function(
     with transforms.sequence(name) as root:
         for variant, recipe in recipes.items():
             with transforms.each(transforms.match(root, "mlirops.variant", variant)) as target:
-                recipe(target, variants[variant], numbers)
+                recipe(target, variants[variant], tuning)
         transforms.simplify(root)
     return name
 
@@ -147,8 +146,12 @@ def _move_ops(source: ir.Block, target: ir.Block) -> None:
         target.append(op)
 
 
-def make_variants(module: ir.Module, by_mark: Mapping[str, Any], numbers: Any) -> None:
-    """Calls `by_mark[mark](op, numbers)` for each expanded op, if the schedule has a use for it."""
+def make_variants(
+    module: ir.Module,
+    by_mark: Mapping[str, Callable[[ir.Operation, TuningT], object]],
+    tuning: TuningT,
+) -> None:
+    """Calls `by_mark[mark](op, tuning)` for each expanded op, if the schedule has a use for it."""
     if not wants_variants(module):
         return
     for function in signature.functions(module):
@@ -157,4 +160,4 @@ def make_variants(module: ir.Module, by_mark: Mapping[str, Any], numbers: Any) -
             for op in rewrite.marked(function, mark):
                 if "mlirops.variant" not in op.attributes:
                     with rewrite.before(op):
-                        by_mark[mark](op, numbers)
+                        by_mark[mark](op, tuning)

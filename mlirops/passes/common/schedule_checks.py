@@ -47,7 +47,7 @@ def verify(schedule: ir.Operation, program: ir.Module) -> None:
 
 
 def _verify_names(schedule: ir.Operation, program: ir.Module) -> None:
-    """A match of nothing is no error to upstream, and then every later step does nothing."""
+    """Refuses a match of an unknown name, for which upstream silently skips every later step."""
     ops = rewrite.walk(program)
     outlined = rewrite.find(schedule, "transform.loop.outline")
     made = {rewrite.attribute(op, "func_name") for op in outlined}
@@ -80,7 +80,7 @@ def verify_widths(program: ir.Module) -> None:
 
 
 def verify_carries(program: ir.Module) -> None:
-    """Each loop that walks along a scan's axis must hand the carry from one turn to the next."""
+    """Each loop that walks along a scan's axis must hand the carry to the next iteration."""
     for scan in rewrite.marked(program, "scan"):
         # A chain's chunks start afresh on purpose, and are joined up afterwards.
         is_chunk = str(rewrite.attribute(scan, "mlirops.variant")).startswith("chunk_")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 from mlir import ir
 from mlir.dialects import memref
@@ -28,7 +27,7 @@ def upper_bound(size: Value) -> float:
     return math.inf
 
 
-def most_bytes(alloc: ir.Operation) -> float:
+def max_bytes(alloc: ir.Operation) -> float:
     type_ = ir.MemRefType(alloc.result.type)
     static = [size for size in type_.shape if size != types.DYNAMIC]
     count = math.prod([*static, *map(upper_bound, alloc.operands)])
@@ -40,7 +39,7 @@ def move_to_stack(alloc: ir.Operation, size: int, entry: ir.Block) -> None:
     if not type_.has_static_shape:
         type_ = ir.MemRefType.get([size], types.integer(8))
     with ir.InsertionPoint.at_block_begin(entry):
-        space: Any = memref.alloca(type_, [], [], alignment=64)
+        space: Value = memref.alloca(type_, [], [], alignment=64)
     if len(alloc.operands):
         with rewrite.before(alloc):
             space = memref.view(alloc.result.type, space, index(0).value, list(alloc.operands))

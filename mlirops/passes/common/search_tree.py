@@ -29,7 +29,7 @@ class Tree:
         return self.last >> self._span(level)
 
     def last_node(self, level: Scalar) -> Scalar:
-        """The place in `level` at which its last node begins."""
+        """The position in `level` at which its last node begins."""
         return self._last_entry(level) & -self.fanout
 
     def root_ends(self, tree: Value, are_skipped: Scalar) -> Value:

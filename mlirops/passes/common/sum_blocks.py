@@ -104,9 +104,9 @@ class Blocks(NamedTuple):
         return sums
 
     def _totals(
-        self, target: Value, first: Callable[[], Scalar], gap: Index, **marks: Any
+        self, target: Value, first: Callable[[], Scalar], gap: Index, **marks: rewrite.Mark
     ) -> Value:
-        """Each sum term by term, from the place `first()` on."""
+        """Each sum term by term, from the position `first()` on."""
 
         def total() -> Scalar:
             def term(at: Scalar) -> Scalar:
@@ -139,7 +139,7 @@ class Blocks(NamedTuple):
         return self._totals(self.target, first, 1, short_sums=True)
 
     def _slabs(self, inner: Scalar) -> Value:
-        """A few short columns are not worth a vector."""
+        """Sums small slabs term by term, since a few short columns are not worth a vector."""
 
         def sum_slab(row: Scalar, column: Scalar, _: Scalar, part: Value) -> Value:
             def first() -> Scalar:

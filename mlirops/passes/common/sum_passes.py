@@ -49,7 +49,7 @@ class Collapse:
         return [select(summed, size, 1) for summed, size in zip(self.summed, sizes)]
 
     def next_pass(self, sizes: Sequence[Scalar]) -> _Pass:
-        """The longest dim goes first, since that leaves the least."""
+        """Plans a pass over the longest summed dim, which leaves the fewest partial sums."""
         length, summed = index(1), self.summed
         chosen: list[Scalar] = []
         for size in self._left_to_sum(sizes):
@@ -115,11 +115,11 @@ class BlockedSum(CollapseSum, Loops):
         one, watch = constant(1, real_type(result)), Watch.start(terms.are_regrouped(result))
         passes, element = Passes(terms, result, self, [one], watch), tensors.element_type(result)
 
-        def attempt(scale: Scalar, target: Value, plain: Value) -> list[Any]:
+        def attempt(scale: Scalar, target: Value, plain: Value) -> list[control.Carried]:
             """Gives the next scale, or 0. As a loop, the passes are compiled only once."""
             [sums] = passes(target, scale)
 
-            def set_aside() -> list[Any]:
+            def set_aside() -> list[control.Carried]:
                 copy = structured.copy(sums, tensors.allocate([tensors.dim(sums, 0)], element))
                 return [scale.like(SHRINK), copy]
 
@@ -127,7 +127,7 @@ class BlockedSum(CollapseSum, Loops):
             scale, plain = control.branch(retries, set_aside, lambda: [scale.like(0), plain])
             return [scale, sums, plain]
 
-        start = [one, result, tensors.allocate([index(0)], element)]
+        start: list[control.Carried] = [one, result, tensors.allocate([index(0)], element)]
         _, sums, plain = control.repeat(start, lambda scale, *_: scale.ne(0), attempt)
         return control.branch(watch.has_seen_any(), lambda: mended(plain, sums), lambda: [sums])
 
@@ -165,13 +165,13 @@ class Terms(NamedTuple):
         word, width = types.integer(64), sizes[-1]
         sums = structured.fill(constant(0, word), tensors.buffer([count], word))
         with control.loop(0, tensors.product(sizes[:-1])) as row, control.loop(0, width) as column:
-            place = index(0)
+            position = index(0)
             for at, size, is_summed in zip(
                 [*tensors.unravel(row, sizes[:-1]), column], sizes, summed
             ):
-                place = select(is_summed, place, place * size + at)
+                position = select(is_summed, position, position * size + at)
             term = self.adder.widened(self.reader.load(self.reader.arrays, row * width + column))
-            tensors.store(tensors.load(sums, place) + term, sums, place)
+            tensors.store(tensors.load(sums, position) + term, sums, position)
         return tensors.as_tensor(sums)
 
     def narrowed(self, sums: Value, result: Value) -> list[Value]:
@@ -192,7 +192,7 @@ class Passes:
         terms: Terms,
         like: Value,
         loops: Loops,
-        neutral: Sequence[Any] = (),
+        neutral: Sequence[control.Carried] = (),
         watch: Watch | None = None,
     ) -> None:
         self._terms, self._neutral, self._watch = terms, neutral, watch
@@ -201,7 +201,7 @@ class Passes:
         if terms.reader.ops or terms.reader.arrays[0].type != like.type:
             self._later = self._define(fusion.Elementwise([like], list, []), like)
 
-    def _define(self, reader: fusion.Elementwise, like: Value) -> Any:
+    def _define(self, reader: fusion.Elementwise, like: Value) -> control.Body:
         adder, count = self._terms.adder, len(reader.arrays)
 
         def emit(outer: Scalar, length: Scalar, inner: Scalar, block: Scalar, *rest: Any) -> Any:
@@ -223,7 +223,7 @@ class Passes:
         taken = [each.type for each in (like, *reader.arrays, *self._neutral)]
         return closures.define("sum_blocks", [types.index()] * 4 + taken, emit)
 
-    def __call__(self, result: Value, *options: Any) -> Any:
+    def __call__(self, result: Value, *options: control.Carried) -> Any:
         collapse = self._terms.collapse
         opening = collapse.next_pass(collapse.sizes)
 
@@ -234,7 +234,7 @@ class Passes:
         def first(target: Value) -> Any:
             return self._first(*opening[:4], target, *self._terms.reader.arrays, *options)
 
-        def middle(partial: Value, *sizes: Scalar) -> list[Any]:
+        def middle(partial: Value, *sizes: Scalar) -> list[control.Carried]:
             step = collapse.next_pass(sizes)
             return [
                 *self._later(*step[:4], init(step), partial, *self._neutral),

@@ -64,7 +64,7 @@ def _make_portable(function: ir.Operation) -> None:
 
 
 def _spell_as_copy(op: ir.Operation) -> None:
-    """Upstream's expand-strided-metadata aborts where one dim becomes several dynamic ones."""
+    """Copies where one dim becomes several dynamic ones: expand-strided-metadata would abort."""
     shape = tensors.static_shape(op.result)
     groups = rewrite.attribute(op, "reassociation")
     if all([shape[axis] for axis in group].count(types.DYNAMIC) < 2 for group in groups):

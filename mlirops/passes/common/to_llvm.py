@@ -34,7 +34,7 @@ def seal_kernels(module: ir.Module) -> None:
 
 
 def _is_fill(loop: ir.Operation) -> bool:
-    """LLVM may vectorize these, since no schedule does so for carries and counters."""
+    """Whether the loop only stores. LLVM may vectorize those, since no schedule does."""
     return [op.name for op in rewrite.ops_of(rewrite.body(loop))] == ["memref.store", "scf.yield"]
 
 

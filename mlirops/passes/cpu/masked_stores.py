@@ -17,7 +17,7 @@ def split_masked_stores(module: ir.Module) -> None:
     for op in rewrite.find(module, "vector.transfer_write"):
         value, count = Scalar(op.operands[0]), vectors.first_lanes_of(op)
         if count is not None and (value.lanes or 1).bit_count() == 1:
-            buffer, *at = vectors.place_of(op)
+            buffer, *at = vectors.array_and_indices(op)
             with rewrite.before(op):
                 _store_first(count, value, buffer, at)
             op.erase()

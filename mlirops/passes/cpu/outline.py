@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from mlir import ir
 
 from mlirops.emit import control, machine, rewrite, tensors, types
@@ -25,7 +23,7 @@ def outline_kernels(module: ir.Module) -> None:
 
 def _can_be_a_kernel(loop: ir.Operation) -> bool:
     """A kernel cannot fail, so it has no checks and only stack memory. Other loops stay serial."""
-    sizes = [scratch.most_bytes(alloc) for alloc in rewrite.find(loop, "memref.alloc")]
+    sizes = [scratch.max_bytes(alloc) for alloc in rewrite.find(loop, "memref.alloc")]
     calls = [rewrite.callee(call) for call in rewrite.find(loop, "func.call")]
     is_unscheduled = (
         "mlirops.variant" in loop.attributes and "mlirops.parallel" not in loop.attributes
@@ -44,14 +42,13 @@ def _outline(loop: ir.Operation) -> None:
     constants = [op for value in outer if (op := rewrite.produced_by(value, "arith.constant"))]
     captured = [value for value in outer if not rewrite.produced_by(value, "arith.constant")]
 
-    def run_range(begin: Scalar, end: Scalar, *arguments: Any) -> list[Any]:
+    def run_range(begin: Scalar, end: Scalar, *arguments: control.Carried) -> None:
         mapping = dict(zip(captured, control.unwrap(arguments)))
         for constant in constants:
             rewrite.clone(constant, mapping)
         _serialize(rewrite.clone(loop, mapping), begin, end)
         if "mlirops.stream_from" in loop.attributes:
             machine.finish_streaming()
-        return []
 
     host = next(op for op in rewrite.ancestors(loop) if op.name == "func.func")
     name = f"{rewrite.attribute(host, 'sym_name')}_kernel"
@@ -61,7 +58,7 @@ def _outline(loop: ir.Operation) -> None:
         if name in loop.attributes:
             kernel.attributes[name] = loop.attributes[name]
     for original, alloc in zip(*(rewrite.find(op, "memref.alloc") for op in (loop, kernel))):
-        scratch.move_to_stack(alloc, int(scratch.most_bytes(original)), kernel.entry_block)
+        scratch.move_to_stack(alloc, int(scratch.max_bytes(original)), kernel.entry_block)
     with control.when(count > 0):
         control.call(kernel, 0, count, *captured)
     loop.erase()

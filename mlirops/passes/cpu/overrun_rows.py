@@ -12,7 +12,7 @@ from mlirops.emit.scalar import Scalar, select
 def overrun_rows(module: ir.Module) -> None:
     """In loops marked `mlirops.overrun`, moves whole vectors for as long as later rows have room.
 
-    A store then spoils the start of the following rows, which the next turns put right.
+    A store then spoils the start of the following rows, which the next iterations put right.
     """
     for loop in rewrite.marked(module, "overrun"):
         if loop.name != "scf.for" or loop.operands[0].type != types.index():
@@ -30,7 +30,7 @@ def overrun_rows(module: ir.Module) -> None:
 
 
 def _masked_rows(loop: ir.Operation) -> list[ir.Operation]:
-    """The transfers of the loop's own body that have a stride of 1, and one mask for all turns."""
+    """The stride-1 transfers in the loop's own body that have one mask for all iterations."""
     transfers = rewrite.find(loop, "vector.transfer_read", "vector.transfer_write")
     outer = rewrite.outer_values(loop)
     steady = (op for op in transfers if op.parent == loop and op.operands[-1] in outer)
@@ -43,24 +43,24 @@ def _lanes(transfer: ir.Operation) -> int:
 
 
 def _end_of_room(loop: ir.Operation, transfer: ir.Operation) -> Scalar:
-    """The first turn that needs its mask. Only rows that lie end to end have room."""
+    """The first iteration that needs its mask. Only rows that lie end to end have room."""
     block, (start, stop, step) = rewrite.body(loop), map(Scalar, list(loop.operands)[:3])
 
-    def address(turn: Scalar) -> Scalar:
-        place = rewrite.evaluate(block, vectors.place_of(transfer), {block.arguments[0]: turn})
-        buffer, *at = control.unwrap(place)
+    def address(iteration: Scalar) -> Scalar:
+        operands, given = vectors.array_and_indices(transfer), {block.arguments[0]: iteration}
+        buffer, *at = control.unwrap(rewrite.evaluate(block, operands, given))
         return native.element_address(buffer, at)
 
     width = vectors.first_lanes_of(transfer)
     assert width is not None
     row_bytes = width * types.byte_size(tensors.element_type(vectors.array_of(transfer)))
     adjoin = (address(start + step) - address(start)).eq(native.word(row_bytes)) & (width > 0)
-    turns = (stop - start).max(0).ceil_div(step) - (_lanes(transfer) - 1) // width.max(1)
-    return start + select(adjoin, turns.max(0), 0) * step
+    iterations = (stop - start).max(0).ceil_div(step) - (_lanes(transfer) - 1) // width.max(1)
+    return start + select(adjoin, iterations.max(0), 0) * step
 
 
 def _unmask(transfer: ir.Operation) -> None:
-    (buffer, *at), lanes = vectors.place_of(transfer), _lanes(transfer)
+    (buffer, *at), lanes = vectors.array_and_indices(transfer), _lanes(transfer)
     with rewrite.before(transfer):
         whole = ir.MemRefType.get([lanes], tensors.element_type(buffer))
         view = native.buffer_at(native.element_address(buffer, at), whole, [lanes])

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from mlir import ir
 
 from mlirops.emit import rewrite, structured, tensors
@@ -21,7 +19,7 @@ def specialize(op: ir.Operation, tuning: Tuning) -> None:
     [measured] = (value for value in yielded.owner.operands if value != so_far)
     length = tensors.dim(sources[0], 0)
 
-    def reduce_tile(number: Scalar, partials: Value) -> list[Any]:
+    def reduce_tile(number: Scalar, partials: Value) -> list[tensors.Part]:
         first, size = tensors.tile_of(number, tuning.elements_per_task, length)
         tiles = [Window([first], [size]).of(source) for source in sources]
         partial = structured.reduce(

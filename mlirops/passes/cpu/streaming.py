@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from mlir import ir
 from mlir.dialects import llvm
 
@@ -65,27 +63,27 @@ def _element_bytes(buffer: Value) -> int:
 
 
 def _row_bytes(transfer: ir.Operation) -> Scalar:
-    """Of the array that a transfer's buffer is a part of."""
+    """The bytes in a row of the array that a transfer's buffer is a part of."""
     rows = next(view for view in _views(transfer) if not rewrite.produced_by(view, *_PARTS))
     return tensors.dim(rows, -1) * _element_bytes(rows)
 
 
 def _address(transfer: ir.Operation) -> Scalar:
-    buffer, *at = vectors.place_of(transfer)
+    buffer, *at = vectors.array_and_indices(transfer)
     return native.element_address(buffer, at)
 
 
-def _prefetch(read: ir.Operation, least_bytes: int) -> None:
-    """Along the axis of a scan, which for columns is at least the next row."""
+def _prefetch(read: ir.Operation, min_bytes: int) -> None:
+    """Prefetches ahead of `read` along a scan's axis: for columns, at least the next row."""
     views = _views(read)
-    ahead = native.word(least_bytes)
+    ahead = native.word(min_bytes)
     if columns := [view for view in views if tensors.rank(view) == 3]:
         ahead = ahead.max(native.word(tensors.dim(columns[-1], 2)) * _element_bytes(views[0]))
     slices = filter(None, (rewrite.produced_by(view, "memref.subview") for view in views))
     if any(-1 in ir.DenseI64ArrayAttr(op.attributes["static_strides"]) for op in slices):
         # Short rows are each read backwards, but the next one lies ahead.
         row_bytes = native.word(_row_bytes(read))
-        is_short = (row_bytes < 4 * least_bytes) & (not columns)
+        is_short = (row_bytes < 4 * min_bytes) & (not columns)
         ahead = select(is_short, ahead.max(2 * row_bytes), -ahead)
     first = _address(read) + ahead
     for line in range(0, types.byte_size(read.result.type), machine.CACHE_LINE):
@@ -93,25 +91,25 @@ def _prefetch(read: ir.Operation, least_bytes: int) -> None:
 
 
 def _fills_lines(write: ir.Operation) -> Scalar:
-    """Where a row ends within a vector, a line would take both kinds of store, which is slow."""
+    """Whether rows are whole vectors, or long. A line that takes both kinds of store is slow."""
     row_bytes = _row_bytes(write)
     is_even = (row_bytes % types.byte_size(write.operands[0].type)).eq(0)
     return is_even | (row_bytes >= tuning.host().stream_odd_rows_from_bytes)
 
 
 def _store_past_cache(write: ir.Operation, is_profitable: Scalar) -> None:
-    """Only an aligned vector can be stored so."""
+    """Makes `write` a nontemporal store where it is aligned, as such a store must be."""
     value = write.operands[0]
     width = types.byte_size(value.type)
     if width < 16 or width.bit_count() != 1:
         return
     address, alignment = _address(write), min(width, machine.CACHE_LINE)
 
-    def streamed() -> Any:
+    def streamed() -> None:
         lowered = native.reinterpret(value, native.lowered_type(value.type))
         llvm.store(lowered, native.to_pointer(address), alignment=alignment, nontemporal=True)
 
-    def cached() -> Any:
+    def cached() -> None:
         ir.InsertionPoint.current.block.append(write)
 
     # One instruction tests both, since no address is 0.

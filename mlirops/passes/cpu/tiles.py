@@ -39,7 +39,7 @@ def _left_to_llvm(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
 
 
 def _map(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
-    """A task takes part of the last long loop, for several turns of the one before."""
+    """A task takes part of the last long loop, for several iterations of the one before."""
     work = Map(op)
     loops = work.long_loops or [0]
     spans = dict(zip(loops[::-1], [tuning.elements_per_task, tuning.rows_per_map]))
@@ -61,7 +61,7 @@ def _ranks(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
     transforms.keep_in_registers(loop)
 
 
-RECIPES: dict[str, common.Recipe] = {
+RECIPES: dict[str, common.Recipe[Tuning]] = {
     "tiles": _parallel,
     "runs": _runs,
     "flags": vectorize_elementwise,

@@ -60,16 +60,16 @@ class Tuning:
     elements_per_task: int = 16 << 10
     rows_per_tile: int = 512
     rows_per_map: int = 32
-    # The time to reach one element or row at a random place, as bytes to copy.
+    # The time to reach one element or row at a random index, as bytes to copy.
     miss_cost: int = 32
 
-    # Rows at random places are asked for this many rows ahead, up to this many bytes of each.
+    # Rows at random indices are asked for this many rows ahead, up to this many bytes of each.
     rows_ahead: int = 24
     short_rows_ahead: int = 12
     row_bytes_ahead: int = 512
     l2_bytes: int = 512 << 10
     llc_bytes: int = 10 << 20
-    points_per_turn: int = 4
+    points_per_iteration: int = 4
 
     # A scatter sorts its updates by the part of the result that they go to, a chunk at a time.
     parts: int = 64
@@ -83,7 +83,7 @@ class Tuning:
     # Where order cannot matter, tasks fill copies of a table that has many updates for each row.
     updates_per_copied_row: int = 3
     updates_per_copy: int = 32 << 10
-    most_copies: int = 16
+    max_copies: int = 16
     copy_up_to_bytes: int = 8 << 20
     # One thread finds the rows of a chunk of points while another applies the chunk before.
     relay_rounds: int = 8

@@ -35,7 +35,7 @@ def vectorize_maps(module: ir.Module) -> None:
             with rewrite.before(op):
                 _vectorize(work, lanes)
             op.erase()
-    if has_unrolled:  # each turn keeps only the work that its index selects
+    if has_unrolled:  # each iteration keeps only the work that its index selects
         run_upstream(module.operation, "canonicalize,cse")
 
 
@@ -45,97 +45,97 @@ def _vectorize(work: Map, lanes: int) -> None:
     length = index(sizes[inner])
     whole = length & -lanes
     with ExitStack() as nest:
-        place = [
+        indices = [
             index(0) if axis == inner else nest.enter_context(control.loop(0, size))
             for axis, size in enumerate(sizes)
         ]
-        with control.loop(0, whole, lanes) as place[inner]:
-            _Step(work, place, inner, lanes, None).emit()
+        with control.loop(0, whole, lanes) as indices[inner]:
+            _Step(work, indices, inner, lanes, None).emit()
         if "mlirops.halve_tail" not in work.op.attributes:
-            place[inner] = whole
+            indices[inner] = whole
             with control.when(whole < length):
-                _Step(work, place, inner, lanes, length - whole).emit()
+                _Step(work, indices, inner, lanes, length - whole).emit()
             return
         for part in (lanes >> level for level in range(1, lanes.bit_length())):
-            place[inner] = length & -2 * part
+            indices[inner] = length & -2 * part
             with control.when((length & part).ne(0)):
-                _Step(work, place, inner, part, None).emit()
+                _Step(work, indices, inner, part, None).emit()
 
 
 class _Step:
     """One vector along the loop `inner`, of which only `count` lanes exist unless that is None.
 
-    An unrolled last loop takes one such vector for each of its turns.
+    An unrolled last loop takes one such vector for each of its iterations.
     """
 
     def __init__(
-        self, work: Map, place: Sequence[Scalar], inner: int, lanes: int, count: Scalar | None
+        self, work: Map, indices: Sequence[Scalar], inner: int, lanes: int, count: Scalar | None
     ) -> None:
         self._work, self._inner, self._lanes, self._count = work, inner, lanes, count
-        self._turns = [[*place, index(turn)][: work.rank] for turn in range(work.unrolled)]
+        self._iterations = [[*indices, index(n)][: work.rank] for n in range(work.unrolled)]
 
     def emit(self) -> None:
         loaded = [self._load(*each) for each in self._work.ins]
         results = []
-        for turn, place in enumerate(map(list, self._turns)):
+        for number, indices in enumerate(map(list, self._iterations)):
             if self._inner in self._work.counted_axes:
                 steps = vector.step(ir.VectorType.get([self._lanes], types.index()))
-                place[self._inner] += Scalar(steps)
-            results.append(self._work.compute([each[turn] for each in loaded], place))
+                indices[self._inner] += Scalar(steps)
+            results.append(self._work.compute([each[number] for each in loaded], indices))
         for values, out in zip(zip(*results), self._work.outs):
-            self._store([value.spread(self._lanes) for value in values], out)
+            self._store([value.broadcast(self._lanes) for value in values], out)
 
-    def _at(self, place: Sequence[Scalar], axes: Axes, lane: Scalar | int = 0) -> list[Scalar]:
-        return [place[n] + lane if n == self._inner else place[n] for n in axes]
+    def _at(self, indices: Sequence[Scalar], axes: Axes, lane: Scalar | int = 0) -> list[Scalar]:
+        return [indices[n] + lane if n == self._inner else indices[n] for n in axes]
 
-    def _mask(self, turns: int = 1) -> Scalar | None:
+    def _mask(self, unroll: int = 1) -> Scalar | None:
         if self._count is None:
             return None
-        return vectors.first_lanes(self._count * turns, self._lanes * turns)
+        return vectors.first_lanes(self._count * unroll, self._lanes * unroll)
 
     def _is_contiguous(self, array: Value, axes: Axes) -> bool:
-        """mlirops-flip-transfers takes whole vectors of a reversed view."""
+        """Whether one transfer will do. mlirops-flip-transfers takes whole reversed vectors."""
         stride = tensors.last_stride(array)
         return axes[-1] == self._inner and (stride == 1 or (stride == -1 and self._count is None))
 
-    def _all_turns(self, array: Value, axes: Axes) -> tuple[Value, list[Scalar]] | None:
-        """Where the vectors of all turns lie interleaved, if they do."""
-        has_both = len(self._turns) > 1 and axes[-2:] == (self._inner, self._work.rank - 1)
+    def _interleaved(self, array: Value, axes: Axes) -> tuple[Value, list[Scalar]] | None:
+        """Where the vectors of all iterations lie interleaved, if they do."""
+        has_both = len(self._iterations) > 1 and axes[-2:] == (self._inner, self._work.rank - 1)
         if not has_both or (joined := tensors.with_rows_joined(array)) is None:
             return None
-        *outer, row, _ = self._at(self._turns[0], axes)
-        return joined, [*outer, row * len(self._turns)]
+        *outer, row, _ = self._at(self._iterations[0], axes)
+        return joined, [*outer, row * len(self._iterations)]
 
     def _load(self, array: Value, axes: Axes) -> list[Scalar]:
-        """For each turn."""
-        turns, width = len(self._turns), len(self._turns) * self._lanes
-        if (found := self._all_turns(array, axes)) is None:
-            return [self._load_one(place, array, axes) for place in self._turns]
-        mixed = vectors.load(*found, width, self._mask(turns))
-        return [vectors.shuffle(mixed, range(turn, width, turns)) for turn in range(turns)]
+        """Loads a vector for each unrolled iteration."""
+        unroll, width = len(self._iterations), len(self._iterations) * self._lanes
+        if (found := self._interleaved(array, axes)) is None:
+            return [self._load_one(indices, array, axes) for indices in self._iterations]
+        mixed = vectors.load(*found, width, self._mask(unroll))
+        return [vectors.shuffle(mixed, range(number, width, unroll)) for number in range(unroll)]
 
-    def _load_one(self, place: Sequence[Scalar], array: Value, axes: Axes) -> Scalar:
+    def _load_one(self, indices: Sequence[Scalar], array: Value, axes: Axes) -> Scalar:
         # LLVM would turn a select on vectors of one lane into a branch.
         if self._inner not in axes or self._lanes == 1:
-            return tensors.load(array, *self._at(place, axes))
+            return tensors.load(array, *self._at(indices, axes))
         if self._is_contiguous(array, axes):
-            return vectors.load(array, self._at(place, axes), self._lanes, self._mask())
+            return vectors.load(array, self._at(indices, axes), self._lanes, self._mask())
         last = index(self._lanes - 1) if self._count is None else self._count - 1
-        places = (self._at(place, axes, last.min(lane)) for lane in range(self._lanes))
-        return vectors.from_lanes([tensors.load(array, *at) for at in places])
+        per_lane = (self._at(indices, axes, last.min(lane)) for lane in range(self._lanes))
+        return vectors.from_lanes([tensors.load(array, *at) for at in per_lane])
 
     def _store(self, values: Sequence[Scalar], array: Value) -> None:
         axes = tuple(range(self._work.rank))
-        if (found := self._all_turns(array, axes)) is not None:
+        if (found := self._interleaved(array, axes)) is not None:
             vectors.store(vectors.interleave(values), *found, self._mask(len(values)))
             return
-        for value, place in zip(values, self._turns):
+        for value, indices in zip(values, self._iterations):
             if self._is_contiguous(array, axes):
-                vectors.store(value, array, place, self._mask())
+                vectors.store(value, array, indices, self._mask())
             elif self._count is None:
                 for lane in range(self._lanes):
-                    tensors.store(vectors.lane(value, lane), array, *self._at(place, axes, lane))
+                    tensors.store(vectors.lane(value, lane), array, *self._at(indices, axes, lane))
             else:
                 with control.loop(0, self._count) as number:
                     element = Scalar(vector.extract(value.value, [number.value], [types.DYNAMIC]))
-                    tensors.store(element, array, *self._at(place, axes, number))
+                    tensors.store(element, array, *self._at(indices, axes, number))

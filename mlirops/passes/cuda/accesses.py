@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import functools
 import operator
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
 
 from mlir import ir
 from mlir.dialects import memref, vector
 
 from mlirops.emit import control, gpu, native, rewrite, tensors, types, vectors
 from mlirops.emit.scalar import Scalar, index
-from mlirops.emit.types import DYNAMIC
+from mlirops.emit.types import DYNAMIC, Value
 
 _READ, _WRITE = "vector.transfer_read", "vector.transfer_write"
 _FREE_OF_EFFECTS = ("arith.", "math.", "affine.", "ub.", "memref.subview", "vector.shuffle")
@@ -29,12 +28,10 @@ class _Access:
     def misalignment(self) -> Scalar:
         return native.element_address(self._buffer, self._at) & self._alignment - 1
 
-    def wide(self) -> list[Any]:
+    def wide(self) -> list[Value]:
         """Through a view of its own, as folding a subview into the access drops its alignment."""
-        [lanes], layout = (
-            ir.VectorType(self._value.type).shape,
-            ir.StridedLayoutAttr.get(DYNAMIC, [1]),
-        )
+        [lanes] = ir.VectorType(self._value.type).shape
+        layout = ir.StridedLayoutAttr.get(DYNAMIC, [1])
         type_ = ir.MemRefType.get([lanes], tensors.element_type(self._buffer), layout)
         offset = native.element_offset(self._buffer, self._at).value
         view = memref.reinterpret_cast(
@@ -46,13 +43,13 @@ class _Access:
             return []
         return [vector.load(self._value.type, *where, **how)]
 
-    def one_by_one(self) -> list[Any]:
+    def one_by_one(self) -> list[Scalar]:
         """LLVM would merge an unaligned vector access with the wide one, and split both."""
         *outer, first = map(Scalar, self._at)
-        places = [[*outer, first + n] for n in range(ir.VectorType(self._value.type).shape[0])]
+        positions = [[*outer, first + n] for n in range(ir.VectorType(self._value.type).shape[0])]
         if not self._writes:
-            return [vectors.from_lanes([tensors.load(self._buffer, *at) for at in places])]
-        for number, at in enumerate(places):
+            return [vectors.from_lanes([tensors.load(self._buffer, *at) for at in positions])]
+        for number, at in enumerate(positions):
             tensors.store(vectors.lane(Scalar(self._value), number), self._buffer, *at)
         return []
 
@@ -86,7 +83,7 @@ def _runs(block: ir.Block) -> Iterator[list[ir.Operation]]:
 
 
 def _version(run: list[_Access]) -> None:
-    def each(form: Callable[[_Access], list[Any]]) -> control.Body:
+    def each(form: Callable[[_Access], Sequence[control.Carried]]) -> control.Body:
         return lambda: [value for access in run for value in form(access)]
 
     with rewrite.before(run[-1].op):

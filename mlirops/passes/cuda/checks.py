@@ -35,13 +35,13 @@ def reported_by_kernel(source: ir.Operation) -> Iterator[None]:
         holds, *details = map(Scalar, op.operands)
         with rewrite.before(op), control.when(~holds):
             with control.when(Atomic(report, 0).replace(index(0), index(number))[1]):
-                for place, detail in enumerate(details, 1):
-                    tensors.store(detail, report, place)
+                for position, detail in enumerate(details, 1):
+                    tensors.store(detail, report, position)
             gpu.stop_thread()
         op.erase()
     yield
     failed = tensors.load(report, 0)
     for number, (count, attributes) in enumerate(failures, 1):
         with control.when(failed.eq(number)):
-            details = [tensors.load(report, 1 + place) for place in range(count)]
+            details = [tensors.load(report, 1 + position) for position in range(count)]
             Require.create([], control.unwrap([failed.ne(number), *details]), **attributes)

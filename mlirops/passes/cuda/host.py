@@ -66,7 +66,7 @@ class _Device:
         return []
 
     def copy(self, op: ir.Operation) -> list[Value]:
-        """A result that is offered in place needs none."""
+        """Emits a copy or an upload, unless the result is already in its out buffer."""
         is_constant = rewrite.produced_by(op.operands[1], "memref.get_global")
         target, source = map(native.element_address, op.operands)
         size = tensors.byte_count(op.operands[0])

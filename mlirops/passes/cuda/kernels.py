@@ -46,7 +46,7 @@ def outline(module: ir.Module) -> None:
     distinct: dict[str, str] = {}
     for launch in launches:
         name = ir.SymbolRefAttr(launch.attributes["kernel"]).value[-1]
-        _note_read_only(launch, kernel := kernels[name])
+        _mark_read_only(launch, kernel := kernels[name])
         _make_room_for_parameters(module, launch)
         text = str(kernel.get_asm(use_local_scope=True)).replace(f"@{name}(", "(", 1)
         same = distinct.setdefault(text, name)  # inlining has made copies
@@ -76,8 +76,8 @@ def _make_room_for_parameters(module: ir.Module, launch: ir.Operation) -> None:
         for each in parameters(launch)
     )
     if size > _LONG_PARAMETER_BYTES:
-        most = f"expected at most {_LONG_PARAMETER_BYTES}"
-        raise error_at(launch, f"has {size} bytes of parameters for its arrays; {most}")
+        expected = f"expected at most {_LONG_PARAMETER_BYTES}"
+        raise error_at(launch, f"has {size} bytes of parameters for its arrays; {expected}")
     if size > _PARAMETER_BYTES:
         module.operation.attributes[_LONG_PARAMETERS] = ir.UnitAttr.get()
 
@@ -101,18 +101,18 @@ def _allocation(buffer: Value) -> Value | None:
     return buffer if owner.operation.name in ("func.func", "memref.alloc") else None
 
 
-def _note_read_only(launch: ir.Operation, kernel: ir.Operation) -> None:
-    """Lists their addresses' places among the parameters that the kernel will have in LLVM."""
+def _mark_read_only(launch: ir.Operation, kernel: ir.Operation) -> None:
+    """Marks the read-only buffers, by their addresses' indices among the LLVM parameters."""
     pairs = list(zip(parameters(launch), rewrite.body(kernel).arguments))
     buffers = [pair for pair in pairs if isinstance(pair[0].type, ir.MemRefType)]
     written = {_allocation(given) for given, own in buffers if not _is_only_read(own)}
-    places, place = [], 0
+    positions, position = [], 0
     for given, _ in pairs:
         is_buffer = isinstance(given.type, ir.MemRefType)
         if is_buffer and written.isdisjoint([None, _allocation(given)]) and _allocation(given):
-            places.append(place + 1)
-        place += _words_for(given)
-    kernel.attributes[_READ_ONLY] = rewrite.to_attribute(places)
+            positions.append(position + 1)
+        position += _words_for(given)
+    kernel.attributes[_READ_ONLY] = rewrite.to_attribute(positions)
 
 
 def to_nvvm(module: ir.Module) -> None:
@@ -150,9 +150,9 @@ def _promise(kernel: ir.Operation, read_only: list[int]) -> None:
     """LLVM then loads those buffers through the read-only cache, and ahead of stores."""
     unit = ir.UnitAttr.get()
     promised = ir.DictAttr.get({"llvm.noalias": unit, "llvm.readonly": unit})
-    places = range(len(rewrite.body(kernel).arguments))
-    notes = [promised if place in read_only else ir.DictAttr.get({}) for place in places]
-    kernel.attributes["arg_attrs"] = ir.ArrayAttr.get(notes)
+    positions = range(len(rewrite.body(kernel).arguments))
+    attributes = [promised if n in read_only else ir.DictAttr.get({}) for n in positions]
+    kernel.attributes["arg_attrs"] = ir.ArrayAttr.get(attributes)
     kernel.attributes["nvvm.maxntid"] = ir.DenseI32ArrayAttr.get([gpu.BLOCK, 1, 1])
     del kernel.attributes[_READ_ONLY]
 

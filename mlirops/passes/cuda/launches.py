@@ -26,7 +26,7 @@ _PARALLEL = "scf.forall", "scf.parallel"
 _ACCESSES = ["memref.load", "memref.store", "vector.load", "vector.store", "vector.gather"]
 _ACCESSES += ["vector.transfer_read", "vector.transfer_write"]
 _UNROLLED = "#llvm.loop_annotation<unroll = <full = true>>"
-_MOST_BLOCKS = (1 << 31) - 1
+_MAX_BLOCKS = (1 << 31) - 1
 
 
 def make_launches(module: ir.Module) -> None:
@@ -66,7 +66,7 @@ def _is_shared(alloc: ir.Operation) -> bool:
 
 def _can_be_a_kernel(op: ir.Operation) -> bool:
     local = itertools.filterfalse(_is_shared, rewrite.find(op, "memref.alloc"))
-    fits = sum(map(scratch.most_bytes, local)) <= TUNING.local_bytes
+    fits = sum(map(scratch.max_bytes, local)) <= TUNING.local_bytes
     return fits and not rewrite.find(op, "gpu.memcpy")
 
 
@@ -109,7 +109,7 @@ def _launch_grid(loop: ir.Operation) -> None:
     is_small = count * team < TUNING.full_blocks_from_threads
     threads = select(is_small, max(TUNING.small_block, team), gpu.BLOCK)
     blocks = count.ceil_div(threads // team)
-    require(blocks <= _MOST_BLOCKS, "a kernel would have ", blocks, " blocks", error="device")
+    require(blocks <= _MAX_BLOCKS, "a kernel would have ", blocks, " blocks", error="device")
     with control.when(count > 0), _kernel(loop, blocks, threads) as thread:
         iteration = thread.as_unsigned() // team
         with control.when(iteration < count):
@@ -151,7 +151,7 @@ def _launch_one_thread(op: ir.Operation) -> None:
 
 
 def _serialize_inner_loops(launch: ir.Operation) -> None:
-    """Scratch stays in registers only if the loops over it are unrolled."""
+    """Makes inner parallel loops serial. Scratch stays in registers only if they are unrolled."""
     for loop in rewrite.find(launch, "scf.parallel"):
         if not loop.results:
             with rewrite.before(loop), ExitStack() as nest:
@@ -178,12 +178,12 @@ def _take_allocations(launch: ir.Operation) -> None:
             rewrite.replace(alloc, [body.add_argument(alloc.result.type, alloc.location)])
             shared += 1
         else:
-            scratch.move_to_stack(alloc, int(scratch.most_bytes(alloc)), body)
+            scratch.move_to_stack(alloc, int(scratch.max_bytes(alloc)), body)
     launch.attributes["workgroup_attributions"] = rewrite.to_attribute(shared)
 
 
 def _sink_constants(launch: ir.Operation) -> None:
-    """Upstream would make each a parameter of the kernel."""
+    """Clones constants into the launch, since upstream would make each a kernel parameter."""
     with ir.InsertionPoint.at_block_begin(rewrite.body(launch)):
         copies = {
             value: constant.clone().result

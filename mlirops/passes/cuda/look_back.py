@@ -20,7 +20,7 @@ from mlirops.passes.cuda.warp_tile import State
 from mlirops.passes.match.scan_loop import ScanLoop
 
 _NOTHING, _TOTAL, _PREFIX = range(3)
-_MOST_SHARED_WORDS = 8 << 10
+_MAX_SHARED_WORDS = 8 << 10
 
 
 class TileStates:
@@ -29,13 +29,13 @@ class TileStates:
     def __init__(self, scan: ScanLoop, lines: Scalar, tiles: Scalar) -> None:
         self._scan, self._tiles = scan, tiles
         self._words = sum(map(gpu.word_count, scan.state))
-        self._window = min(gpu.BLOCK, _MOST_SHARED_WORDS // self._words)
+        self._window = min(gpu.BLOCK, _MAX_SHARED_WORDS // self._words)
         self._ticket = lines * tiles * self._words
         slots = tensors.buffer([self._ticket + 1], word := types.integer(64))
         self._slots = structured.fill(constant(_NOTHING, word), slots)
 
     def take_ticket(self) -> Scalar:
-        """A block that has a tile is running, and so are or were all those that it waits for."""
+        """Takes the next tile from a counter, so a block waits only for ones that have started."""
         held = gpu.shared([], word := types.integer(64))
         with control.when(gpu.thread().eq(0)):
             tensors.store(Atomic(self._slots, self._ticket).fetch_add(constant(1, word)), held)
@@ -52,7 +52,7 @@ class TileStates:
             for cell, word in zip(self._cells(line, tile), words):
                 cell.set(word.to(types.integer(64)) | tag << 32)
 
-    def _wait_for(self, line: Scalar, tile: Scalar, least: Index) -> tuple[State, Scalar]:
+    def _wait_for(self, line: Scalar, tile: Scalar, min_tag: Index) -> tuple[State, Scalar]:
         """Returns a state whose words have one tag, and whether it is a prefix."""
         cells = self._cells(line, tile)
 
@@ -61,7 +61,7 @@ class TileStates:
 
         def is_early(first: Scalar, *others: Scalar) -> Scalar:
             torn = ((other >> 32).ne(first >> 32) for other in others)
-            return functools.reduce(operator.or_, torn, index(first >> 32) < least)
+            return functools.reduce(operator.or_, torn, index(first >> 32) < min_tag)
 
         found = control.repeat(read(), is_early, read)
         words = (each.to(types.integer(32)) for each in found)
@@ -69,14 +69,14 @@ class TileStates:
         return state, (found[0] >> 32).eq(_PREFIX)
 
     def _look_back(self, line: Scalar, tile: Scalar) -> Any:
-        """The first tile publishes only a prefix, and the farthest thread waits for one."""
+        """Folds the earlier tiles' totals onto the nearest published prefix, and returns that."""
         seen = [gpu.shared([self._window], element) for element in self._scan.state]
         nearest_of_warps = gpu.shared([gpu.WARPS], types.index())
         distance = gpu.thread()
 
         def look() -> list[Scalar]:
-            least = select(distance.eq(self._window - 1), _PREFIX, _TOTAL)
-            state, is_prefix = self._wait_for(line, tile - 1 - distance, least)
+            min_tag = select(distance.eq(self._window - 1), _PREFIX, _TOTAL)
+            state, is_prefix = self._wait_for(line, tile - 1 - distance, min_tag)
             for value, slots in zip(state, seen):
                 tensors.store(value, slots, distance)
             return [is_prefix]
@@ -92,8 +92,8 @@ class TileStates:
         each = (tensors.load(nearest_of_warps, warp) for warp in range(gpu.WARPS))
         nearest = functools.reduce(Scalar.min, each)
 
-        def at(place: Scalar) -> State:
-            return [tensors.load(slots, place) for slots in seen]
+        def at(position: Scalar) -> State:
+            return [tensors.load(slots, position) for slots in seen]
 
         def step(done: Scalar, *prefix: Scalar) -> State:
             return self._scan.combine(prefix, at(nearest - 1 - done))

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 from mlir import ir
 
 from mlirops.emit import gpu, rewrite, structured, tensors, transforms
@@ -12,7 +10,7 @@ from mlirops.passes.common import recipes as common
 from mlirops.passes.common import schedule
 from mlirops.passes.cuda.tuning import TUNING, Tuning
 
-Recipe = Callable[[Handle, ir.Operation, Tuning], None]
+Recipe = common.Recipe[Tuning]
 
 
 def _to_threads(forall: Handle, rank: int, variant: ir.Operation) -> None:

@@ -19,7 +19,7 @@ from mlirops.passes.cuda.look_back import TileStates
 from mlirops.passes.cuda.warp_tile import State, WarpTile, either
 from mlirops.passes.match.scan_loop import ScanLoop
 
-_MOST_LOADS = 16
+_MAX_LOADS = 16
 
 
 def cooperate(module: ir.Module) -> None:
@@ -38,10 +38,10 @@ class _Kernels:
         users = [user for carry in scan.carries for user in rewrite.users(carry)]
         self._fills = [u for u in users if u.name == "linalg.fill" and u.block == op.block]
         is_whole = [fill.operands[1] for fill in self._fills] == scan.carries
-        if op.results or not is_whole or loads not in range(1, _MOST_LOADS + 1):
+        if op.results or not is_whole or loads not in range(1, _MAX_LOADS + 1):
             raise error_at(
                 op,
-                f"cannot be shared: expected a whole scan of buffers, and 1 to {_MOST_LOADS} loads",
+                f"cannot be shared: expected a whole scan of buffers, and 1 to {_MAX_LOADS} loads",
             )
         self._seeds = [Scalar(fill.operands[0]) for fill in self._fills]
         self._has_totals = not all(user.name.startswith("linalg.") for user in users)
@@ -83,13 +83,13 @@ class _Kernels:
     def by_blocks(self) -> None:
         scan, lines = self._scan, tensors.product(self._sizes)
         tiles = self._length.ceil_div(gpu.WARPS * self._per_warp)
-        board = TileStates(scan, lines, tiles)
+        tile_states = TileStates(scan, lines, tiles)
         if count := len(self._ranges.extremes):
             lowest = constant(-(1 << 63), types.integer(64))
             ranks = structured.fill(lowest, tensors.buffer([*self._sizes, count], lowest.type))
         with gpu.each("block", "chain_scan", lines * tiles):
             # Lines take turns, so neighbouring columns are in cache together.
-            number, flat_line = tensors.unravel(board.take_ticket(), [tiles, lines])
+            number, flat_line = tensors.unravel(tile_states.take_ticket(), [tiles, lines])
             line = tensors.unravel(flat_line, self._sizes)
             start = (number * gpu.WARPS + gpu.warp()) * self._per_warp
             tile = WarpTile(scan, self._ranges, line, start, self._loads)
@@ -97,12 +97,12 @@ class _Kernels:
             before, total = self._across_warps(tile.total())
             tile.update(lambda local: either(is_first_warp, local, scan.combine(before, local)))
             tile.settle()
-            prefix = board.exchange(flat_line, number, total, self._seeds)
+            prefix = tile_states.exchange(flat_line, number, total, self._seeds)
             tile.update(lambda local: scan.extend(prefix, local, number.eq(0)))
             before = either(is_first_warp, prefix, scan.extend(prefix, before, number.eq(0)))
-            for place, rank in enumerate(self._finish(tile, before)):
+            for position, rank in enumerate(self._finish(tile, before)):
                 with control.when(gpu.lane().eq(0)):
-                    Atomic(ranks, *line, place).max(rank)
+                    Atomic(ranks, *line, position).max(rank)
         if count:
             with gpu.each("thread", "redo_scan", *self._sizes) as line:
                 self._redo_unless_safe(line, [tensors.load(ranks, *line, n) for n in range(count)])
@@ -127,13 +127,13 @@ class _Kernels:
         with control.when(~self._ranges.are_safe(found, self._length)):
             results = self._length - int(scan.exclusive and not self._has_totals)
 
-            def step(place: Scalar, *so_far: Scalar) -> State:
-                at = [line[0], place, *line[1:]]
+            def step(n: Scalar, *so_far: Scalar) -> State:
+                at = [line[0], n, *line[1:]]
                 elements = scan.read([tensors.load(source, *at) for source in scan.sources])
                 for check in scan.checks:
                     fits = check.fits(check.exact(so_far[check.part], elements[check.part]))
-                    check.require(fits | (place >= results) | (place < int(not scan.is_seeded)))
-                combined = scan.extend(so_far, elements, place.eq(0))
+                    check.require(fits | (n >= results) | (n < int(not scan.is_seeded)))
+                combined = scan.extend(so_far, elements, n.eq(0))
                 written = scan.write(so_far if scan.exclusive else combined)
                 for value, target in zip(written, scan.targets):
                     tensors.store(value, target, *at)

@@ -32,7 +32,7 @@ def _emit(op: ir.Operation, lanes: int) -> None:
     def add_single(at: Scalar, total: Scalar) -> list[Scalar]:
         return [total + row.term(lambda source: tensors.load(source, at))]
 
-    whole, nothing = row.length & -lanes, row.nothing.spread(lanes)
+    whole, nothing = row.length & -lanes, row.nothing.broadcast(lanes)
     [sums] = control.fold(gpu.lane() * lanes, whole, [nothing], add_vector, step=gpu.WARP * lanes)
     total = functools.reduce(operator.add, (vectors.lane(sums, n) for n in range(lanes)))
     [total] = control.fold(whole + gpu.lane(), row.length, [total], add_single, step=gpu.WARP)

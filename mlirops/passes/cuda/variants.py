@@ -91,9 +91,9 @@ def _check(op: ir.Operation, tuning: Tuning) -> None:
     sources, [start] = structured.operands(op)
     block, initial = rewrite.body(op), Scalar(start.owner.operands[0])
     result = structured.fill(initial, tensors.buffer([], initial.type))
-    with gpu.each("thread", "check", tensors.dim(sources[0], 0)) as (place,):
-        given = {inner.result: place for inner in rewrite.find(op, "linalg.index")}
-        given.update(zip(block.arguments, (tensors.load(source, place) for source in sources)))
+    with gpu.each("thread", "check", tensors.dim(sources[0], 0)) as (position,):
+        given = {inner.result: position for inner in rewrite.find(op, "linalg.index")}
+        given.update(zip(block.arguments, (tensors.load(source, position) for source in sources)))
 
         def step(so_far: Scalar) -> Scalar:
             known = given | {block.arguments[len(sources)]: so_far}

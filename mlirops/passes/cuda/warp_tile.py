@@ -20,13 +20,13 @@ from mlirops.passes.match.scan_loop import ScanLoop
 # One number, or one vector of them, for each array of the scan.
 State: TypeAlias = list[Scalar]
 
-_MOST_LANES = 4
+_MAX_LANES = 4
 
 
 def lanes_of(scan: ScanLoop) -> int:
     """How many neighbouring elements a thread takes at once."""
     arrays = map(tensors.element_type, [*scan.sources, *scan.targets])
-    return min(_MOST_LANES, gpu.lanes_for([*arrays, *scan.state]))
+    return min(_MAX_LANES, gpu.lanes_for([*arrays, *scan.state]))
 
 
 def either(condition: Scalar, then: Sequence[Scalar], otherwise: Sequence[Scalar]) -> State:
@@ -56,9 +56,9 @@ class WarpTile:
     ) -> None:
         self._scan, self._line, self._lanes = scan, line, lanes_of(scan)
         length, run = tensors.dim(scan.sources[0], 1), WARP * self._lanes
-        # Constant offsets from one place, and a 32-bit count, take few registers.
-        self._place, self._firsts = start + gpu.lane() * self._lanes, range(0, loads * run, run)
-        self._left = (length - self._place).max(0).min(loads * run + 1).to(types.integer(32))
+        # Constant offsets from one position, and a 32-bit count, take few registers.
+        self._position, self._firsts = start + gpu.lane() * self._lanes, range(0, loads * run, run)
+        self._left = (length - self._position).max(0).min(loads * run + 1).to(types.integer(32))
         can_be_wide = len(line) == 1 and self._lanes > 1
         self._is_whole = start + loads * run <= length if can_be_wide else None
         self._ranges, self._extremes = ranges, {each: each.start() for each in ranges.extremes}
@@ -79,7 +79,7 @@ class WarpTile:
                 gpu.settle(each)
 
     def _at(self, offset: int) -> list[Scalar]:
-        return [self._line[0], self._place + offset, *self._line[1:]]
+        return [self._line[0], self._position + offset, *self._line[1:]]
 
     def _wide_or_not(self, wide: control.Body, one_by_one: control.Body) -> Any:
         cases = [] if self._is_whole is None else [(self._is_whole, wide)]
@@ -99,8 +99,8 @@ class WarpTile:
             return [_joined([scan.read(single(first))]) for first in self._firsts]
 
         def wide() -> State:
-            places = itertools.product(self._firsts, scan.sources)
-            return [vectors.load(source, self._at(first), lanes) for first, source in places]
+            pairs = itertools.product(self._firsts, scan.sources)
+            return [vectors.load(source, self._at(first), lanes) for first, source in pairs]
 
         def one_by_one() -> State:
             runs = ([single(first + n) for n in range(lanes)] for first in self._firsts)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
 from mlir import ir
 
@@ -68,7 +67,7 @@ class ExpandedGather:
         def take() -> None:
             return cut(size, copy) if cut else copy()
 
-        def pad() -> Any:
+        def pad() -> None:
             structured.fill(self._written(tensors.load(*self._fill))[0], part(self._flat, number))
 
         control.branch(machine.likely(row.ne(NO_ROW)), take, pad if self._fill else on_miss)

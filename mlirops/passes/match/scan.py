@@ -36,7 +36,7 @@ class ExpandedScan(ScanLoop):
         return [tensors.dim(self.sources[0], n) for n in range(tensors.rank(self.sources[0]))]
 
     def copy(self, variant: str, keeps_call: bool = False) -> list[Value]:
-        """The call shows a later pass where the combiner is, but upstream cannot vectorize it."""
+        """Clones the scan as `variant`. A kept call shows the combiner, but cannot vectorize."""
         mapping = dict(zip(structured.operands(self.op)[1], self.targets))
         for fill in self.fills:
             rewrite.clone(fill, mapping)
@@ -52,7 +52,7 @@ class ExpandedScan(ScanLoop):
         return [results[number] for number in self.used]
 
     def if_empty(self) -> tuple[Scalar, control.Body]:
-        """Loops over the other dims of an empty array could take for ever."""
+        """The case that skips an empty array, whose other dims could take for ever to loop over."""
         return tensors.product(self.sizes()).eq(0), self.untouched
 
     def replace(self, results: list[Value]) -> None:

@@ -47,7 +47,7 @@ class ScanLoop:
     def read(self, loaded: Sequence[Scalar]) -> list[Scalar]:
         elements = list(self._call.operands)[len(self.state) :]
         found = rewrite.evaluate(self._body, elements, dict(zip(self._body.arguments, loaded)))
-        return [element.spread(loaded[0].lanes) for element in found]
+        return [element.broadcast(loaded[0].lanes) for element in found]
 
     def reroute_terms(self, through: Route) -> None:
         """In the op's own body, the combiner gets `through(terms)` in place of the terms."""
@@ -103,7 +103,7 @@ class ScanLoop:
 
     def write(self, prefix: Sequence[Scalar]) -> list[Scalar]:
         found = rewrite.evaluate(self._body, self._written, dict(zip(self._held(), prefix)))
-        return [element.spread(prefix[0].lanes) for element in found]
+        return [element.broadcast(prefix[0].lanes) for element in found]
 
     def begins_the_axis(self) -> Scalar:
         if self._restart is None:

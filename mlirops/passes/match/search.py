@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 from mlir import ir
 
@@ -69,7 +68,7 @@ class Search:
     def fold(
         self, mark: str, ins: Sequence[structured.Access], start: Value, step: control.Body
     ) -> Value:
-        marks: Any = {mark: ir.UnitAttr.get()}
+        marks = {mark: ir.UnitAttr.get()}
         return structured.generic(self.loops + "s", ins, [(start, self.loops)], step, "s", **marks)[
             0
         ]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from mlir import ir
 from mlir.dialects import complex as complex_
@@ -45,7 +45,7 @@ class Adder(NamedTuple):
         """Undoes `marks`."""
         return cls(rewrite.attribute(op, "mlirops.overflow"), "mlirops.seeded" in op.attributes)
 
-    def marks(self) -> dict[str, Any]:
+    def marks(self) -> dict[str, rewrite.Mark]:
         return {name: value for name, value in self._asdict().items() if value}
 
     @property

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
 
 from mlir import ir
 
@@ -53,7 +52,7 @@ class Gather(ExpandedGather):
         picked = target if self._is_plain else tensors.buffer([size], element)
 
         def put(number: Scalar, row: Scalar) -> None:
-            def take(array: Value, *at: Scalar) -> Any:
+            def take(array: Value, *at: Scalar) -> None:
                 tensors.store(tensors.load(array, *at), picked, number)
 
             pad = (lambda: take(*self._fill)) if self._fill else on_miss
@@ -77,13 +76,13 @@ def specialize(op: ir.Operation, tuning: Tuning) -> None:
 
     def gather_batch(start: Scalar, size: Scalar) -> None:
         if on_points:
-            gather.points(start, size, check.note_miss, tuning)
+            gather.points(start, size, check.record_miss, tuning)
             return
         tile = tile_of_rows(gather.rows, start, size)
 
         def copy_row(number: Scalar, cut: Cut) -> None:
             row = tensors.load(tile, number)
-            gather.part_of_row(start + number, row, (0, width), check.note_miss, cut)
+            gather.part_of_row(start + number, row, (0, width), check.record_miss, cut)
 
         def long_rows() -> None:
             """If a tile ends just past its first row, they are likely sorted and need no hints."""

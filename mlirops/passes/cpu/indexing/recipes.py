@@ -22,7 +22,7 @@ def _vectorize_rows(tile: Handle, rows: ir.Operation, tuning: Tuning) -> None:
 def _fuse_rows(loop: Handle, op: ir.Operation, tuning: Tuning) -> None:
     """Each task computes the rows of its own index tuples."""
     if rewrite.marked(op, "unrolled"):
-        transforms.unroll(transforms.match(loop, "mlirops.unrolled"), tuning.points_per_turn)
+        transforms.unroll(transforms.match(loop, "mlirops.unrolled"), tuning.points_per_iteration)
     rows = transforms.producer(transforms.match(loop, "mlirops.tile_of_rows"), 0)
     [tile] = rewrite.marked(op, "tile_of_rows")
     _vectorize_rows(transforms.fuse_into(rows, loop), tile.operands[0].owner.operation, tuning)
@@ -83,7 +83,7 @@ def _updated_row(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
     transforms.mark(target, "halve_tail")
 
 
-RECIPES: dict[str, common.Recipe] = {
+RECIPES: dict[str, common.Recipe[Tuning]] = {
     "gather_elements": _gather_elements,
     "gather_rows": _gather_rows,
     "with_rows": _with_rows,

@@ -62,9 +62,9 @@ def _straight_from_tuples(
         is_found = machine.likely(row.ne(NO_ROW))
         return control.branch(is_found, go_on, lambda: [number, boolean(False)])
 
-    turn = tuning.points_per_turn
-    more = lambda number, fits: fits & (number <= size - turn)  # noqa: E731
-    done: Scalar = control.repeat([0, boolean(True)], more, lambda n, _: take(n, turn))[0]
+    unroll = tuning.points_per_iteration
+    more = lambda number, fits: fits & (number <= size - unroll)  # noqa: E731
+    done: Scalar = control.repeat([0, boolean(True)], more, lambda n, _: take(n, unroll))[0]
     return done
 
 
@@ -88,15 +88,15 @@ class LateCheck:
             tensors.store(constant(0, types.integer(32)), self._flag)
 
     def tasks(self, count: Scalar, work: Scalar) -> Scalar:
-        """Tuples that name nothing may be countless, but those to check are all in memory."""
+        """How many tuples to visit: none if there is no `work`, unless they must be checked."""
         return count * (work.min(1) if self._report is None else index(1))
 
-    def note_miss(self) -> None:
+    def record_miss(self) -> None:
         if self._report is not None:
             tensors.store(constant(1, types.integer(32)), self._flag)
 
-    def unless_missing(self, row: Scalar, work: Callable[[], Any]) -> None:
-        control.branch(machine.likely(row.ne(NO_ROW)), work, self.note_miss)
+    def unless_missing(self, row: Scalar, work: Callable[[], None]) -> None:
+        control.branch(machine.likely(row.ne(NO_ROW)), work, self.record_miss)
 
     def finish(self) -> None:
         if self._report is None:

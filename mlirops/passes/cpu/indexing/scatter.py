@@ -84,7 +84,7 @@ def _partitioned(scatter: ExpandedScatter, tuning: Tuning) -> Any:
         with control.loop(0, size) as number:
             take_ticket(tensors.load(rows, number))
         with control.when(tensors.load(counters, parts).ne(0)):
-            scatter.check.note_miss()
+            scatter.check.record_miss()
         control.fold(0, parts + 1, [constant(0, small)], begin_part)
         with control.loop(0, size) as number:
             slot = first + index(take_ticket(row := tensors.load(rows, number)))
@@ -141,7 +141,7 @@ def _by_size(scatter: ExpandedScatter, tuning: Tuning) -> None:
     if identity_for := EXACT_IN_ANY_ORDER.get(only_step(scatter.combine)):
         identity = identity_for(types.bits(tensors.element_type(scatter.result)))
         per_copy = (table_rows * tuning.updates_per_copied_row).max(tuning.updates_per_copy)
-        most = (scatter.count // per_copy).min(tuning.most_copies)
+        most = (scatter.count // per_copy).min(tuning.max_copies)
         copies = (1 << most.bit_length()) >> 1  # a power of two is shared out evenly
         fits = (
             (copies > 1) & (table_rows * row_bytes <= tuning.copy_up_to_bytes) & (scatter.size > 0)

@@ -28,7 +28,7 @@ from mlirops.passes.match.scan_loop import ScanLoop
 # What is known of a chunk: nothing, its own total, or also the total of all up to its end.
 _NOTHING, _TOTAL, _PREFIX = range(3)
 _NO_CHUNK = -1
-_PATIENCE = 1000  # turns of a spin loop, some tens of microseconds
+_PATIENCE = 1000  # iterations of a spin loop, some tens of microseconds
 
 
 def chunk_elements(scan: ScanLoop, tuning: Tuning) -> int:
@@ -61,7 +61,7 @@ class Chain:
         )
         return [*results, *(self._row_totals() if totals else [])]
 
-    def _chunk(self, chunk: Scalar, row: Scalar, *wholes: Value) -> list[Any]:
+    def _chunk(self, chunk: Scalar, row: Scalar, *wholes: Value) -> list[tensors.Part]:
         window, _ = self._windows(row, chunk)
         targets = [*map(window.of, wholes)]
         staged = functools.partial(self._through_scratch, row, chunk, targets)
@@ -73,7 +73,7 @@ class Chain:
         return [(part, window) for part in parts]
 
     def _directly(self, row: Scalar, chunk: Scalar, targets: list[Value]) -> list[Value]:
-        """With the bits of `_through_scratch`."""
+        """Scans a chunk with a known prefix into `targets`, bit for bit as `_through_scratch`."""
         scan, prefix = self.scan, self._known_prefix(row, chunk, index(0))
 
         def write(local: Sequence[Scalar]) -> list[Scalar]:
@@ -83,7 +83,7 @@ class Chain:
         return self._with_first_output(self._fold_totals(row, chunk), parts)
 
     def _through_scratch(self, row: Scalar, chunk: Scalar, targets: list[Value]) -> list[Value]:
-        def scan_one(current: Scalar, *scratch: Value) -> list[Any]:
+        def scan_one(current: Scalar, *scratch: Value) -> list[control.Carried]:
             _, used = self._windows(row, current)
             variant = "chunk_columns" if self.inner else "chunk_rows"
             parts = self._scan_chunk(row, current, [*map(used.of, scratch)], list, variant)
@@ -92,7 +92,7 @@ class Chain:
             again = select(current.eq(chunk), _NO_CHUNK, chunk)
             return [select(late.eq(_NO_CHUNK), again, late), *filled]
 
-        start = [chunk, *(self._scratch(element) for element in self.scan.state)]
+        start: list[control.Carried] = [chunk, *map(self._scratch, self.scan.state)]
         _, *scratch = control.repeat(start, lambda current, *_: current.ne(_NO_CHUNK), scan_one)
         prefix, (_, local) = self._fold_totals(row, chunk), self._windows(row, chunk)
         return self._apply(chunk, prefix, [*map(local.of, scratch)], targets)
@@ -114,13 +114,13 @@ class Chain:
         return tensors.allocate([1, *bounded], element)
 
     def _at(self, column: Scalar) -> list[Index]:
-        """A column's place in a carry."""
+        """A column's position in a carry."""
         return [0, column] if self.inner else [0]
 
     def _state(self, row: Scalar, chunk: Scalar) -> native.Cell:
         return native.Cell(native.buffer_address(self.states))[row * self.chunks + chunk]
 
-    def _by_width(self, emit: Callable[[ir.Attribute], Any], variant: str) -> Any:
+    def _by_width(self, emit: Callable[[ir.Attribute], list[Value]], variant: str) -> Any:
         """Emits a loop over a chunk as `variant`, and again for columns too few for a vector."""
         usual, narrow = map(rewrite.to_attribute, (variant, "chunk_narrow"))
         if not self.inner:

@@ -100,7 +100,7 @@ def _narrow_columns(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
     _row_by_row(_parallelize_scan(target, op, tuning, sizes), op, tuning)
 
 
-RECIPES: dict[str, common.Recipe] = {
+RECIPES: dict[str, common.Recipe[Tuning]] = {
     "rows": _rows,
     "serial_rows": _serial_rows,
     "columns": _columns,

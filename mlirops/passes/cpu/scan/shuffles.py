@@ -15,7 +15,7 @@ from mlirops.passes.cpu import tuning
 from mlirops.passes.match.scan_loop import ScanLoop
 
 _CHEAP_COMBINER = 5  # ops, with its return
-_MOST_IN_A_BYTE = 255  # a schedule may ask for wider vectors
+_BYTE_MAX = 255  # a schedule may ask for wider vectors
 
 
 def shuffle_scans(module: ir.Module) -> None:
@@ -30,12 +30,12 @@ def _vectorize(scan: ScanLoop) -> None:
     if scan.op.results or rows != [1] or lanes < 2 or lanes.bit_count() != 1:
         raise error_at(scan.op, "cannot be shuffled: expected buffers of 1 x a power of two")
 
-    # The carry stays spread over a vector of our own, which LLVM keeps in a register.
+    # The carry stays broadcast in a vector of our own, which LLVM keeps in a register.
     scope = _carry_scope(scan)
     with rewrite.before(scope):
         held = [tensors.buffer([], ir.VectorType.get([lanes], each)) for each in scan.state]
         for carry, slot in zip(scan.carries, held):
-            tensors.store(tensors.load(carry, 0).spread(lanes), slot)
+            tensors.store(tensors.load(carry, 0).broadcast(lanes), slot)
     with ir.InsertionPoint.after(scope), scope.location:
         for carry, slot in zip(scan.carries, held):
             tensors.store(vectors.lane(tensors.load(slot), 0), carry, 0)
@@ -70,7 +70,7 @@ def _outputs_and_total(
     lanes = terms[0].lanes or 1
     # Subtraction is exact for integers, and cheaper than moving every lane.
     subtracts = scan.exclusive and scan.is_seeded and scan.only_adds() and not terms[0].is_float
-    if scan.counts_truths() and lanes <= _MOST_IN_A_BYTE:
+    if scan.counts_truths() and lanes <= _BYTE_MAX:
         local, total = _count(terms[0], lanes, without_own=subtracts)
     else:
         local, total = _sklansky(scan, moves, terms, lanes)

@@ -8,12 +8,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 from mlir import ir
 from mlir.dialects import vector
 
 from mlirops.emit import control, rewrite, tensors, types, vectors
+from mlirops.emit.control import Carried
 from mlirops.emit.scalar import Scalar, index, select
 from mlirops.emit.tensors import Window
 from mlirops.emit.types import Value
@@ -22,7 +22,7 @@ from mlirops.passes.match.scan_loop import ScanLoop
 
 
 def can_scan(scan: ScanLoop, tuning: Tuning) -> bool:
-    """The arrays must be whole ones, which a reverse scan's views are not."""
+    """Whether the arrays are real, maskable and whole, which a reverse scan's views are not."""
     arrays = [*scan.sources, *scan.targets]
     is_view = any(rewrite.produced_by(each, "tensor.extract_slice") for each in arrays)
     has_masks = tuning.has_masks(map(tensors.element_type, arrays))
@@ -30,7 +30,7 @@ def can_scan(scan: ScanLoop, tuning: Tuning) -> bool:
 
 
 def is_profitable(scan: ScanLoop, length: Scalar, width: Scalar, tuning: Tuning) -> Scalar:
-    """The other variants take a vector for each row of a slab, however narrow it is."""
+    """Whether slabs are small enough to beat the variants that take a vector for each row."""
     lanes = tuning.lanes(scan.state)
     return (
         (length <= min(tuning.slab_up_to_length, lanes - 1))
@@ -48,43 +48,43 @@ def emit(scan: ScanLoop, seeds: Sequence[Scalar], tuning: Tuning) -> list[Value]
     counter = types.integer(max(32, *map(types.bits, scan.state)))
     row, slab = width.to(counter), (length * width).to(counter)
 
-    def scan_vector(at: Scalar, places: Scalar, exists: Scalar | None) -> list[Scalar]:
-        """`places` has each lane's place in its slab."""
+    def scan_vector(at: Scalar, positions: Scalar, exists: Scalar | None) -> list[Scalar]:
+        """`positions` has each lane's position in its slab."""
 
         def read(at: Scalar, mask: Scalar | None) -> list[Scalar]:
             return scan.read([vectors.load(source, [at], lanes, mask) for source in sources])
 
-        def step(turn: Scalar, reached: Scalar, *so_far: Scalar) -> list[Scalar]:
-            """`reached` has the places that the lanes read from."""
-            back, counts = (length - 1 - turn) * width, reached >= 0
+        def step(iteration: Scalar, reached: Scalar, *so_far: Scalar) -> list[Scalar]:
+            """`reached` has the positions that the lanes read from."""
+            back, counts = (length - 1 - iteration) * width, reached >= 0
             extended = scan.extend(so_far, read(at - back, counts), reached < row)
             return [reached + row, *(select(counts, *pair) for pair in zip(extended, so_far))]
 
         if exists is not None:
-            places = select(exists, places, -1)
-        start = [places + (row - slab), *(seed.spread(lanes) for seed in seeds)]
+            positions = select(exists, positions, -1)
+        start = [positions + (row - slab), *(seed.broadcast(lanes) for seed in seeds)]
         _, *state = control.fold(0, length - 1, start, step)
         if not scan.exclusive:
-            state = scan.extend(state, read(at, exists), places < row)
+            state = scan.extend(state, read(at, exists), positions < row)
         return scan.write(state)
 
-    def scan_tile(task: Scalar, *wholes: Value) -> list[Any]:
+    def scan_tile(task: Scalar, *wholes: Value) -> list[tensors.Part]:
         first, count = tensors.tile_of(task, tuning.elements_per_slab_task, size)
         window, whole = Window([first], [count]), count & -lanes
 
-        def step(is_partial: bool, at: Scalar, places: Scalar, *parts: Value) -> list[Any]:
+        def step(is_partial: bool, at: Scalar, positions: Scalar, *parts: Value) -> list[Carried]:
             exists = vectors.first_lanes(count - at, lanes) if is_partial else None
-            results = scan_vector(first + at, places, exists)
+            results = scan_vector(first + at, positions, exists)
             stored = (vectors.store(x, part, [at], exists) for x, part in zip(results, parts))
-            return [_wrapped(places + advance, slab), *stored]
+            return [_wrapped(positions + advance, slab), *stored]
 
         advance, offset = slab.like(lanes) % slab, (first % index(slab)).to(counter)
-        start = [_wrapped(lane_places + offset, slab), *map(window.of, wholes)]
+        start: list[Carried] = [_wrapped(lane_positions + offset, slab), *map(window.of, wholes)]
         start = control.fold(0, whole, start, partial(step, False), step=lanes)
         _, *parts = control.fold(whole, count, start, partial(step, True), step=lanes)
         return [(part, window) for part in parts]
 
-    lane_places = _lane_numbers(lanes, counter) % slab
+    lane_positions = _lane_numbers(lanes, counter) % slab
     tasks = size.ceil_div(tuning.elements_per_slab_task)
     flat = list(map(tensors.flatten, scan.targets))
     results = tensors.forall([tasks], flat, scan_tile, variant="slabs")
@@ -95,5 +95,5 @@ def _lane_numbers(lanes: int, element: ir.Type) -> Scalar:
     return Scalar(vector.step(ir.VectorType.get([lanes], types.index()))).to(element)
 
 
-def _wrapped(places: Scalar, slab: Scalar) -> Scalar:
-    return select(places < slab, places, places - slab)
+def _wrapped(positions: Scalar, slab: Scalar) -> Scalar:
+    return select(positions < slab, positions, positions - slab)

@@ -23,17 +23,17 @@ from mlirops.passes.match.scan_loop import ScanLoop
 
 
 def _measured(plain: ExpandedScan, extremes: Extremes, ranges: scan_ranges.Ranges) -> ExpandedScan:
-    """A copy whose variants note the extremes of its terms and prefixes. Erase it after use."""
+    """A copy whose variants track the extremes of its terms and prefixes. Erase it after use."""
     twin = ScanLoop(rewrite.clone(plain.op, {}))
-    twin.reroute_terms(functools.partial(extremes.noting, ranges.of_terms))
-    twin.reroute_prefixes(functools.partial(extremes.noting, ranges.of_prefixes))
+    twin.reroute_terms(functools.partial(extremes.tracking, ranges.of_terms))
+    twin.reroute_prefixes(functools.partial(extremes.tracking, ranges.of_prefixes))
     scan = ExpandedScan(twin.op)
     scan.used, scan.has_totals = plain.used, plain.has_totals
     return scan
 
 
 def _suits_strips(scan: ExpandedScan, width: Scalar, tuning: Tuning) -> Scalar:
-    """Rows that lie about a multiple of a large power of two apart push each other out of cache."""
+    """Whether strips stay in cache. Rows a multiple of a large power of two apart would clash."""
     suits = width >= tuning.strips_from_vectors * tuning.lanes(scan.state)
     for array in [*scan.sources, *scan.targets]:
         row_bytes = width * types.byte_size(tensors.element_type(array))
@@ -106,17 +106,17 @@ def specialize(op: ir.Operation, tuning: Tuning) -> None:
         has_regrouped, *results = _by_shape(*forms, may_regroup, tuning)
         if scan.exclusive and scan.has_totals and watched.of_prefixes:  # no step writes them
             totals = results[len(targets) :]
-            note = lambda *at: extremes.noting(watched.of_prefixes, at)  # noqa: E731
+            track = lambda *at: extremes.tracking(watched.of_prefixes, at)  # noqa: E731
             loops = structured.loops_of(totals[0])
             results[len(targets) :] = structured.generic(
-                loops, [], [(t, loops) for t in totals], note
+                loops, [], [(t, loops) for t in totals], track
             )
         return [has_regrouped, *results]
 
     def attempt(iteration: Scalar, is_due: Scalar, *earlier: Value) -> Any:
         """Scans again, in order, if regrouping was unsafe. A branch would cost a copy."""
 
-        def again() -> list[Any]:
+        def again() -> list[control.Carried]:
             has_regrouped, *results = run(iteration.eq(0), list(earlier[: len(scan.targets)]))
             is_unsafe = has_regrouped & ~floats.are_safe(extremes.read(), length)
             return [rewrite.rarely(is_unsafe), *results]

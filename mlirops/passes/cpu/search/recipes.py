@@ -86,7 +86,7 @@ def _sample(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
     transforms.mark(forall, "cost", tuning.sample_cost * tuning.keys_per_tile)
 
 
-RECIPES: dict[str, common.Recipe] = {
+RECIPES: dict[str, common.Recipe[Tuning]] = {
     "binary": _binary,
     "gathered": _gathered,
     "indexed": _indexed,

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-from typing import Any
 
 from mlir import ir
 
@@ -67,7 +66,7 @@ def _swept(search: Search, fanout: int) -> list[Value]:
 def specialize(op: ir.Operation, tuning: Tuning) -> None:
     search = Search(op)
     length, keys = tensors.dim(search.table, -1), tensors.dim(op.operands[0], -1)
-    cases: list[tuple[Scalar, Any]] = []
+    cases: list[tuple[Scalar, control.Body]] = []
     if not search.has_sorter:
         is_short = length <= tuning.sweep_up_to_length
         can_sweep = is_short & (keys >= tuning.sweep_from_keys)

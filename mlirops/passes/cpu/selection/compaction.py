@@ -36,7 +36,7 @@ def nonzero_flags(reader: fusion.Elementwise, sources: Sequence[Value]) -> Flags
 
 
 class Selection:
-    """Which places are kept in each of `rows` rows. `tile` is at most TILE."""
+    """Which positions are kept in each of `rows` rows. `tile` is at most TILE."""
 
     def __init__(self, rows: Index, length: Scalar, flags: Flags, tile: Index = TILE) -> None:
         self._length, self._flags, self._tile = length, flags, tile
@@ -63,14 +63,14 @@ class Selection:
         return tensors.tile_of(number, self._tile, self._length)
 
     def _fold_words(
-        self, row: Scalar, number: Scalar, state: Sequence[Any], step: control.Body
+        self, row: Scalar, number: Scalar, state: Sequence[control.Given], step: control.Body
     ) -> Any:
-        """Folds `step(place, bits, *state)` over the flags of a tile, 64 at a time."""
+        """Folds `step(position, bits, *state)` over the flags of a tile, 64 at a time."""
         start, size = self.span(number)
         byte, used = types.integer(8), Window([0], [size])
         scratch = tensors.allocate([TILE + _WORD], byte)
         scratch = used.put(self._flags(row, start, used.of(scratch)), scratch)
-        scratch = vectors.store(constant(0, byte).spread(_WORD), scratch, [size])
+        scratch = vectors.store(constant(0, byte).broadcast(_WORD), scratch, [size])
 
         def word(at: Scalar, *carried: Scalar) -> Any:
             return step(
@@ -80,15 +80,15 @@ class Selection:
         return control.fold(0, size, state, word, step=_WORD)
 
     def each_kept(
-        self, row: Scalar, number: Scalar, state: Sequence[Any], visit: control.Body
+        self, row: Scalar, number: Scalar, state: Sequence[control.Given], visit: control.Body
     ) -> None:
-        """Folds `visit(slot, place, *state)` over a tile. `slot` counts the kept places before."""
+        """Folds `visit(slot, position, *state)` over a tile. `slot` counts those kept before."""
         first, end = (self.kept_before(row, each) for each in (number, number + 1))
 
-        def word(base: Scalar, bits: Scalar, slot: Scalar, *carried: Scalar) -> Any:
-            def one(at: Scalar, rest: Scalar, *visited: Scalar) -> list[Any]:
-                place = base + index(call_math("cttz", rest))
-                return [rest & rest - 1, *(visit(at, place, *visited) or [])]
+        def word(base: Scalar, bits: Scalar, slot: Scalar, *carried: Scalar) -> list[Scalar]:
+            def one(at: Scalar, rest: Scalar, *visited: Scalar) -> list[Scalar]:
+                position = base + index(call_math("cttz", rest))
+                return [rest & rest - 1, *(visit(at, position, *visited) or [])]
 
             # If another thread has changed the input since it was counted, the count holds.
             stop = (slot + index(call_math("ctpop", bits))).min(end)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 from mlirops.dialect import fusion
 from mlirops.dialect.argwhere import ArgWhere
@@ -24,12 +23,12 @@ class TiledArgWhere(ArgWhere):
         rank = len(sizes)
         results = self.result_buffers(kept.total(), rank)
 
-        def visit(slot: Scalar, place: Scalar, *line: Scalar) -> Any:
+        def visit(slot: Scalar, position: Scalar, *line: Scalar) -> Sequence[Scalar]:
             # Dividing is slow, so the leading coordinates last until the end of their line.
             if rank > 1:
-                stays = place - line[0] < sizes[-1]
-                line = control.branch(stays, lambda: line, lambda: _line_of(place, sizes))
-            self.store([*line[1:], place - line[0]], results, slot)
+                stays = position - line[0] < sizes[-1]
+                line = control.branch(stays, lambda: line, lambda: _line_of(position, sizes))
+            self.store([*line[1:], position - line[0]], results, slot)
             return line
 
         if rank:
@@ -43,9 +42,9 @@ class TiledArgWhere(ArgWhere):
         return list(map(tensors.as_tensor, results))
 
 
-def _line_of(place: Scalar, sizes: Sequence[Scalar]) -> list[Scalar]:
-    """Where the line of a flat place starts, and its coordinates but for the last."""
-    line = place.as_unsigned() // sizes[-1]
+def _line_of(position: Scalar, sizes: Sequence[Scalar]) -> list[Scalar]:
+    """Where the line of a flat position starts, and its coordinates but for the last."""
+    line = position.as_unsigned() // sizes[-1]
     return [line * sizes[-1], *tensors.unravel(line, sizes[:-1])]
 
 
@@ -63,13 +62,13 @@ class TiledCompress(Compress):
         result = tensors.buffer([tensors.product(sizes)], tensors.element_type(source))
 
         def scatter(row: Scalar, number: Scalar) -> None:
-            def visit(slot: Scalar, place: Scalar) -> None:
-                slot, place = row * count + slot, row * length + place
+            def visit(slot: Scalar, position: Scalar) -> None:
+                slot, position = row * count + slot, row * length + position
                 if inner:
-                    taken, put = (Window([at * width], [width]) for at in (place, slot))
+                    taken, put = (Window([at * width], [width]) for at in (position, slot))
                     structured.copy(taken.of(flat), put.of(result))
                 else:
-                    tensors.store(tensors.load(flat, place), result, slot)
+                    tensors.store(tensors.load(flat, position), result, slot)
 
             kept.each_kept(index(0), number, [], visit)
 
@@ -81,12 +80,12 @@ class TiledValidCounts(GetValidCounts):
     def _emit(self, boxes: Value, threshold: Value) -> list[Value]:
         batches, length, width = map(index, tensors.shape(boxes))
         element, counter = tensors.element_type(boxes), types.integer(32)
-        least = tensors.load(threshold)
+        min_score = tensors.load(threshold)
 
         def flags(batch: Scalar, start: Scalar, init: Value) -> Value:
             def flag() -> list[Scalar]:
-                place = start + structured.position(0)
-                return [self.is_valid(boxes, least, batch, place).to(types.integer(8))]
+                position = start + structured.position(0)
+                return [self.is_valid(boxes, min_score, batch, position).to(types.integer(8))]
 
             return structured.elementwise([], [init], flag)[0]
 
@@ -95,11 +94,11 @@ class TiledValidCounts(GetValidCounts):
         indices = tensors.buffer([batches, length], counter)
 
         def scatter(batch: Scalar, number: Scalar) -> None:
-            def move(slot: Scalar, place: Scalar) -> None:
-                tensors.store(place.to(counter), indices, batch, slot)
+            def move(slot: Scalar, position: Scalar) -> None:
+                tensors.store(position.to(counter), indices, batch, slot)
                 with control.loop(0, width) as field:
                     tensors.store(
-                        tensors.load(boxes, batch, place, field), moved, batch, slot, field
+                        tensors.load(boxes, batch, position, field), moved, batch, slot, field
                     )
 
             valid.each_kept(batch, number, [], move)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from mlir import ir
 
 from mlirops.emit import control, rewrite, structured, tensors, types
@@ -14,20 +12,20 @@ from mlirops.passes.cpu.tuning import Tuning
 
 
 def longest_row(key: ir.Block, tuning: Tuning) -> int:
-    """A radix sort takes over sooner where it has few passes. Integers seldom use every bit."""
+    """The longest row to merge sort. Narrow keys favour radix sort, which needs few passes then."""
     bits = types.bits(element := key.arguments[0].type)
     return tuning.merged_per_key_bit * (bits if types.is_float(element) else min(bits, 32) // 2)
 
 
-def _ranks(keys: Value, places: Value, size: Scalar) -> Value:
+def _ranks(keys: Value, positions: Value, size: Scalar) -> Value:
     """For each key, the number of those that go before it."""
 
-    def step(own: Scalar, own_place: Scalar, other: Scalar, place: Scalar, rank: Scalar) -> Any:
-        goes_before = (other.as_unsigned() < own) | (other.eq(own) & (place < own_place))
+    def step(own: Scalar, own_at: Scalar, other: Scalar, at: Scalar, rank: Scalar) -> list[Scalar]:
+        goes_before = (other.as_unsigned() < own) | (other.eq(own) & (at < own_at))
         return [select(goes_before, rank + 1, rank)]
 
-    counter = tensors.element_type(places)
-    ins = [(array, loop) for loop in "ij" for array in (keys, places)]
+    counter = tensors.element_type(positions)
+    ins = [(array, loop) for loop in "ij" for array in (keys, positions)]
     start = structured.fill(constant(0, counter), tensors.allocate([size], counter))
     return structured.generic("ij", ins, [(start, "i")], step, "j", variant="ranks")[0]
 
@@ -54,16 +52,16 @@ def sort_rows(
 ) -> None:
     """A row is padded to 2^levels equal runs. The two halves of scratch take turns.
 
-    An entry of the scratch is a key, above the place that it came from.
+    An entry of the scratch is a key, above the position that it came from.
     """
     key_type, counter = rewrite.terminator(key).operands[0].type, types.integer(32)
     longest, entry_type = longest_row(key, tuning), types.integer(2 * max(32, types.bits(key_type)))
     levels = ((length - 1) // tuning.ranked_run).bit_length()
     run = ((length - 1) >> levels) + 1
-    places = tensors.generate(run, counter, lambda place: place.to(counter))
+    positions = tensors.generate(run, counter, lambda at: at.to(counter))
 
-    def entry(own: Scalar, place: Scalar) -> Scalar:
-        high, low = (each.as_unsigned().to(entry_type) for each in (own, place))
+    def entry(own: Scalar, at: Scalar) -> Scalar:
+        high, low = (each.as_unsigned().to(entry_type) for each in (own, at))
         return high << types.bits(entry_type) // 2 | low
 
     def key_of(element: Scalar) -> list[Scalar]:
@@ -78,20 +76,20 @@ def sort_rows(
                 tensors.allocate([size], key_type),
             )
             [keys] = structured.elementwise([given.of(flat)], [init], key_of, variant="row")
-            ranks = _ranks(keys, Window([0], [size]).of(places), size)
-            with control.loop(0, size) as place:
-                slot = start + index(tensors.load(ranks, place))
-                tensors.store(entry(tensors.load(keys, place), start + place), entries, slot)
-        with control.loop(length, run << levels) as place:
-            tensors.store(constant(-1, entry_type), entries, place)
+            ranks = _ranks(keys, Window([0], [size]).of(positions), size)
+            with control.loop(0, size) as at:
+                slot = start + index(tensors.load(ranks, at))
+                tensors.store(entry(tensors.load(keys, at), start + at), entries, slot)
+        with control.loop(length, run << levels) as at:
+            tensors.store(constant(-1, entry_type), entries, at)
         with control.loop(0, levels) as level:
             source = (level & 1) * longest
             with control.loop(0, run << levels, 2 * run << level) as start:
                 _merge(entries, source + start, longest - source + start, run << level)
-        with control.loop(0, length) as place:
-            origin = index(tensors.load(entries, (levels & 1) * longest + place).to(counter))
+        with control.loop(0, length) as at:
+            origin = index(tensors.load(entries, (levels & 1) * longest + at).to(counter))
             element = tensors.load(flat, row * length + origin)
             for value, result in zip([element, origin.to(types.integer(64))], results):
-                tensors.store(value, result, row * length + place)
+                tensors.store(value, result, row * length + at)
 
     tensors.forall([rows], [], sort_row, variant="short_rows")

@@ -15,7 +15,7 @@ from mlirops.emit.tensors import Window
 from mlirops.emit.types import Value
 
 TILE = 1 << 14
-DIGIT_BITS = 8  # with more, the writes of a pass go to more places than the cache can follow
+DIGIT_BITS = 8  # with more, the writes of a pass go to more lines than the cache can follow
 
 
 class Digit(NamedTuple):
@@ -43,7 +43,7 @@ class Radix:
         falls = structured.any_of(pairs, lambda a, b: self._key(a) > self._key(b), reduce=True)
         self.bits = select(falls, index((highest - self._lowest).bit_length()), 0)
         room = select(self.bits > DIGIT_BITS, tensors.dim(flat, 0), 0)
-        self._spares = [tensors.buffer([room], tensors.element_type(each)) for each in results]
+        self._scratch = [tensors.buffer([room], tensors.element_type(each)) for each in results]
 
     def _key(self, element: Scalar) -> Scalar:
         return rewrite.inline(self._key_block, [element])[0].as_unsigned()
@@ -59,9 +59,9 @@ class Radix:
         return seen
 
     def buffers(self, passes_left: Scalar) -> list[Value]:
-        """The elements go back and forth between the results and spares, and end in the results."""
+        """The elements go back and forth between the results and scratch, and end in results."""
         is_odd = (passes_left & 1).ne(0).value
-        return [arith.select(is_odd, *pair) for pair in zip(self._spares, self._results)]
+        return [arith.select(is_odd, *pair) for pair in zip(self._scratch, self._results)]
 
     def from_the_lowest_digit(self) -> None:
         passes = self.bits.ceil_div(DIGIT_BITS).max(1)
@@ -79,9 +79,9 @@ class Radix:
 
         def each_element(row: Scalar, tile: Scalar, counters: Value, visit: control.Body) -> None:
             start, size = tensors.tile_of(tile, TILE, length)
-            with control.loop(start, start + size) as place:
-                element = tensors.load(sources[0], row * length + place)
-                visit(place, element, self.take_slot(counters, element, digit))
+            with control.loop(start, start + size) as position:
+                element = tensors.load(sources[0], row * length + position)
+                visit(position, element, self.take_slot(counters, element, digit))
 
         def count(row: Scalar, tile: Scalar) -> None:
             counters = tensors.buffer([digit.values.min(1 << DIGIT_BITS)], word)
@@ -90,15 +90,15 @@ class Radix:
                 tensors.store(tensors.load(counters, value), counts, row, value * tiles + tile)
 
         def scatter(row: Scalar, tile: Scalar) -> None:
-            def move(place: Scalar, element: Scalar, slot: Scalar) -> None:
+            def move(position: Scalar, element: Scalar, slot: Scalar) -> None:
                 # The limit matters only if another thread changes the input between the two reads.
                 slot = row * length + index(slot).min(length - 1)
                 tensors.store(element, targets[0], slot)
                 if len(targets) > 1:
                     [origin] = control.branch(
                         is_first,
-                        lambda: [place.to(word)],
-                        lambda: [tensors.load(sources[1], row * length + place)],
+                        lambda: [position.to(word)],
+                        lambda: [tensors.load(sources[1], row * length + position)],
                     )
                     tensors.store(origin, targets[1], slot)
 

@@ -21,12 +21,12 @@ def _spreads_evenly(sort: Radix, tuning: Tuning) -> Scalar:
     structured.fill(index(0), counters)
     gap = tensors.dim(sort.flat, 0) // tuning.sort_samples
 
-    def sample(number: Scalar, most: Scalar) -> list[Scalar]:
+    def sample(number: Scalar, max_count: Scalar) -> list[Scalar]:
         element = tensors.load(sort.flat, number * gap)
-        return [most.max(sort.take_slot(counters, element, _top_digit(sort)))]
+        return [max_count.max(sort.take_slot(counters, element, _top_digit(sort)))]
 
-    most: Scalar = control.fold(0, tuning.sort_samples, [0], sample)[0]
-    return most < tuning.sort_samples // tuning.fewest_buckets
+    max_count: Scalar = control.fold(0, tuning.sort_samples, [0], sample)[0]
+    return max_count < tuning.sort_samples // tuning.fewest_buckets
 
 
 def _by_buckets(sort: Radix, tuning: Tuning) -> None:
@@ -52,11 +52,11 @@ def _by_buckets(sort: Radix, tuning: Tuning) -> None:
             digit = Digit(number * width, 1 << width)
             sources, targets = (sort.buffers(passes - number - done) for done in (0, 1))
             structured.fill(constant(0, counter), counters)
-            with control.loop(start, end) as place:
-                sort.take_slot(counters, tensors.load(sources[0], place), digit)
+            with control.loop(start, end) as position:
+                sort.take_slot(counters, tensors.load(sources[0], position), digit)
             control.fold(0, digit.values, [constant(0, counter)], begin_run)
-            with control.loop(start, end) as place:
-                moved = [tensors.load(source, place) for source in sources]
+            with control.loop(start, end) as position:
+                moved = [tensors.load(source, position) for source in sources]
                 slot = start + index(sort.take_slot(counters, moved[0], digit))
                 for value, target in zip(moved, targets):
                     tensors.store(value, target, slot)

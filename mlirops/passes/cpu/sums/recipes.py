@@ -49,7 +49,7 @@ def _count(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
         transforms.mark(target, "lanes", tuning.lanes(common.elements(op)))
 
 
-RECIPES: dict[str, common.Recipe] = {
+RECIPES: dict[str, common.Recipe[Tuning]] = {
     "sum_columns": _columns,
     "sum_rows": _rows,
     "sum_blocks": _blocks,

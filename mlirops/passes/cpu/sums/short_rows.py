@@ -8,6 +8,7 @@ from typing import Any
 from mlir import ir
 
 from mlirops.emit import control, rewrite, structured, tensors
+from mlirops.emit.control import Carried
 from mlirops.emit.scalar import Index, Scalar, constant, index
 from mlirops.emit.types import Value
 from mlirops.passes.common import ranges
@@ -17,7 +18,8 @@ from mlirops.passes.cpu.tuning import Tuning
 def specialize(op: ir.Operation, tuning: Tuning) -> None:
     """Upstream's unroll-and-jam refuses loops on tensors, and dynamic bounds."""
     [target, *checks], [fold] = structured.operands(op)[1], rewrite.find(op, "scf.for")
-    [position], block, turn = rewrite.find(op, "linalg.index"), rewrite.body(op), rewrite.body(fold)
+    [position] = rewrite.find(op, "linalg.index")
+    block, inner = rewrite.body(op), rewrite.body(fold)
     one, length, _, first_term = fold.operands
     yielded = list(rewrite.terminator(block).operands)
     # Checked sums have a second result, which is not 0 if one of them does not fit.
@@ -26,20 +28,20 @@ def specialize(op: ir.Operation, tuning: Tuning) -> None:
 
     def totals(rows: list[Scalar], terms: Scalar) -> Any:
         outside = [v for v in rewrite.outer_values(fold) if v not in (one, length)]
-        places = ({position.result: row, length: terms} for row in rows)
-        known = [dict(zip(outside, rewrite.evaluate(block, outside, each))) for each in places]
+        bindings = ({position.result: row, length: terms} for row in rows)
+        known = [dict(zip(outside, rewrite.evaluate(block, outside, each))) for each in bindings]
 
         def step(column: Scalar, *sums: Scalar) -> list[Scalar]:
-            given = (own | dict(zip(turn.arguments, (column, s))) for own, s in zip(known, sums))
-            added = list(rewrite.terminator(turn).operands)
-            return [rewrite.evaluate(turn, added, each)[0] for each in given]
+            given = (own | dict(zip(inner.arguments, (column, s))) for own, s in zip(known, sums))
+            added = list(rewrite.terminator(inner).operands)
+            return [rewrite.evaluate(inner, added, each)[0] for each in given]
 
         return control.fold(1, terms, [own[first_term] for own in known], step)
 
     def in_groups(
-        group: int, terms: Scalar, start: Scalar, span: tuple[Index, Index], *carried: Any
+        group: int, terms: Scalar, start: Scalar, span: tuple[Index, Index], *carried: Carried
     ) -> Any:
-        def sum_group(row: Scalar, part: Value, *wrong: Scalar) -> list[Any]:
+        def sum_group(row: Scalar, part: Value, *wrong: Scalar) -> list[Carried]:
             for n, total in enumerate(totals([start + row + n for n in range(group)], terms)):
                 known = {fold.result: total, **dict(zip(list(block.arguments)[1:], wrong))}
                 stored, *rest = rewrite.evaluate(block, yielded, known)
@@ -48,12 +50,12 @@ def specialize(op: ir.Operation, tuning: Tuning) -> None:
 
         return control.fold(*span, carried, sum_group, step=group)
 
-    def of_any_length(start: Scalar, size: Scalar, *carried: Any) -> Any:
+    def of_any_length(start: Scalar, size: Scalar, *carried: Carried) -> Any:
         grouped = size & -tuning.rows_at_once
         carried = in_groups(tuning.rows_at_once, Scalar(length), start, (0, grouped), *carried)
         return in_groups(1, Scalar(length), start, (grouped, size), *carried)
 
-    def of_few_terms(start: Scalar, size: Scalar, *carried: Any) -> Any:
+    def of_few_terms(start: Scalar, size: Scalar, *carried: Carried) -> Any:
         loops = {
             n: functools.partial(in_groups, 1, index(n), start, (0, size), *carried)
             for n in range(1, tuning.few_terms + 1)

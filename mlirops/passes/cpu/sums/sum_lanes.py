@@ -12,7 +12,7 @@ from mlirops.emit.context import error_at
 from mlirops.emit.scalar import Index, Scalar, select
 from mlirops.passes.match.row_sum import RowSum
 
-_MOST_STREAMS = 16
+_MAX_STREAMS = 16
 # What a loop may hold beside its sum: ops that only work out where that lies.
 _PLACING = "arith.", "affine.", "memref.subview", "memref.dim", "memref.cast"
 
@@ -46,7 +46,7 @@ class _LaneSums(NamedTuple):
         return cls(RowSum(op, lanes), lanes)
 
     def start(self) -> Scalar:
-        return self.row.nothing.spread(self.lanes)
+        return self.row.nothing.broadcast(self.lanes)
 
     def _terms(self, at: Scalar, lanes: int, mask: Scalar | None = None) -> Scalar:
         return self.row.term(lambda source: vectors.load(source, [at], lanes, mask))
@@ -75,9 +75,9 @@ def _loop_over_blocks(op: ir.Operation) -> ir.Operation:
         others = (each for each in rewrite.ops_of(rewrite.body(loop))[:-1] if each != op)
         is_alone = all(each.name.startswith(_PLACING) for each in others)
         streams = rewrite.attribute(op, "mlirops.streams")
-        if is_alone and type(streams) is int and 1 <= streams <= _MOST_STREAMS:
+        if is_alone and type(streams) is int and 1 <= streams <= _MAX_STREAMS:
             return loop
-    problem = f"expected 1 to {_MOST_STREAMS}, and a sum that is alone in an scf.forall"
+    problem = f"expected 1 to {_MAX_STREAMS}, and a sum that is alone in an scf.forall"
     raise error_at(op, f"cannot be summed in streams: {problem}")
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from typing import Any
 
 from mlirops.dialect.fusion import Elementwise
 from mlirops.dialect.indexing import NO_ROW
@@ -109,7 +108,7 @@ class Scatter(ScatterND):
                 else:
                     tensors.store(state[1], result, row * width + part)
 
-        def in_lanes(lanes: int) -> Any:
+        def in_lanes(lanes: int) -> list[Value]:
             body = functools.partial(walk, lanes)
             return tensors.forall([count, width // lanes], [], body, variant="runs")
 

@@ -1,4 +1,4 @@
-"""argwhere, compress and get_valid_counts: a bit for each place, a scan of the counts of each
+"""argwhere, compress and get_valid_counts: a bit for each position, a scan of the counts of each
 word of bits, and then a thread for each element to move."""
 
 from __future__ import annotations
@@ -18,15 +18,15 @@ _LOADS_IN_FLIGHT = 8
 
 
 class _Selection:
-    """Which places of each row are kept. The input is read once, so the counts cannot go stale."""
+    """Which positions of each row are kept. The input is read once, so no count can go stale."""
 
     def __init__(self, rows: Index, length: Scalar, keeps: Callable[..., Scalar]) -> None:
         self._words = words = length.ceil_div(WARP)
         bits = tensors.buffer([index(rows), words], types.integer(32))
         with gpu.each("warp", "flags", rows, words.ceil_div(_LOADS_IN_FLIGHT)) as (row, tile):
             first, own = tile * _LOADS_IN_FLIGHT, constant(0, types.integer(32))
-            places = [(first + n) * WARP + gpu.lane() for n in range(_LOADS_IN_FLIGHT)]
-            flags = [keeps(row, place.min(length - 1)) & (place < length) for place in places]
+            positions = [(first + n) * WARP + gpu.lane() for n in range(_LOADS_IN_FLIGHT)]
+            flags = [keeps(row, at.min(length - 1)) & (at < length) for at in positions]
             for number, flag in enumerate(flags):
                 own = select(gpu.lane().eq(number), gpu.ballot(flag), own)
             with control.when(gpu.lane() < (words - first).min(_LOADS_IN_FLIGHT)):
@@ -41,17 +41,17 @@ class _Selection:
     def total(self, row: Index = 0) -> Scalar:
         return index(tensors.load(self._offsets, row, self._words))
 
-    def slot(self, row: Index, place: Scalar) -> tuple[Scalar, Scalar]:
-        """Whether `place` is kept, and how many before it are."""
-        number, bit = place.as_unsigned() // WARP, place & WARP - 1
+    def slot(self, row: Index, position: Scalar) -> tuple[Scalar, Scalar]:
+        """Whether `position` is kept, and how many before it are."""
+        number, bit = position.as_unsigned() // WARP, position & WARP - 1
         word = tensors.load(self._bits, row, number)
         before = index(tensors.load(self._offsets, row, number)) + gpu.count_below(word, bit)
         return (word >> bit.to(word.type) & 1).ne(0), before
 
 
 def _nonzero(reader: fusion.Elementwise, sources: Sequence[Value], length: Scalar) -> _Selection:
-    def keeps(_: Scalar, place: Scalar) -> Scalar:
-        return reader.load(sources, place).is_nonzero()
+    def keeps(_: Scalar, position: Scalar) -> Scalar:
+        return reader.load(sources, position).is_nonzero()
 
     return _Selection(1, length, keeps)
 
@@ -63,10 +63,10 @@ class _ArgWhere(argwhere.ArgWhere):
         length = tensors.dim(sources[0], 0)
         kept = _nonzero(reader, sources, length)
         results = self.result_buffers(kept.total(), len(sizes))
-        with gpu.each("thread", "argwhere", length) as (place,):
-            is_kept, slot = kept.slot(0, place)
+        with gpu.each("thread", "argwhere", length) as (position,):
+            is_kept, slot = kept.slot(0, position)
             with control.when(is_kept):
-                self.store(tensors.unravel(place, sizes), results, slot)
+                self.store(tensors.unravel(position, sizes), results, slot)
         return list(map(tensors.as_tensor, results))
 
 
@@ -78,10 +78,10 @@ class _Compress(Compress):
         used = self.used_length(length, reader, masks)
         kept = _nonzero(reader, masks, used)
         result = tensors.buffer([outer, kept.total(), *inner], tensors.element_type(source))
-        with gpu.each("thread", "compress", outer, used, *inner) as (row, place, *column):
-            is_kept, slot = kept.slot(0, place)
+        with gpu.each("thread", "compress", outer, used, *inner) as (row, at, *column):
+            is_kept, slot = kept.slot(0, at)
             with control.when(is_kept):
-                tensors.store(tensors.load(source, row, place, *column), result, row, slot, *column)
+                tensors.store(tensors.load(source, row, at, *column), result, row, slot, *column)
         return [tensors.as_tensor(result)]
 
 
@@ -94,7 +94,7 @@ class _GetValidCounts(GetValidCounts):
         element, counter = tensors.element_type(boxes), types.integer(32)
         moved, indices = tensors.buffer(sizes, element), tensors.buffer(sizes[:2], counter)
         with gpu.each("thread", "get_valid_counts", batches, length, width) as (batch, at, field):
-            # Each box that is dropped pads one place, after those that are kept.
+            # Each box that is dropped pads one position, after those that are kept.
             is_kept, before = valid.slot(batch, at)
             slot = select(is_kept, before, valid.total(batch) + at - before)
             value = select(is_kept, tensors.load(boxes, batch, at, field), PADDING)

@@ -41,30 +41,30 @@ def sort_rows(rows: Value, key: Key, key_bits: Index, results: Sequence[Value]) 
 
 
 def _by_rank(source: Value, key: Key, results: Sequence[Value]) -> None:
-    """An element's place is the number of those that go before it."""
+    """An element's position is the number of those that go before it."""
     rows, length = tensors.shape(source)
-    with gpu.each("thread", "sort_by_rank", rows, length) as (row, place):
-        element = tensors.load(source, row, place)
+    with gpu.each("thread", "sort_by_rank", rows, length) as (row, position):
+        element = tensors.load(source, row, position)
         own = key(element)
 
         def count(at: Scalar, rank: Scalar) -> list[Scalar]:
             other = key(tensors.load(source, row, at))
-            return [rank + index((other < own) | (other.eq(own) & (at < place)))]
+            return [rank + index((other < own) | (other.eq(own) & (at < position)))]
 
         [rank] = control.fold(0, length, [0], count)
-        for value, result in zip([element, place.to(types.integer(64))], results):
+        for value, result in zip([element, position.to(types.integer(64))], results):
             tensors.store(value, result, row, rank)
 
 
 def _by_digits(source: Value, key: Key, key_bits: Scalar, results: Sequence[Value]) -> None:
-    """The elements go back and forth between the results and spares, and end in the results."""
+    """The elements go back and forth between the results and scratch, and end in the results."""
     passes = key_bits.ceil_div(DIGIT_BITS).max(1)
-    spares = [tensors.buffer(tensors.shape(each), tensors.element_type(each)) for each in results]
+    scratch = [tensors.buffer(tensors.shape(each), tensors.element_type(each)) for each in results]
     with control.loop(0, passes) as number:
-        ends_in_spares = (passes - number & 1).eq(0).value
-        pairs = list(zip(spares, results))
-        targets = [arith.select(ends_in_spares, spare, result) for spare, result in pairs]
-        sources = [arith.select(ends_in_spares, result, spare) for spare, result in pairs]
+        ends_in_scratch = (passes - number & 1).eq(0).value
+        pairs = list(zip(scratch, results))
+        targets = [arith.select(ends_in_scratch, other, result) for other, result in pairs]
+        sources = [arith.select(ends_in_scratch, result, other) for other, result in pairs]
         sources[0] = arith.select(number.eq(0).value, source, sources[0])
         _Pass(sources, key, number).emit(targets)
 
@@ -90,13 +90,13 @@ class _Pass:
         offsets = offsets_of(tensors.as_tensor(counts), are_few=False)
         with gpu.each("warp", "scatter_by_digit", self._rows, tiles) as (row, tile):
             counters = self._counters(lambda at: tensors.load(offsets, row, at * tiles + tile))
-            with self._each_element(row, tile, counters) as (place, element, slot):
+            with self._each_element(row, tile, counters) as (position, element, slot):
                 tensors.store(element, targets[0], row, slot)
                 if len(targets) > 1:
                     [origin] = control.branch(
                         self._number.eq(0),
-                        lambda: [place.to(word)],
-                        lambda: [tensors.load(self._sources[1], row, place)],
+                        lambda: [position.to(word)],
+                        lambda: [tensors.load(self._sources[1], row, position)],
                     )
                     tensors.store(origin, targets[1], row, slot)
 
@@ -110,12 +110,13 @@ class _Pass:
 
     @contextmanager
     def _each_element(self, row: Scalar, tile: Scalar, counters: Value) -> Iterator[list[Scalar]]:
-        """Counts a tile in order, and gives each place, its element, and the count before it."""
+        """Counts a tile in order, and gives each position, its element, and the count before."""
         start, size = tensors.tile_of(tile, TUNING.sort_tile, self._length)
         last = self._length - 1
         with control.loop(start, start + size, WARP) as first:
-            place = first + gpu.lane()
-            element, exists = tensors.load(self._sources[0], row, place.min(last)), place <= last
+            position = first + gpu.lane()
+            element = tensors.load(self._sources[0], row, position.min(last))
+            exists = position <= last
             key = self._key(element)
             digit = index(key >> (self._number * DIGIT_BITS).to(key.type)) & _DIGITS - 1
             peers = gpu.ballot(exists)
@@ -131,4 +132,4 @@ class _Pass:
             gpu.warp_barrier()
             with control.when(exists):
                 # The limit matters only if the input changes between the count and the scatter.
-                yield [place, element, (index(seen) + ahead).min(last)]
+                yield [position, element, (index(seen) + ahead).min(last)]

@@ -43,7 +43,7 @@ class Sum(BlockedSum):
 
         return tensors.forall([rows, width], [target], one, variant="blocks")[0]
 
-    def checked(self, terms: Terms, result: Value) -> Any:
+    def checked(self, terms: Terms, result: Value) -> list[Value]:
         """Sums in 64 bits from the start."""
         reader, adder = terms.reader, terms.adder
         widening = reader._replace(apply=lambda at: [adder.widened(*reader.apply(at))])
@@ -58,12 +58,12 @@ class Sum(BlockedSum):
         passes = Passes(terms, result, self, ordinary)
         [sums] = passes(result, *ordinary)
 
-        def note(total: Scalar, seen: Scalar) -> list[Scalar]:
+        def check(total: Scalar, seen: Scalar) -> list[Scalar]:
             return [seen | is_not_finite(total).to(word)]
 
-        def mend() -> Any:
+        def mend() -> list[Value]:
             start = structured.fill(constant(0, word), tensors.allocate([], word))
-            flag = structured.generic("i", [(sums, "i")], [(start, "")], note, "i", check=True)
+            flag = structured.generic("i", [(sums, "i")], [(start, "")], check, "i", check=True)
             init = tensors.allocate([tensors.dim(sums, 0)], tensors.element_type(sums))
             return mended(sums, *passes(init, ordinary[0].like(SHRINK), *flag))
 
