@@ -12,7 +12,7 @@ from mlirops import dtypes
 from mlirops.dtypes import Array, DType
 from mlirops.errors import ArgumentError, ArgumentTypeError
 from mlirops.numpy import arithmetic, numbers
-from mlirops.ops import arranging
+from mlirops.ops import arranging, elementwise
 from mlirops.ops.arranging import LARGEST, max_size
 from mlirops.trace import element, operands, options
 from mlirops.trace.recorder import INDEX
@@ -21,8 +21,7 @@ from mlirops.trace.tracers import Dim, Traced
 
 def positions(length: int | Dim) -> Traced:
     """0, 1, ..., `length` - 1."""
-    trace = arranging.trace_of("arange", [length])
-    return trace.record("shapes.positions", [], [length], (INDEX, [length]))[0]
+    return elementwise.iota(arranging.trace_of("arange", [length]), length)
 
 
 def _real_number(name: str, value: object) -> float | Dim | Traced:
