@@ -17,7 +17,7 @@ from mlirops.ops.scan_plan import ScanPlan, plan_for
 from mlirops.runtime import meanings
 from mlirops.trace import element, operands, options
 from mlirops.trace.element import Element
-from mlirops.trace.operands import Operand
+from mlirops.trace.operands import Operand, is_one
 from mlirops.trace.tracers import Shape, Traced
 
 _OP = "linear_recurrence"
@@ -50,11 +50,14 @@ class _Recurrence:
     def __call__(self, a: Traced, b: Traced, *initial: Traced, axis: int = 1) -> Traced:
         """The arrays broadcast. `initial` has a dim of 1 for the axis."""
         carried = dtypes.accumulator(self.dtype)
-        a, b = arranging.broadcast_all(_OP, [x.astype(carried) for x in (a, b)])
+        a = a.astype(carried)
+        gains, terms = arranging.broadcast_all(_OP, [a, b.astype(carried)])
         if initial:
-            b = self._after(initial[0].astype(carried), a, b, axis)
+            terms = self._after(
+                initial[0].astype(carried), a if is_one(a.size) else gains, terms, axis
+            )
         plan = plan_of(carried, carried, self.dtype, self.reverse, not initial)
-        return plan.scan(a, b, axis=axis)[0]
+        return plan.scan(gains, terms, axis=axis)[0]
 
     def _after(self, initial: Traced, a: Traced, b: Traced, axis: int) -> Traced:
         """`b`, with the first state in place of its first term.
@@ -67,7 +70,8 @@ class _Recurrence:
         cut, before = length - one if self.reverse else one, (slice(None),) * axis
         first, rest = [(*before, slice(cut)), (*before, slice(cut, None))][::step]
         initial = arranging.broadcast(initial, b[first].shape, _OP)
-        state = elementwise.apply(_OP, lambda a, h, b: a * h + b, a[first], initial, b[first])
+        gain = a if is_one(a.size) else a[first]  # a slice would store a broadcast number
+        state = elementwise.apply(_OP, lambda a, h, b: a * h + b, gain, initial, b[first])
         joined = arranging.concatenate([state, b[rest]][::step], axis)
         return arranging.broadcast(joined, b.shape, _OP)
 
@@ -84,7 +88,7 @@ def _lined_up(initial: Shape, shape: Shape, axis: int) -> Shape:
     """The shape of `initial` in the result's rank, with a 1 for the axis."""
     lanes = shape[:axis] + shape[axis + 1 :]
     padded = (1,) * (len(lanes) - len(initial)) + initial
-    fitted = [full if operands.is_one(size) else size for size, full in zip(padded, lanes)]
+    fitted = [full if is_one(size) else size for size, full in zip(padded, lanes)]
     if len(initial) > len(lanes) or not operands.may_agree(fitted, lanes):
         raise ArgumentError(
             f"{_OP}: `initial` has shape {initial}; expected it to broadcast to {lanes}"

@@ -111,7 +111,8 @@ def play(expr: ScalarExpr, arguments: Sequence[Scalar]) -> list[Scalar]:
 
 def apply(expr: ScalarExpr, inputs: Sequence[Emitted]) -> list[Emitted]:
     """Emits `expr` elementwise over arrays that have one shape."""
-    if expr.changes_nothing:
+    # An op takes in a broadcast number only through a map that also reads an array.
+    if expr.changes_nothing and len({x.is_uniform for x in inputs}) < 2:
         return list(inputs)
     first = inputs[0]
     inits = [tensors.empty(first.shape, types.storage(d)) for d in expr.result_dtypes]

@@ -37,6 +37,11 @@ class Emitted:
     def ndim(self) -> int:
         return len(self.shape)
 
+    @property
+    def is_uniform(self) -> bool:
+        """Whether it is a broadcast of one number."""
+        return not self._axes
+
     def take_shape(self, shape: Shape) -> None:
         """The same sizes, as other steps know them."""
         self.shape = tuple(shape)
