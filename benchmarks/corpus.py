@@ -15,10 +15,10 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from tests.numpy_corpus import CASES
 
 import mlirops as mo
 from benchmarks import report
+from tests.numpy_corpus import CASES
 
 SIZES = 10**3, 3 * 10**4, 10**6
 BATCH_SECONDS = 0.002  # long enough to hide the clock's own cost

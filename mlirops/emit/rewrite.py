@@ -19,6 +19,8 @@ from mlirops.emit.types import Value
 Mark: TypeAlias = "int | str | ir.Attribute | Sequence[Mark]"
 Root: TypeAlias = ir.Operation | ir.OpView | ir.Module
 
+_ARITHMETIC = "arith.", "math.ctlz", "tensor.dim", "memref.dim", "llvm.intr.expect"
+
 
 def walk(root: Root) -> list[ir.Operation]:
     """`root` and every op inside it, outer ops first."""
@@ -97,6 +99,12 @@ def producer(value: Value) -> ir.Operation | None:
 def produced_by(value: Value, *names: str) -> ir.Operation | None:
     op = producer(value)
     return op if op is not None and op.name in names else None
+
+
+def is_speculatable(op: ir.Operation) -> bool:
+    """Whether it is arithmetic on numbers and sizes that cannot trap, as a division can."""
+    is_division = "div" in op.name or "rem" in op.name
+    return op.name.startswith(_ARITHMETIC) and not is_division
 
 
 def users(value: Value) -> list[ir.Operation]:

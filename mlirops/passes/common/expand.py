@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 
 from mlir import ir
@@ -19,10 +20,11 @@ from mlirops.emit import rewrite
 from mlirops.emit.context import run_upstream
 from mlirops.emit.maps import Map
 from mlirops.emit.scalar import Scalar, select
-from mlirops.passes.common import fuse, isolate
+from mlirops.passes.common import duplicates, fuse, isolate
 
-# No tiling of the plain expansion of these gives their fast algorithm.
-_REPLACED_WHOLE = ArgWhere, CollapseSum, Compress, GetValidCounts, Sort
+# No tiling of the plain expansion of these gives their fast algorithm. Each has the number of
+# the operand whose elementwise producers it takes in, if any.
+_REPLACED_WHOLE = {ArgWhere: 0, CollapseSum: 0, Compress: 0, GetValidCounts: None, Sort: None}
 
 _SIGNED_DIVISIONS = "arith.divsi", "arith.remsi", "arith.floordivsi", "arith.ceildivsi"
 _UNSIGNED_DIVISIONS = "arith.divui", "arith.remui", "arith.ceildivui"
@@ -65,18 +67,36 @@ def _mark_maps(function: ir.Operation) -> None:
             rewrite.mark(work.op, "map")
 
 
-def expand_again(module: ir.Module, forms: Sequence[type[Op]]) -> None:
-    """Puts a target's `forms` in place of plain expansions, with the work that feeds them fused."""
+def expand_again(module: ir.Module, forms: Sequence[type[Op]], shares: bool) -> None:
+    """Puts a target's `forms` in place of plain expansions, with the work that feeds them fused.
+
+    With `shares`, equal ops are expanded once.
+    """
     callers = isolate.restore_ops(module)
     for function in callers:
         for op in rewrite.marked(function, "map"):
             del op.attributes["mlirops.map"]
+    if shares:
+        callers += _share_equal_ops(module)
     expand_ops(module, forms)
     for function in callers:
         fuse.resolve_dims(function)
         run_upstream(function, "canonicalize,cse")
         guards.drop_checks_that_hold(function)
         _mark_maps(function)
+
+
+def _share_equal_ops(module: ir.Module) -> list[ir.Operation]:
+    """Moves each op that has others of its kind into a function, and returns those that differ."""
+    ops = [op for op in dialect.ops_in(module) if type(op) in _REPLACED_WHOLE]
+    counts = Counter(map(type, ops))
+    if not (repeated := [op for op in ops if counts[type(op)] > 1]):
+        return []
+    for op in repeated:
+        with rewrite.before(op.operation):
+            isolate.with_producers(op, _REPLACED_WHOLE[type(op)])
+    duplicates.merge(module, "shared")
+    return rewrite.marked(module, "shared")
 
 
 def expand_ops(module: ir.Module, forms: Sequence[type[Op]] = ()) -> None:

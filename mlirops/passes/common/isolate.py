@@ -5,9 +5,9 @@ from __future__ import annotations
 from mlir import ir
 from mlir.dialects import func
 
-from mlirops.dialect import tuples
+from mlirops.dialect import fusion, tuples
 from mlirops.dialect.op import Op
-from mlirops.emit import control, rewrite
+from mlirops.emit import closures, control, rewrite, structured, tensors
 from mlirops.emit.types import Value
 
 
@@ -40,6 +40,32 @@ def isolate(op: Op) -> ir.Operation:
     rewrite.erase_unused(reversed(group))
     made: ir.Operation = call.operation
     return made
+
+
+def with_producers(op: Op, fused: int | None) -> None:
+    """Moves `op` into a new function, with the elementwise work behind its operand `fused`."""
+    operation, operands = op.operation, list(op.operation.operands)
+    reader = None if fused is None else fusion.producers(operation, [operands[fused]])
+    sources = reader.arrays if reader and reader.ops else []
+    direct = [x for number, x in enumerate(operands) if not (sources and number == fused)]
+
+    def body(*arguments: control.Carried) -> list[Value]:
+        values = control.unwrap(arguments)
+        if reader and sources and fused is not None:
+            arrays, given = values[len(direct) :], operands[fused]
+            init = tensors.empty(tensors.shape(arrays[0]), tensors.element_type(given))
+            [made] = structured.elementwise(arrays, [init], lambda *at: reader.apply(at))
+            values.insert(fused, tensors.cast(made, tensors.static_shape(given)))
+        rewrite.mark(control.enclosing_op(), "shared")
+        copy = operation.clone().operation
+        for number in range(len(operands)):
+            copy.operands[number] = values[number]
+        return list(copy.results)
+
+    taken = [*direct, *sources]
+    call = closures.define(f"shared_{op.short_name}", [x.type for x in taken], body)
+    rewrite.replace(operation, call(*taken))
+    rewrite.erase_unused(reader.ops if reader else [])
 
 
 def restore_ops(module: ir.Module) -> list[ir.Operation]:

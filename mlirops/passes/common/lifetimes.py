@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from mlir import ir
 from mlir.dialects import memref
@@ -45,8 +46,9 @@ def free_after_last_use(module: ir.Module) -> None:
             if any(_last_use(each) is None for each in _owned(op)):
                 _take_ownership(op)
         _separate_results(function)
-        for buffer in _owned(function):
-            if (point := _last_use(buffer)) is not None:
+        order = functools.cache(_order_in)  # it holds until the first dealloc is added
+        for buffer, point in [(each, _last_use(each, order)) for each in _owned(function)]:
+            if point is not None:
                 with point:
                     memref.dealloc(buffer)
 
@@ -146,6 +148,8 @@ def _same_buffer(buffer: Value) -> Value:
 
 def _origin(buffer: Value, views: Sequence[str] = _WHOLE_VIEWS) -> Value:
     """The buffer that this one is the whole of, whichever branches and loops are taken."""
+    if not _buffers([buffer]):
+        return buffer
     if view := rewrite.produced_by(buffer, *views):
         return _origin(view.operands[0], views)
     if _is_owner(rewrite.producer(buffer)):
@@ -167,12 +171,18 @@ def _origin(buffer: Value, views: Sequence[str] = _WHOLE_VIEWS) -> Value:
     return buffer
 
 
-def _last_use(buffer: Value) -> ir.InsertionPoint | None:
+def _order_in(block: ir.Block) -> dict[ir.Operation, int]:
+    return {op: number for number, op in enumerate(rewrite.ops_of(block))}
+
+
+def _last_use(
+    buffer: Value, order: Callable[[ir.Block], dict[ir.Operation, int]] = _order_in
+) -> ir.InsertionPoint | None:
     """The point after the last op in its block that uses a buffer; None if it is passed on.
 
     What is passed on and has no new owner stays until the call ends, which frees all that is left.
     """
-    in_block = {op: number for number, op in enumerate(rewrite.ops_of(_block_of(buffer)))}
+    in_block = order(_block_of(buffer))
     last, aliases = rewrite.producer(buffer), [buffer]
     seen: set[ir.Operation] = set()
     while aliases:

@@ -19,7 +19,7 @@ TABLE = [
     # The op that an expansion stands for.
     Marks("scan search gather scatter map reduce check", "dialect", "each target's specialize"),
     Marks("short_sums", "common.sum_blocks", "each target's specialize"),
-    Marks("expansion_of", "common.isolate", "common.isolate"),
+    Marks("expansion_of shared", "common.isolate", "common.isolate, common.expand"),
     # The parts of an expansion or a variant.
     Marks("regroup overflow seeded", "dialect.scan, common.sum_blocks", "match"),
     Marks("overflow_check", "dialect.scan_overflow", "the variants of a scan"),

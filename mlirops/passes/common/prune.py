@@ -22,12 +22,10 @@ from mlirops.passes.common import shapes
 from mlirops.passes.common.shapes import Known
 
 _FOLLOWED = "scf.if", "scf.for", "scf.while"
-# These can be computed anywhere, whatever their operands. A division could trap.
-_SPECULATABLE = "arith.", "math.ctlz", "tensor.dim", "memref.dim", "llvm.intr.expect"
 
 
 class _Coverage(shapes.Interpreter):
-    """Notes the blocks that may run."""
+    """Records the blocks that may run."""
 
     def __init__(self, skips_rare: bool) -> None:
         super().__init__()
@@ -136,8 +134,7 @@ def _hoisted(value: Value, kernel: ir.Operation, copies: dict[Value, Value | Non
         return value
     if value not in copies:
         copies[value] = None
-        name = op.name if op else ""
-        if op and name.startswith(_SPECULATABLE) and "div" not in name and "rem" not in name:
+        if op and rewrite.is_speculatable(op):
             operands = {each: _hoisted(each, kernel, copies) for each in op.operands}
             known = {old: new for old, new in operands.items() if new is not None}
             if len(known) == len(operands):

@@ -29,9 +29,10 @@ _BY_MARK = {
 
 def specialize(module: ir.Module) -> None:
     """Makes the variants that shapes choose between, unless the schedule has no use for them."""
+    is_lean = schedule.wants_lean_variants(module)
     if schedule.wants_tiled_forms(module):
-        expand.expand_again(module, _FORMS)
-    if is_lean := schedule.wants_lean_variants(module):
+        expand.expand_again(module, _FORMS, shares=is_lean)
+    if is_lean:
         duplicates.merge(module)
     schedule.make_variants(module, _BY_MARK, tuning.host())
     if is_lean:
