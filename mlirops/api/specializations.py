@@ -131,7 +131,7 @@ class Specializations:
     ) -> object:
         """Traces, compiles and runs a call that no specialization fits."""
         others = self.by_key.get(key, ())
-        why = "a guard failed, since something that it reads has changed" if others else NEW
+        why = "a guard failed: something that it reads or tests has changed" if others else NEW
         log.info("tracing %s: %s", getattr(function, "__name__", "a function"), why)
         floats = others[0].floats if others else {}
         history = attempts.History(floats, {each.path for each in others}, self._evaluate)

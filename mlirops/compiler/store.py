@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import re
 import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -54,8 +55,10 @@ def compile_and_store(digest: str, source: Source, profile: Profile | None, why:
     name, arguments, *_ = compiled.signature
     taken = ", ".join(f"{x.dtype}[{', '.join('?' * len(x.shape))}]" for x in arguments)
     served = f"the arguments {list(profile.examples[-1])}" if profile else "every shape"
+    ops = sorted(set(re.findall(r'"mlirops\.(\w+)"\(', source.text)) - {"require"})
+    what = f"{name}({taken}) with {', '.join(ops) or 'elementwise work'}"
     seconds = time.perf_counter() - start
-    log.info("compiled %s(%s) for %s in %.3f s: %s", name, taken, served, seconds, why)
+    log.info("compiled %s for %s in %.3f s: %s", what, served, seconds, why)
     cache.store(digest, compiled.code, name, _to_metadata(compiled))
     return compiled
 

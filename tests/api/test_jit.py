@@ -266,7 +266,7 @@ def test_a_method_and_a_nested_call_with_a_concrete_table():
 def test_threads_may_make_the_first_calls_together(compilations, monkeypatch, tmp_path):
     monkeypatch.delenv("MLIROPS_CACHE_MIB")
     monkeypatch.setenv("MLIROPS_CACHE_DIR", str(tmp_path))
-    sizes = range(2, 34)
+    sizes = range(100, 132)
     with ThreadPoolExecutor(4) as pool:
         for n, got in zip(sizes, pool.map(normalised, map(np.ones, sizes))):
             assert_same(got, np.arange(1, n + 1) / n)

@@ -51,7 +51,6 @@ def processes(client):
 
 # First, while the workers have compiled little and so have the most room.
 @pytest.mark.parametrize("reverse", [False, True])
-@pytest.mark.exhaustive
 def test_an_array_four_times_the_memory_of_all_the_workers(client, reverse):
     n, chunk = 4 * WORKERS * MEMORY_LIMIT // 8, 2**21
 
@@ -89,7 +88,6 @@ def test_flattening_rechunks_by_tasks_unless_told_otherwise(client):
         assert shuffles()
 
 
-@pytest.mark.exhaustive
 def test_flattening_an_array_larger_than_a_worker(client):
     before, tile = processes(client), (1024, 2048)
     # The tiles of da.ones take no memory.

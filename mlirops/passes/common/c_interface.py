@@ -16,8 +16,6 @@ from mlirops.emit.native import Record
 from mlirops.emit.scalar import Scalar, index
 from mlirops.emit.types import Value
 
-PASSED_ON = "passed_on"  # the error of a check whose detail is a subroutine's status
-
 # Given the entry block and the address of the call's record, it lowers a target's own ops.
 UseServices = Callable[[ir.Block, Scalar], None]
 
@@ -97,8 +95,7 @@ class _Launcher:
                     op.erase()
                 elif "mlirops.subroutine" in callee.attributes:
                     given = [*op.operands, call.value]
-                    status = Scalar(func.CallOp([native.word_type()], name, given).result)
-                    require(status.eq(0), status, error=PASSED_ON)
+                    func.CallOp([native.word_type()], name, given)  # `lower_require` checks it
                     op.erase()
 
     def _launch(

@@ -18,6 +18,7 @@ _SIZES = "static_sizes", "static_tile_sizes", "static_num_threads", "static_vect
 _NAMED_BY = {"sym_name": "function", "mlirops.variant": "variant"}
 # Only CPUs with wide vectors or masked loads get these, and a schedule may come from another CPU.
 _OPTIONAL = {"mlirops.variant": {"piece.4", "piece.8", "piece.16", "slabs"}}
+_PARALLELIZE = "transform.structured.tile_using_forall"
 _LOOPS = "scf.for", "scf.forall"
 _ASKS_NOTHING = "builtin.module", "transform.named_sequence", "transform.yield", "transform.print"
 
@@ -38,12 +39,19 @@ def verify(schedule: ir.Operation, program: ir.Module) -> None:
                 types.DYNAMIC < n < 0 for n in sizes
             ):
                 raise error_at(op, "has a negative size")
+        if op.name == _PARALLELIZE and len(op.operands) == 1 and not _sizes_of(op):
+            raise error_at(op, "has no size but 0, so it would make no loop")
     _verify_names(schedule, program)
     is_first_format = "mlirops.format" not in schedule.attributes  # it ignored such names
     for op in [] if is_first_format else rewrite.find(schedule, "transform.annotate"):
         name = rewrite.attribute(op, "name")
         if name.startswith("mlirops.") and name not in marks.KNOWN:
             raise error_at(op, f"sets {name!r}, which no pass reads")
+
+
+def _sizes_of(op: ir.Operation) -> set[int]:
+    lists = (ir.DenseI64ArrayAttr(op.attributes[name]) for name in _SIZES if name in op.attributes)
+    return {size for sizes in lists for size in sizes if size}
 
 
 def _verify_names(schedule: ir.Operation, program: ir.Module) -> None:

@@ -11,7 +11,6 @@ from mlirops.dialect.require import Require
 from mlirops.emit import native, rewrite
 from mlirops.emit.context import error_at, run_upstream
 from mlirops.emit.scalar import Scalar
-from mlirops.passes.common.c_interface import PASSED_ON
 
 _FAILURES = "mlirops.failures"
 _AS_SCHEDULED = "#llvm.loop_annotation<disableNonforced = true>"
@@ -42,9 +41,11 @@ def lower_require(module: ir.Module) -> None:
     """Turns structured control flow into branches, and each check into an early return."""
     run_upstream(module.operation, "convert-scf-to-cf")
     listed: list[abi.Failure] = []
+    shared = (f for f in signature.functions(module) if "mlirops.subroutine" in f.attributes)
+    subroutines = {rewrite.attribute(function, "sym_name") for function in shared}
     for function in signature.functions(module):
         for block in list(function.regions[0].blocks):
-            _split_at_checks(function, block, listed)
+            _split_at_checks(function, block, listed, subroutines)
     module.operation.attributes[_FAILURES] = rewrite.to_attribute(
         [[each.error, each.message, *["unsigned"] * each.unsigned] for each in listed]
     )
@@ -56,19 +57,26 @@ def failures(module: ir.Module) -> tuple[abi.Failure, ...]:
     return tuple(abi.Failure(error, tuple(texts), bool(more)) for error, texts, *more in listed)
 
 
-def _split_at_checks(function: ir.Operation, head: ir.Block, listed: list[abi.Failure]) -> None:
+def _split_at_checks(
+    function: ir.Operation, head: ir.Block, listed: list[abi.Failure], subroutines: set[str]
+) -> None:
+    """A check ends its block, and so does the call of a subroutine, whose status is passed on."""
     block = head
     for op in rewrite.ops_of(head):
-        if op.name != Require.name:
-            if block is not head:
-                block.append(op)
+        if block is not head:
+            block.append(op)
+        is_call = op.name == "func.call" and rewrite.attribute(op, "callee") in subroutines
+        if not is_call and op.name != Require.name:
             continue
         rest, failed = block.create_after(), function.regions[0].blocks.append()
         with ir.InsertionPoint(failed), op.location:
-            func.ReturnOp([_status(function, Require(op), listed).value])
-        with ir.InsertionPoint(op if block is head else block), op.location:
-            cf.CondBranchOp(op.operands[0], [], [], rest, failed)
-        op.erase()
+            status = Scalar(op.result) if is_call else _status(function, Require(op), listed)
+            func.ReturnOp([status.value])
+        with ir.InsertionPoint.after(op), op.location:
+            holds = status.eq(0).value if is_call else op.operands[0]
+            cf.CondBranchOp(holds, [], [], rest, failed)
+        if not is_call:
+            op.erase()
         block = rest
 
 
@@ -77,8 +85,6 @@ def _status(function: ir.Operation, check: Require, listed: list[abi.Failure]) -
     is_entry = rewrite.attribute(function, "sym_name").startswith(abi.ENTRY_PREFIX)
     if not (is_entry or "mlirops.subroutine" in function.attributes):
         raise error_at(check.operation, "must be in a host function that has the C interface")
-    if check.failure.error == PASSED_ON:
-        return native.word(Scalar(check.details[0]))
     call = native.Record(abi.Call, Scalar(rewrite.body(function).arguments[0 if is_entry else -1]))
     for number, detail in enumerate(check.details):
         call.details[number].set(Scalar(detail))

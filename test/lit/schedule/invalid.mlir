@@ -125,6 +125,20 @@ func.func @false_search(%x: tensor<?xf32>) -> tensor<?xf32> {
 
 // -----
 
+func.func @no_tile() {
+  return
+}
+module attributes {transform.with_named_sequence} {
+  transform.named_sequence @__transform_main(%root: !transform.any_op {transform.readonly}) {
+    // expected-error @below {{has no size but 0}}
+    %tile, %loop = transform.structured.tile_using_forall %root tile_sizes [0]
+        : (!transform.any_op) -> (!transform.any_op, !transform.any_op)
+    transform.yield
+  }
+}
+
+// -----
+
 func.func @nothing_to_tile() {
   return
 }

@@ -141,8 +141,8 @@ def _by_size(scatter: ExpandedScatter, tuning: Tuning) -> None:
     if identity_for := EXACT_IN_ANY_ORDER.get(only_step(scatter.combine)):
         identity = identity_for(types.bits(tensors.element_type(scatter.result)))
         per_copy = (table_rows * tuning.updates_per_copied_row).max(tuning.updates_per_copy)
-        most = (scatter.count // per_copy).min(tuning.max_copies)
-        copies = (1 << most.bit_length()) >> 1  # a power of two is shared out evenly
+        max_copies = (scatter.count // per_copy).min(tuning.max_copies)
+        copies = (1 << max_copies.bit_length()) >> 1  # a power of two is shared out evenly
         fits = (
             (copies > 1) & (table_rows * row_bytes <= tuning.copy_up_to_bytes) & (scatter.size > 0)
         )

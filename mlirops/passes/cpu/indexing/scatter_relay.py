@@ -49,7 +49,7 @@ def emit(scatter: ExpandedScatter, tuning: Tuning) -> None:
                 row, lambda: scatter.apply(row, scatter.payload(first + number), scatter.result)
             )
 
-    def take_turn(chunk: Scalar, task: Scalar) -> None:
+    def run_task(chunk: Scalar, task: Scalar) -> None:
         with control.when(task.eq(0) & (chunk > 0)):
             apply(chunk - 1)
         with control.when(task.eq(1) & (chunk < chunks)):
@@ -57,4 +57,4 @@ def emit(scatter: ExpandedScatter, tuning: Tuning) -> None:
 
     scatter.copy_all_data(tuning)
     with control.loop(0, chunks + 1) as chunk:
-        tensors.forall([2], [], partial(take_turn, chunk), variant="relay")
+        tensors.forall([2], [], partial(run_task, chunk), variant="relay")
