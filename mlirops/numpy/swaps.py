@@ -58,13 +58,11 @@ def _with_nested_tracers(real: _Function) -> _Function:
 
     @functools.wraps(real)
     def call(*given: object, **named: object) -> object:
-        if (
-            not given
-            or isinstance(given[0], Traced)
-            or not _is_traced((*given, *named.values()), None)
-        ):
-            return real(*given, **named)
+        # For these, NumPy would loop over a traced first argument to find the tracers in it.
         takes_arrays = real in (np.lexsort, np.column_stack, np.ravel_multi_index)
+        is_found = not given or (isinstance(given[0], Traced) and not takes_arrays)
+        if is_found or not _is_traced((*given, *named.values()), None):
+            return real(*given, **named)
         first = given[0] if takes_arrays else arguments.array(given[0])
         return protocols.function(real, (), (first, *given[1:]), named)
 

@@ -68,7 +68,7 @@ TABLES = {
     "nested": """
         np.lexsort([v, v > 0]); np.nanmax([v, -v], 0); np.tile(np.arange(2), (n, 1))
         np.pad([1, 2], (0, n)); np.unravel_index(7, x.shape)
-        np.ravel_multi_index([1, 2], (n, m))""",
+        np.ravel_multi_index([1, 2], (n, m)); np.ravel_multi_index(at.reshape(k, -1), (m, m, m))""",
     "dates": """
         t < s; t != s; t - s; t + d; d - k; t >= np.datetime64("1970-02"); np.diff(t); abs(d) * f
         d / np.timedelta64(7, "m"); d // k; d % d[::-1]; t.astype("i8"); t.view("i8"); np.isnat(t)
