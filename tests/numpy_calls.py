@@ -26,7 +26,7 @@ SOURCES = {
     "lib.tests.test_arraysetops": ("", "isin union1d intersect1d setdiff1d unique_all"),
     "lib.tests.test_shape_base": ("Tile or ColumnStack", "tile column_stack"),
     "lib.tests.test_index_tricks": ("Ravel", "unravel_index ravel_multi_index"),
-    "lib.tests.test_stride_tricks": ("Sliding", "lib.stride_tricks.sliding_window_view"),
+    "lib.tests.test_stride_tricks": ("Sliding", "lib._stride_tricks_impl.sliding_window_view"),
     "linalg.tests.test_linalg": ("TestNormSingle or TestNormInt64", "linalg.norm"),
     "_core.tests.test_multiarray": ("TestLexsort or TestVdot", "lexsort vdot"),
 }
