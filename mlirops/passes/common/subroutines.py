@@ -55,7 +55,8 @@ def try_to_keep(function: ir.Operation, calls: list[ir.Operation], origin: Origi
 def _steps_to_results(block: ir.Block, origin: Origin) -> list[ir.Operation] | None:
     """The ops that allocate the results, with the checks before them, if a caller can run those."""
     *ops, exit_ = rewrite.ops_of(block)
-    needed, steps = set(map(origin, exit_.operands)), []
+    needed = set(map(origin, exit_.operands))
+    steps: list[ir.Operation] = []
     for op in reversed(ops):
         is_check = op.name == Require.name and not Require(op).failure.error.startswith(abi.MISSING)
         guards_alloc = is_check and any(step.name == _ALLOC for step in steps)

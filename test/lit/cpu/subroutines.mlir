@@ -17,7 +17,7 @@
 // LLVM-LABEL: llvm.func @_mlir_twice
 // LLVM:       %[[STATUS:.+]] = llvm.call @gather_nd(
 // LLVM:       llvm.icmp "eq" %[[STATUS]]
-// LLVM:       llvm.return %[[STATUS]]
+// LLVM-NEXT:  llvm.cond_br {{.*}}%[[STATUS]]
 !array = tensor<?xf32>
 func.func @twice(%x: !array, %at: tensor<1x?xi64>) -> !array {
   %y = "mlirops.gather_nd"(%x, %at) {index_rank = 1} : (!array, tensor<1x?xi64>) -> !array

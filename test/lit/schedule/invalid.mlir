@@ -130,8 +130,10 @@ func.func @no_tile() {
 }
 module attributes {transform.with_named_sequence} {
   transform.named_sequence @__transform_main(%root: !transform.any_op {transform.readonly}) {
+    %ops = transform.structured.match ops{["linalg.generic"]} in %root
+        : (!transform.any_op) -> !transform.any_op
     // expected-error @below {{has no size but 0}}
-    %tile, %loop = transform.structured.tile_using_forall %root tile_sizes [0]
+    %tile, %loop = transform.structured.tile_using_forall %ops tile_sizes [0]
         : (!transform.any_op) -> (!transform.any_op, !transform.any_op)
     transform.yield
   }
