@@ -31,6 +31,13 @@ def _is_value(value: object) -> bool:
     return is_array and not issubclass(kind, str)
 
 
+def item_types(value: object) -> tuple[type, ...]:
+    """For a list: the types of `value[0]`, `value[0][0]` and so on."""
+    if isinstance(value, list | tuple | range) and value:
+        return type(value[0]), *item_types(value[0])
+    return ()
+
+
 def _items(nest: Any) -> dict[object, object]:
     return dict(enumerate(nest) if type(nest) is list else nest)
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from mlirops import abi
 from mlirops.api import pytrees
-from mlirops.api.arguments import NUMBERS, Arguments, Edits
+from mlirops.api.arguments import NUMBERS, Arguments, Edits, item_types
 from mlirops.dtypes import Array
 from mlirops.errors import ArgumentTypeError
 from mlirops.runtime import arrays, libraries
@@ -112,7 +112,7 @@ class _Attempt:
         def specialize_dim(axis: int) -> int:
             return recording.specialized_dims.setdefault((number, axis), array.shape[axis])
 
-        tracer.given_as = type(value)
+        tracer.given_as, tracer.item_types = type(value), item_types(value)
         if isinstance(value, (*NUMBERS, np.generic)):
             tracer.specialize = specialize
         if type(value) in NUMBERS:

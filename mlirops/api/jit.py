@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from mlirops import dtypes
-from mlirops.api.arguments import Arguments, plain
+from mlirops.api.arguments import Arguments, item_types, plain
 from mlirops.api.specializations import MISS, Specializations
 from mlirops.errors import ArgumentTypeError
 from mlirops.ops import dispatch
@@ -86,7 +86,10 @@ def _call(
     """The slow path, for containers and for arrays that are not NumPy's."""
     what, values = f"{name}: an argument", arguments.values
     inputs = [arrays.as_plain_array(value, what) for value in values]
-    types = tuple((type(value), x.dtype, x.ndim) for x, value in zip(inputs, values))
+    types = tuple(
+        (item_types(value) if type(value) is list else type(value), x.dtype, x.ndim)
+        for x, value in zip(inputs, values)
+    )
     key = Arguments, arguments.key, types, operands.library_among(values), target_for(inputs)
     for specialization in specializations.by_key.get(key, ()):
         result = specialization.try_call(function, values, inputs, arguments.objects, arguments)

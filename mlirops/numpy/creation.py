@@ -11,7 +11,7 @@ import numpy as np
 from mlirops import dtypes
 from mlirops.dtypes import Array, DType
 from mlirops.errors import ArgumentError, ArgumentTypeError
-from mlirops.numpy import arithmetic, numbers
+from mlirops.numpy import arithmetic, lists, numbers
 from mlirops.ops import arranging, elementwise
 from mlirops.ops.arranging import LARGEST, max_size
 from mlirops.trace import element, operands, options
@@ -181,7 +181,7 @@ def array(
     """NumPy's, for a tracer or a list of them."""
     if type(object) is np.ndarray and not copy:  # a constant would not see its later changes
         return np.array(object, dtype, copy=copy, order=cast(Any, order), ndmin=ndmin)
-    is_array = isinstance(object, Traced) and not object.is_scalar and object.given_as is not list
+    is_array = isinstance(object, Traced) and not object.is_scalar and not lists.is_list(object)
     keeps_dtype = is_array and (dtype is None or dtypes.resolve(dtype, "`dtype`") == object.dtype)
     if copy is False and not keeps_dtype:
         raise ArgumentError("np.array: `copy` is False, but a copy cannot be avoided")

@@ -170,6 +170,14 @@ def require_int64(op: str, x: Traced) -> None:
         _refuse(op, [x], lambda a: abs(a.astype(float)) >= 2.0**63, "overflow", problem)
 
 
+def total(items: Traced) -> Traced | Dim:
+    """The sum of a vector of Python's numbers."""
+    if items.dtype.kind == "i":
+        problem = "sum: the result for Python's ints does not fit in int64; make one a float"
+        _refuse("sum", [items.sum(dtype=float)], lambda a: abs(a) >= 2.0**63, "overflow", problem)
+    return arithmetic.as_python(items.sum())
+
+
 def _type_of(number: object) -> type:
     return number.stands_for if isinstance(number, Traced | Dim) else type(number)
 

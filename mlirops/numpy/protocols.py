@@ -19,6 +19,7 @@ from mlirops.numpy import (
     dates,
     histograms,
     joining,
+    lists,
     nans,
     numbers,
     ordering,
@@ -204,7 +205,9 @@ def function(
     return call(f"np.{name}", _FUNCTIONS[name], *given, **named)
 
 
-def attribute(x: Traced, name: str) -> object:
+def attribute(x: Traced, name: str, is_users: bool) -> object:
+    if name == "copy" and is_users:
+        return lambda order="C": lists.like(arranging.copy(x, order), x)
     if name in _METHODS:
         return functools.partial(call, f"x.{name}", _FUNCTIONS[name], x)
     values: dict[str, Callable[[], object]] = {
@@ -267,10 +270,16 @@ def operator(numpy: np.ufunc, given: Sequence[Any], is_in_place: bool, is_users:
     """Applies one of Python's operators. As there, `n += 1` replaces a number with a new one."""
     if len(given) == 3:
         return _unsupported("pow with a modulus", "pow", pow, given, {})
+    if is_users and lists.is_pythons(numpy, given):
+        if any(map(lists.is_list, given)):
+            lists.refuse(f"the operator for {numpy.__name__}")
+        return NotImplemented  # Python does it, as for `[0] * k`
     if not all(map(numbers.is_python_number, given)):
         if numpy is np.power and type(given[1]) is int and given[1] == 2 and given[0].ndim:
             numpy, given = np.square, given[:1]  # as in NumPy, where bools then give int8
         changes_first = is_in_place and isinstance(given[0], Traced) and not given[0].is_scalar
+        if changes_first and lists.is_list(given[0]):  # which only an array allows
+            given[0].given_as, given[0].item_types = None, ()
         return numpy(*given, out=given[0]) if changes_first else numpy(*given)
     calculate = numbers.checked if is_users else numbers.unchecked
     if numpy is np.divmod:
@@ -304,8 +313,15 @@ def ufunc(numpy: np.ufunc, method: str, given: Sequence[Any], named: dict[str, A
     return result if out is None else writing.store(what, out, result, **how)
 
 
-def subscript(x: Traced, key: object) -> Traced:
-    return ordering.selected(x, key, writing.subscript(x, key))
+def subscript(x: Traced, key: object, is_users: bool) -> Traced:
+    result = ordering.selected(x, key, writing.subscript(x, key))
+    return lists.part_of(x, key, result) if is_users and lists.is_list(x) else result
 
 
-NUMPY = NumPy(ufunc, function, operator, attribute, subscript, writing.assign, numbers.to_int)
+def assign(x: Traced, key: object, value: object, is_users: bool) -> None:
+    if is_users and lists.is_list(x):
+        lists.check_assignment(x, key, value)
+    writing.assign(x, key, value)
+
+
+NUMPY = NumPy(ufunc, function, operator, attribute, subscript, assign, numbers.to_int)

@@ -6,11 +6,11 @@ import functools
 import operator
 from collections.abc import Callable, Iterable, Iterator
 from types import GeneratorType
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
-from mlirops.numpy import arguments, arithmetic, composites, creation, numbers, protocols
+from mlirops.numpy import arguments, arithmetic, composites, creation, lists, numbers, protocols
 from mlirops.trace import operands, recorder
 from mlirops.trace.policies import Kind
 from mlirops.trace.tracers import Dim, Traced, value_of
@@ -92,7 +92,8 @@ def _conversion(kind: type) -> _Function:
 
 
 def _is_vector(value: object) -> bool:
-    return isinstance(value, Traced) and value.ndim == 1 and value.stands_for is np.ndarray
+    is_flat = isinstance(value, Traced) and value.ndim == 1
+    return is_flat and (cast(Traced, value).stands_for is np.ndarray or lists.is_list(value))
 
 
 def _test(real: _Function, numpy: _Function) -> _Function:
@@ -100,10 +101,19 @@ def _test(real: _Function, numpy: _Function) -> _Function:
 
 
 def _sum(items: Any, /, start: Any = 0) -> object:
+    if lists.is_sequence(start) and any(map(lists.is_list, [start, *(items := list(items))])):
+        lists.refuse("sum")
     if not _is_vector(items):
         return sum(items, start)
     if items.size == 0:  # its type differs then
         return start
+    if lists.is_list(items) and lists.number_of(items, items[0]).weak:
+        total = numbers.total(items)
+        return (
+            numbers.checked(np.add, [start, total])
+            if numbers.is_python_number(start)
+            else start + total
+        )
     return start + items.sum(dtype=arithmetic.result_type(items, start))
 
 
@@ -111,10 +121,11 @@ def _extreme(real: _Function, ufunc: np.ufunc) -> _Function:
     def choose(*given: Any, **named: object) -> object:
         if len(given) == 1 and type(given[0]) is GeneratorType and not named:
             given = (list(given[0]),)
-        items = given[0] if len(given) == 1 else given
+        items: Any = given[0] if len(given) == 1 else given
         if not named and _is_vector(items):
             best = (np.fmin if ufunc is np.minimum else np.fmax).reduce(items)
-            return arithmetic.where(items[0] != items[0], items[0], best)  # a first NaN stays
+            best = arithmetic.where(items[0] != items[0], items[0], best)  # a first NaN stays
+            return lists.number_of(items, best)
         if not named and type(items) in (list, tuple) and _is_traced(items, None):
             return functools.reduce(functools.partial(numbers.extreme, ufunc), items)
         return real(*given, **named)

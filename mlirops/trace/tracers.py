@@ -18,7 +18,7 @@ from mlirops.dtypes import Array, DType
 from mlirops.errors import ArgumentError, ArgumentTypeError
 from mlirops.runtime.arrays import is_lazy, refuses_deep
 from mlirops.runtime.libraries import Library
-from mlirops.trace import columns, refusals
+from mlirops.trace import bytecode, columns, refusals
 from mlirops.trace.graph import Size, SizeRule, Step
 
 if TYPE_CHECKING:
@@ -60,14 +60,17 @@ class Recorder(Protocol):
 
 
 class NumPy(NamedTuple):
-    """The handlers of NumPy's protocols on tracers. They need the ops, so `api` installs them."""
+    """The handlers of NumPy's protocols on tracers. They need the ops, so `api` installs them.
+
+    A last bool tells whether the user's code asks.
+    """
 
     ufunc: Callable[[np.ufunc, str, Sequence[object], dict[str, object]], object]
     function: Callable[..., object]
     operator: Callable[[np.ufunc, Sequence[object], bool, bool], object]
-    attribute: Callable[[Traced, str], object]
-    subscript: Callable[[Traced, object], Traced]
-    assign: Callable[[Traced, object, object], None]
+    attribute: Callable[[Traced, str, bool], object]
+    subscript: Callable[[Traced, object, bool], Traced]
+    assign: Callable[[Traced, object, object, bool], None]
     to_int: Callable[[np.ufunc, Traced], object]
 
 
@@ -162,8 +165,12 @@ class _Symbol(Tracer):
     def __array_ufunc__(
         self, ufunc: np.ufunc, method: str, *given: object, **options: object
     ) -> Any:
-        result = _numpy.ufunc(ufunc, method, given, options)
-        return result if refusals.is_ours(sys._getframe(2)) else columns.like(result, given)
+        if refusals.is_ours(caller := sys._getframe(2)):
+            return _numpy.ufunc(ufunc, method, given, options)
+        is_product = ufunc is np.multiply and isinstance(given[0], np.integer)
+        if is_product and self.stands_for is list and "CALL" not in bytecode.instruction_at(caller):
+            return _numpy.operator(ufunc, given, False, True)  # NumPy's integers repeat a list too
+        return columns.like(_numpy.ufunc(ufunc, method, given, options), given)
 
     @_refuses_deep_operands
     def __array_function__(
@@ -322,6 +329,7 @@ class Traced(_Symbol):
         # For an argument of `jit`: what each call asks of it, as it was given and as an array.
         self.checks: list[Callable[[object, Array], None]] = []
         self.given_as: type | None = None
+        self.item_types: tuple[type, ...] = ()  # for a list: those of x[0], x[0][0] and so on
         # For an int or a bool made of sizes: the same as a size, which a guard can work out.
         self.as_size: Dim | None = None
         # For a mask: its `nonzero`, and the number that it had then. Its uses share one count.
@@ -382,7 +390,9 @@ class Traced(_Symbol):
         self._number, self._changes_seen, self.as_size = number, self.memory.changes, None
 
     def __copy__(self, memo: object = None) -> Traced:
-        return self if self.specialize or self.weak else self.copy("K")
+        if self.specialize or self.weak:
+            return self
+        return cast(Callable[[str], Traced], _numpy.attribute(self, "copy", True))("K")
 
     __deepcopy__ = __copy__
 
@@ -409,6 +419,8 @@ class Traced(_Symbol):
         return value
 
     def __bool__(self) -> bool:
+        if self.given_as in (list, tuple, range):
+            return bool(self.shape[0])
         if self.ndim and self.size != 1:
             raise ArgumentError(
                 "the truth value of an array without exactly one element is ambiguous; "
@@ -479,25 +491,25 @@ class Traced(_Symbol):
     def __iter__(self) -> Iterator[Traced]:
         if not self.shape:
             raise TypeError(f"{self.stands_for.__name__!r} object is not iterable")
-        return self._rows()
+        return self._rows(self._is_read_by_user(2))
 
-    def _rows(self) -> Iterator[Traced]:
+    def _rows(self, is_users: bool) -> Iterator[Traced]:
         """Yields the rows. A dynamic length raises only at the first, so `np.iterable` holds."""
         if isinstance(self.shape[0], Dim):
             raise ArgumentTypeError(
                 f"{self} cannot be looped over; {LOOP_ADVICE}, x[0] for a row, "
                 "and np.sort for sorted"
             )
-        yield from map(self.__getitem__, range(self.shape[0]))
+        yield from (_numpy.subscript(self, n, is_users) for n in range(self.shape[0]))
 
     @refuses_deep("an index")
     def __getitem__(self, key: object) -> Traced:
-        result = _numpy.subscript(self, key)
-        return result if refusals.is_ours(sys._getframe(2)) else columns.like(result, [self])
+        result = _numpy.subscript(self, key, is_users := self._is_read_by_user(3))
+        return columns.like(result, [self]) if is_users else result
 
     @refuses_deep("an assignment")
     def __setitem__(self, key: object, value: object) -> None:
-        _numpy.assign(self, key, value)
+        _numpy.assign(self, key, value, self._is_read_by_user(3))
 
     def __setattr__(self, name: str, value: object) -> None:
         if name in ("shape", "dtype", "real", "imag", "flat", "strides"):
@@ -511,9 +523,9 @@ class Traced(_Symbol):
             error = AttributeError(f"a traced array has no attribute {name!r}")
             is_missed = not name.startswith("_") and hasattr(self.stands_for, name)
             raise refusals.refusal(error) if is_missed else error
-        if not refusals.is_ours(sys._getframe(1)):
+        if is_users := self._is_read_by_user(2):
             columns.refuse_method(self, name)
-        found = _numpy.attribute(self, name)
+        found = _numpy.attribute(self, name, is_users)
         return _refuses_deep_operands(found) if callable(found) else found
 
 

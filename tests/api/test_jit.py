@@ -215,7 +215,7 @@ def test_options_of_other_types():
 
 @pytest.mark.parametrize("odd", [{1}, bytearray(2), memoryview(np.ones(2)), SimpleNamespace()])
 def test_an_unhashable_argument(odd):
-    assert mo.jit(lambda x, odd: x * bool(odd))([1, 2], odd).tolist() == [1, 2]
+    assert mo.jit(lambda x, odd: x * bool(odd))(np.array([1, 2]), odd).tolist() == [1, 2]
 
 
 def test_a_list_is_no_shape():
