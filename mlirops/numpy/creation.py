@@ -132,7 +132,8 @@ def full_like(
 ) -> Traced:
     like = arranging.lifted(a)
     dtype = like.dtype if dtype is None else dtype
-    return _new(full(like.shape if shape is None else shape, fill_value, dtype), "K")
+    made = full(like.shape if shape is None else shape, fill_value, dtype)
+    return _new(made, "C" if like.is_contiguous or made.ndim < 2 else "K")
 
 
 def zeros_like(a: object, dtype: object = None, *, shape: object = None) -> Traced:

@@ -229,13 +229,18 @@ def attribute(x: Traced, name: str, is_users: bool) -> object:
         "compress": lambda condition, axis=None: selections.compress(condition, x, axis),
         "partition": functools.partial(call, "x.partition", functools.partial(_partition, x)),
         "view": functools.partial(call, "x.view", functools.partial(dates.view, x)),
-        **dict.fromkeys(["conj", "conjugate"], lambda: np.conjugate(x)),
+        **dict.fromkeys(["conj", "conjugate"], lambda: _conjugate(x)),
     }
     if name in values:
         return values[name]()
     if name not in methods and not callable(getattr(np.ndarray, name)):
         raise refusals.refusal(AttributeError(f"a traced array has no attribute {name!r}"))
     return methods.get(name, lambda *_, **__: _refuse(f"x.{name}", name))
+
+
+def _conjugate(x: Traced) -> object:
+    """Unlike the ufunc, the method gives a real array itself."""
+    return x if x.dtype.kind in "biu" or dtypes.is_float(x.dtype) else np.conjugate(x)
 
 
 def _partition(x: Traced, kth: object, axis: int = -1, kind: str = "introselect") -> None:

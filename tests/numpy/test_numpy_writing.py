@@ -29,6 +29,8 @@ VIEWS = """
     r = a[0]; c = a.T[1]; r[:] = 3; c += 1; b = np.r_[r, c]
     r = b[::-1][1:]; b[:] = 2 * b; r[::2] = 0; a[x[:, 0].argmax()][1:] = k
     a.ravel()[j] = 0; b.reshape(-1, 1)[1:] = 4
+    b.conj()[0] = 8; a = np.zeros_like(a); a.ravel()[1] = 5; b[1:] = (b > 0).conj()[1:] + b[0]
+    b = np.ones_like(v); b.ravel()[0] = 5
     s = a[0, 0, ...]; e = a[0, 0]; a += 1; b[:2] = s, e
     c = a[i]; c[:] = 0; c = np.array(b); c += 1; c = np.asarray(b); c += 2; np.roll(b, 0)[:] = 4
     np.cumsum(v[1:], out=b[1:]); np.maximum.accumulate(a, axis=1, out=a); np.clip(a, 0, 2, out=a)
