@@ -46,7 +46,7 @@ def _require_fit(op: str, given: Sequence[object], dtype: DType) -> None:
             size = options.size(op, "", each)
             limits = np.iinfo(dtype).min, min(np.iinfo(dtype).max, np.iinfo(np.int64).max)
             message = f"{op}: the number ", size, f" does not fit in {dtype}"
-            arranging.require_between(size, *limits, *message)
+            arranging.require_between(size, *limits, *message, error="overflow")
 
 
 def on_sizes(ufunc: np.ufunc, given: Sequence[Any]) -> Dim | None:

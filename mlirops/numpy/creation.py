@@ -37,6 +37,11 @@ def _is_uint64(number: object) -> bool:
     return isinstance(number, Traced) and number.dtype == np.uint64
 
 
+def _require_step(step: int | Dim) -> None:
+    problem = "arange: `step` is 0"
+    arranging.require_between(max_size(step, -step), 1, LARGEST, problem, error="division")
+
+
 def arange(start: Any = None, stop: Any = None, step: Any = 1, dtype: object = None) -> Any:
     """NumPy's `arange`, whose limits may be known only when the program runs."""
     start, stop = (None, start) if stop is None else (start, stop)
@@ -50,15 +55,16 @@ def arange(start: Any = None, stop: Any = None, step: Any = 1, dtype: object = N
         start, stop, step = (options.size("arange", "step", each) for each in limits)
         span = max_size(start, stop) - arranging.min_size(start, stop)
         arranging.require_between(span, 0, LARGEST, "arange: the limits are 2**63 or more apart")
-        steps, is_moving = -((start - stop) // (step if isinstance(step, Dim) else step or 1)), step
+        _require_step(step)
+        steps = -((start - stop) // step)
     else:
         start, stop, step = (arithmetic.astype(arranging.lifted(n), np.float64) for n in limits)
+        _require_step(options.size("arange", "step", (step != 0).astype(INDEX)))
         quotient = np.ceil((stop - start) / step)
         has_start = np.where(step > 0, start < stop, start > stop)  # the quotient may underflow
         steps = options.size("arange", "stop", np.clip(quotient, has_start, 2.0**62).astype(INDEX))
-        is_moving = options.size("arange", "step", np.isfinite(quotient).astype(INDEX))
-    problem = "arange: `step` is 0, or a limit is not finite"
-    arranging.require_between(max_size(is_moving, -is_moving), 1, LARGEST, problem)
+        is_finite = options.size("arange", "step", np.isfinite(quotient).astype(INDEX))
+        arranging.require_between(is_finite, 1, 1, "arange: the number of steps is not finite")
     count = positions(max_size(steps, 0))
     usual = "int64" if is_whole and not any(map(_is_uint64, limits)) else "float64"
     target = options.number_dtype("arange", "`dtype`", usual if dtype is None else dtype)

@@ -11,7 +11,7 @@ import numpy as np
 
 from mlirops import dtypes
 from mlirops.dtypes import DType
-from mlirops.errors import ArgumentError, ArgumentTypeError
+from mlirops.errors import ArgumentError, ArgumentTypeError, RangeError
 from mlirops.runtime import arrays
 from mlirops.trace.scalar_expr import Node, ScalarExpr
 from mlirops.trace.tracers import Tracer, value_of
@@ -145,8 +145,9 @@ def constant(number: object, dtype: DType) -> Element:
     try:
         with np.errstate(over="ignore"):
             held = np.array(number, dtype)
-    except (OverflowError, ValueError, TypeError):
-        raise ArgumentError(f"the number {number!r} does not fit in {dtype}") from None
+    except (OverflowError, ValueError, TypeError) as error:
+        kind = RangeError if isinstance(error, OverflowError) else ArgumentError
+        raise kind(f"the number {number!r} does not fit in {dtype}") from None
     if dtype.kind == "c":
         return join([constant(part, part.dtype) for part in (held.real, held.imag)])
     return Element("constant", dtype, literal=held.tobytes())

@@ -10,7 +10,7 @@ import numpy as np
 
 from mlirops import dtypes
 from mlirops.dtypes import Array, DType
-from mlirops.errors import ArgumentError, ArgumentTypeError
+from mlirops.errors import ArgumentError, ArgumentTypeError, RangeError
 from mlirops.runtime import arrays, libraries
 from mlirops.trace import options
 from mlirops.trace.tracers import Dim, Recorder, Traced
@@ -91,7 +91,7 @@ def blamed_on(op: str) -> Iterator[None]:
     """Puts the op's name before the messages of code that does not know it."""
     try:
         yield
-    except (ArgumentError, ArgumentTypeError) as error:
+    except (ArgumentError, ArgumentTypeError, RangeError) as error:
         error.args = (f"{op}: {error}",)
         raise
 
@@ -109,9 +109,8 @@ def refuse_overflow(op: str, name: str, value: object, array: Array, dtype: DTyp
     ):
         for extreme in (array.min(initial=0).item(), array.max(initial=0).item()):
             if not np.iinfo(dtype).min - 1 < extreme < np.iinfo(dtype).max + 1:
-                raise ArgumentError(
-                    f"{op}: `{name}` holds {extreme}, which does not fit in {dtype}"
-                )
+                kind = ArgumentError if np.isnan(extreme) else RangeError
+                raise kind(f"{op}: `{name}` holds {extreme}, which does not fit in {dtype}")
 
 
 def require_dtype_of_out(op: str, out: object, dtype: DType) -> None:

@@ -113,7 +113,7 @@ def test_python_updates_must_fit_at_every_call(compilations):
     jitted, x = mo.jit(mo.scatter_nd), np.zeros(2, "uint8")
     assert jitted(x, [[0, 1]], [1, 255]).tolist() == [1, 255]
     assert jitted(x, [[0, 1]], np.array([1, 300])).tolist() == [1, 44]
-    with raises(ValueError, "scatter_nd: `updates` holds 300, which does not fit in uint8"):
+    with raises(OverflowError, "scatter_nd: `updates` holds 300, which does not fit in uint8"):
         jitted(x, [[0, 1]], [1, 300])
     assert len(compilations) == 1
 

@@ -70,7 +70,7 @@ def test_a_bad_assignment_raises_at_every_call():
         function(x, at + 1, at, 0.0)
     with raises(ValueError, "is 3; expected 2"):
         function(x, at, x, 0.0)
-    with raises(ValueError, "300 does not fit in int8"):
+    with raises(OverflowError, "300 does not fit in int8"):
         function(x, at, at, 300.0)
     with raises(ValueError, "NaN"):
         function(x, at, at, np.nan)

@@ -188,7 +188,7 @@ def test_a_closure_is_traced_again():
         (lambda a, b: a / b, TypeError, "returns float64 for an array of int32"),
         (lambda a, b: a**-1, ValueError, "exponent is -1"),
         (lambda a, b: a + np.arange(3), TypeError, "a single number"),
-        (lambda a, b: a + 2**40, ValueError, "does not fit in int32"),
+        (lambda a, b: a + 2**40, OverflowError, "does not fit in int32"),
         (lambda a, b: None, TypeError, "returns None"),
         (lambda a, b: (a, b), TypeError, "expected one element"),
         ("sum", ValueError, "'sum'"),
