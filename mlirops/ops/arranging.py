@@ -42,7 +42,10 @@ def holds_tracers(value: object) -> bool:
     )
 
 
-def _extreme(ufunc: np.ufunc, a: int | Dim, b: int | Dim) -> Dim:
+def _extreme(ufunc: np.ufunc, a: int | Dim, b: int | Dim) -> int | Dim:
+    for limit, other in (a, b), (b, a):
+        if isinstance(limit, int) and abs(limit) > LARGEST:  # no dim lies beyond it
+            return limit if (limit > 0) == (ufunc is np.maximum) else other
     size: Dim = ufunc(a, b)
     return size.as_int
 

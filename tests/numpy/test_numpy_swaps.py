@@ -85,3 +85,12 @@ def test_int_raises_as_pythons_does():
     for value, builtin in [(np.nan, ValueError), (np.inf, OverflowError)]:
         with raises(builtin, "NaN|does not fit"):
             jitted(np.full(2, value))
+
+
+def test_extremes_of_a_dim_and_an_int_at_the_end_of_int64():
+    def function(x):
+        return max(len(x), -(2**63)), min(-(2**63), len(x)), min(len(x), 2**70)
+
+    assert mo.jit(function)(X) == function(X)
+    with raises(ValueError, "or more apart"):
+        mo.jit(lambda x: np.arange(-(2**63), len(x)))(X)
