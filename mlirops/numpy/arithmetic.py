@@ -61,7 +61,7 @@ def on_sizes(ufunc: np.ufunc, given: Sequence[Any]) -> Dim | None:
 def _is_size(value: object) -> bool:
     if isinstance(value, Traced):
         return value.is_scalar and value.dtype.kind == "i"
-    return isinstance(value, Dim) or (type(value) is int and abs(value) < 1 << 63)
+    return isinstance(value, Dim) or (type(value) is int and -(1 << 63) <= value < 1 << 63)
 
 
 def _cast_for(ufunc: np.ufunc, given: Sequence[object], dtype: object) -> list[Traced]:

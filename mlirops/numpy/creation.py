@@ -38,8 +38,8 @@ def _is_uint64(number: object) -> bool:
 
 
 def _require_step(step: int | Dim) -> None:
-    problem = "arange: `step` is 0"
-    arranging.require_between(max_size(step, -step), 1, LARGEST, problem, error="division")
+    moves = step.trace.calculate("not_equal", step, 0) if isinstance(step, Dim) else int(step != 0)
+    arranging.require_between(moves, 1, 1, "arange: `step` is 0", error="division")
 
 
 def arange(start: Any = None, stop: Any = None, step: Any = 1, dtype: object = None) -> Any:
