@@ -18,7 +18,7 @@ from mlirops.runtime.locks import compiling
 from mlirops.runtime.stacks import on_a_large_stack
 
 # A program that has met more kinds of shapes is likely to meet them all, so it gets every variant.
-_MOST_EXAMPLES = 3
+_MAX_EXAMPLES = 2
 
 
 class OnDemand:
@@ -72,6 +72,6 @@ def _widened(profile: Profile, example: Example, is_rare: bool) -> tuple[Profile
         reason = "its data needs a rare path, as for NaN or overflow"
     else:
         reason = "new shapes need another variant" if profile.examples else store.NEW
-    if len(examples) > _MOST_EXAMPLES or not (is_new or is_rare):
+    if len(examples) > _MAX_EXAMPLES or not (is_new or is_rare):
         return None, reason
     return Profile(examples, profile.with_rare or is_rare), reason

@@ -47,7 +47,7 @@ def test_bits_do_not_depend_on_what_was_compiled_before(whole, profiles, traces)
     function = mo.jit(shares)
     for x in map(numbers, SHAPES):
         assert function(x).tobytes() == whole(x).tobytes()
-    assert [each and len(each.examples) for each in profiles] == [1, 2, 3, None]
+    assert [each and len(each.examples) for each in profiles] == [1, 2, None]
     assert len(traces) == 1
 
 
