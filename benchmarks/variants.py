@@ -21,6 +21,7 @@ from benchmarks.problem import Array
 from mlirops.emit import rewrite
 from mlirops.emit.scalar import boolean
 from mlirops.passes.common import prune
+from mlirops.passes.cpu.sort import variants as sorts
 
 Case = tuple[Callable[..., object], list[Array]]
 
@@ -30,7 +31,7 @@ OPTIONAL = {
     "scan": ["chain", "rows", "slabs", "strips", "narrow_columns"],
     "search": ["swept", "indexed", "few_keys"],
     "sum": ["sum_rows", "sum_short_rows", "sum_few_terms", "sum_slabs"],
-    "sort": ["short_rows", "tiles.buckets"],
+    "sort": ["short_rows", "buckets"],
 }
 
 
@@ -58,6 +59,9 @@ def _cases(family: str, rng: np.random.Generator) -> Iterator[Case]:
             length = size(4, total) if rng.random() < 0.5 else total
             keys = rng.integers(0, 2**31, (total // length, length), "int32")
             yield (lambda x: mo.argsort(x)), [keys]
+        elif family == "scan" and rng.random() < 0.3:  # few long rows, or many columns in cache
+            shape = (1, size(1e6, 6e7)) if rng.random() < 0.5 else (1, size(8, 100), size(4e3, 2e4))
+            yield (lambda x: x.cumsum(1)), [rng.random(shape, "float32")]
         else:
             length = size(2, 30 if rng.random() < 0.4 else total)
             inner = [size(2, total / length)] if rng.random() < 0.4 else []
@@ -90,9 +94,14 @@ def _compiled(case: Case, without: str | None = None) -> tuple[Callable[[], obje
             if not _is_dead(op):
                 kept.add(rewrite.attribute(op, "mlirops.variant"))
 
-    with mock.patch.object(prune, "prune", watch):
+    # The buckets of a sort have no mark of their own. A sample of the keys chooses them.
+    sample = (lambda *_: boolean(False)) if without == "buckets" else sorts._spreads_evenly
+    with (
+        mock.patch.object(prune, "prune", watch),
+        mock.patch.object(sorts, "_spreads_evenly", sample),
+    ):
         call()
-    return call, kept
+    return call, kept | ({"buckets"} if "runs" in kept else set())
 
 
 def _is_dead(op: ir.Operation) -> bool:

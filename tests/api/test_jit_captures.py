@@ -297,7 +297,7 @@ def test_printing_and_logging(capsys, caplog, traces):
     for is_loud in [True] * 2 + [False] * 5:
         assert_same(function(X, is_loud), X + 1)
     assert capsys.readouterr().out == "called\n" * 2 and len(traces) == 3
-    with caplog.at_level(logging.DEBUG):
+    with caplog.at_level(logging.DEBUG, "theirs"):
         function(X, False), function(X, False)
     assert caplog.messages == ["called"] * 2
 

@@ -141,7 +141,7 @@ def test_the_highest_rank():
     ("pattern", "replacement", "message"),
     [
         (r"(?<=tile_using_for )(\S+ tile_sizes \[0), \d+", r"\1, 2048", "lanes; at most"),
-        (r"(?<=tile_using_forall )(\S+ tile_sizes) \[\d+", r"\1 [0", "MLIR crashes"),
+        (r"(?<=tile_using_forall )(\S+ tile_sizes) \[\d+", r"\1 [0", "no size but 0"),
     ],
     ids=["wide vectors", "no tiles"],
 )

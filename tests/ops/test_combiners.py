@@ -73,7 +73,8 @@ def assert_all_same(outcomes):
 
 
 def test_every_ufunc_is_tested():
-    assert set(element._RULES) == {*COMMON, *NUMERIC, *BITWISE, *ROUNDED_ONCE, *APPROXIMATE}
+    on_dates = {"isnat"}
+    assert set(element._RULES) - on_dates == {*COMMON, *NUMERIC, *BITWISE, *ROUNDED_ONCE, *APPROXIMATE}
 
 
 @pytest.mark.parametrize(

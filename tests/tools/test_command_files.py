@@ -200,7 +200,10 @@ def test_opt_survives_text_that_crashes_mlir():
 def test_compile_survives_a_parsed_module_that_crashes_mlir():
     built = mo.build(lambda x: mo.cumsum(x, 1), mo.Tensor([None, None]))
     default = mo.compile(built).stages["schedule"]
-    schedule = re.sub(r"(?<=tile_using_forall )(\S+ tile_sizes) \[\d+", r"\1 [0", default)
+    tiling = r"(%\w+, %\w+ = \S+tile_using_forall \S+ tile_sizes) \[\d+\] : \(!transform.any_op"
+    zero = r"%zero = transform.param.constant 0 : i64 -> !transform.param<i64>\n"
+    by_zero = r"\1 [%zero] : (!transform.any_op, !transform.param<i64>"
+    schedule = re.sub(tiling, zero + by_zero, default, count=1)
     with dialect.context():
         module = parse(str(built).rstrip().removesuffix("}") + schedule + "}")
     with raises(mo.CompileError, "MLIR crashes"):
