@@ -18,7 +18,7 @@ from benchmarks import report, workloads
 from benchmarks.timing import ROOT
 from benchmarks.workloads import in_numpy
 
-ROUNDS = 5
+ROUNDS = 3
 STREAM = 100
 
 _SCRIPT = """
