@@ -73,8 +73,8 @@ def assert_all_same(outcomes):
 
 
 def test_every_ufunc_is_tested():
-    on_dates = {"isnat"}
-    assert set(element._RULES) - on_dates == {*COMMON, *NUMERIC, *BITWISE, *ROUNDED_ONCE, *APPROXIMATE}
+    on_numbers = set(element._RULES) - {"isnat"}
+    assert on_numbers == {*COMMON, *NUMERIC, *BITWISE, *ROUNDED_ONCE, *APPROXIMATE}
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from mlirops.emit.types import Value
 
 
 def lower_copies(module: ir.Module) -> None:
-    """Turns contiguous copies into memmove, and skips those of a result offered in place."""
+    """Turns contiguous copies into memmove, and skips those of a result that is made in place."""
     for op in rewrite.find(module, "linalg.copy"):
         source, target = op.operands
         if is_plain(op):
