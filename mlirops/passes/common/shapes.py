@@ -179,7 +179,8 @@ class Interpreter:
 
     def _for(self, op: ir.Operation, bounds: list[Known], carried: Known) -> Sequence[Known]:
         body = rewrite.body(op)
-        if None not in bounds and bounds[2] > 0 and not range(*bounds)[2:]:
+        # A negative bound would be a large one in an unsigned loop.
+        if None not in bounds and min(bounds) >= 0 and bounds[2] and not range(*bounds)[2:]:
             for number in range(*bounds):
                 carried = self.run(body, [number, *carried], False)
             return list(carried)
