@@ -11,12 +11,13 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 from benchmarks import filters, report, sweep, timing, workloads
-from benchmarks.cases import GOALS, MATH, NEARBY
-from benchmarks.contestants import CONTESTANTS, OURS, PEERS, Contestant
+from benchmarks.cases import EXTENDED, GOALS, MATH, NEARBY
+from benchmarks.contestants import CONTESTANTS, OURS, PEERS, PLAIN, Contestant
 from benchmarks.problem import Case
 
 # Each is given the seed.
 _SETS: dict[str, tuple[Callable[[int], list[Case]], str]] = {
+    "--extended": (lambda _: EXTENDED, "run the goals of sorts, reductions and composite ops"),
     "--nearby": (lambda _: NEARBY, "run the cases around those that have a goal"),
     "--math": (lambda _: MATH, "run exp, log, sin and cos beside NumPy's"),
     "--workloads": (lambda _: list(map(workloads.case, workloads.NAMES)), "run whole programs"),
@@ -98,7 +99,9 @@ def main() -> int:
         return 0
     # Before the race, so that a missing Matplotlib does not waste it.
     chart = options.chart and importlib.import_module("benchmarks.chart")
-    results = _run_cases(cases, options.only, options.rounds)
+    racing = [each for each in options.only if each is not PLAIN]
+    racing += [PLAIN] * any(case.against == PLAIN.name for case in cases)
+    results = _run_cases(cases, racing, options.rounds)
     if chart:
         chart.draw(results, options.chart)
     ours = [outcomes.get(OURS.name, timing.Outcome()).seconds for _, outcomes in results]

@@ -19,6 +19,7 @@ from benchmarks.families import (
     sort,
     top_k,
     unique,
+    unique_values,
 )
 
 GOALS = [
@@ -44,20 +45,41 @@ GOALS = [
     argwhere((4096, 4096), 0.5, goal=6),
     argsort(2**22, "int32", goal=2),
     unique(2**22, 2**31, goal=2),
-    *(sort(10**6, dtype, goal=1.3) for dtype in ("float32", "float64")),
-    sort((1000, 1000), "float32", goal=1.3),
-    sort(10**4, "float32", goal=0.9),
+]
+
+_FLOATS = "float32", "float64"
+_REDUCED = {"max": "float64", "argmax": "float64", "any": "bool", "sum": "float64"}
+_SQUARES = [
+    reduce(op, (1000, 1000), dtype, axis, goal=1.1)
+    for op, dtype in _REDUCED.items()
+    for axis in (0, 1)
+]
+
+# Sorts, reductions, the ops that are built on scans and searches, and awkward rows.
+EXTENDED = [
+    *(sort(10**6, dtype, goal=1.3) for dtype in (*_FLOATS, "int32", "int64")),
+    sort(500_000, "float32", goal=1.3),
+    sort(10**7, "float64", goal=1.3),
+    *(sort((10**6 // n, n), dtype, goal=1.3) for n in (200, 2000, 50_000) for dtype in _FLOATS),
+    *(sort(10**n, dtype, goal=0.9) for n in (3, 4, 5) for dtype in _FLOATS),
+    *(argsort(10**n, dtype, has_ties=False, goal=0.9) for n in (3, 4, 5) for dtype in _FLOATS),
+    *(argsort(10**6, dtype, has_ties=False, goal=1.5) for dtype in _FLOATS),
+    *(unique_values(10**6, dtype, goal=1.3) for dtype in _FLOATS),
     top_k((64, 50257), 50, goal=3),
     reduce("median", 10**7, "float64", goal=1.5),
-    *(reduce(op, 10**6, "float64", goal=1.1) for op in ("max", "argmax")),
-    reduce("any", 10**6, "bool", goal=1.1),
-    reduce("max", (1000, 1000), "float64", goal=1.1).laid_out("transposed"),
-    repeat(2**20, 4, goal=2),
-    bincount(2**22, 1000, goal=2),
-    interp(1000, 2**20, goal=5),
+    *(repeat(2**22 // mean, mean, goal=2) for mean in (4, 1024)),
+    *(bincount(2**22, bins, goal=2) for bins in (1000, 2**16)),
+    *(interp(1000, 2**20, sorted_keys=each, goal=5) for each in (False, True)),
     recurrence(2**22, goal=2),
     recurrence((8, 1024, 256), axis=1, goal=2),
+    *(segmented(2**22, mean, goal=0.5) for mean in (2, 100, 2**20)),
     scan((1024, 4096), op="cumprod", axis=1, goal=2.5),
+    scan(2**22, op="cumprod", goal=2.5),
+    *(reduce(op, 10**6, dtype, goal=1.1) for op, dtype in _REDUCED.items()),
+    *_SQUARES,
+    *(case.laid_out("transposed") for case in _SQUARES),
+    *(gather((rows, width), 1, 2**20, goal=1.2) for rows in (1000, 10**6) for width in (3, 8)),
+    *(scatter_add((10**5, w), 1, 2**24 // w, spread="skewed", goal=1.2) for w in (16, 128)),
 ]
 
 MATH = [math(f, dtype) for dtype in ("float32", "float64") for f in ("exp", "log", "sin", "cos")]
@@ -77,7 +99,6 @@ NEARBY = [
     scan(2**20, positive=True),  # much longer, and a serial float32 sum drifts out of tolerance
     scan(2**22, op="cummax"),
     scan((2048, 2048), op="cummax", axis=0),
-    scan(2**22, op="cumprod"),
     scan((2048, 2048), op="cumprod", axis=1),
     scan(2**16, op="logcumsumexp"),
     scan((1024, 1024), op="logcumsumexp", axis=1),
@@ -100,7 +121,7 @@ NEARBY = [
     *(scatter_add((10**6, width), 1, 2**20) for width in (3, 16)),
     scatter_add((1000,), 1, 2**22),
     scatter_add((100, 128), 1, 2**17),
-    scatter_add((100_000, 128), 1, 2**17, spread="skewed"),
+    scatter_add((1000, 32), 1, 2**17, spread="skewed"),
     scatter_add((2048, 2048), 2, 2**22, spread="skewed"),
     collapse((2**22, 3), (3,)),
     collapse((2**22, 3), (2**22, 1)),
@@ -117,11 +138,10 @@ NEARBY = [
     *(argsort((2**21 // n, n), "float32") for n in (8, 100, 1000)),
     *(unique(2**22, below) for below in (1000, 2**20)),
     *(top_k(*case) for case in [(10**7, 100), ((4096, 64), 2), ((64, 50257), 5000)]),
-    *(repeat(2**22 // mean, mean) for mean in (1, 64, 1024)),
-    *(bincount(2**22, bins) for bins in (2**16, 2**22)),
+    *(repeat(2**22 // mean, mean) for mean in (1, 16, 64)),
+    bincount(2**22, 2**22),
     bincount(2**22, 1000, weighted=True),
     *(interp(points, 2**20) for points in (16, 2**18)),
-    interp(1000, 2**20, sorted_keys=True),
     recurrence((1024, 4096), axis=1),
-    *(segmented(2**22, mean) for mean in (2, 100, 2**20)),
+    segmented(2**16, 100),
 ]

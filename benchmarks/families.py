@@ -223,16 +223,32 @@ def compress(length: int, share: float) -> Case:
 
 
 def argsort(
-    shape: int | Shape, dtype: str, *, presorted: bool = False, goal: float | None = None
+    shape: int | Shape,
+    dtype: str,
+    *,
+    presorted: bool = False,
+    has_ties: bool = True,
+    goal: float | None = None,
 ) -> Case:
-    dims = _shape(shape)
+    """Without ties, an unstable sort is a peer too."""
+    dims, size = _shape(shape), int(np.prod(shape))
 
     def make(rng: np.random.Generator) -> Problem:
         x = np.arange(dims[0], dtype=dtype) if presorted else _random(rng, dims, dtype)
+        if not has_ties:
+            x = rng.permutation(np.unique(_random(rng, (2 * size,), dtype)))[:size].reshape(dims)
         return Problem({"x": x}, x.argsort(kind="stable"), "int64")
 
-    name = f"stable argsort {_label(dims)} {dtype}{' presorted' * presorted}"
-    return Case(name, "argsort", make, goal=goal)
+    name = f"{'stable ' * has_ties}argsort {_label(dims)} {dtype}{' presorted' * presorted}"
+    return Case(name, "argsort", make, {"has_ties": has_ties}, goal)
+
+
+def unique_values(length: int, dtype: str, *, goal: float | None = None) -> Case:
+    def make(rng: np.random.Generator) -> Problem:
+        x = _random(rng, (length,), dtype)
+        return Problem({"x": x}, np.unique(x), dtype)
+
+    return Case(f"unique {_size(length)} {dtype}", "unique_values", make, goal=goal)
 
 
 def unique(length: int, below: int, *, goal: float | None = None) -> Case:
@@ -272,11 +288,13 @@ def sort(shape: int | Shape, dtype: str, *, goal: float | None = None) -> Case:
 def reduce(
     op: str, shape: int | Shape, dtype: str, axis: int = 0, *, goal: float | None = None
 ) -> Case:
-    """`op` is "max", "argmax", "any" or "median". Nothing is true, so `any` cannot stop early."""
+    """`op` is "max", "argmax", "sum", "median" or "any", for which nothing is true."""
     dims = _shape(shape)
 
     def make(rng: np.random.Generator) -> Problem:
         x = np.zeros(dims, dtype) if op == "any" else _random(rng, dims, dtype)
+        if op == "sum":
+            return _sum_problem({"x": x}, lambda prepare: np.asarray(prepare(x).sum(axis)), dtype)
         expected = np.asarray(getattr(np, op)(x, axis))
         tolerance = np.asarray(np.finfo(dtype).eps) if op == "median" else None
         return Problem({"x": x}, expected, expected.dtype.name, tolerance)
@@ -345,8 +363,11 @@ def recurrence(
     return Case(name, "recurrence", make, {"axis": axis}, goal)
 
 
-def segmented(length: int, mean: int) -> Case:
-    """A cumsum of small whole numbers, which no grouping rounds, with int32 ids."""
+def segmented(length: int, mean: int, *, goal: float | None = None) -> Case:
+    """A cumsum of small whole numbers, which no grouping rounds, with int32 ids.
+
+    Its goal is set against our plain cumsum.
+    """
 
     def make(rng: np.random.Generator) -> Problem:
         x, heads = rng.integers(-3, 4, length), rng.random(length) < 1 / mean
@@ -354,4 +375,5 @@ def segmented(length: int, mean: int) -> Case:
         inputs = {"x": x.astype("float32"), "ids": heads.cumsum(dtype="int32")}
         return Problem(inputs, x.cumsum() - (x.cumsum() - x)[starts], "float32")
 
-    return Case(f"cumsum {_size(length)} in segments of about {_size(mean)}", "segmented", make)
+    name = f"cumsum {_size(length)} in segments of about {_size(mean)}"
+    return Case(name, "segmented", make, goal=goal, against="plain" if goal else None)

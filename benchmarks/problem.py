@@ -80,6 +80,7 @@ class Case:
     options: dict[str, Any] = field(default_factory=dict)
     goal: float | None = None  # the least acceptable (best peer's time / our time)
     layout: str | None = None  # of the input `x` or `keys`
+    against: str | None = None  # the contestant that the goal is set against, if not the best peer
 
     def laid_out(self, layout: str) -> "Case":
         return replace(self, name=f"{self.name}, {layout}", layout=layout)

@@ -68,10 +68,11 @@ def speed(outcomes: dict[str, Outcome], peers: list[Contestant] = PEERS) -> floa
 
 def _verdict(case: Case, outcomes: dict[str, Outcome]) -> list[str]:
     """The cells for the best peer, our speed, the goal and whether it is met."""
-    peers = {p.title: t for p in PEERS if (t := outcomes.get(p.name, Outcome()).seconds)}
+    rivals = [CONTESTANTS[case.against]] if case.against else PEERS
+    peers = {p.title: t for p in rivals if (t := outcomes.get(p.name, Outcome()).seconds)}
     best = min(peers, key=peers.__getitem__, default="-")
     goal = "-" if case.goal is None else f"{_digits(case.goal)}x"
-    if (ours := speed(outcomes)) is None:
+    if (ours := speed(outcomes, rivals)) is None:
         return [best, "-", goal, "-"]
     met = "-" if case.goal is None else "yes" if ours >= case.goal else "**no**"
     return [best, f"{_digits(ours)}x", goal, met]

@@ -94,10 +94,21 @@ def _selection(draw: _Draws, elements: int) -> Case:
 
 def _sort(draw: _Draws, elements: int) -> Case:
     elements = min(elements, 10**7)
-    if draw.chance(0.4):
+    if draw.chance(0.25):
         return families.unique(elements, draw.between(2, 2**31))
-    family = families.sort if draw.chance(0.5) else families.argsort
-    return family(draw.shape(elements, most_dims=2), draw.dtype())
+    if draw.chance(0.15):
+        return families.unique_values(elements, draw.dtype())
+    shape, dtype = draw.shape(elements, most_dims=2), draw.dtype()
+    if draw.chance(0.5):
+        return families.sort(shape, dtype)
+    return families.argsort(shape, dtype, has_ties=draw.chance(0.5))
+
+
+def _reduce(draw: _Draws, elements: int) -> Case:
+    op = draw.one_of("max", "max", "argmax", "argmax", "any", "median")
+    shape = draw.shape(min(elements, 10**7) if op == "median" else elements)
+    dtype = {"any": "bool", "median": "float64"}.get(op) or draw.dtype()
+    return draw.layout(families.reduce(op, shape, dtype, draw.below(len(shape))), shape)
 
 
 def _top_k(draw: _Draws, elements: int) -> Case:
@@ -117,7 +128,7 @@ def _recurrence(draw: _Draws, elements: int) -> Case:
 def _composite(draw: _Draws, elements: int) -> Case:
     elements, kind = min(elements, 10**7), draw.one_of("repeat", "bincount", "interp")
     if kind == "repeat":
-        mean = draw.between(1, 100)
+        mean = draw.between(1, 1000)
         return families.repeat(elements // mean, mean, draw.dtype())
     if kind == "bincount":
         return families.bincount(elements, draw.between(2, elements), weighted=draw.chance(0.3))
@@ -130,6 +141,7 @@ _MAKERS = [
     *map(_indexed, [families.gather, families.scatter_add] * 2),
     _selection,
     _sort,
+    _reduce,
     _top_k,
     _recurrence,
     _composite,

@@ -41,5 +41,7 @@ PEERS = [
     # TVM would otherwise take half of the CPUs, assuming that the rest are hyperthreads.
     Contestant("tvm", "TVM", "tvm", {"TVM_NUM_THREADS": str(CPUS)}, has_strides=False),
 ]
+# The same input without its segments. The result differs, so it is not checked.
+PLAIN = Contestant("plain", "Our plain op", "mlirops")
 COPY = Contestant("copy", "Copy", "numpy")
-CONTESTANTS = {contestant.name: contestant for contestant in (OURS, *PEERS, COPY)}
+CONTESTANTS = {contestant.name: contestant for contestant in (OURS, *PEERS, PLAIN, COPY)}

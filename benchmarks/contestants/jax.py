@@ -96,7 +96,7 @@ def collapse(x: Array, target: Shape, axes: Shape) -> Spellings:
     return {"sum": _jitted(lambda a: a.sum(axes, a.dtype).reshape(target), arguments)}
 
 
-def argsort(x: Array) -> Spellings:
+def argsort(x: Array, has_ties: bool) -> Spellings:
     return {"argsort": _jitted(jnp.argsort, _to_device(x, x64=x.itemsize == 8))}
 
 

@@ -47,8 +47,12 @@ def compress(mask: Array, x: Array) -> Spellings:
     return {"compress": lambda: mo.compress(mask, x)}
 
 
-def argsort(x: Array) -> Spellings:
+def argsort(x: Array, has_ties: bool) -> Spellings:
     return {"argsort": lambda: mo.argsort(x)}
+
+
+def unique_values(x: Array) -> Spellings:
+    return {"unique": lambda: mo.unique(x)}
 
 
 def unique(x: Array) -> Spellings:

@@ -1,6 +1,7 @@
 """Numba: the loop that a user would write, as it is and with `prange`. None checks its indices."""
 
 import math
+import types
 from collections.abc import Callable
 from functools import cache, partial
 
@@ -22,7 +23,10 @@ def describe() -> str:
 
 @cache
 def _compiled(loop: Loop, parallel: bool) -> Loop:
-    return numba.njit(loop, parallel=parallel)
+    """Numba's disk cache goes by name alone, so each form of a loop gets its own."""
+    twin = types.FunctionType(loop.__code__, loop.__globals__)
+    twin.__qualname__ += "_parallel" * parallel
+    return numba.njit(twin, parallel=parallel, cache=True)
 
 
 def _spellings(loop: Loop, *arguments: object, shape: tuple[int, ...] | None = None) -> Spellings:
@@ -94,6 +98,40 @@ def recurrence(a: Array, b: Array, axis: int) -> Spellings:
     return _spellings(
         _along_rows if terms.ndim == 2 else _down_columns, gains, terms, shape=b.shape
     )
+
+
+def _max(x: Array) -> Array:
+    best = x[0]
+    for n in prange(len(x)):
+        best = max(best, x[n])
+    return np.asarray(best)
+
+
+def _sum(x: Array) -> Array:
+    total = x.dtype.type(0)
+    for n in prange(len(x)):
+        total += x[n]
+    return np.asarray(total)
+
+
+def _any(x: Array) -> Array:
+    count = 0
+    for n in prange(len(x)):
+        count += x[n]
+    return np.asarray(count > 0)
+
+
+def _argmax(x: Array) -> Array:
+    at, best = 0, x[0]
+    for n in range(len(x)):
+        if x[n] > best:
+            at, best = n, x[n]
+    return np.asarray(at)
+
+
+def reduce(x: Array, op: str, axis: int) -> Spellings:
+    loop = {"max": _max, "sum": _sum, "any": _any, "argmax": _argmax}.get(op)
+    return _spellings(loop, x) if loop and x.ndim == 1 else {}
 
 
 def _repeat(x: Array, counts: Array) -> Array:

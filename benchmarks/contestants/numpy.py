@@ -92,8 +92,13 @@ def compress(mask: Array, x: Array) -> Spellings:
     return {"compress": lambda: x.compress(mask), "indexing": lambda: x[mask]}
 
 
-def argsort(x: Array) -> Spellings:
-    return {"argsort": lambda: x.argsort(kind="stable")}
+def argsort(x: Array, has_ties: bool) -> Spellings:
+    stable: Spellings = {"stable argsort": lambda: x.argsort(kind="stable")}
+    return stable if has_ties else stable | {"argsort": x.argsort}
+
+
+def unique_values(x: Array) -> Spellings:
+    return {"unique": lambda: np.unique(x)}
 
 
 def unique(x: Array) -> Spellings:

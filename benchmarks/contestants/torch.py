@@ -96,9 +96,13 @@ def compress(mask: Array, x: Array) -> Spellings:
     return {"masked_select": lambda: tensor.masked_select(keep), "indexing": lambda: tensor[keep]}
 
 
-def argsort(x: Array) -> Spellings:
+def argsort(x: Array, has_ties: bool) -> Spellings:
     tensor = torch.tensor(x)
-    return {"argsort": lambda: tensor.argsort(stable=True)}
+    return {"argsort": lambda: tensor.argsort(stable=has_ties)}
+
+
+def unique_values(x: Array) -> Spellings:
+    return {"unique": torch.tensor(x).unique}
 
 
 def unique(x: Array) -> Spellings:
