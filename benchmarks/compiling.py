@@ -16,6 +16,7 @@ import numpy as np
 import mlirops as mo
 from benchmarks import report, workloads
 from benchmarks.problem import Array
+from mlirops.runtime import codegen
 
 ROUNDS = 3
 Function = Callable[..., Any]
@@ -26,6 +27,7 @@ def _first_call(jit: Function, function: Function, *given: Any, **named: Any) ->
     times = []
     for _ in range(ROUNDS):
         jax.clear_caches()
+        codegen.forget()
         copy = FunctionType(function.__code__, function.__globals__, closure=function.__closure__)
         start = time.perf_counter()
         jax.block_until_ready(jit(copy)(*given, **named))

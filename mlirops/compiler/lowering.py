@@ -72,8 +72,8 @@ def stages(compiled: Compiled) -> dict[str, str]:
         texts["llvm"] = re.sub(r"LLVMIRToISATimeInMs = \d+ : i64, ", "", texts["llvm"])
         return texts | {"ptx": compiled.kernels.ptx}
     options = "-dr", "--no-show-raw-insn", "--symbolize-operands", "-"
-    assembly = llvm.run_tool("llvm-objdump", *options, given=compiled.code.object_file)
-    return texts | {"assembly": assembly.decode(errors="replace")}
+    parts = (llvm.run_tool("llvm-objdump", *options, given=x) for x in compiled.code.object_files)
+    return texts | {"assembly": b"".join(parts).decode(errors="replace")}
 
 
 @on_a_large_stack

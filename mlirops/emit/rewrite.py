@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 
 from mlir import ir
 
-from mlirops.emit import types
+from mlirops.emit import search, types
 from mlirops.emit.control import Given, unwrap
 from mlirops.emit.scalar import Scalar, lanes_among
 from mlirops.emit.types import Value
@@ -31,13 +31,12 @@ def walk(root: Root) -> list[ir.Operation]:
 
 
 def find(root: Root, *names: str) -> list[ir.Operation]:
-    return [op for op in walk(root) if op.name in names]
+    return search.by_name(root.operation, frozenset(names))
 
 
 def marked(root: Any, mark: str) -> list[ir.Operation]:
     """The ops with the attribute mlirops.`mark`."""
-    name = f"mlirops.{mark}"
-    return [op for op in walk(root) if name in op.attributes]
+    return search.by_attribute(root.operation, f"mlirops.{mark}")
 
 
 def mark(op: ir.Operation, name: str, value: Mark = True) -> None:

@@ -1,11 +1,12 @@
 """The disk cache. Whatever is wrong with it is a miss.
 
-An entry is a file: a checksum, a line of JSON, and an object file. docs/storing.md has the rules.
+An entry is a file: a checksum, a line of JSON, and object files. docs/storing.md has the rules.
 """
 
 from __future__ import annotations
 
 import hashlib
+import io
 import json
 import os
 import re
@@ -64,9 +65,9 @@ def load(digest: str) -> tuple[Code, Any] | None:
     if not _limit():
         return None
     try:
-        line, _, object_file = _read(path := _path(digest)).partition(b"\n")
-        name, metadata = json.loads(line)
-        code = Loaded(object_file, name)
+        content = io.BytesIO(_read(path := _path(digest)))
+        name, sizes, metadata = json.loads(content.readline())
+        code = Loaded([content.read(size) for size in sizes], name)
     except OSError:
         return None
     with suppress(OSError):
@@ -79,10 +80,8 @@ def store(digest: str, code: Code, name: str, metadata: Any = None) -> None:
     if not (limit := _limit()):
         return
     with suppress(OSError):
-        path, content = (
-            _path(digest),
-            json.dumps([name, metadata]).encode() + b"\n" + code.object_file,
-        )
+        line = json.dumps([name, list(map(len, code.object_files)), metadata]) + "\n"
+        path, content = _path(digest), b"".join([line.encode(), *code.object_files])
         if _CHECKSUM_BYTES + len(content) <= limit and not keys.source_has_changed():
             _write(path, content)
             _evict(path.parent, limit)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import functools
 import os
 import resource
@@ -12,9 +13,11 @@ from typing import IO
 from mlir import ir
 from mlir.execution_engine import ExecutionEngine
 
-from mlirops.emit import rewrite
+from mlirops import abi
+from mlirops.emit import rewrite, search
 from mlirops.emit.context import error_at, new_context, run_upstream
-from mlirops.runtime import cpus, llvm
+from mlirops.runtime import codegen, cpus, llvm, tasks
+from mlirops.runtime.loader import Loaded
 from mlirops.runtime.locks import compiling
 
 
@@ -27,33 +30,57 @@ def _scratch_file() -> IO[bytes]:
     return tempfile.TemporaryFile()
 
 
-class Engine:
-    """A `loader.Code` that was compiled in this process, and defines `name`."""
+class _OtherDialects:
+    """Contains the name of every op that LLVM cannot take."""
 
-    def __init__(self, module: ir.Module, name: str, optimization: int = 2) -> None:
+    def __contains__(self, name: object) -> bool:
+        return not str(name).startswith("llvm.")
+
+
+class Engine:
+    """A `loader.Code` that was compiled in this process, and defines `name`.
+
+    The ExecutionEngine compiles the host code, which has little to gain from optimization.
+    Meanwhile other threads compile the tasks, which it then links to.
+    """
+
+    def __init__(self, module: ir.Module, name: str, optimization: int = 1) -> None:
         llvm.load_compiler_runtime()
-        for op in rewrite.walk(module)[1:]:
-            if not op.name.startswith("llvm."):
-                raise error_at(op, "cannot be lowered to LLVM")
+        for op in search.by_name(module.operation, _OtherDialects())[1:]:
+            raise error_at(op, "cannot be lowered to LLVM")
+        units = []
         if llvm.is_installed():
             cpus.narrow(module)
+            units = tasks.take(module)
+        if rewrite.marked(module, "task"):  # they could not be taken out
+            optimization = 2
+        failure = error_at(module.operation, "could not be compiled or linked by LLVM")
+        with codegen.compile_meanwhile(units) as objects:
+            try:
+                self._engine = ExecutionEngine(module, opt_level=optimization)
+            except RuntimeError:
+                raise failure from None
         try:
-            self._engine = ExecutionEngine(module, opt_level=optimization)
+            self._tasks = Loaded(objects, units[0].symbol) if units else None
+            for unit in units:
+                assert self._tasks is not None
+                address = ctypes.c_void_p(self._tasks.address_of(unit.symbol))
+                self._engine.raw_register_runtime(abi.ENTRY_PREFIX + unit.symbol, address)
             address = self.address_of(name)
-        except RuntimeError:
+        except (OSError, RuntimeError):
             address = 0
         if not address:
-            raise error_at(module.operation, "could not be compiled or linked by LLVM")
+            raise failure
 
     def address_of(self, name: str) -> int:
         return int(self._engine.raw_lookup(name))
 
     @functools.cached_property
-    def object_file(self) -> bytes:
+    def object_files(self) -> list[bytes]:
         with _scratch_file() as file:
             self._engine.dump_to_object_file(f"/dev/fd/{file.fileno()}")
             file.seek(0)
-            return file.read()
+            return [file.read(), *(self._tasks.object_files if self._tasks else [])]
 
 
 def lower_emitted(emit: Callable[[], None]) -> ir.Module:

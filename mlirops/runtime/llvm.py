@@ -64,15 +64,27 @@ def call(name: str, *arguments: Any) -> Any:
     return prototype((f"LLVM{name}", _library()))(*arguments)
 
 
+def call_unlocked(name: str, *arguments: object) -> int | None:
+    """A `call` that releases the GIL. The lock `compiling` must keep forks off meanwhile."""
+    prototype = ctypes.CFUNCTYPE(c_void_p, *[c_void_p] * len(arguments))
+    result: int | None = prototype((f"LLVM{name}", _library()))(*arguments)
+    return result
+
+
 def _text_from(name: str) -> str:
     text = ctypes.string_at(message := call(name)).decode()
     call("DisposeMessage", message)
     return text
 
 
+def host_features() -> str:
+    """Each with a plus or a minus."""
+    return _text_from("GetHostCPUFeatures")
+
+
 @functools.cache
 def host() -> Host:
-    listed = _text_from("GetHostCPUFeatures").split(",")
+    listed = host_features().split(",")
     features = sorted(each[1:] for each in listed if each.startswith("+"))
     return Host(_text_from("GetDefaultTargetTriple"), _text_from("GetHostCPUName"), (*features,))
 

@@ -1,9 +1,10 @@
-"""Machine code from an object file, linked into this process by LLVM's ORC."""
+"""Machine code from object files, linked into this process by LLVM's ORC."""
 
 from __future__ import annotations
 
 import ctypes
 import weakref
+from collections.abc import Sequence
 from typing import Any, Protocol
 
 from mlirops import abi
@@ -14,7 +15,7 @@ class Code(Protocol):
     """Addresses are valid for as long as this object lives."""
 
     @property
-    def object_file(self) -> bytes: ...
+    def object_files(self) -> Sequence[bytes]: ...
 
     def address_of(self, name: str) -> int: ...
 
@@ -26,18 +27,17 @@ def _checked(name: str, *arguments: Any) -> None:
 
 
 class Loaded:
-    """Raises OSError unless the object links and defines `name`."""
+    """Raises OSError unless the objects link and define `name`."""
 
-    def __init__(self, object_file: bytes, name: str) -> None:
+    def __init__(self, object_files: Sequence[bytes], name: str) -> None:
         llvm.load_compiler_runtime()
-        self.object_file, self._jit = object_file, ctypes.c_void_p()
+        self.object_files, self._jit = object_files, ctypes.c_void_p()
         _checked("OrcCreateLLJIT", ctypes.byref(self._jit), None)
         weakref.finalize(self, _checked, "OrcDisposeLLJIT", self._jit).atexit = False
-        copy = llvm.call(
-            "CreateMemoryBufferWithMemoryRangeCopy", object_file, len(object_file), b""
-        )
         library = llvm.call("OrcLLJITGetMainJITDylib", self._jit)
-        _checked("OrcLLJITAddObjectFile", self._jit, library, copy)
+        for each in object_files:
+            copy = llvm.call("CreateMemoryBufferWithMemoryRangeCopy", each, len(each), b"")
+            _checked("OrcLLJITAddObjectFile", self._jit, library, copy)
         self.address_of(name)
 
     def address_of(self, name: str) -> int:

@@ -55,6 +55,18 @@ def on_a_large_stack(function: Callable[_P, _R]) -> Callable[_P, _R]:
     return call
 
 
+def start_thread(work: Callable[[], None]) -> threading.Thread:
+    """Starts one that has a large stack."""
+    thread = threading.Thread(target=work, name="mlirops-compiler")
+    with _starting:
+        usual = threading.stack_size(_GIVEN)
+        try:
+            thread.start()
+        finally:
+            threading.stack_size(usual)
+    return thread
+
+
 def _in_new_thread(work: Callable[[], _R]) -> _R:
     results: list[_R] = []
     errors: list[BaseException] = []
@@ -65,14 +77,7 @@ def _in_new_thread(work: Callable[[], _R]) -> _R:
         except BaseException as error:
             errors.append(error)
 
-    thread = threading.Thread(target=run, name="mlirops-compiler")
-    with _starting:
-        usual = threading.stack_size(_GIVEN)
-        try:
-            thread.start()
-        finally:
-            threading.stack_size(usual)
-    thread.join()
+    start_thread(run).join()
     if errors:
         raise errors.pop()
     return results[0]

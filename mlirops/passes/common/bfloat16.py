@@ -21,7 +21,7 @@ _SIGN = 1 << 15
 
 def lower_bfloat16(module: ir.Module) -> None:
     """Computes on bfloat16 in float32, and stores and moves it as i16."""
-    if "bf16" not in str(module.operation.get_asm(assume_verified=True)):
+    if "bf16" not in str(module.operation.get_asm(use_local_scope=True, assume_verified=True)):
         return
     for op in rewrite.walk(module):
         if op.name.startswith("math.") or op.name in ("arith.extf", "arith.truncf"):

@@ -202,7 +202,9 @@ def _define_task(kernel: ir.Operation, layout: llvm.StructType) -> func.FuncOp:
         values = [_unpacked(x.type, held) for x in list(rewrite.body(kernel).arguments)[2:]]
         control.call(kernel.opview, index(begin), index(end), *values)
 
-    return native.define(f"{rewrite.attribute(kernel, 'sym_name')}_task", 3, task)
+    defined = native.define(f"{rewrite.attribute(kernel, 'sym_name')}_task", 3, task)
+    rewrite.mark(defined.operation, "task")
+    return defined
 
 
 def _work(kernel: ir.Operation, count: Scalar, captured: list[Value]) -> Scalar:

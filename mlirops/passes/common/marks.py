@@ -46,6 +46,7 @@ TABLE = [
     Marks("subroutine", "common.subroutines", "common.c_interface, common.to_llvm"),
     Marks("result", "common.lifetimes", "common.c_interface"),
     Marks("kernel", "cpu.outline", "common.c_interface, common.to_llvm"),
+    Marks("task", "common.c_interface", "runtime.tasks"),
     Marks("kernels read_only long_parameters", "cuda.kernels", "cuda.kernels"),
     Marks("failures", "common.to_llvm", "compiler.lowering"),
 ]

@@ -44,7 +44,8 @@ def lower_require(module: ir.Module) -> None:
     shared = (f for f in signature.functions(module) if "mlirops.subroutine" in f.attributes)
     subroutines = {rewrite.attribute(function, "sym_name") for function in shared}
     for function in signature.functions(module):
-        for block in list(function.regions[0].blocks):
+        ends = {op.block for op in rewrite.find(function, Require.name, "func.call")}
+        for block in [each for each in function.regions[0].blocks if each in ends]:
             _split_at_checks(function, block, listed, subroutines)
     module.operation.attributes[_FAILURES] = rewrite.to_attribute(
         [[each.error, each.message, *["unsigned"] * each.unsigned] for each in listed]

@@ -1,0 +1,53 @@
+"""Finds ops without a Python object for each op that is passed over.
+
+The bindings' walk makes one, which takes twenty times as long as the test that search.mlir does.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+from collections.abc import Container
+from ctypes import c_char_p, c_int, c_void_p, py_object
+from pathlib import Path
+
+from mlir import ir
+from mlir._mlir_libs import _mlir
+from mlir.execution_engine import ExecutionEngine
+
+_CAPSULE = b"mlir.ir.Operation._CAPIPtr"
+_PRE_ORDER = 0
+
+_c_api = ctypes.PyDLL(_mlir.__file__)  # a lookup also searches the libraries that it links to
+_walk = ctypes.PYFUNCTYPE(None, c_void_p, c_void_p, py_object, c_int)(("mlirOperationWalk", _c_api))
+_open_capsule = ctypes.PYFUNCTYPE(c_void_p, py_object, c_char_p)(
+    ("PyCapsule_GetPointer", ctypes.pythonapi)
+)
+
+
+@functools.cache
+def _callbacks() -> dict[str, int]:
+    with ir.Context(load_on_create_dialects=["llvm"]) as context:  # type: ignore[call-arg]
+        context.enable_multithreading(False)
+        module = ir.Module.parse(Path(__file__).with_suffix(".mlir").read_text("utf-8"))
+        engine = ExecutionEngine(module, opt_level=0)
+    ctypes.pythonapi.Py_IncRef(py_object(engine))  # the code stays until the process ends
+    for name in ("mlirOperationGetName", "mlirIdentifierStr", "mlirOperationGetAttributeByName"):
+        engine.raw_register_runtime(name, ctypes.cast(_c_api[name], c_void_p))
+    return {name: engine.raw_lookup(name) for name in ("by_name", "by_attribute")}
+
+
+def _search(root: ir.Operation, callback: str, wanted: object) -> list[ir.Operation]:
+    found: list[object] = []
+    pointer = _open_capsule(root._CAPIPtr, _CAPSULE)
+    _walk(pointer, _callbacks()[callback], (wanted, _CAPSULE, found), _PRE_ORDER)
+    return list(map(ir.Operation._CAPICreate, found))
+
+
+def by_name(root: ir.Operation, names: Container[str]) -> list[ir.Operation]:
+    """Those of `root` and the ops inside it that have one of `names`, outer ops first."""
+    return _search(root, "by_name", names)
+
+
+def by_attribute(root: ir.Operation, name: str) -> list[ir.Operation]:
+    return _search(root, "by_attribute", name.encode())
