@@ -15,7 +15,7 @@ from mlirops.compiler import header, lowering, outputs
 from mlirops.compiler.artifacts import Source
 from mlirops.emit import machine
 from mlirops.errors import Error
-from mlirops.runtime import cpus, engine, llvm, standalone
+from mlirops.runtime import cpu_caches, cpus, engine, llvm, standalone
 from mlirops.runtime.locks import compiling
 from mlirops.runtime.stacks import on_a_large_stack
 
@@ -44,7 +44,8 @@ def export(source: Source, stem: str, name: str, cpu_name: str | None) -> tuple[
     symbol = header.symbol_for(name)
     with compiling:
         cpu = cpus.default() if cpu_name is None else cpus.named(cpu_name)
-        with dialect.context(), machine.with_vector_bytes(cpu.vector_bytes):
+        caches = cpu_caches.assuming(cpu_caches.host() if cpu_name is None else cpu_caches.USUAL)
+        with dialect.context(), machine.with_vector_bytes(cpu.vector_bytes), caches:
             module, signature = lowering.lower(source)
             emit = functools.partial(standalone.emit, signature, symbol, cpu)
             caller = engine.lower_emitted(emit)

@@ -83,7 +83,8 @@ def prefetch_range(flat: Value, start: Scalar, size: Scalar) -> None:
     """Asks for `size` bytes of a 1-D buffer, in a number of steps that `start` does not change."""
     first = native.element_address(flat, [start.value])
     with control.when(size > 0):
-        with control.loop(0, size, CACHE_LINE) as offset:
+        prefetch(first)
+        with control.loop(CACHE_LINE, size, CACHE_LINE) as offset:
             prefetch(first + native.word(offset))
         prefetch(first + native.word(size - 1))
 

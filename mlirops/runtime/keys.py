@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 from numpy._core._multiarray_umath import __cpu_features__
 
-from mlirops.runtime import llvm
+from mlirops.runtime import cpu_caches, llvm
 
 _PACKAGE = str(Path(__file__).parent.parent)
 _IMPORTED_AT = time.time()
@@ -115,4 +115,5 @@ def compiler() -> str:
     sizes = sorted(each.stat().st_size for each in bindings)  # tell another build from the wheel's
     # NumPy's view of the CPU, which a user can narrow, sets the vector width.
     in_use = [name for name, is_on in __cpu_features__.items() if is_on]
-    return digest((source, wheels, sizes, sys.version, np.__version__, llvm.host(), in_use))
+    cpu = llvm.host(), in_use, cpu_caches.host()
+    return digest((source, wheels, sizes, sys.version, np.__version__, cpu))

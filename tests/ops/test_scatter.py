@@ -78,7 +78,7 @@ def test_sorted_indices_of_a_large_table(step):
 
 
 @pytest.mark.parametrize("rest", [(), (3,)])
-@pytest.mark.parametrize("rows", [1, 2, 1000, 3 * MANY])
+@pytest.mark.parametrize("rows", [1, 2, 40, 1000, 3 * MANY])
 def test_sorted_indices_and_those_that_only_seem_so(rows, rest):
     x, updates = rounding((rows, *rest)), rounding((MANY, *rest), seed=1)
     rising = np.sort(np.random.default_rng(0).integers(0, rows, MANY))[None]

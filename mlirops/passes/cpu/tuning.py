@@ -1,4 +1,7 @@
-"""Tile sizes and thresholds. They depend on the CPU, and never on the number of threads."""
+"""Tile sizes and thresholds. They depend on the CPU, and never on the number of threads.
+
+The caches may only choose between forms that give the same bits.
+"""
 
 from __future__ import annotations
 
@@ -8,20 +11,20 @@ from dataclasses import dataclass
 from mlir import ir
 
 from mlirops.emit import machine, types
+from mlirops.runtime import cpu_caches
 
 
 @dataclass(frozen=True)
 class Tuning:
     vector_bytes: int
+    caches: cpu_caches.Caches = cpu_caches.USUAL
     max_lanes: int = 16
-    # A result this large would not stay in cache anyway.
-    stream_from_bytes: int = 24 << 20
     stream_odd_rows_from_bytes: int = 4 << 10
     prefetch_bytes: int = 4 << 10
 
     # The time to scan a byte, as bytes to copy.
     scan_weight: int = 2
-    # A long scan is cut into chunks whose local sums stay in cache.
+    # A long scan is cut into chunks whose local sums stay in any cache. They fix its rounding.
     chunk_bytes: int = 64 << 10
     chain_from_chunks: int = 8
     wide_chain_from_chunks: int = 64
@@ -51,7 +54,6 @@ class Tuning:
     index_from_keys: int = 256
     index_elements_per_key: int = 128
     keys_per_guide_sample: int = 32
-    align_nodes_from_bytes: int = 4 << 20
     # The time to search for one key, or to sample one element, as bytes to copy.
     key_cost: int = 192
     sample_cost: int = 64
@@ -67,8 +69,6 @@ class Tuning:
     rows_ahead: int = 24
     short_rows_ahead: int = 12
     row_bytes_ahead: int = 512
-    l2_bytes: int = 512 << 10
-    llc_bytes: int = 10 << 20
     points_per_iteration: int = 4
 
     # A scatter sorts its updates by the part of the result that they go to, a chunk at a time.
@@ -76,19 +76,23 @@ class Tuning:
     updates_per_chunk: int = 8 << 10
     scatter_samples: int = 32
     updates_ahead: int = 4
-    partition_from_bytes: int = 4 << 20
     partition_from_row_bytes: int = 2 << 10
+    # Shorter rows cost three or four times as much when they are read out of order.
+    partition_short_rows_from_cores: int = 4
+    partition_uncached_from_row_bytes: int = 256
     # Updates that are sorted already are shared out in runs of at least this much work.
     bytes_per_run: int = 512 << 10
+    max_runs: int = 256
     # Where order cannot matter, tasks fill copies of a table that has many updates for each row.
     updates_per_copied_row: int = 3
     updates_per_copy: int = 32 << 10
-    max_copies: int = 16
-    copy_up_to_bytes: int = 8 << 20
-    # One thread finds the rows of a chunk of points while another applies the chunk before.
+    max_copies: int = 256
+    all_copies_up_to_bytes: int = 128 << 20
+    # Some threads find the rows of a chunk of points while one applies the chunk before.
     relay_rounds: int = 8
     relay_chunk_from: int = 3 << 10
     relay_chunk_up_to: int = 32 << 10
+    relay_points_per_task: int = 4 << 10
     relay_pairs_from_bytes: int = 64 << 10
     relay_task_cost: int = 512 << 10
     updates_per_padded_row: int = 10
@@ -118,6 +122,33 @@ class Tuning:
         return max(2, min(self.max_lanes, 8 * self.vector_bytes // max(map(types.bits, elements))))
 
     @property
+    def l2_bytes(self) -> int:
+        return self.caches.l2_bytes
+
+    @property
+    def llc_bytes(self) -> int:
+        """What one array can count on keeping in the last level, beside the others of its op."""
+        return self.caches.llc_bytes * 5 // 16
+
+    @property
+    def stream_from_bytes(self) -> int:
+        """A result this large would not stay in cache anyway."""
+        return self.caches.llc_bytes * 3 // 4
+
+    @property
+    def align_nodes_from_bytes(self) -> int:
+        return self.caches.llc_bytes // 8
+
+    @property
+    def partition_from_bytes(self) -> int:
+        return max(self.caches.llc_bytes // 8, 2 * self.l2_bytes)
+
+    @property
+    def copy_up_to_bytes(self) -> int:
+        """The largest table of which each thread keeps a copy."""
+        return self.caches.llc_bytes // 4
+
+    @property
     def has_fast_masked_stores(self) -> bool:
         return self.vector_bytes == 64
 
@@ -134,4 +165,4 @@ class Tuning:
 
 def host() -> Tuning:
     """For the CPU that is being compiled for."""
-    return Tuning(machine.vector_bytes())
+    return Tuning(machine.vector_bytes(), cpu_caches.current())

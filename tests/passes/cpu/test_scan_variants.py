@@ -28,6 +28,7 @@ from support import (
 import mlirops as mo
 from mlirops.emit import machine
 from mlirops.passes.cpu import tuning
+from mlirops.runtime.cpu_caches import Caches
 
 
 def add(a, b):
@@ -225,7 +226,7 @@ def test_results_too_large_for_the_cache(shape, reverse):
 def test_narrower_vectors(width, name, rank, monkeypatch):
     monkeypatch.setenv("MLIROPS_CACHE_MIB", "0")  # its keys do not see these patches
     monkeypatch.setattr(machine, "vector_bytes", lambda: width)
-    monkeypatch.setattr(tuning, "host", lambda: tuning.Tuning(width, stream_from_bytes=4096))
+    monkeypatch.setattr(tuning, "host", lambda: tuning.Tuning(width, Caches(512, 5120, 2)))
     case = CASES[name]
     program = case.compile(rank)
     assert not re.search(r"%zmm|%k[0-7]" + "|%ymm" * (width == 16), program.stages["assembly"])

@@ -21,6 +21,7 @@ from support import (
 import mlirops as mo
 from mlirops.emit import machine
 from mlirops.passes.cpu import tuning
+from mlirops.runtime.cpu_caches import Caches
 
 
 def table_and_keys(rows, length, count, dtype, seed=0):
@@ -139,7 +140,7 @@ def test_results_too_large_for_the_cache(length):
 def test_narrower_vectors(width, name, monkeypatch):
     monkeypatch.setenv("MLIROPS_CACHE_MIB", "0")  # its keys do not see these patches
     monkeypatch.setattr(machine, "vector_bytes", lambda: width)
-    monkeypatch.setattr(tuning, "host", lambda: tuning.Tuning(width, stream_from_bytes=256))
+    monkeypatch.setattr(tuning, "host", lambda: tuning.Tuning(width, Caches(64, 512, 2)))
     program = CASES[name].compile()
     for seed, sizes in enumerate(search_sizes()):
         CASES[name].check([program], 3, *sizes, seed)

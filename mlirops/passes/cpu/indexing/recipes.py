@@ -51,7 +51,7 @@ def _in_order(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
 
 
 def _relay(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
-    """Each round is worth a second thread, however small the table."""
+    """Each task is worth a thread, however small the table."""
     transforms.mark(target, "cost", tuning.relay_task_cost)
     _in_order(target, op, tuning)
 

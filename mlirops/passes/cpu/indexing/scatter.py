@@ -8,13 +8,15 @@ from typing import Any
 from mlir import ir
 
 from mlirops.dialect.scatter_nd import EXACT_IN_ANY_ORDER, only_step
-from mlirops.emit import control, machine, rewrite, structured, tensors, types
-from mlirops.emit.scalar import Scalar, constant, index
+from mlirops.emit import control, machine, native, rewrite, structured, tensors, types
+from mlirops.emit.scalar import Scalar, constant, index, select
 from mlirops.emit.tensors import Window
 from mlirops.passes.cpu.indexing import scatter_padded, scatter_relay, scatter_runs
 from mlirops.passes.cpu.indexing.scatter_loop import ExpandedScatter
 from mlirops.passes.cpu.tuning import Tuning
 from mlirops.passes.match.gather import tile_of_rows
+
+_UNUSED, _TAKEN, _FREE = range(3)  # what a private table is
 
 
 def _in_order(scatter: ExpandedScatter, tuning: Tuning) -> Any:
@@ -29,29 +31,51 @@ def _in_order(scatter: ExpandedScatter, tuning: Tuning) -> Any:
     tensors.forall([tasks], [], apply_all, variant="in_order")
 
 
-def _privatized(scatter: ExpandedScatter, copies: Scalar, identity: int, tuning: Tuning) -> Any:
-    """Each task applies its share of the updates to a table of its own, and the tables merge."""
+def _privatized(scatter: ExpandedScatter, tasks: Scalar, identity: int, tuning: Tuning) -> Any:
+    """Each task applies its share of the updates to a table that is free, and the tables merge.
+
+    It takes the first free one, so no more are filled than there are threads at work.
+    """
     element, size = tensors.element_type(scatter.result), scatter.size
     stride = size + 2 * machine.CACHE_LINE  # so that no two tasks write to one line
-    tables = tensors.buffer([copies * stride], element)
+    tables = tensors.buffer([tasks * stride], element)
+    states = structured.fill(native.word(_UNUSED), tensors.buffer([tasks], native.word_type()))
+
+    def state(copy: Scalar) -> native.Cell:
+        return native.Cell(native.buffer_address(states))[copy]
 
     def gather_share(number: Scalar) -> None:
-        table = Window([number * stride], [size]).of(tables)
-        structured.fill(constant(identity, element), table)
-        share = tensors.tile_of(number, scatter.count.ceil_div(copies), scatter.count)
+        take = lambda copy: [copy, state(copy).update("xchg", _TAKEN)]  # noqa: E731
+        copy, was = control.repeat(
+            take(index(0)), lambda _, was: was.eq(_TAKEN), lambda copy, _: take(copy + 1)
+        )
+        table = Window([copy * stride], [size]).of(tables)
+        with control.when(was.eq(_UNUSED)):
+            structured.fill(constant(identity, element), table)
+        share = tensors.tile_of(number, scatter.count.ceil_div(tasks), scatter.count)
         scatter.apply_all(share, table, scatter.check.unless_missing, tuning)
+        state(copy).update("xchg", _FREE)
 
     def merge(task: Scalar) -> None:
         start, length = tensors.tile_of(task, tuning.elements_per_task, size)
         scatter.copy_data(start, length)
-        with control.loop(0, copies) as number:
-            ins = [(Window([number * stride + start], [length]).of(tables), "s")]
+        with control.loop(0, tasks) as copy, control.when(tensors.load(states, copy).eq(_FREE)):
+            ins = [(Window([copy * stride + start], [length]).of(tables), "s")]
             outs = [(Window([start], [length]).of(scatter.result), "s")]
             combine = lambda *pair: rewrite.inline(scatter.combine, pair)  # noqa: E731
             structured.generic("s", ins, outs, combine, variant="row.merge")
 
-    tensors.forall([copies], [], gather_share, variant="in_order.copies")
+    tensors.forall([tasks], [], gather_share, variant="in_order.copies")
     tensors.forall([size.ceil_div(tuning.elements_per_task)], [], merge, variant="tiles")
+
+
+def _copies(scatter: ExpandedScatter, tuning: Tuning) -> Scalar:
+    """How many private tables are worth their merging. A power of two is shared out evenly."""
+    table_bytes = scatter.table_rows * scatter.row_bytes
+    per_copy = (scatter.table_rows * tuning.updates_per_copied_row).max(tuning.updates_per_copy)
+    most = (tuning.all_copies_up_to_bytes // table_bytes.max(1)).min(tuning.max_copies)
+    copies = (1 << (scatter.count // per_copy).min(most).bit_length()) >> 1
+    return select((table_bytes <= tuning.copy_up_to_bytes) & (scatter.size > 0), copies, 0)
 
 
 def _partitioned(scatter: ExpandedScatter, tuning: Tuning) -> Any:
@@ -134,19 +158,18 @@ def _by_size(scatter: ExpandedScatter, tuning: Tuning) -> None:
         # The parts read the updates out of order, which is cheap while those stay in cache.
         is_cached = (work >= 2 * tuning.l2_bytes) & (work <= tuning.llc_bytes)
         is_profitable |= is_cached & (table_rows * row_bytes > tuning.l2_bytes)
+        if tuning.caches.cores < tuning.partition_short_rows_from_cores:
+            is_uncached = table_rows * row_bytes > tuning.llc_bytes
+            least = tuning.partition_uncached_from_row_bytes, tuning.partition_from_row_bytes
+            is_profitable &= row_bytes >= select(is_uncached, *least)
     is_profitable &= (table_rows > 1) & (table_rows < tuning.parts << 31)
     if scatter.on_points:
         is_profitable = control.both(is_profitable, lambda: _has_poor_locality(scatter, tuning))
     cases = [(is_profitable, lambda: _partitioned(scatter, tuning))]
     if identity_for := EXACT_IN_ANY_ORDER.get(only_step(scatter.combine)):
         identity = identity_for(types.bits(tensors.element_type(scatter.result)))
-        per_copy = (table_rows * tuning.updates_per_copied_row).max(tuning.updates_per_copy)
-        max_copies = (scatter.count // per_copy).min(tuning.max_copies)
-        copies = (1 << max_copies.bit_length()) >> 1  # a power of two is shared out evenly
-        fits = (
-            (copies > 1) & (table_rows * row_bytes <= tuning.copy_up_to_bytes) & (scatter.size > 0)
-        )
-        cases.insert(0, (fits, lambda: _privatized(scatter, copies, identity, tuning)))
+        copies = _copies(scatter, tuning)
+        cases.insert(0, (copies > 1, lambda: _privatized(scatter, copies, identity, tuning)))
     for form in (scatter_padded, scatter_relay):
         if form.may_be_profitable(scatter):
             cases.append((form.is_profitable(scatter, tuning), partial(form.emit, scatter, tuning)))
@@ -155,7 +178,12 @@ def _by_size(scatter: ExpandedScatter, tuning: Tuning) -> None:
 
 def specialize(loop: ir.Operation, tuning: Tuning) -> None:
     scatter = ExpandedScatter(loop)
-    with control.when(~scatter_runs.attempt(scatter, tuning)):
+    # Private copies of a tiny table serve every thread, where its few lines make few runs.
+    is_tiny = scatter.table_rows * scatter.row_bytes < tuning.parts * machine.CACHE_LINE
+    prefers_copies = is_tiny & (only_step(scatter.combine) in EXACT_IN_ANY_ORDER)
+    with control.when(
+        ~control.both(~prefers_copies, lambda: scatter_runs.attempt(scatter, tuning))
+    ):
         _by_size(scatter, tuning)
     scatter.check.finish()
     scatter.copy.erase()

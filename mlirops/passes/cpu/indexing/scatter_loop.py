@@ -99,7 +99,12 @@ class ExpandedScatter:
         return functools.reduce(operator.or_, map(target.eq, sources), boolean(False))
 
     def for_each_update(
-        self, span: tuple[Scalar, Scalar], table: Value, use: control.Body, tuning: Tuning
+        self,
+        span: tuple[Scalar, Scalar],
+        table: Value,
+        use: control.Body,
+        tuning: Tuning,
+        prefetches: bool = False,
     ) -> None:
         """Emits `use(number, row)` for a span of the updates in order. `use` writes to `table`."""
         first, count = span
@@ -111,15 +116,23 @@ class ExpandedScatter:
                 for_each_point(self.rows, table, (start, size), in_tile, tuning)
                 return
             rows = tile_of_rows(self.rows, start, size)
+            ask_for = row_prefetcher(table, self.width, tuning) if prefetches else None
             with control.loop(0, size) as number:
+                if ask_for:
+                    ask_for(tensors.load(rows, (number + tuning.rows_ahead).min(size - 1)))
                 use(start + number, tensors.load(rows, number))
 
     def apply_all(
-        self, span: tuple[Scalar, Scalar], table: Value, guard: control.Body, tuning: Tuning
+        self,
+        span: tuple[Scalar, Scalar],
+        table: Value,
+        guard: control.Body,
+        tuning: Tuning,
+        is_sorted: bool = False,
     ) -> None:
         """Applies a span of the updates in their order, each through `guard(row, apply)`."""
 
         def update(number: Scalar, row: Scalar) -> None:
             guard(row, lambda: self.apply(row, self.payload(number), table))
 
-        self.for_each_update(span, table, update, tuning)
+        self.for_each_update(span, table, update, tuning, prefetches=not is_sorted)

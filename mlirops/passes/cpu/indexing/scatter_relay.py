@@ -1,6 +1,7 @@
-"""A scatter of points in order, on two threads: one finds rows, and the other applies updates.
+"""A scatter of points in order, as a pipeline: many threads find rows, and one applies updates.
 
-In each round, one task applies the chunk whose rows the other found in the round before.
+In each round, the first task applies the chunk whose rows the others found in the round before.
+Being first, it stays on the calling thread, whose cache holds the table.
 """
 
 from __future__ import annotations
@@ -32,13 +33,17 @@ def emit(scatter: ExpandedScatter, tuning: Tuning) -> None:
     chunks = scatter.count.ceil_div(per_chunk)
     found = tensors.buffer([2, per_chunk], types.integer(32))
 
-    def find(chunk: Scalar) -> None:
+    # With more tasks than cores, the applier would take some, and lose the table from its cache.
+    finders = (per_chunk // tuning.relay_points_per_task).min(tuning.caches.cores - 1).max(1)
+
+    def find(chunk: Scalar, part: Scalar) -> None:
         first, count = tensors.tile_of(chunk, per_chunk, scatter.count)
+        skipped, own = tensors.tile_of(part, per_chunk.ceil_div(finders), count)
 
         def keep(number: Scalar, row: Scalar) -> None:
             tensors.store(row.to(types.integer(32)), found, chunk & 1, number - first)
 
-        scatter.for_each_update((first, count), found, keep, tuning)
+        scatter.for_each_update((first + skipped, own.max(0)), found, keep, tuning)
 
     def apply(chunk: Scalar) -> None:
         first, count = tensors.tile_of(chunk, per_chunk, scatter.count)
@@ -52,9 +57,9 @@ def emit(scatter: ExpandedScatter, tuning: Tuning) -> None:
     def run_task(chunk: Scalar, task: Scalar) -> None:
         with control.when(task.eq(0) & (chunk > 0)):
             apply(chunk - 1)
-        with control.when(task.eq(1) & (chunk < chunks)):
-            find(chunk)
+        with control.when((task > 0) & (chunk < chunks)):
+            find(chunk, task - 1)
 
     scatter.copy_all_data(tuning)
     with control.loop(0, chunks + 1) as chunk:
-        tensors.forall([2], [], partial(run_task, chunk), variant="relay")
+        tensors.forall([1 + finders], [], partial(run_task, chunk), variant="relay")
