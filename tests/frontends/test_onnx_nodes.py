@@ -341,6 +341,15 @@ def test_range(dtype):
     assert_as_onnxruntime(model, *(np.array(each).astype(dtype) for each in limits))
 
 
+@pytest.mark.parametrize(
+    "text", ["(float c) => (float[?] y) <", "() => (float[?] y) <float c = {0}, "]
+)
+def test_a_float_range_needs_a_step(text):
+    model = parse(text + "float a = {0}, float b = {5}> {y = Range(a, b, c)}")
+    with raises(ValueError, "Range.*a step is 0"):
+        mo.compile(load(model))(*[np.zeros((), "float32")] * text.startswith("(float"))
+
+
 # Gathers, scatters and selections
 
 

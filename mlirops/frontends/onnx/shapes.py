@@ -113,10 +113,14 @@ def range_(node: Node, start: Value, limit: Value, delta: Value, stash_type: int
         result = first + indices * step
     else:
         begin, end, gap = (each.reshape(()).astype(np.float64) for each in given.values())
+        moves = node.size("delta", (gap != 0).astype(np.int64))
+        node.require(moves, 1, 1, "a step is 0; expected any other")
         if any(isinstance(each, Traced) for each in given.values()):
             count = mo.arange(begin, end, gap).shape[0]
         else:
-            count = max(math.ceil(float(end - begin) / float(gap)), 0)
+            steps = (float(end) - float(begin)) / float(gap)
+            node.require(math.isfinite(steps), 1, 1, "the number of steps is not finite")
+            count = max(math.ceil(steps), 0)
         result = begin + creation.positions(count) * gap
     return result.astype(dtype)
 
