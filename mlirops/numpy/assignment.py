@@ -58,7 +58,12 @@ def _scattered(part: Traced, selection: Selection, values: Traced, mode: str) ->
     rest = front.shape[len(axes) :]
     values = _fitted(values, (*rest[:at], *outer, *rest[at:]))
     values = arranging.moveaxis(values, range(at, at + len(outer)), range(len(outer)))
-    changed = indexing.scatter_nd(_on_bits(front), tuples, _on_bits(values), mode)
+    if values.dtype == part.dtype:
+        changed = indexing.scatter_nd(_on_bits(front), tuples, _on_bits(values), mode)
+    else:  # they are wider, as `combined` allows
+        how = indexing.Indexing(0, len(axes), 0, "raise")
+        plan = indexing.ScatterPlan(how, mode, ordered=True, rounded_to=part.dtype)
+        changed = plan(front.astype(values.dtype), tuples, values).astype(part.dtype)
     return arranging.moveaxis(_off_bits(changed, part.dtype), range(len(axes)), axes)
 
 
@@ -85,7 +90,7 @@ def updated(x: Traced, selection: Selection, values: Traced, mode: str = "update
     values = _fitted(values, part.shape)
     if mode != "update":
         values = arithmetic.call({name: f for f, name in _MODES.items()}[mode], part, values)
-    return _with_part(x, selection, values)
+    return _with_part(x, selection, values.astype(x.dtype, copy=False))
 
 
 def _masked(x: Traced, key: object, values: Traced) -> Traced | None:
@@ -117,6 +122,20 @@ def assigned(x: Traced, key: object, value: object) -> Traced:
     return updated(x, selection, values)
 
 
+def _computed_in(target: DType, value: object, given: DType) -> DType:
+    """NumPy combines floats in the wider dtype, and rounds each result.
+
+    For a value that the narrower one holds, computing in that gives the same bits.
+    """
+    if target.kind in "biu":
+        return target
+    if isinstance(value, int | float | np.number) and target.kind != "c":
+        with np.errstate(all="ignore"):
+            if float(target.type(value)) == value:
+                return target
+    return element.promoted("ufunc.at", [target, given])
+
+
 def combined(ufunc: np.ufunc, x: Traced, key: object, value: object) -> Traced:
     """`x` after `ufunc.at(x, key, value)`."""
     op, values = f"np.{ufunc.__name__}.at", arranging.lifted(value)
@@ -136,5 +155,6 @@ def combined(ufunc: np.ufunc, x: Traced, key: object, value: object) -> Traced:
         is_alike &= x.dtype.kind not in "iu" or np.can_cast(values.dtype, x.dtype)
     if not is_alike and not (x.dtype.kind in "iu" and arithmetic.kind_of(value) is int):
         raise ArgumentTypeError(f"{op} is given {values.dtype} for {x.dtype}; convert it first")
-    values = arithmetic.assigned(op, values if is_alike and values.ndim else value, x.dtype)
+    dtype = _computed_in(x.dtype, value, values.dtype) if mode in ("add", "mul") else x.dtype
+    values = arithmetic.assigned(op, values if is_alike and values.ndim else value, dtype)
     return updated(x, Selection(x, key), -values if ufunc is np.subtract else values, mode)

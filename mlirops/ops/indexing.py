@@ -79,6 +79,7 @@ class ScatterPlan:
     indexing: Indexing
     mode: str
     ordered: bool
+    rounded_to: DType | None = None  # a narrower dtype, to which each combined value is rounded
 
     def __call__(self, data: Traced, indices: Traced, updates: Traced) -> Traced:
         scatter_exprs(self.mode, data.dtype, updates.dtype)  # it refuses some dtypes
@@ -89,11 +90,15 @@ class ScatterPlan:
 
 
 @functools.cache
-def scatter_exprs(mode: str, data: DType, updates: DType) -> tuple[ScalarExpr, ScalarExpr]:
+def scatter_exprs(
+    mode: str, data: DType, updates: DType, rounded_to: DType | None = None
+) -> tuple[ScalarExpr, ScalarExpr]:
     """The conversion of an update, and how it is combined."""
     given, old, new = map(element.argument, (updates, data, data))
     with operands.blamed_on("scatter_nd"):
         converted, combined = given.astype(data), _MODES[mode](old, new)
+    if rounded_to is not None:
+        combined = combined.astype(rounded_to).astype(data)
     return ScalarExpr.between([given], [converted]), ScalarExpr.between([old, new], [combined])
 
 

@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from support import assert_same, raises
+from gpu.routing import ROUTED
+from support import assert_same, exhaustive_but, raises
 
 import mlirops as mo
 
@@ -74,3 +75,20 @@ def test_a_bad_assignment_raises_at_every_call():
         function(x, at, at, 300.0)
     with raises(ValueError, "NaN"):
         function(x, at, at, np.nan)
+
+
+@pytest.mark.parametrize("dtype", exhaustive_but(["float32", "float16", "complex64"], "float32"))
+@pytest.mark.parametrize("target", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
+def test_at_combines_in_the_wider_dtype(dtype, target):
+    def function(x, at, values):
+        a, b, c, d = x.copy(), x[:, 0].copy(), x[:, 0].copy(), x.copy()
+        np.add.at(a, at, values[:, None])
+        np.multiply.at(b, at, 1 + values / 99)
+        np.subtract.at(c, at, 0.1)
+        np.add.at(d, slice(1, None), values[0])
+        return a, b, c, d
+
+    rng = np.random.default_rng(0)
+    given = rng.random((50, 3)).astype(dtype), rng.integers(0, 50, 900), rng.random(900)
+    jit = ROUTED["jit"] if target == "cuda" else mo.jit
+    assert_same(jit(function)(*given), function(*given))

@@ -41,7 +41,7 @@ def _broadcast(updates: Emitted, shape: Sequence[Index]) -> Emitted:
 
 def scatter(inputs: Sequence[Emitted], plan: ScatterPlan) -> list[Emitted]:
     data, indices, updates = inputs
-    convert, combine = scatter_exprs(plan.mode, data.dtype, updates.dtype)
+    convert, combine = scatter_exprs(plan.mode, data.dtype, updates.dtype, plan.rounded_to)
     shape = plan.indexing.addressed(data, indices)
     [converted] = elements.apply(convert, [_broadcast(updates, shape)])
     result = ScatterND.build(
