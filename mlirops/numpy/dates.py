@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +13,8 @@ from mlirops.dtypes import NOT_A_TIME, DType
 from mlirops.errors import ArgumentTypeError
 from mlirops.numpy import arguments, arithmetic, creation
 from mlirops.ops import arranging, elementwise, scans, sorts
-from mlirops.trace import options
+from mlirops.runtime import meanings
+from mlirops.trace import element, options
 from mlirops.trace.recorder import INDEX
 from mlirops.trace.tracers import Traced
 
@@ -33,6 +35,20 @@ def view(x: Traced, dtype: object = None) -> Traced:
     return elementwise.apply("x.view", lambda n: elementwise.from_bits(n, target), bits).as_view_of(
         x
     )
+
+
+def with_numpys_nat(ufunc: np.ufunc, given: Sequence[Any]) -> Sequence[Any]:
+    """An operator's operands, with pandas' NaT as the date or duration that pandas takes it for."""
+    are_nats = list(map(meanings.is_pandas_nat, given))
+    if not any(are_nats) or not dtypes.is_time(dtype := arranging.lifted(given[are_nats[0]]).dtype):
+        return given
+    if ufunc in element.COMPARISONS:
+        nat = np.array("NaT", dtype)
+    elif ufunc is np.add:
+        nat = np.array("NaT", "m8[ns]" if dtype.kind == "M" else "M8[ns]")
+    else:
+        nat = np.array("NaT", "M8[ns]" if are_nats[0] else f"{dtype.kind}8[ns]")
+    return [nat if is_nat else each for each, is_nat in zip(given, are_nats)]
 
 
 def sort_key(x: Traced, nat_last: bool = True) -> Traced:

@@ -69,11 +69,13 @@ def _read(value: object, what: str, is_strict: bool) -> Array:
 def _from_objects(value: object, array: Array, what: str) -> Array:
     """NumPy reads pandas' Timestamps and Timedeltas as objects. They become its own times."""
     if meanings.is_pandas_time(value) or isinstance(value, list | tuple):
-        is_one_type = len(set(map(type, array.flat))) == 1
-        if is_one_type and meanings.is_pandas_time(array.flat[0]):
-            for each in array.flat:
+        known = [each for each in array.flat if not meanings.is_pandas_nat(each)] or array.flat[:1]
+        if len(set(map(type, known))) == 1 and meanings.is_pandas_time(known[0]):
+            for each in known:
                 meanings.refuse(each, what)
-            return np.array([each.to_numpy() for each in array.flat]).reshape(array.shape)
+            nat = np.array("NaT", known[0].to_numpy().dtype)
+            times = [each.to_numpy() if each == each else nat for each in array.flat]
+            return np.array(times).reshape(array.shape)
     if any(hasattr(type(value), name) for name in _ARRAY_LIKE):
         raise meanings.refusal(type(value), what, "an array that NumPy reads as objects")
     return array

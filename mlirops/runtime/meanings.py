@@ -65,9 +65,14 @@ def is_column(kind: type | None) -> bool:
 
 
 def is_pandas_time(value: object) -> bool:
-    """Whether it is a Timestamp or a Timedelta, whose `unit` is only its resolution."""
+    """Whether it is a Timestamp, a Timedelta or NaT. Its `unit` is only its resolution."""
     is_time = isinstance(value, datetime.datetime | datetime.timedelta)
-    return is_time and hasattr(type(value), "unit") and hasattr(type(value), "to_numpy")
+    return is_time and hasattr(type(value), "to_numpy")
+
+
+def is_pandas_nat(value: object) -> bool:
+    """Whether it is pandas' NaT, which stands for a date or for a duration."""
+    return is_pandas_time(value) and value != value
 
 
 def _of(value: object, is_strict: bool) -> str | None:

@@ -135,6 +135,17 @@ def test_times_of_pandas_are_read_as_numpys(search):
             search(dates, keys)
 
 
+def test_pandas_nat_is_a_date_or_a_duration():
+    def function(t, nat):
+        d = t - t[0]
+        return t == nat, d != nat, nat < t, t - nat, d - nat, nat - t, nat - d, t + nat, nat + d
+
+    dates = np.array(["2020-01-01", "NaT"], "M8[s]")
+    assert_same(mo.jit(function)(dates, pd.NaT), function(dates, pd.NaT))
+    assert mo.searchsorted(dates, pd.NaT) == 1
+    assert mo.searchsorted(dates - dates[0], [pd.NaT, pd.Timedelta(0)]).tolist() == [1, 0]
+
+
 def test_onnx_refuses_them_too():
     onnx, backend = map(pytest.importorskip, ["onnx", "mlirops.frontends.onnx.backend"])
     node = onnx.helper.make_node("CumSum", ["x", "axis"], ["y"])
