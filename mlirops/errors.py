@@ -49,6 +49,10 @@ class DivisionError(Error, ZeroDivisionError):
     """A Python number that is divided by 0."""
 
 
+class FloatError(Error, FloatingPointError):
+    """Arithmetic that `np.errstate` asks to raise for."""
+
+
 class AllocationError(Error, MemoryError):
     """An array that does not fit in memory."""
 
@@ -99,4 +103,5 @@ RUN_TIME_ERRORS: dict[str, type[Error]] = {
     "device": DeviceError,
     "overflow": RangeError,
     "division": DivisionError,
+    "float": FloatError,
 }

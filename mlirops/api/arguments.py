@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -10,9 +11,11 @@ import numpy as np
 from mlirops.api import pytrees
 from mlirops.dtypes import Array
 from mlirops.runtime import arrays
+from mlirops.trace.tracers import ItemTypes
 
 NUMBERS = int, float, complex
 _INT64 = range(-(1 << 63), 1 << 63)
+_MAX_MIXED = 32
 _NUMPY_NUMBERS = {np.dtype(code).type for code in "?bhilqBHILQefdFD"}
 
 # For each dict and list among the arguments, by its number: the items that the function has set,
@@ -31,11 +34,21 @@ def _is_value(value: object) -> bool:
     return is_array and not issubclass(kind, str)
 
 
-def item_types(value: object) -> tuple[type, ...]:
-    """For a list: the types of `value[0]`, `value[0][0]` and so on."""
-    if isinstance(value, list | tuple | range) and value:
-        return type(value[0]), *item_types(value[0])
-    return ()
+def item_types(value: object) -> ItemTypes:
+    """Of a list that has been read as an array. A short one's mixed types are each in the key."""
+    levels: list[type] = []
+    items: list[Any] = [value]
+    while items and isinstance(items[0], list | tuple | range) and items[0]:
+        items = list(itertools.chain.from_iterable(items))
+        levels.append(type(items[0]))
+    if len(set(map(type, items))) == 1:
+        return ItemTypes(tuple(levels))
+    each = _types_in(value, len(levels)) if len(items) <= _MAX_MIXED else None
+    return ItemTypes(tuple(levels), True, each)
+
+
+def _types_in(value: Any, depth: int) -> Any:
+    return tuple(_types_in(item, depth - 1) for item in value) if depth else type(value)
 
 
 def _items(nest: Any) -> dict[object, object]:

@@ -183,12 +183,13 @@ class _Attempt:
             ]
             return self.arguments.passed_to(function, tracers, objects, watch.own)
 
-        with watch.active():
+        with watch.active(), live.refusing_blind_tests(everywhere=False):
             return self.run(call)
 
     def unwatched(self) -> Recording:
-        arguments, function = self.arguments, swapped(self.function)
-        with live.refusing_type_tests():
+        self.trace.can_repeat = False
+        with live.refusing_blind_tests(everywhere=True):
+            arguments, function = self.arguments, swapped(self.function)
             return self.run(lambda x: arguments.passed_to(function, x, arguments.objects))
 
 

@@ -29,7 +29,7 @@ def build(function: Callable[..., object], *arguments: Tensor) -> ir.Module:
         if not isinstance(argument, Tensor):
             got = type(argument).__name__
             raise ArgumentTypeError(f"build: argument {number} is a {got}; expected a mo.Tensor")
-    return module_of(_graph_of(swapped(function), arguments))
+    return module_of(_graph_of(function, arguments))
 
 
 def _graph_of(function: Callable[..., object], arguments: Sequence[Tensor]) -> Graph:
@@ -38,8 +38,8 @@ def _graph_of(function: Callable[..., object], arguments: Sequence[Tensor]) -> G
         trace = Trace(libraries.NUMPY)
         trace.policy = policy
         try:
-            with live.refusing_type_tests():
-                return trace.run(function, arguments)
+            with live.refusing_blind_tests(everywhere=True):
+                return trace.run(swapped(function), arguments)
         except ArgumentTypeError as error:
             failures.append(error)
     raise max(failures, key=refusals.progress)

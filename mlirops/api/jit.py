@@ -13,6 +13,7 @@ from mlirops import dtypes
 from mlirops.api.arguments import Arguments, item_types, plain
 from mlirops.api.specializations import MISS, Specializations
 from mlirops.errors import ArgumentTypeError
+from mlirops.numpy import float_errors
 from mlirops.ops import dispatch
 from mlirops.runtime import arrays, libraries
 from mlirops.runtime.arrays import target_for
@@ -50,6 +51,8 @@ def _jit(function: Callable[..., object], name: str) -> Callable[..., Any]:
         )
         if keywords:
             key = key, *keywords
+        if float_errors.settings(None) is not None:
+            key = key, float_errors.raising()
         for specialization in specializations.by_key.get(key, ()):
             if (result := specialization.try_call(function, values, inputs, objects)) is not MISS:
                 return result
@@ -90,7 +93,14 @@ def _call(
         (item_types(value) if type(value) is list else type(value), x.dtype, x.ndim)
         for x, value in zip(inputs, values)
     )
-    key = Arguments, arguments.key, types, operands.library_among(values), target_for(inputs)
+    key: tuple[object, ...] = (
+        Arguments,
+        arguments.key,
+        types,
+        operands.library_among(values),
+        target_for(inputs),
+    )
+    key += (float_errors.raising(),)
     for specialization in specializations.by_key.get(key, ()):
         result = specialization.try_call(function, values, inputs, arguments.objects, arguments)
         if result is not MISS:

@@ -11,7 +11,7 @@ from mlirops.api.hoisting import Programs
 from mlirops.api.program import Runnable, run_as
 from mlirops.compiler.store import NEW, log
 from mlirops.dtypes import Array
-from mlirops.errors import ArgumentError, BoundsError, DivisionError, RangeError
+from mlirops.errors import ArgumentError, BoundsError, DivisionError, FloatError, RangeError
 from mlirops.runtime import libraries
 from mlirops.runtime.arrays import target_for
 from mlirops.trace import recorder
@@ -23,7 +23,7 @@ _MAX_KEPT = 256
 _MAX_BYTES = 64 << 20  # of the arrays that the older specializations hold
 
 # Captured values may avoid these, where an `except` does its work.
-_OF_TRACERS = ArgumentError, DivisionError, RangeError
+_OF_TRACERS = ArgumentError, DivisionError, FloatError, RangeError
 _FAILURES = *_OF_TRACERS, BoundsError
 
 

@@ -28,6 +28,7 @@ _MEANINGS = {
     "overflow": "a number that does not fit in its type",
     "division": "a Python number that is divided by 0",
     "cpu": "a CPU that lacks a feature above",
+    "float": "arithmetic that np.errstate asked to raise for",
 }
 
 _TEMPLATE = """\

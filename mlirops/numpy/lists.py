@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 
 from mlirops.errors import ArgumentTypeError
 from mlirops.numpy import arithmetic
 from mlirops.ops import arranging
-from mlirops.trace import element
-from mlirops.trace.tracers import Dim, Traced
+from mlirops.trace import element, operands
+from mlirops.trace.tracers import Dim, ItemTypes, Traced, value_of
 
 _SEQUENCES = list, tuple, range
 _OF_PYTHON = bool, int, float, complex
@@ -59,11 +59,50 @@ def like(result: Traced, x: Traced) -> Traced:
     return result
 
 
+def are_pythons(x: Traced) -> bool:
+    """Whether the numbers in a list are Python's, so that their sum is one too."""
+    levels, is_mixed, each = x.item_types
+    if is_mixed and each is None and x.dtype.kind != "i":
+        number_of(x, x)  # which refuses: the sum may be of another type than the array
+    kinds = levels[-1:] if each is None else _flat(each)
+    return bool(kinds) and x.dtype in _OF_PYTHON and all(kind in _OF_PYTHON for kind in kinds)
+
+
 def number_of(x: Traced, number: Traced) -> Traced:
     """Returns `number`, which is made of the items of `x`. It is Python's if they are."""
-    if x.item_types and x.item_types[-1] in _OF_PYTHON and x.dtype in _OF_PYTHON:
+    if x.item_types.is_mixed:
+        raise ArgumentTypeError(
+            "the numbers in this list differ in type, and the type of this one is not known until "
+            "the program runs; give them one type, or write np.asarray(x)"
+        )
+    if are_pythons(x):
         arithmetic.as_python(number)
     return number
+
+
+def _flat(types: Any) -> list[type]:
+    return [kind for each in types for kind in _flat(each)] if type(types) is tuple else [types]
+
+
+def _types_at(types: ItemTypes, key: Any) -> ItemTypes:
+    """The types in `x[key]`, for a slice or a position. A mixed list specializes on the key."""
+    is_slice = isinstance(key, slice)
+    levels = types.levels if is_slice else types.levels[1:]
+    parts = [key.start, key.stop, key.step] if is_slice else [key]
+    if types.each is None or not all(x is None or operands.is_number(x) for x in parts):
+        return ItemTypes(levels, types.is_mixed)
+    each = types.each[slice(*map(value_of, parts)) if is_slice else value_of(key)]
+    if len(kinds := set(_flat(each))) != 1:
+        return ItemTypes(levels, True, each)
+    return ItemTypes((*levels[:-1], *kinds))
+
+
+def _as_items(result: Traced, types: ItemTypes) -> Traced:
+    """A part of a mixed list gets the dtype of its own numbers."""
+    kinds = _flat(types.each or ()) if types.is_mixed else types.levels[-1:]
+    if not kinds or result.dtype == (dtype := np.result_type(*kinds)):
+        return result
+    return arithmetic.astype(result if dtype.kind == "c" else arithmetic.real(result), dtype)
 
 
 def _is_position(key: object) -> bool:
@@ -72,21 +111,28 @@ def _is_position(key: object) -> bool:
 
 def part_of(x: Traced, key: object, result: Traced) -> Traced:
     """`result` is `x[key]` for an array. Only an array takes any key but a slice or a position."""
-    if isinstance(key, slice):
-        return like(result if x.memory.is_borrowed else arranging.copy(result), x)
-    if not (_is_position(key) and x.item_types):
+    is_slice, levels = isinstance(key, slice), x.item_types.levels
+    if not (is_slice or (_is_position(key) and levels)):
         return result
+    types = _types_at(x.item_types, key)
+    if x.item_types.is_mixed:
+        result = _as_items(result, types)
+    if is_slice and not x.memory.is_borrowed:
+        result = arranging.copy(result)
+    result.item_types = types if result.ndim or x.item_types.is_mixed else x.item_types
     if not result.ndim:
-        return number_of(x, result)
-    result.given_as, result.item_types = x.item_types[0], x.item_types[1:]
+        return number_of(result, result)
+    result.given_as = x.given_as if is_slice else levels[0]
     return result
 
 
-def check_assignment(x: Traced, key: object, value: object) -> None:
+def note_assignment(x: Traced, key: object, value: object) -> None:
     """A list would change its length, or keep the value as it is."""
     if isinstance(key, slice) and is_sequence(value):
         refuse("an assignment to a slice")
-    if _is_position(key) and (
-        x.ndim > 1 or not np.can_cast(arranging.lifted(value).dtype, x.dtype)
-    ):
+    if not _is_position(key):
+        return
+    if x.ndim > 1 or not np.can_cast(arranging.lifted(value).dtype, x.dtype):
         refuse("this assignment")
+    if x.item_types.is_mixed or x.item_types.levels != (_type_of(value),):
+        x.item_types = ItemTypes(x.item_types.levels, is_mixed=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import inspect
 from collections.abc import Callable, Sequence
@@ -17,6 +18,7 @@ from mlirops.numpy import (
     coordinates,
     creation,
     dates,
+    float_errors,
     histograms,
     joining,
     lists,
@@ -35,7 +37,7 @@ from mlirops.numpy import (
 )
 from mlirops.ops import arranging, combiners, scans, searches, selections, sorts
 from mlirops.trace import element, operands, options, refusals
-from mlirops.trace.tracers import Dim, NumPy, Traced, value_of
+from mlirops.trace.tracers import Dim, ItemTypes, NumPy, Traced, value_of
 
 _Function = Callable[..., object]
 
@@ -165,7 +167,13 @@ def call(what: str, ours: _Function, /, *given: object, **named: object) -> obje
         raise ArgumentTypeError(
             f"{what}: {error}; on traced arrays it takes only {_parameters(ours)}"
         ) from None
-    return writing.unlinked(what.rpartition(".")[2], ours(*given, **named), given)
+    if kinds := float_errors.asked_by_user():
+        with np.errstate(all="ignore"):
+            result = ours(*given, **named)
+            float_errors.check_call(what, kinds, ours, given, named, result)
+    else:
+        result = ours(*given, **named)
+    return writing.unlinked(what.rpartition(".")[2], result, given)
 
 
 def _call_into(
@@ -280,12 +288,16 @@ def operator(numpy: np.ufunc, given: Sequence[Any], is_in_place: bool, is_users:
             lists.refuse(f"the operator for {numpy.__name__}")
         return NotImplemented  # Python does it, as for `[0] * k`
     if not all(map(numbers.is_python_number, given)):
+        given = dates.with_numpys_nat(numpy, given)
         if numpy is np.power and type(given[1]) is int and given[1] == 2 and given[0].ndim:
             numpy, given = np.square, given[:1]  # as in NumPy, where bools then give int8
         changes_first = is_in_place and isinstance(given[0], Traced) and not given[0].is_scalar
         if changes_first and lists.is_list(given[0]):  # which only an array allows
-            given[0].given_as, given[0].item_types = None, ()
-        return numpy(*given, out=given[0]) if changes_first else numpy(*given)
+            given[0].given_as, given[0].item_types = None, ItemTypes()
+        result = numpy(*given, out=given[0]) if changes_first else numpy(*given)
+        if is_users:
+            float_errors.check_scalars(numpy, given, result)
+        return result
     calculate = numbers.checked if is_users else numbers.unchecked
     if numpy is np.divmod:
         return calculate(np.floor_divide, given), calculate(np.remainder, given)
@@ -314,7 +326,10 @@ def ufunc(numpy: np.ufunc, method: str, given: Sequence[Any], named: dict[str, A
         return _unsupported(what, topic, getattr(numpy, method), given, named)
     [out] = named.pop("out", [None])
     how = {key: named.pop(key) for key in ("casting", "where") if key in named and out is not None}
-    result = call(what, functools.partial(arithmetic.call, numpy), *given, **named)
+    kinds = float_errors.asked_by_user()
+    with np.errstate(all="ignore") if kinds else contextlib.nullcontext():
+        result = call(what, functools.partial(arithmetic.call, numpy), *given, **named)
+        float_errors.check_elements(what, kinds, given, result, how.get("where", True))
     return result if out is None else writing.store(what, out, result, **how)
 
 
@@ -325,7 +340,7 @@ def subscript(x: Traced, key: object, is_users: bool) -> Traced:
 
 def assign(x: Traced, key: object, value: object, is_users: bool) -> None:
     if is_users and lists.is_list(x):
-        lists.check_assignment(x, key, value)
+        lists.note_assignment(x, key, value)
     writing.assign(x, key, value)
 
 

@@ -107,7 +107,7 @@ def _sum(items: Any, /, start: Any = 0) -> object:
         return sum(items, start)
     if items.size == 0:  # its type differs then
         return start
-    if lists.is_list(items) and lists.number_of(items, items[0]).weak:
+    if lists.is_list(items) and lists.are_pythons(items):
         total = numbers.total(items)
         return (
             numbers.checked(np.add, [start, total])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dis
 import functools
+import itertools
 import sys
 from collections.abc import Iterator
 from types import CodeType, FrameType
@@ -97,6 +98,36 @@ def _outcome_that_goes_on(code: CodeType, offset: int) -> bool | None:
     if _raises_from(code, jump.offset + 1):
         return jumps_on
     return not jumps_on if _raises_from(code, jump.argval) else None
+
+
+@functools.lru_cache(1024)
+def has_is_true(code: CodeType) -> bool:
+    """Whether it has an `is True`, an `is False`, or a `case` for one of them."""
+    return any(
+        second.opname == "IS_OP" and first.opname == "LOAD_CONST" and type(first.argval) is bool
+        for first, second in itertools.pairwise(dis.get_instructions(code))
+    )
+
+
+def _handlers_at(code: CodeType, offset: int) -> Iterator[list[str]]:
+    """For each `try` and `with` around an instruction, the names of its handler's first two."""
+    listed = list(dis.get_instructions(code))
+    names = {x.offset: [y.opname for y in listed[n : n + 2]] for n, x in enumerate(listed)}
+    for each in listed:  # Python 3.10 has no table
+        if each.opname in ("SETUP_FINALLY", "SETUP_WITH") and each.offset < offset < each.argval:
+            yield names[each.argval]
+    table = getattr(dis.Bytecode(code), "exception_entries", ())
+    while entry := next((x for x in table if x.start <= offset < x.end), None):
+        if names[offset := entry.target][0] == "PUSH_EXC_INFO":  # the others only clean up
+            yield names[offset]
+
+
+@functools.lru_cache(1024)
+def handlers_at(code: CodeType, offset: int) -> frozenset[str]:
+    """Which of "try" and "with" are around an instruction."""
+    return frozenset(
+        "with" if "WITH_EXCEPT_START" in x else "try" for x in _handlers_at(code, offset)
+    )
 
 
 def instruction_at(frame: FrameType) -> str:

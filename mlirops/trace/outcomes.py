@@ -8,17 +8,19 @@ from __future__ import annotations
 
 import collections
 import itertools
+import sys
 from collections.abc import Callable, Collection, Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from mlirops import limits
-from mlirops.dtypes import Array
-from mlirops.errors import ArgumentTypeError, Error
+from mlirops.dtypes import Array, DType
+from mlirops.errors import RUN_TIME_ERRORS, ArgumentTypeError, Error
 from mlirops.runtime import libraries
 from mlirops.trace import bytecode, graph, refusals
-from mlirops.trace.graph import Graph, Size
+from mlirops.trace.graph import Graph, Size, SizeRule
+from mlirops.trace.operands import is_one
 from mlirops.trace.recorder import INDEX, Trace
 from mlirops.trace.tracers import LOOP_ADVICE, Dim, Traced
 
@@ -30,13 +32,27 @@ Evaluate: TypeAlias = Callable[[Graph, list[Array]], Sequence[Array]]
 _LARGEST = int(np.iinfo(INDEX).max)
 _SIZES_PER_RUN = 32
 _OTHER_OUTCOME = "a condition lies so near its limit that rounding gives it both outcomes"
+_REQUIRE = "shapes.require_between"
+_NEVER_FAIL = "constant number positions reshaped sliced".split()
+
+
+def _can_fail(emitter: str, inputs: Sequence[Traced], options: Sequence[Any]) -> bool:
+    """Whether the program may check something for this step."""
+    if emitter == "elements.broadcast":
+        pairs = [pair for x in inputs for pair in zip(x.shape[::-1], options[-1][::-1])]
+    elif emitter == "shapes.view":
+        pairs = [(size, options[-1][axis]) for size, axis in zip(inputs[0].shape, options[1])]
+    else:
+        return emitter.removeprefix("shapes.") not in _NEVER_FAIL
+    return not all(size is full or is_one(size) for size, full in pairs)
 
 
 class CallTrace(Trace):
     """`inputs` are the call's arrays, and `paths` those that the function has taken before.
 
-    Unless it `is_exact`, it avoids running steps by guessing: that an `assert` holds, and that
-    a size which depends on the data does not broadcast. The program checks each guess.
+    Unless it `is_exact`, it avoids running steps by guessing: that an `assert` holds, that
+    nothing raises in a `try`, and that a size which depends on the data does not broadcast. The
+    program checks each guess.
     """
 
     def __init__(
@@ -53,6 +69,7 @@ class CallTrace(Trace):
         self.specialized: dict[int, bytes] = {}  # the numbers that are compiled in, by position
         self.is_speculative = False  # whether the program may fail where another trace would not
         self.has_values = False  # whether Python has seen values that nothing checks
+        self.can_repeat = True  # whether the function may run again, if a guess is wrong
         self._runs = itertools.count(1)
         self._assumed: dict[Size, bool] = {}
         self._values: dict[Size, int] = {}
@@ -63,14 +80,82 @@ class CallTrace(Trace):
         guarded = {size: was for size, was in self._assumed.items() if size not in self._computed}
         return graph.predicate(guarded, self.rules, self._positions) if guarded else None
 
-    def _run(self, results: Sequence[Traced]) -> Sequence[Array]:
+    def _count_run(self) -> None:
         if (runs := next(self._runs)) > limits.MAX_RUNS_WHILE_TRACING:
-            raise ArgumentTypeError(f"the function needs {runs} values in Python; {LOOP_ADVICE}")
+            advice = "keep only what may raise in a `try`" if self._may_be_caught() else LOOP_ADVICE
+            raise ArgumentTypeError(f"the function needs {runs} values in Python; {advice}")
+
+    def _run(self, results: Sequence[Traced]) -> Sequence[Array]:
+        self._count_run()
         recorded = self.graph_of("prefix", results, list(range(len(results))))
         try:
             return self._evaluate(recorded, self._inputs)
         except Error as error:  # it comes from an earlier line, so no `except` here is for it
             raise refusals.refusal(error) from None
+
+    def _may_be_caught(self) -> bool:
+        """Whether the function has a `try` or a `with` around the step that it takes now."""
+        frame = sys._getframe()
+        while frame.f_back is not None and frame.f_code is not Trace.run.__code__:
+            if not refusals.is_ours(frame):
+                kinds = bytecode.handlers_at(frame.f_code, frame.f_lasti)
+                # A `with` rarely swallows, and a function that runs once pays at every call.
+                swallows = self.can_repeat or "suppress" in frame.f_code.co_names
+                if "try" in kinds or ("with" in kinds and swallows):
+                    return True
+            frame = frame.f_back
+        return False
+
+    def record(
+        self,
+        emitter: str,
+        inputs: Sequence[Traced],
+        options: Sequence[Any],
+        *results: tuple[DType, Sequence[int | Dim]],
+    ) -> list[Traced]:
+        """Where the function may catch a step's error, an exact trace raises it now."""
+        if not (_can_fail(emitter, inputs, options) and self._may_be_caught()):
+            return super().record(emitter, inputs, options, *results)
+        self.is_speculative = True
+        if self.is_exact and emitter == _REQUIRE:
+            self._require_now(*options)
+            return []
+        made = super().record(emitter, inputs, options, *results)
+        if self.is_exact:
+            self._try_last_step()
+        return made
+
+    def _require_now(
+        self,
+        size: int | Dim,
+        low: int | Dim,
+        high: int | Dim,
+        message: Sequence[object],
+        error: str,
+    ) -> None:
+        """A check of sizes as a condition, so that a trace which has caught its error is kept."""
+        tests = (self.calculate("less_equal", *pair) for pair in ((low, size), (size, high)))
+        holds = self.calculate("minimum", *tests)
+        if isinstance(holds, Dim):
+            holds = self._assume(holds, bool(self._value(holds, True)))
+        if not holds:
+            parts = (self._value(x, True) if isinstance(x, Dim) else x for x in message)
+            raise RUN_TIME_ERRORS[error]("".join(map(str, parts)))
+
+    def _try_last_step(self) -> None:
+        """Runs the steps. If the last one fails, it is taken back, and its error is raised."""
+        self._count_run()
+        try:
+            self._evaluate(self.graph_of("prefix", [], []), self._inputs)
+        except Error:
+            self._arrays -= len(self.steps.pop().results)
+            for number, rule in enumerate(self.rules):
+                if rule.name == "dim" and isinstance(rule.left, int) and rule.left >= self._arrays:
+                    del self._dims[rule]
+                    self.rules[number] = SizeRule("add", 0, 0)
+            self._run([])  # an earlier step may be the one
+            self.has_values = True
+            raise
 
     def _given(self, size: Size) -> int | None:
         """A dim or an int among the arguments."""
@@ -125,9 +210,7 @@ class CallTrace(Trace):
                 self._computed.add(size.size)
             if size.size in self._computed:
                 between = (1, _LARGEST) if is_positive else (-_LARGEST - 1, 0)
-                self.record(
-                    "shapes.require_between", [], [size, *between, [_OTHER_OUTCOME], "value"]
-                )
+                super().record(_REQUIRE, [], [size, *between, [_OTHER_OUTCOME], "value"])
                 self.is_speculative = True
         return is_positive
 
@@ -136,11 +219,11 @@ class CallTrace(Trace):
         return None if value is None else self._assume(size, value > 0)
 
     def stretches(self, size: Dim, other: int | Dim) -> bool:
-        is_one = self._dim(graph.SizeRule("equal", size.size, 1))
-        if self._assumed.get(is_one.size):
+        equals_one = self._dim(SizeRule("equal", size.size, 1))
+        if self._assumed.get(equals_one.size):
             return True
-        if self._value(is_one, self.is_exact) and self._value(other, self.is_exact) != 1:
-            return self._assume(is_one, True)
+        if self._value(equals_one, self.is_exact) and self._value(other, self.is_exact) != 1:
+            return self._assume(equals_one, True)
         self.is_speculative = True  # a later call may broadcast here
         return False
 
@@ -182,6 +265,10 @@ class CallTrace(Trace):
                 f"the function's conditions have had more than {limits.MAX_PATHS} outcomes, and "
                 f"each takes a program; write np.where for `if`, and {LOOP_ADVICE}"
             )
+
+    def truth_for_is(self, condition: Traced) -> object:
+        del self.tracers[id(condition)]  # the function never gets it
+        return bool(condition)
 
     def for_message(self, tracer: Traced | Dim) -> object:
         if not self.is_open or not bytecode.is_raising(refusals.user_frame()):

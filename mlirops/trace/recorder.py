@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import sys
+import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -50,6 +51,7 @@ class Trace:
         self.rules: list[SizeRule] = []
         # Where the user has made text of a tracer, by whether that was of a single number.
         self.texts: dict[bool, refusals.Location] = {}
+        self.tracers: weakref.WeakValueDictionary[int, Traced] = weakref.WeakValueDictionary()
         self._dims: dict[SizeRule | str, Dim] = {}
         self._exact: set[Size] = set()
         self._arrays = 0
@@ -120,6 +122,10 @@ class Trace:
             "a condition has no value until the program runs; use mo.jit, or write np.where for "
             "`if`, np.maximum for `max`, and & and | for `and` and `or`"
         )
+
+    def truth_for_is(self, condition: Traced) -> object:
+        """Python's bool in place of a tracer for one, if the trace can tell it."""
+        return condition
 
     def for_message(self, tracer: Traced | Dim) -> object:
         """The tracer's value if the user's code is making an exception of it, and else None."""

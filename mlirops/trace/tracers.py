@@ -6,7 +6,7 @@ import itertools
 import math
 import operator
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, MutableMapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, Protocol, TypeAlias, cast
 
@@ -41,6 +41,8 @@ class Recorder(Protocol):
     array_type: type
     texts: dict[bool, refusals.Location]
 
+    @property
+    def tracers(self) -> MutableMapping[int, Traced]: ...
     def check_open(self) -> None: ...
     def next_dim(self, axis: int) -> Dim: ...
     def dim_from(self, number: Traced) -> Dim: ...
@@ -48,6 +50,7 @@ class Recorder(Protocol):
     def assume_positive(self, size: Dim) -> bool | None: ...
     def stretches(self, size: Dim, other: int | Dim) -> bool: ...
     def decide(self, condition: Dim, number: Traced | None) -> bool: ...
+    def truth_for_is(self, condition: Traced) -> object: ...
     def for_message(self, tracer: Traced | Dim) -> Any: ...
     def lift(self, value: object) -> Traced: ...
     def record(
@@ -196,11 +199,14 @@ def _operator(ufunc: np.ufunc, prefix: str = "") -> Callable[..., object]:
     @_refuses_deep_operands
     def method(*given: object) -> object:
         given = given[::-1] if prefix == "r" else given
-        is_users = not refusals.is_ours(sys._getframe(2))  # past `_refuses_deep_operands`
-        if not is_users:
+        if refusals.is_ours(caller := sys._getframe(2)):  # past `_refuses_deep_operands`
             return _numpy.operator(ufunc, given, prefix == "i", False)
         columns.refuse_operator(ufunc, given)
-        return columns.like(_numpy.operator(ufunc, given, prefix == "i", True), given)
+        result = columns.like(_numpy.operator(ufunc, given, prefix == "i", True), given)
+        is_bool = isinstance(result, Traced) and result.weak is bool
+        if is_bool and bytecode.has_is_true(caller.f_code):
+            return result.trace.truth_for_is(result)
+        return result
 
     return method
 
@@ -300,6 +306,14 @@ class Memory:
     changed_at: refusals.Location | None = None
 
 
+class ItemTypes(NamedTuple):
+    """The types in a list of numbers, which has one dtype as an array."""
+
+    levels: tuple[type, ...] = ()  # of x[0], x[0][0] and so on
+    is_mixed: bool = False  # whether the numbers differ in type
+    each: tuple[Any, ...] | None = None  # if so, the type of each, nested, where that is known
+
+
 class Link(NamedTuple):
     """How a view follows from its base, and the base from itself and the view's new values."""
 
@@ -321,6 +335,7 @@ class Traced(_Symbol):
         sizes = tuple(size.as_int if isinstance(size, Dim) else size for size in shape)
         vars(self).update(dtype=dtype, shape=sizes)
         self.trace, self._number = trace, number
+        trace.tracers[id(self)] = self
         self.memory, self._changes_seen = Memory(), 0
         self.link: Link | None = None
         self.is_read_only = self.is_contiguous = False  # whether it is sure to be so in NumPy
@@ -329,7 +344,7 @@ class Traced(_Symbol):
         # For an argument of `jit`: what each call asks of it, as it was given and as an array.
         self.checks: list[Callable[[object, Array], None]] = []
         self.given_as: type | None = None
-        self.item_types: tuple[type, ...] = ()  # for a list: those of x[0], x[0][0] and so on
+        self.item_types = ItemTypes()
         # For an int or a bool made of sizes: the same as a size, which a guard can work out.
         self.as_size: Dim | None = None
         # For a mask: its `nonzero`, and the number that it had then. Its uses share one count.

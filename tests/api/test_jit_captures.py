@@ -400,12 +400,18 @@ def test_type_tests(effect):
 
 
 def test_a_type_test_that_would_go_wrong_raises():
-    def function(x):
-        return x + random.random() if type(x) is np.ndarray else x
+    class Unswapped:
+        def of_array(self, x):
+            return x + random.random() if type(x) is np.ndarray else x
 
-    for call in (lambda: mo.jit(function)(X), lambda: mo.build(function, mo.Tensor([None]))):
+        def of_dim(self, x):
+            return x + random.random() if type(x.shape[0]) is int else x
+
+    for function in (lambda x: Unswapped().of_array(x), lambda x: Unswapped().of_dim(x)):
         with raises(TypeError, r"type\(\) cannot see .* write isinstance"):
-            call()
+            mo.jit(function)(X)
+        with raises(TypeError, "write isinstance"):
+            mo.build(function, mo.Tensor([None]))
 
 
 def test_a_list_may_be_made_an_array():

@@ -73,3 +73,31 @@ def test_a_copy_is_written_to_as_a_list():
     assert replaced([1, 2], 5).tolist() == [5, 2]
     with raises(TypeError, "np.asarray"):
         replaced([1, 2], 0.5)
+
+
+@pytest.mark.parametrize(
+    ("text", "lists"),
+    [
+        (
+            "(x[0], x[1] * a, a[x[-1]], x[k], sum(x), x[::2])",
+            [[1, 0.5, 0], [True, np.float64(2), 1]],
+        ),
+        (
+            "(x[0][0], x[1][1], max(x[1]), x[0][1:][0])",
+            [[[1, 0.5], [2, 3]], [[0.5, 1], [2.0, 3.0]]],
+        ),
+    ],
+)
+def test_each_number_of_a_mixed_list_keeps_its_type(text, lists):
+    jitted = mo.jit(function := function_of(text))
+    for x in lists:
+        for result, expected in zip(jitted(x, SINGLES, 2), function(x, SINGLES, 2), strict=True):
+            assert_same(result, np.asarray(expected)[()])
+
+
+@pytest.mark.parametrize(
+    ("text", "x"), [("max(x)", [1, 0.5]), ("x[a.argmin()]", [1, 0.5]), ("x[0]", [1, 0.5] * 50)]
+)
+def test_where_that_type_is_not_known_it_raises(text, x):
+    with raises(TypeError, "differ in type"):
+        mo.jit(function_of(text))(x, SINGLES, 2)

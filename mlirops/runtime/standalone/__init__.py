@@ -25,6 +25,7 @@ STATUSES = {
     "overflow": 5,
     "division": 6,
     "cpu": 7,
+    "float": 8,
 }
 SET_THREADS = "_set_num_threads"
 

@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from mlirops.trace.bytecode import codes_in, instructions, use_in
-from mlirops.trace.capture import swaps, trust
+from mlirops.trace.capture import live, swaps, trust
 from mlirops.trace.capture.guards import Source
 from mlirops.trace.capture.proxies import Names, Watcher
 
@@ -41,6 +41,7 @@ class Functions:
         code, view, attribute = function.__code__, self._watch.view, self._guards.attribute
         if any(type(x) is str and x in _CLOCKS for each in codes_in(code) for x in each.co_consts):
             self._watch.give_up()
+        live.expect(code)
         self._guards.require(f"{source.code}.__code__ is {self._guards.constant(code)}")
         cells = tuple(
             self._cell(cell, self._guards.read(f"{source.code}.__closure__[{number}]", name))

@@ -1,4 +1,7 @@
-"""A function that runs unwatched, with Python's own `type` and `hasattr`."""
+"""A trace function that refuses the tests which would see a tracer, and not its value.
+
+Those are `is` and `match`, and `type` and `hasattr` in code that does not get the swaps.
+"""
 
 from __future__ import annotations
 
@@ -8,25 +11,22 @@ import itertools
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from mlirops.errors import ArgumentTypeError
-from mlirops.trace.bytecode import instructions
-from mlirops.trace.capture import trust
+from mlirops.trace.bytecode import codes_in, instructions
+from mlirops.trace.capture import identities, trust
+from mlirops.trace.capture.proxies import Names
 from mlirops.trace.tracers import Tracer
 
 _TESTS = "type", "hasattr", "getattr", "memoryview"
 _COMPARISONS = "IS_OP", "COMPARE_OP", "CONTAINS_OP"
 
-
-def _global(frame: FrameType, name: str) -> object:
-    try:
-        return frame.f_globals[name] if name in frame.f_globals else frame.f_builtins[name]
-    except KeyError:
-        return None
+_is_refusing: ContextVar[bool] = ContextVar("refusing", default=False)
 
 
 class _Test(NamedTuple):
@@ -39,23 +39,31 @@ class _Test(NamedTuple):
     def goes_wrong(self, value: Tracer, frame: FrameType) -> bool:
         """Whether the test may give another answer for `value` than for what it stands for."""
         first, *others = self.rest
+        if self.name != "memoryview" and type(frame.f_builtins) is Names:
+            return False  # it is swapped
         if self.name == "memoryview":  # Python's own TypeError would be no refusal
             return value.stands_for is np.ndarray
         if self.name != "type":
             asked = first.argval if first.opname == "LOAD_CONST" else ""
             return hasattr(value, asked) != hasattr(value.stands_for, asked)
-        if not first.opname.startswith("CALL") or others[0].argval == "__name__":
+        kinds = {value.stands_for}
+        if not first.opname.startswith("CALL"):  # an expression, such as x.shape[0]
+            kinds |= {bool, int, float}
+            others = list(itertools.dropwhile(lambda x: not x.opname.startswith("CALL"), others))[
+                1:
+            ]
+        if not others or others[0].argval == "__name__":
             return False
         compared: list[object] = []
         for each in others:
             if each.opname == "LOAD_GLOBAL":
-                compared.append(_global(frame, each.argval))
+                compared.append(identities.global_in(frame, each.argval))
             elif each.opname == "LOAD_ATTR" and compared:
                 compared.append(getattr(compared.pop(), each.argval, None))
             elif not each.opname.startswith("BUILD_"):
                 break
         are_types = each.opname in _COMPARISONS and all(isinstance(x, type) for x in compared)
-        return not are_types or value.stands_for in compared
+        return not kinds.isdisjoint(compared) if are_types else first.opname.startswith("CALL")
 
 
 @functools.lru_cache(1024)
@@ -73,36 +81,50 @@ def _type_tests(code: CodeType) -> dict[int, list[_Test]]:
     return found
 
 
-def _on_line(frame: FrameType, event: str, _: object) -> Any:
+def _on_step(frame: FrameType, event: str, _: object) -> Any:
+    if event == "opcode":
+        identities.check(frame)
     for test in _type_tests(frame.f_code).get(frame.f_lineno, ()) if event == "line" else ():
         value = frame.f_locals.get(test.variable)
         if isinstance(value, Tracer) and test.goes_wrong(value, frame):
             raise ArgumentTypeError(
                 f"{test.name}() cannot see what {value!r} stands for here; write isinstance"
             )
-    return _on_line
+    return _on_step
 
 
 def _on_call(frame: FrameType, *_: object) -> Any:
-    if not _type_tests(frame.f_code) or trust.is_pure_module(
-        name := frame.f_globals.get("__name__")
-    ):
+    name = str(frame.f_globals.get("__name__"))
+    if trust.is_pure_module(name) or name.partition(".")[0] in sys.stdlib_module_names:
         return None
-    return None if str(name).partition(".")[0] in sys.stdlib_module_names else _on_line
+    frame.f_trace = _on_step  # Python 3.13 asks for it before it gives the opcodes
+    frame.f_trace_opcodes = bool(identities.tests_in(frame.f_code))
+    return _on_step if frame.f_trace_opcodes or _type_tests(frame.f_code) else None
+
+
+def _start() -> None:
+    sys._getframe().f_trace_opcodes = True  # Python 3.12 gives none unless a frame has asked before
+    sys.settrace(_on_call)
+
+
+def expect(code: CodeType) -> None:
+    """Starts the trace function if `code` needs it, even in place of a debugger's."""
+    if _is_refusing.get() and any(map(identities.tests_in, codes_in(code))):
+        _start()
 
 
 @contextmanager
-def refusing_type_tests() -> Iterator[None]:
-    """Raises where the code applies `type` or `hasattr` to a tracer and would be misled.
+def refusing_blind_tests(everywhere: bool) -> Iterator[None]:
+    """Around a call of the user's code. If not `everywhere`, only code that is `expect`ed has any.
 
-    `isinstance` asks an object for its class, so it works. These do not, so a trace function looks
-    for them in the bytecode.
+    A trace function slows every call, so it runs only where it must.
     """
-    if sys.gettrace() is not None:  # a debugger's
-        yield
-        return
-    sys.settrace(_on_call)
+    before, token = sys.gettrace(), _is_refusing.set(True)
+    if everywhere and before is None:
+        _start()
     try:
         yield
     finally:
-        sys.settrace(None)
+        _is_refusing.reset(token)
+        if sys.gettrace() in (_on_call, None):  # an error in it unsets it
+            sys.settrace(before)

@@ -15,8 +15,18 @@ from types import CellType, CodeType, FrameType, FunctionType, MethodType, Modul
 from typing import Any
 
 from mlirops.trace import bytecode
-from mlirops.trace.capture import swaps, trust
+from mlirops.trace.capture import live, swaps, trust
 from mlirops.trace.capture.proxies import Names
+from mlirops.trace.tracers import Tracer
+
+
+def _type(*given: Any) -> type:
+    is_tracer = len(given) == 1 and isinstance(given[0], Tracer)
+    kind: type = given[0].stands_for if is_tracer else type(*given)
+    return kind
+
+
+_TESTS = {id(type): _type, **{id(each): swaps.BY_ID[id(each)] for each in (hasattr, getattr)}}
 
 
 class _Module:
@@ -28,7 +38,7 @@ class _Module:
 
 
 def _callee(value: Any) -> Any:
-    return swaps.WITH_TRACERS.get(id(value)) or swapped(value)
+    return swaps.WITH_TRACERS.get(id(value)) or _TESTS.get(id(value)) or swapped(value)
 
 
 def _for_use(value: object, use: bytecode.Use) -> object:
@@ -81,6 +91,7 @@ def swapped(function: Callable[..., object]) -> Callable[..., object]:
     if type(function) is not FunctionType or not _is_users(function):
         return function
     real, code = function.__globals__, function.__code__
+    live.expect(code)
     if (uses := _cell_uses(code)) is None:
         return function
     names = Names(functools.partial(_global, real))
