@@ -19,6 +19,7 @@ _DESCRIPTIONS = {
     ir.UnitAttr: "a flag without a value",
     ir.IntegerAttr: "an integer",
     ir.ArrayAttr: "an array",
+    ir.StringAttr: "a string",
 }
 
 

@@ -40,7 +40,8 @@ class Scan(Op):
         "include_initial": ir.UnitAttr,
         "identity": ir.ArrayAttr,
         "seeded": ir.UnitAttr,
-        "regroup": ("always", "if_finite", "if_finite_input", "never"),
+        "regroup": ("always", "if_finite", "if_finite_input", "if_normal", "never"),
+        "called": ir.StringAttr,
         "overflow": ir.ArrayAttr,
     }
 
@@ -102,6 +103,10 @@ class Scan(Op):
                 self.arrays(result)
         self._verify_identity()
         self.check_combiner(self.state)
+        self.check(
+            self.get("regroup") != "if_normal" or self._is_product(),
+            """'regroup' is "if_normal"; expected the combiner to be a lone arith.mulf""",
+        )
         if self.get("overflow") is not None:
             scan_overflow.verify(self, self.combiner)
 
@@ -117,16 +122,24 @@ class Scan(Op):
         )
         self.check_elements("'identity'", [number.type for number in given], self.state)
 
+    def _is_product(self) -> bool:
+        step = rewrite.ops_of(self.combiner)[0]
+        is_lone = len(rewrite.ops_of(self.combiner)) == 2 and len(self.state) == 1
+        return is_lone and step.name == "arith.mulf"
+
     def regrouping(self) -> str:
         """Whether (ab)c may become a(bc). For a float product that can turn 0 into 0 * inf."""
-        names = [op.name for op in rewrite.ops_of(self.combiner)[:-1]]
         can_overflow = scales(self.combiner) or adds(self.combiner)
-        inferred = "never" if names == ["arith.mulf"] else "if_finite" if can_overflow else "always"
-        return str(self.get("regroup", inferred))
+        inferred = "never" if self._is_product() else "if_finite" if can_overflow else "always"
+        chosen, op = str(self.get("regroup", inferred)), self.operation
+        # Only stored prefixes show a product's range, and columns are as fast in order.
+        is_along_rows = self.get("axis") == tensors.rank(self.inputs[0]) - 1
+        has_use = is_along_rows and len(op.results) == 1
+        return "never" if chosen == "if_normal" and not has_use else chosen
 
     def _may_be_redone(self) -> bool:
-        """Whether the results of regrouping decide if it is done again in order."""
-        return self.regrouping().startswith("if_") and scales(self.combiner)
+        """Whether every part of the state decides if regrouped results are done again in order."""
+        return self.regrouping().startswith("if_finite") and scales(self.combiner)
 
     def _can_write_through(self, work: Map) -> bool:
         """Other work could drop a part of the state, which then would go unchecked."""
@@ -195,7 +208,8 @@ class Scan(Op):
             structured.fill(start, tensors.empty([outer, *inner], start.type)) for start in identity
         ]
         stored, write = [tensors.element_type(array) for array in writer.arrays], writer.apply
-        checks = scan_overflow.checks_of(self.get("overflow", []), self.combiner)
+        called = self.get("called", "scan")
+        checks = scan_overflow.checks_of(self.get("overflow", []), self.combiner, called)
         if not stored and (checks or self._may_be_redone()):  # the prefixes are what is checked
             stored, write = self.state, list
         for number, carry in enumerate(carries[1:], 1):  # or CSE would make them one
@@ -220,7 +234,7 @@ class Scan(Op):
             exclusive=self.get("exclusive", False),
             seeded=self.get("seeded", False),
             regroup=self.regrouping(),
-            **({"overflow": self.get("overflow")} if checks else {}),
+            **({"overflow": self.get("overflow"), "called": called} if checks else {}),
         )
         if checks:
             steps = index(length) - int(self.get("exclusive", False) and not totals)

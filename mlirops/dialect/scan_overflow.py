@@ -26,6 +26,7 @@ class Check(NamedTuple):
     bits: int
     unsigned: bool
     multiplies: bool
+    op: str  # for the message
 
     def widened(self, value: Scalar) -> Scalar:
         return value.as_unsigned(self.unsigned).to(types.integer(64))
@@ -41,7 +42,7 @@ class Check(NamedTuple):
     def require(self, holds: Scalar) -> None:
         what = "product" if self.multiplies else "sum"
         dtype = f"{'u' * self.unsigned}int{self.bits}"
-        require(holds, overflow_message("scan", what, dtype), error="overflow")
+        require(holds, overflow_message(self.op, what, dtype), error="overflow")
 
 
 def verify(op: Op, combiner: ir.Block) -> None:
@@ -63,14 +64,17 @@ def verify(op: Op, combiner: ir.Block) -> None:
         )
 
 
-def checks_of(overflow: Sequence[str], combiner: ir.Block) -> list[Check]:
+def checks_of(overflow: Sequence[str], combiner: ir.Block, op: str) -> list[Check]:
+    results = rewrite.terminator(combiner).operands
     return [
-        Check(
-            part, types.bits(x.type), choice == "unsigned", bool(rewrite.produced_by(x, _STEPS[1]))
-        )
-        for part, (choice, x) in enumerate(zip(overflow, rewrite.terminator(combiner).operands))
+        Check(part, types.bits(x.type), choice == "unsigned", _is_product(x), op)
+        for part, (choice, x) in enumerate(zip(overflow, results))
         if choice != "wrap"
     ]
+
+
+def _is_product(result: Value) -> bool:
+    return rewrite.produced_by(result, "arith.muli") is not None
 
 
 def require_fit(

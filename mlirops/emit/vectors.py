@@ -91,6 +91,16 @@ def interleave(parts: Sequence[Scalar]) -> Scalar:
     return shuffle(joined, [n * lanes + at for at in range(lanes) for n in range(len(parts))])
 
 
+def transpose(rows: Sequence[Scalar]) -> list[Scalar]:
+    """The columns of a square whose side is a power of two. Each round interleaves its halves."""
+    side, half = len(rows), len(rows) // 2
+    low = [at + n * side for at in range(half) for n in (0, 1)]
+    for _ in range(side.bit_length() - 1):
+        pairs = zip(rows[:half], rows[half:])
+        rows = [shuffle(a, [at + n for at in low], b) for a, b in pairs for n in (0, half)]
+    return list(rows)
+
+
 def lane(value: Scalar, number: int) -> Scalar:
     return Scalar(vector.extract(value.value, [], [number]), value.unsigned)
 

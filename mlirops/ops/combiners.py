@@ -80,7 +80,9 @@ class Combiner(NamedTuple):
     overflow: str | None = None  # the error to raise where a last, extra result of `write` is true
 
     def regrouping(self) -> str:
-        return self.regroup or regrouping.of(self.combine)
+        """For a scan that is built around it. Only a product by itself can check its range."""
+        own = self.regroup or regrouping.of(self.combine)
+        return "never" if own == "if_normal" else own
 
 
 def _parts(elements: Sequence[Element]) -> list[Element]:
@@ -145,7 +147,7 @@ def named(
 def _named_regrouping(name: str, columns: Sequence[Column]) -> str:
     inexact = [column for column in columns if column.carried.kind in "fc"]
     if name == "mul" and inexact:
-        return "never"
+        return "if_normal" if [c.carried.kind for c in columns] == ["f"] else "never"
     return "if_finite" if name == "add" and any(map(_has_large_terms, inexact)) else "always"
 
 

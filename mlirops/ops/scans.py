@@ -37,6 +37,20 @@ def _cumulative(op: str, combine: str, summary: str) -> Callable[..., Any]:
         segments: object = None,
         out: object = None,
     ) -> Any:
+        if type(x) is type(segments) is np.ndarray and out is None:
+            return segmented_entry(x, segments, axis, dtype, exclusive, reverse, include_initial)
+        return apply(x, segments, axis, dtype, exclusive, reverse, include_initial, out)
+
+    def apply(
+        x: object,
+        segments: object,
+        axis: object,
+        dtype: object,
+        exclusive: object,
+        reverse: object,
+        include_initial: object,
+        out: object = None,
+    ) -> Any:
         array = operands.read(x, what_x)
         target = None if out is None or isinstance(x, Traced) else arrays.writable(out, what_out)
         plan = _cumulative_plan(
@@ -51,11 +65,12 @@ def _cumulative(op: str, combine: str, summary: str) -> Callable[..., Any]:
             flag(op, "include_initial", include_initial),
         )
         if segments is not None:
-            return segmented.scan(plan, [array], segments, axis, [x], out)[0]
+            return segmented.scan(plan, [array], segments, axis, [x], out, True)[0]
         return plan.apply_to_one(array, axis, x, out)
 
+    segmented_entry = entry(2)(apply)  # an inline cache takes its arrays by position
     what_x, what_out = f"{op}: `x`", f"{op}: `out`"
-    function.__name__ = function.__qualname__ = op
+    function.__name__ = function.__qualname__ = apply.__name__ = op
     function.__doc__ = f"""{summary} along `axis`, or over all elements if that is None.
 
     `x` is converted to `dtype` first. `exclusive` leaves each element out of its own result,

@@ -50,7 +50,7 @@ def _restarting(combiner: Combiner, exclusive: bool, seeded: bool) -> Combiner:
     held, identity = combiner.write.arguments, combiner.identity
     # Such an identity would change the next element, as 0.0 does -0.0. A second flag skips it.
     skips = exclusive and not seeded and identity != combiner.neutral
-    # As wide as the rest of the state, a flag takes the same shuffles and needs no widening.
+    # As wide as the rest of the state, a flag takes the same shuffles, and as -1 it is a mask.
     word, count = np.dtype(f"i{max(dtype.itemsize for dtype in held)}"), 1 + skips
 
     given, flag = list(map(element.argument, combiner.read.arguments)), element.argument(BOOL)
@@ -63,14 +63,15 @@ def _restarting(combiner: Combiner, exclusive: bool, seeded: bool) -> Combiner:
     left_flags, right_flags = ([element.argument(word) for _ in range(count)] for _ in range(2))
     restarts = right_flags[0] | left_flags[1] if skips else right_flags[0]
     both = replay(combiner.combine, left + right)
-    combined = [where(restarts, *pair) for pair in zip(right, both)]
+    combined = [where(restarts < 0, *pair) for pair in zip(right, both)]
     combined += [left_flags[0] | right_flags[0], *right_flags[1:]]
     return Combiner(
-        ScalarExpr.between([*given, flag], [*terms, *[flag.astype(word)] * count]),
+        ScalarExpr.between([*given, flag], [*terms, *[-flag.astype(word)] * count]),
         ScalarExpr.between([*left, *left_flags, *right, *right_flags], combined),
         ScalarExpr.between(left + left_flags, replay(combiner.write, left)),
         identity and (*identity, *[bytes(word.itemsize)] * count),
         combiner.regrouping(),
+        combiner.neutral and not skips and (*combiner.neutral, bytes(word.itemsize)) or None,
         overflow=combiner.overflow,
     )
 
@@ -112,8 +113,12 @@ def scan(
     axis: object,
     given: list[object],
     out: object = None,
+    has_one_result: bool = False,
 ) -> list[Any]:
-    """`plan.apply`, starting again wherever `segments` changes. With `out`, there is one result."""
+    """`plan.apply`, starting again wherever `segments` changes.
+
+    With `has_one_result` it is an op's last step, as `plan.apply_to_one` is.
+    """
     op, x, work = plan.op, inputs[0], _segmented(plan)
     if plan.include_initial:
         raise ArgumentError(f"{op}: `segments` and `include_initial` are both set; expected one")
@@ -141,10 +146,10 @@ def scan(
     concrete = [operands.concrete(each) for each in (*inputs, ids)]
     full = concrete[0].shape if along is not None else (concrete[0].size,)
     shapes = [*[full] * len(inputs), tuple(map(int, lined_up))]
-    emit, flat = broadcasts.around_axis(work if out is None else work.only, concrete, shapes, at)
-    if out is not None:
+    emit, flat = broadcasts.around_axis(work.only if has_one_result else work, concrete, shapes, at)
+    if has_one_result:
         call = eager.PreparedCall(emit, flat, full, made_as=flat[0].shape)
-        return [eager.apply(op, emit, flat, given, lambda: call, out)]
+        return [eager.apply(op, emit, flat, [*given, segments], lambda: call, out)]
     wrap, total = operands.library_among([*given, segments]).wrap, full[:at] + full[at + 1 :]
     results = enumerate(eager.run_for_list(emit, flat))
     return [wrap(each.reshape(full if n < len(inputs) else total)) for n, each in results]

@@ -178,3 +178,9 @@ def test_gpu(number):
 def test_numpys_name_for_a_combiner_is_checked_too(ufunc):
     with pytest.raises(OverflowError, match="pass a wider `dtype`"):
         mo.scan(ufunc, np.full(3, 2**30, "int32"))
+
+
+@pytest.mark.parametrize("op", exhaustive_but(["cumsum", "cumprod", "exclusive_scan"], "cumsum"))
+def test_the_message_names_the_op_that_was_called(op):
+    with raises(OverflowError, f"^{op}: a (sum|product) does not fit in int32"):
+        getattr(mo, op)(np.full(40, 2**30, "int32"))

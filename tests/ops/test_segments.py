@@ -87,7 +87,15 @@ def test_any_axis(shape, is_shared, data, seed):
         [-1 if n == at else 1 for n in range(lines.ndim)] if is_shared else lines.shape
     )
     wanted = expected("cumsum", lines, np.broadcast_to(spread, lines.shape), at)
-    assert_same(mo.cumsum(x, axis, segments=ids), wanted)
+    for _ in range(4):  # the last is served by the inline cache
+        assert_same(mo.cumsum(x, axis, segments=ids), wanted)
+
+
+def test_the_inline_cache_reads_new_ids():
+    x = sample((3, 40), "float32")
+    for seed in range(5):
+        ids = ids_of(x.shape, 4, seed)
+        assert_same(mo.cumsum(x, 1, segments=ids), expected("cumsum", x, ids))
 
 
 def test_nothing_leaks_into_the_next_segment():

@@ -34,8 +34,9 @@ def emit(inputs: Sequence[Emitted], plan: ScanPlan, axis: int | None) -> list[Em
         include_initial=plan.include_initial,
         identity=identity,
         seeded=plan.seeded or (start is not None and start == combiner.neutral),
-        regroup=combiner.regrouping(),
+        regroup=combiner.regroup or combiner.regrouping(),
         overflow=combiner.checked and combiner.checked.overflow,
+        called=combiner.checked and plan.op,
     )
     before, length, after = (s := inputs[0].shape)[:axis], s[axis], s[axis + 1 :]
     if plan.include_initial:

@@ -22,7 +22,7 @@ TABLE = [
     Marks("expansion_of shared", "common.isolate", "common.isolate, common.expand"),
     # The parts of an expansion or a variant.
     Marks("regroup overflow seeded", "dialect.scan, common.sum_blocks", "match"),
-    Marks("overflow_check", "dialect.scan_overflow", "the variants of a scan"),
+    Marks("overflow_check called", "dialect.scan", "the variants of a scan"),
     Marks("carry", "dialect.scan", "CSE, which it keeps from merging two fills"),
     Marks("bounds steps starts sweep leaf", "dialect.searchsorted, match.search", "cpu.search"),
     Marks("rows from_end may_wait columns", "dialect.indexing, dialect.scatter_nd", "cpu.indexing"),
@@ -32,7 +32,7 @@ TABLE = [
     Marks("rare", "the variants", "common.prune"),
     Marks("variant", "each target's specialize", "the schedule"),
     # What a schedule asks for that the transform dialect cannot do. See docs/schedules.md.
-    Marks("shuffle", "the schedule", "cpu.scan.shuffles"),
+    Marks("shuffle transpose", "the schedule", "cpu.scan.shuffles, cpu.scan.bands"),
     Marks("lanes streams", "the schedule", "cpu.sums.sum_lanes"),
     Marks("map_lanes halve_tail", "the schedule", "cpu.vector_maps"),
     Marks("overrun", "the schedule", "cpu.overrun_rows"),

@@ -82,6 +82,8 @@ def of_floats(scan: ScanLoop, seeds: Sequence[Scalar]) -> Ranges:
     parts = [part for part, element in enumerate(scan.state) if types.is_float(element)]
     if scan.regroup in ("always", "never") or not parts:
         return Ranges()
+    if scan.regroup == "if_normal":
+        return _no_product_lost(scan, seeds[0] if scan.is_seeded else seeds[0].like(1))
     combiner = rewrite.body(scan.combiner)
     ranges = _finite_terms(scan, parts) if scan.regroup == "if_finite_input" else Ranges()
     if scales(combiner):
@@ -96,7 +98,7 @@ def _fraction_bits(element: ir.Type) -> int:
     return _FRACTION_BITS[str(element)]
 
 
-def _min_normal(element: ir.Type) -> float:
+def min_normal(element: ir.Type) -> float:
     exponent_bits = types.bits(element) - 1 - _fraction_bits(element)
     return float(2.0 ** (2 - 2 ** (exponent_bits - 1)))
 
@@ -144,7 +146,7 @@ def _no_cancellation(scan: ScanLoop, parts: list[int], seeds: Sequence[Scalar]) 
     def proof(gauge: Gauge, found: Found, length: Scalar) -> Scalar:
         element, double = gauge.extreme.element, types.real(64)
         total = _as_double(found[gauge.extreme], element) * length.to(types.integer(64)).to(double)
-        spacing = 2.0 ** (1 - _fraction_bits(element)) / _min_normal(element)
+        spacing = 2.0 ** (1 - _fraction_bits(element)) / min_normal(element)
         return (total < spacing) & ~(seeds[gauge.part].to(double) > spacing)
 
     return Ranges(gauges, [], [functools.partial(proof, gauge) for gauge in gauges])
@@ -167,11 +169,36 @@ def _no_sum_overflows(scan: ScanLoop, parts: list[int]) -> Ranges:
         extremes = dict.fromkeys(gauge.extreme for gauge in gauges)
         # Twice the largest term, times their number, is under half the largest float.
         return _all(
-            _as_double(found[each], each.element) * count < 2 / _min_normal(each.element)
+            _as_double(found[each], each.element) * count < 2 / min_normal(each.element)
             for each in extremes
         )
 
     return Ranges(gauges, [], [proof])
+
+
+def _no_product_lost(scan: ScanLoop, seed: Scalar) -> Ranges:
+    """A partial product is the quotient of two prefixes, so it is normal if they are close enough.
+
+    If no factor is above 1, it is at least its prefix, and what underflows never comes back.
+    """
+    [element] = scan.state
+
+    def rounded_up(state: Sequence[Scalar]) -> Scalar:
+        """An extreme of 64 bits keeps only the upper half."""
+        return _size(state[0]) + (2**32 - 1) * (state[0].bits == 64)
+
+    factor = Gauge(Extreme("factor", "max", element), 0, rounded_up)
+    ends = [*_sizes(scan, "high", "max", [0]), *_sizes(scan, "low", "min", [0])]
+    tiny = 4 * min_normal(element)
+
+    def proof(found: Found, _: Scalar) -> Scalar:
+        largest, high, low = _values(found, [factor, *ends])
+        start = abs(seed.to(types.real(64)))
+        highs, lows = (high, start, start.like(1)), (low, start, start.like(1))
+        are_normal = _all(a * tiny < b for a in highs for b in lows)
+        return are_normal | _all(each <= 1 for each in (largest, high, start))
+
+    return Ranges([factor], ends, [proof])
 
 
 def _no_state_lost(scan: ScanLoop, parts: list[int]) -> Ranges:
@@ -209,14 +236,14 @@ def _no_state_lost(scan: ScanLoop, parts: list[int]) -> Ranges:
         return total.bitcast(types.integer(total.bits))
 
     growth = Gauge(Extreme("growth", "max", element), carrier, squared_gain)
-    tiny = max(_min_normal(scan.state[part]) for part in parts)
+    tiny = max(min_normal(scan.state[part]) for part in parts)
 
     def proof(name: str, found: Found, _: Scalar) -> Scalar:
         own = [scan.state[part] for part in groups[name]]
         decays = _values(found, [growth])[0] <= 1
         harmless = min(2.0 ** _fraction_bits(each) for each in own)
         regrown = constant(_STRAY_GAIN if name == "gain" else 1, types.real(64))
-        floor = select(decays, harmless, regrown) * min(map(_min_normal, own))
+        floor = select(decays, harmless, regrown) * min(map(min_normal, own))
         return _all(
             (high * tiny <= floor) | ~(low < high * tiny)
             for high in _values(found, highs[name])

@@ -17,6 +17,8 @@ _REPLACED = {
     "blocks.slabs": ["sum_slabs"],
     "few_terms": ["sum_few_terms"],
 }
+# Those that have taken over some of the shapes of a variant that stays.
+_ADDED = ["bands"]
 
 
 def migrate(module: ir.Module) -> None:
@@ -29,7 +31,7 @@ def migrate(module: ir.Module) -> None:
         if "mlirops.variant" in wanted and rewrite.plain(wanted["mlirops.variant"]) in _REPLACED:
             _erase_with_users(match)
     given.detach_from_parent()
-    successors = {name: RECIPES[name] for names in _REPLACED.values() for name in names}
+    successors = {name: RECIPES[name] for names in [*_REPLACED.values(), _ADDED] for name in names}
     schedule.attach(module, successors, tuning.host())
     schedule.apply(module)
     module.body.append(given)

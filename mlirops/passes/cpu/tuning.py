@@ -37,6 +37,11 @@ class Tuning:
     clashing_bytes: int = 2 << 10
     # In a shorter row, the branch that skips a vector of a running maximum mispredicts too often.
     skip_from_vectors: int = 64
+    # Rows that must go in order share vectors. Fewer than this, if long, regroup their products.
+    band_rows: int = 4
+    band_from_length: int = 24
+    band_up_to_ops: int = 20
+    factors_per_trial: int = 256
     # A short axis is scanned across rows while that takes at most this many steps for each row.
     slab_steps_per_row: int = 3
     slab_up_to_length: int = 8

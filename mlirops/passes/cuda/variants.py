@@ -36,7 +36,7 @@ def _scan(op: ir.Operation, tuning: Tuning) -> None:
             filled.owner.operands[1] = carry
         return results
 
-    if scan.regroup != "never":
+    if scan.regroup not in ("never", "if_normal"):
         shares = length > tuning.thread_up_to_length
         if inner:
             shares &= outer * inner[0] < tuning.thread_from_columns

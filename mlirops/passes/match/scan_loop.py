@@ -16,6 +16,7 @@ Route = Callable[[list[Scalar]], list[Scalar]]
 
 # An integer maximum is one instruction, so a test for it would save little.
 _PICKS = "arith.select", "arith.maximumf", "arith.minimumf"
+_SKIP_ZERO = "arith.addi", "arith.addf", "arith.ori", "arith.xori"
 _WIDENS = "arith.extui", "arith.uitofp"
 
 
@@ -35,7 +36,8 @@ class ScanLoop:
         self.exclusive = rewrite.attribute(op, "mlirops.scan") == "exclusive"
         self.regroup = rewrite.attribute(op, "mlirops.regroup")
         overflow = rewrite.attribute(op, "mlirops.overflow", [])
-        self.checks = scan_overflow.checks_of(overflow, rewrite.body(self.combiner))
+        called = rewrite.attribute(op, "mlirops.called", "scan")
+        self.checks = scan_overflow.checks_of(overflow, rewrite.body(self.combiner), called)
         count = len(self.state)
         self.sources, outs = structured.operands(op)
         self.targets, self.carries = outs[:-count], outs[-count:]
@@ -83,6 +85,23 @@ class ScanLoop:
         [result, *others] = rewrite.terminator(block).operands
         add = rewrite.produced_by(result, "arith.addi", "arith.addf")
         return bool(add and not others and set(add.operands) == set(block.arguments))
+
+    def has_neutral_zeros(self) -> bool:
+        """Whether a state of -0.0 and 0 leaves any state that follows it as it is."""
+        block, count = rewrite.body(self.combiner), len(self.state)
+        arguments: list[Value] = list(block.arguments)
+        zeros = set(arguments[:count])
+        same: dict[Value, Value] = {}
+        for op in rewrite.ops_of(block):
+            if op.name == "arith.select":
+                kept = list(op.operands)[1:]
+            elif op.name in _SKIP_ZERO and zeros.intersection(op.operands):
+                kept = [each for each in op.operands if each not in zeros]
+            else:
+                continue
+            if len(found := {same.get(each, each) for each in kept}) == 1:
+                same[op.result] = found.pop()
+        return [same.get(x, x) for x in rewrite.terminator(block).operands] == arguments[count:]
 
     def counts_truths(self) -> bool:
         """Whether it is a sum of terms that are each 0 or 1."""

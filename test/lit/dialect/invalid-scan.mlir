@@ -348,3 +348,15 @@ func.func @overflow_of_64_bits(%x: tensor<?xi64>) {
   }) {axis = 0, overflow = ["unsigned"]} : (tensor<?xi64>) -> tensor<?xi64>
   return
 }
+
+// -----
+
+func.func @sum_as_a_product(%x: tensor<?xf32>) -> tensor<?xf32> {
+  // expected-error @below {{'regroup' is "if_normal"; expected the combiner to be a lone arith.mulf}}
+  %y = "mlirops.scan"(%x) ({
+  ^bb0(%a: f32, %b: f32):
+    %c = arith.addf %a, %b : f32
+    vector.yield %c : f32
+  }) {axis = 0, regroup = "if_normal"} : (tensor<?xf32>) -> tensor<?xf32>
+  return %y : tensor<?xf32>
+}

@@ -37,17 +37,36 @@ func.func @columns(%x: tensor<?x?xf32>) -> tensor<?x?xf32> {
 
 // -----
 
-// What cannot be regrouped has only the variant that keeps its order.
+// What cannot be regrouped has only the variants that keep its order.
 // CHECK-LABEL: func.func @product
+// CHECK-NOT:   "{{chain|rows}}"
+// CHECK:       mlirops.variant = "bands"
 // CHECK-NOT:   "{{chain|rows}}"
 // CHECK:       mlirops.variant = "serial_rows"
 // CHECK-NOT:   "{{chain|rows}}"
-func.func @product(%x: tensor<?xf32>) -> tensor<?xf32> {
+func.func @product(%x: tensor<?x?xf32>) -> tensor<?x?xf32> {
   %y = "mlirops.scan"(%x) ({
   ^bb0(%a: f32, %b: f32):
     %c = arith.mulf %a, %b : f32
     vector.yield %c : f32
-  }) {axis = 0} : (tensor<?xf32>) -> tensor<?xf32>
+  }) {axis = 1} : (tensor<?x?xf32>) -> tensor<?x?xf32>
+  return %y : tensor<?x?xf32>
+}
+
+// -----
+
+// A product that may be regrouped is so only in a chain, after a trial of its first factors.
+// CHECK-LABEL: func.func @if_normal
+// CHECK:       scf.while
+// CHECK:       mlirops.variant = "chain"
+// CHECK-NOT:   "rows"
+// CHECK:       mlirops.variant = "serial_rows"
+func.func @if_normal(%x: tensor<?xf32>) -> tensor<?xf32> {
+  %y = "mlirops.scan"(%x) ({
+  ^bb0(%a: f32, %b: f32):
+    %c = arith.mulf %a, %b : f32
+    vector.yield %c : f32
+  }) {axis = 0, regroup = "if_normal"} : (tensor<?xf32>) -> tensor<?xf32>
   return %y : tensor<?xf32>
 }
 

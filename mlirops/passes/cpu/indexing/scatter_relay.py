@@ -33,12 +33,12 @@ def emit(scatter: ExpandedScatter, tuning: Tuning) -> None:
     chunks = scatter.count.ceil_div(per_chunk)
     found = tensors.buffer([2, per_chunk], types.integer(32))
 
-    # With more tasks than cores, the applier would take some, and lose the table from its cache.
     finders = (per_chunk // tuning.relay_points_per_task).min(tuning.caches.cores - 1).max(1)
+    per_finder = per_chunk.ceil_div(finders)
 
     def find(chunk: Scalar, part: Scalar) -> None:
         first, count = tensors.tile_of(chunk, per_chunk, scatter.count)
-        skipped, own = tensors.tile_of(part, per_chunk.ceil_div(finders), count)
+        skipped, own = tensors.tile_of(part, per_finder, count)
 
         def keep(number: Scalar, row: Scalar) -> None:
             tensors.store(row.to(types.integer(32)), found, chunk & 1, number - first)

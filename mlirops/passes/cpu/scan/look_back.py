@@ -140,8 +140,9 @@ class Chain:
         def emit(variant: ir.Attribute) -> list[Value]:
             # With a neutral seed, no step need ask whether it is the first.
             parts = scan.read, scan.combiner.opview, write, scan.exclusive
+            seeded = scan.has_neutral_zeros()
             results = scan_generic(
-                sources, targets, carries, *parts, seeded=scan.only_adds(), variant=variant
+                sources, targets, carries, *parts, seeded=seeded, variant=variant
             )
             if self.inner:
                 rewrite.inline_calls(results[0].owner.operation)

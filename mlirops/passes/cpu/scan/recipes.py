@@ -31,11 +31,14 @@ def _slabs(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
     transforms.mark(target, "weight", tuning.scan_weight)
 
 
-def _parallelize_scan(target: Handle, op: ir.Operation, tuning: Tuning, sizes: list[int]) -> Handle:
+def _parallelize_scan(
+    target: Handle, op: ir.Operation, tuning: Tuning, sizes: list[int], streams: bool = True
+) -> Handle:
     """Each task starts its own carries."""
     fills = [transforms.producer(target, number) for number in common.carries(op)]
     tile, forall = transforms.parallelize(target, sizes)
-    _stream(forall, op, tuning)
+    if streams:
+        _stream(forall, op, tuning)
     transforms.mark(forall, "weight", tuning.scan_weight)
     for fill in fills:
         transforms.fuse_into(fill, forall)
@@ -51,6 +54,13 @@ def _shuffle(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
 
 def _serial_rows(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
     _parallelize_scan(target, op, tuning, [1])
+
+
+def _bands(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
+    """Nontemporal stores are slow when several rows take turns."""
+    lanes = min(tuning.band_rows, _state_lanes(op, tuning))
+    band = _parallelize_scan(target, op, tuning, [lanes], streams=False)
+    transforms.mark(band, "transpose", lanes)
 
 
 def _rows(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
@@ -103,6 +113,7 @@ def _narrow_columns(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
 RECIPES: dict[str, common.Recipe[Tuning]] = {
     "rows": _rows,
     "serial_rows": _serial_rows,
+    "bands": _bands,
     "columns": _columns,
     "strips": _strips,
     "narrow_columns": _narrow_columns,

@@ -12,6 +12,7 @@ from mlirops.emit.context import error_at, run_upstream
 from mlirops.emit.lanes import LaneMoves
 from mlirops.emit.scalar import Scalar
 from mlirops.passes.cpu import tuning
+from mlirops.passes.cpu.scan import bands
 from mlirops.passes.match.scan_loop import ScanLoop
 
 _CHEAP_COMBINER = 5  # ops, with its return
@@ -19,10 +20,11 @@ _BYTE_MAX = 255  # a schedule may ask for wider vectors
 
 
 def shuffle_scans(module: ir.Module) -> None:
-    """Vectorizes the scan tiles that the schedule marked `mlirops.shuffle`."""
+    """Vectorizes the scan tiles that the schedule marked `mlirops.shuffle` or `.transpose`."""
     run_upstream(module.operation, "loop-invariant-code-motion")
     for tile in rewrite.marked(module, "shuffle"):
         _vectorize(ScanLoop(tile))
+    bands.transpose_bands(module)
 
 
 def _vectorize(scan: ScanLoop) -> None:

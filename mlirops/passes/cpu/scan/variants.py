@@ -10,12 +10,12 @@ from mlir import ir
 
 from mlirops.dialect import scan_overflow
 from mlirops.emit import control, machine, rewrite, structured, tensors, types
-from mlirops.emit.scalar import Scalar, boolean, index, select
+from mlirops.emit.scalar import Scalar, boolean, constant, index, select
 from mlirops.emit.types import Value
 from mlirops.passes.common import recipes as common
 from mlirops.passes.common import scan_ranges
 from mlirops.passes.common.extremes import Extremes
-from mlirops.passes.cpu.scan import slabs
+from mlirops.passes.cpu.scan import bands, slabs
 from mlirops.passes.cpu.scan.look_back import Chain, chunk_elements
 from mlirops.passes.cpu.tuning import Tuning
 from mlirops.passes.match.scan import ExpandedScan
@@ -42,6 +42,22 @@ def _suits_strips(scan: ExpandedScan, width: Scalar, tuning: Tuning) -> Scalar:
     return suits
 
 
+def _leaves_its_range(scan: ExpandedScan, steps: Scalar) -> Scalar:
+    """Whether a product's first steps already show that it would have to run again in order."""
+    one = constant(1, scan.state[0])
+
+    def is_normal(product: Scalar) -> Scalar:
+        return product.is_finite() & (product >= scan_ranges.min_normal(one.type))
+
+    def step(at: Scalar, product: Scalar, grows: Scalar) -> list[Scalar]:
+        factor = abs(scan.read([tensors.load(source, 0, at) for source in scan.sources])[0])
+        return [at + 1, product * factor, grows | (factor > 1)]
+
+    goes_on = lambda at, product, _: (at < steps) & is_normal(product)  # noqa: E731
+    _, product, grows = control.repeat([0, one, boolean(False)], goes_on, step)
+    return rewrite.rarely(~is_normal(product) & grows)
+
+
 def _by_shape(
     scan: ExpandedScan, regrouped: ExpandedScan, may_regroup: Scalar, tuning: Tuning
 ) -> list[Any]:
@@ -57,7 +73,10 @@ def _by_shape(
 
     def in_order() -> Any:
         if not inner:
-            return scan.copy("serial_rows")
+            many = (outer >= tuning.band_rows) & (length >= tuning.band_from_length)
+            banded = (many, functools.partial(scan.copy, "bands", keeps_call=True))
+            serial = functools.partial(scan.copy, "serial_rows")
+            return control.first_of([banded] if bands.can_scan(scan, tuning) else [], serial)
         forms = {"narrow_columns": inner[0] <= tuning.lanes(scan.state)}
         if not common.has_complex(scan.op):
             forms["strips"] = _suits_strips(scan, inner[0], tuning)
@@ -65,17 +84,21 @@ def _by_shape(
         return control.first_of(copies, lambda: scan.copy("columns"))
 
     width, cases = tensors.product(inner), []
+    is_product = scan.regroup == "if_normal"  # which keeps its order wherever that is as fast
     if scan.regroup != "never":
         # Wide columns are scanned at full speed in order, until memory holds one thread back.
         is_wide = width >= tuning.lanes(scan.state)
         chunks = select(is_wide, tuning.wide_chain_from_chunks, index(tuning.chain_from_chunks))
         is_long = (
             (length * width > chunks * chunk_elements(scan, tuning))
-            & (outer < tuning.chain_below_rows)
+            & (outer < (tuning.band_rows if is_product else tuning.chain_below_rows))
             & (width <= tuning.chain_up_to_columns)
         )
+        if is_product:
+            trials = select(is_long & (outer > 0), length // tuning.factors_per_trial, 0)
+            is_long &= ~_leaves_its_range(scan, trials)
         cases.append((may_regroup & is_long, chain))
-    if scan.regroup != "never" and not inner:
+    if scan.regroup != "never" and not inner and not is_product:
         fills_vector = length >= tuning.lanes(scan.state)
         cases.append((may_regroup & fills_vector, lambda: regrouped.copy("rows", keeps_call=True)))
     regroups = functools.reduce(operator.or_, (holds for holds, _ in cases), boolean(False))
