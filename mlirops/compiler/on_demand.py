@@ -9,6 +9,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable
 from typing import Any
+from weakref import WeakValueDictionary
 
 from mlirops import abi
 from mlirops.compiler import store
@@ -19,6 +20,9 @@ from mlirops.runtime.stacks import on_a_large_stack
 
 # A program that has met more kinds of shapes is likely to meet them all, so it gets every variant.
 _MAX_EXAMPLES = 2
+
+# The programs that have no version yet. Threads that race to a first call share one.
+_uncompiled: WeakValueDictionary[str, OnDemand] = WeakValueDictionary()
 
 
 class OnDemand:
@@ -34,6 +38,10 @@ class OnDemand:
         self._newest = store.find(digest)
         self._versions = {self._newest.entry: self._newest} if self._newest else {}
         self.signature = self._newest.signature if self._newest else make_signature()
+
+    def shared(self) -> OnDemand:
+        """Itself, or an equal program that another thread is about to compile."""
+        return self if self._newest else _uncompiled.setdefault(self._digest, self)
 
     def bind(self) -> Callable[..., Any]:
         bridge = support_library.bridge()
@@ -61,6 +69,7 @@ class OnDemand:
                 profile, reason = _widened(had, example, is_rare)
                 newer = store.compile_and_store(self._digest, self._make_source(), profile, reason)
             self._versions[newer.entry] = self._newest = newer
+            _uncompiled.pop(self._digest, None)
             return newer
 
 

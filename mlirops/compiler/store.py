@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import functools
 import logging
 import re
 import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
+from weakref import WeakValueDictionary
 
-from mlirops import abi, dtypes
+from mlirops import dtypes
 from mlirops.compiler.artifacts import Compiled, Profile, Source
 from mlirops.runtime import cache, keys
 from mlirops.runtime.loader import Code
@@ -21,26 +23,19 @@ if TYPE_CHECKING:
 NEW = "it is new, or has new dtypes, ranks or options"
 log = logging.getLogger("mlirops")
 
-
-def _to_metadata(compiled: Compiled) -> Any:
-    name, arguments, results, nesting, failures = compiled.signature
-    arrays = [[(x.dtype.name, x.shape) for x in group] for group in (arguments, results)]
-    return compiled.source, name, arrays, nesting, failures, compiled.kernels, compiled.profile
+# Threads that ask for a program at the same time share its compilation.
+_under_way: WeakValueDictionary[str, Callable[[], Compiled]] = WeakValueDictionary()
 
 
 def _from_metadata(code: Code, metadata: Any) -> Compiled:
-    source, name, arrays, nesting, failures, kernels, profile = metadata
+    """A dtype comes out of a pickle as a copy, but a call is fastest with NumPy's own instance."""
+    source, signature, kernels, profile = metadata
     arguments, results = (
-        tuple(abi.ArrayType(dtypes.resolve(dtype, name), tuple(shape)) for dtype, shape in group)
-        for group in arrays
+        tuple(x._replace(dtype=dtypes.resolve(x.dtype.name, "dtype")) for x in group)
+        for group in (signature.arguments, signature.results)
     )
-    failures = tuple(abi.Failure(error, tuple(texts), how) for error, texts, how in failures)
-    signature = abi.Signature(name, arguments, results, nesting, failures)
-    kernels = kernels and abi.Kernels(kernels[0], tuple(kernels[1]))
-    if profile is not None:
-        examples = (tuple(x if type(x) is int else tuple(x) for x in each) for each in profile[0])
-        profile = Profile(tuple(examples), profile[1])
-    return Compiled(Source(*source), signature, kernels, code, profile)
+    signature = signature._replace(arguments=arguments, results=results)
+    return Compiled(source, signature, kernels, code, profile)
 
 
 @on_a_large_stack
@@ -59,7 +54,8 @@ def compile_and_store(digest: str, source: Source, profile: Profile | None, why:
     what = f"{name}({taken}) with {', '.join(ops) or 'elementwise work'}"
     seconds = time.perf_counter() - start
     log.info("compiled %s for %s in %.3f s: %s", what, served, seconds, why)
-    cache.store(digest, compiled.code, name, _to_metadata(compiled))
+    metadata = source, compiled.signature, compiled.kernels, profile
+    cache.store(digest, compiled.code, name, metadata)
     return compiled
 
 
@@ -68,8 +64,13 @@ def find_or_compile(key: object, make_source: Callable[[], Source]) -> Compiled:
     """The whole program. `make_source` runs only if the disk cache lacks it."""
     if found := find(digest := keys.digest(key)):
         return found
-    with compiling:  # another thread may compile it meanwhile
+
+    def compile_it() -> Compiled:
         return find(digest) or compile_and_store(digest, make_source(), None, NEW)
+
+    once = _under_way.setdefault(digest, functools.cache(compile_it))
+    with compiling:
+        return once()
 
 
 @on_a_large_stack

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
 from mlirops import dtypes
 from mlirops.errors import ArgumentError, ArgumentTypeError
+from mlirops.frozen import Frozen
 from mlirops.numpy import arguments, arithmetic, creation, dates, reductions, subscripts
 from mlirops.ops import arranging, indexing, scans, searches, selections, sorts, top_k
 from mlirops.trace import operands, options
@@ -56,8 +56,7 @@ def select(x: Traced, ranks: Traced) -> Traced:
     return take_or_nan(sort(kept), ranks - dropped)
 
 
-@dataclass(frozen=True)
-class _Partition:
+class _Partition(Frozen):
     """The origin of a partition of `values`. Most code reads only one end of it, or one element."""
 
     number: int  # of the partition's values, which a change in place replaces

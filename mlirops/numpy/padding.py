@@ -148,3 +148,6 @@ def pad(array: Traced, pad_width: object, mode: str = "constant", **kwargs: obje
             parts.insert(len(parts) * is_after, arranging.broadcast(values, shape, _OP))
         x = arranging.concatenate(parts, axis) if len(parts) > 1 else x
     return x
+
+
+FUNCTIONS = {"pad": pad}

@@ -14,28 +14,20 @@ from mlirops import dtypes
 from mlirops.errors import ArgumentError, ArgumentTypeError
 from mlirops.numpy import (
     arithmetic,
-    composites,
-    coordinates,
     creation,
     dates,
     float_errors,
-    histograms,
-    joining,
     lists,
-    nans,
     numbers,
     ordering,
-    padding,
-    quantiles,
     reductions,
     segments,
-    sets,
     subscripts,
-    weighted_sums,
     windows,
     writing,
 )
 from mlirops.ops import arranging, combiners, scans, searches, selections, sorts
+from mlirops.runtime.locks import import_on_use
 from mlirops.trace import element, operands, options, refusals
 from mlirops.trace.tracers import Dim, ItemTypes, NumPy, Traced, value_of
 
@@ -98,23 +90,29 @@ _FUNCTIONS: dict[str, _Function] = {
             "moveaxis ravel reshape squeeze stack swapaxes transpose vstack",
             creation: "atleast_1d atleast_2d empty_like full_like linspace ones_like zeros_like",
             reductions: "argmax argmin count_nonzero mean ptp std var",
-            padding: "pad",
             subscripts: "diff flip roll take take_along_axis",
             writing: "copyto put_along_axis",
         }.items()
         for name in names.split()
     },
-    **composites.FUNCTIONS,
-    **coordinates.FUNCTIONS,
-    **histograms.FUNCTIONS,
-    **joining.FUNCTIONS,
-    **nans.FUNCTIONS,
     **ordering.FUNCTIONS,
-    **quantiles.FUNCTIONS,
-    **sets.FUNCTIONS,
-    **weighted_sums.FUNCTIONS,
     **windows.FUNCTIONS,
 }
+
+# The modules whose `FUNCTIONS` join those, each when a name is not found before it.
+_FURTHER = "composites weighted_sums joining nans quantiles sets padding histograms coordinates"
+
+
+def _find(name: str) -> _Function | None:
+    for module in _FURTHER.split():
+        if name not in _FUNCTIONS:
+            _FUNCTIONS.update(import_on_use(f"{__package__}.{module}").FUNCTIONS)
+    return _FUNCTIONS.get(name)
+
+
+def _get(name: str) -> _Function:
+    return _find(name) or _FUNCTIONS[name]
+
 
 # Those that NumPy also has as methods with the same arguments.
 _METHODS = """all any argmax argmin argsort clip cumprod cumsum max mean min nonzero prod ravel
@@ -206,18 +204,18 @@ def function(
     if element.Element in kinds:
         return NotImplemented
     name = f"{numpy.__module__}.{numpy.__name__}".removeprefix("numpy.")
-    if name not in _FUNCTIONS:
+    if (ours := _find(name)) is None:
         return _unsupported(f"np.{name}", numpy.__name__, numpy, given, named)
     if given and isinstance(given[0], Dim):
         given = arranging.lifted(given[0]), *given[1:]
-    return call(f"np.{name}", _FUNCTIONS[name], *given, **named)
+    return call(f"np.{name}", ours, *given, **named)
 
 
 def attribute(x: Traced, name: str, is_users: bool) -> object:
     if name == "copy" and is_users:
         return lambda order="C": lists.like(arranging.copy(x, order), x)
     if name in _METHODS:
-        return functools.partial(call, f"x.{name}", _FUNCTIONS[name], x)
+        return functools.partial(call, f"x.{name}", _get(name), x)
     values: dict[str, Callable[[], object]] = {
         "T": lambda: arranging.transpose(x),
         "mT": lambda: arranging.swapaxes(x, -1, -2),
@@ -314,11 +312,11 @@ def ufunc(numpy: np.ufunc, method: str, given: Sequence[Any], named: dict[str, A
     if method == "at":
         return call(what, functools.partial(writing.at, numpy), *given, **named)
     if method == "reduce" and numpy in _REDUCTIONS:
-        return call(what, _FUNCTIONS[_REDUCTIONS[numpy]], *given, **{"axis": 0} | named)
+        return call(what, _get(_REDUCTIONS[numpy]), *given, **{"axis": 0} | named)
     if method == "reduceat" and element.is_supported(numpy):
         return call(what, functools.partial(segments.reduceat, numpy), *given, **named)
-    if method == "__call__" and name in _FUNCTIONS:  # matmul and vecdot
-        return call(what, _FUNCTIONS[name], *given, **named)
+    if method == "__call__" and not element.is_supported(numpy) and (ours := _find(name)):
+        return call(what, ours, *given, **named)  # such as matmul
     if method == "__call__" and numpy is np.divmod and not named:
         return np.floor_divide(*given), np.remainder(*given)
     if method != "__call__" or not element.is_supported(numpy):

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from mlirops import dtypes
 from mlirops.dtypes import DType
 from mlirops.errors import ArgumentError, ArgumentTypeError
+from mlirops.frozen import Frozen
 from mlirops.numpy import arguments, arithmetic, creation, subscripts
 from mlirops.ops import arranging, combiners, scans
 from mlirops.trace import options
@@ -15,8 +14,7 @@ from mlirops.trace.tracers import Dim, Traced
 _OP = "np.lib.stride_tricks.sliding_window_view"
 
 
-@dataclass(frozen=True)
-class Windows:
+class Windows(Frozen):
     """The origin of a view: its base, and the axis and the width of each window dim."""
 
     number: int  # of the view's values, which a change in place replaces

@@ -4,19 +4,18 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from mlirops.compiler import packing
 from mlirops.dtypes import Array
+from mlirops.frozen import Frozen
 from mlirops.ops import arranging, eager
 from mlirops.runtime import arrays
 from mlirops.trace.tracers import Shape, Traced
 
 
-@dataclass(frozen=True)
-class _Broadcast:
+class _Broadcast(Frozen):
     """The program gets the dims that are not 1, and the shape as that of an empty array."""
 
     kept: tuple[int, ...]
@@ -36,8 +35,7 @@ def broadcast(array: Array, shape: tuple[int, ...]) -> Array:
     return eager.run_for_list(_Broadcast(kept), [squeezed, np.empty((0, *shape), bool)])[0]
 
 
-@dataclass(frozen=True)
-class _WithUnitDims:
+class _WithUnitDims(Frozen):
     """Gives each argument back the dims of 1 that it came without. Being static, they broadcast."""
 
     emit: eager.Emit

@@ -50,4 +50,4 @@ def program_of(
         digest = keys.digest(make_source())
     if whole or target != "cpu":
         return store.find_or_compile((digest, "whole"), make_source)
-    return OnDemand(digest, lambda: graph().signature, make_source)
+    return OnDemand(digest, lambda: graph().signature, make_source).shared()

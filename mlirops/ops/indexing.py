@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import functools
 import math
-from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from mlirops import abi
 from mlirops.compiler import packing
 from mlirops.dtypes import Array, DType
 from mlirops.errors import ArgumentError
+from mlirops.frozen import Frozen
 from mlirops.ops import arranging, broadcasts, combiners, eager, index_tuples
 from mlirops.ops.entry import entry
 from mlirops.trace import element, operands, options
@@ -63,8 +63,7 @@ class Indexing(NamedTuple):
         ]
 
 
-@dataclass(frozen=True)
-class GatherPlan:
+class GatherPlan(Frozen):
     indexing: Indexing
 
     def __call__(self, data: Traced, indices: Traced, *fill: Traced) -> Traced:
@@ -74,8 +73,7 @@ class GatherPlan:
         return data.trace.record("indexing.gather", inputs, [self.indexing], (data.dtype, shape))[0]
 
 
-@dataclass(frozen=True)
-class ScatterPlan:
+class ScatterPlan(Frozen):
     indexing: Indexing
     mode: str
     ordered: bool

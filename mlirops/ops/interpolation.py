@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from mlirops.compiler import packing
 from mlirops.errors import ArgumentError, ArgumentTypeError
+from mlirops.frozen import Frozen
 from mlirops.ops import arranging, eager, elementwise, indexing, searches
 from mlirops.ops.entry import entry
 from mlirops.runtime import meanings
@@ -37,8 +37,7 @@ def _searchable(x: Traced) -> Traced:
     return x.astype(_REAL) if x.dtype.kind in "iu" and x.dtype.itemsize == 8 else x
 
 
-@dataclass(frozen=True)
-class _Interp:
+class _Interp(Frozen):
     has_left: bool
     has_right: bool
 

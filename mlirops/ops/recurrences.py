@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ import numpy as np
 from mlirops import dtypes
 from mlirops.dtypes import DType
 from mlirops.errors import ArgumentError
+from mlirops.frozen import Frozen
 from mlirops.ops import arranging, broadcasts, combiners, eager, elementwise
 from mlirops.ops.entry import entry
 from mlirops.ops.scan_plan import ScanPlan, plan_for
@@ -42,8 +42,7 @@ def plan_of(a: DType, b: DType, dtype: DType, reverse: bool, from_zero: bool) ->
     return plan_for(_OP, combiner, False, reverse, False, from_zero)
 
 
-@dataclass(frozen=True)
-class _Recurrence:
+class _Recurrence(Frozen):
     dtype: DType
     reverse: bool
 

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from mlirops.compiler import packing
 from mlirops.errors import ArgumentError
+from mlirops.frozen import Frozen
 from mlirops.ops import arranging, combiners, eager, elementwise, indexing, scans
 from mlirops.ops.elementwise import bits_of
 from mlirops.ops.entry import entry
@@ -23,8 +23,7 @@ _BAD_COUNTS = f"{_OP}: `counts` holds a negative number, or adds up to 2**62 or 
 _UNROLLED = 4  # an eager count up to this is compiled in, so that the map writes whole vectors
 
 
-@dataclass(frozen=True)
-class _Repeat:
+class _Repeat(Frozen):
     """`count` stands for the argument `counts` where that is one number, known beforehand."""
 
     axis: int | None

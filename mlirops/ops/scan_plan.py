@@ -5,13 +5,13 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from mlirops.compiler import packing
 from mlirops.dtypes import Array
+from mlirops.frozen import Frozen
 from mlirops.ops import arranging, eager
 from mlirops.ops.combiners import Combiner
 from mlirops.runtime import arrays
@@ -20,8 +20,7 @@ from mlirops.trace.operands import Operand
 from mlirops.trace.tracers import Traced
 
 
-@dataclass(frozen=True, eq=False)
-class ScanPlan:
+class ScanPlan(Frozen, eq=False):
     op: str
     combiner: Combiner
     exclusive: bool

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import math
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from mlirops import dtypes
 from mlirops.compiler import packing
 from mlirops.dtypes import DType
 from mlirops.errors import ArgumentError, ArgumentTypeError
+from mlirops.frozen import Frozen
 from mlirops.ops import eager
 from mlirops.ops.entry import entry
 from mlirops.runtime import arrays
@@ -70,8 +70,7 @@ def digitize(x: object, bins: object, right: bool = False) -> Any:
     return _search(bins, x, "digitize", side, "int64")
 
 
-@dataclass(frozen=True, eq=False)
-class SearchPlan:
+class SearchPlan(Frozen, eq=False):
     side: str
     dtype: DType
     monotonic: bool

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import functools
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from mlirops.errors import ArgumentError, overflow_message
+from mlirops.frozen import Frozen
 from mlirops.ops import arranging, broadcasts, eager
 from mlirops.ops.combiners import Combiner
 from mlirops.ops.scan_plan import ScanPlan
@@ -85,8 +86,7 @@ def flags(ids: Traced, axis: int, looks_ahead: bool) -> Traced:
     return arranging.concatenate(parts[::-1] if looks_ahead else parts, axis)
 
 
-@dataclass(frozen=True)
-class _Segmented:
+class _Segmented(Frozen):
     plan: ScanPlan
 
     def __call__(self, *inputs: Traced, axis: int = 1) -> list[Traced]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ import numpy as np
 from mlirops import dtypes
 from mlirops.compiler import packing
 from mlirops.errors import ArgumentError, ArgumentTypeError, BoundsError
+from mlirops.frozen import Frozen
 from mlirops.ops import eager
 from mlirops.ops.entry import entry
 from mlirops.runtime import meanings
@@ -19,8 +19,7 @@ from mlirops.trace.recorder import INDEX
 from mlirops.trace.tracers import Dim, Shape, Traced
 
 
-@dataclass(frozen=True)
-class _ArgWhere:
+class _ArgWhere(Frozen):
     split: bool
 
     def __call__(self, x: Traced) -> list[Traced]:
@@ -30,8 +29,7 @@ class _ArgWhere:
         return x.trace.record("selections.argwhere", [x], [self.split], *results)
 
 
-@dataclass(frozen=True)
-class _Compress:
+class _Compress(Frozen):
     axis: int | None
 
     def __call__(self, mask: Traced, x: Traced) -> Traced:
@@ -40,8 +38,7 @@ class _Compress:
         return x.trace.record("selections.compress", [mask, x], [self.axis], (x.dtype, shape))[0]
 
 
-@dataclass(frozen=True)
-class _ValidCounts:
+class _ValidCounts(Frozen):
     id_index: int
     score_index: int
 

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Any
 
 from mlirops.compiler import packing
 from mlirops.dtypes import Array
+from mlirops.frozen import Frozen
 from mlirops.ops import eager
 from mlirops.ops.entry import entry
 from mlirops.trace import operands, options
@@ -16,8 +16,7 @@ from mlirops.trace.recorder import INDEX
 from mlirops.trace.tracers import Traced
 
 
-@dataclass(frozen=True)
-class SortPlan:
+class SortPlan(Frozen):
     axis: int | None
     descending: bool
     wants_order: bool
@@ -29,8 +28,7 @@ class SortPlan:
         return x.trace.record("sorts.sort", [x], how, *results)[-1]
 
 
-@dataclass(frozen=True)
-class UniquePlan:
+class UniquePlan(Frozen):
     axis: int | None
     index: bool
     inverse: bool

@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import itertools
 import math
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from mlirops import dtypes
 from mlirops.compiler import packing
 from mlirops.dtypes import Array, DType
 from mlirops.errors import ArgumentError, ArgumentTypeError
+from mlirops.frozen import Frozen
 from mlirops.ops import arranging, eager
 from mlirops.ops.entry import entry
 from mlirops.runtime import arrays, meanings
@@ -28,8 +28,7 @@ def accumulator(dtype: DType) -> DType:
     return np.dtype(np.int64) if dtype.kind == "b" else dtypes.accumulator(dtype)
 
 
-@dataclass(frozen=True)
-class SumPlan:
+class SumPlan(Frozen):
     """With `is_checked`, a sum that does not fit raises. A seeded sum starts from +0.0."""
 
     dtype: DType

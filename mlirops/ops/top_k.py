@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from mlirops import dtypes
 from mlirops.compiler import packing
+from mlirops.frozen import Frozen
 from mlirops.ops import arranging, eager, elementwise, indexing, scans, searches, selections
 from mlirops.ops.arranging import max_size, min_size
 from mlirops.ops.elementwise import iota
@@ -38,8 +38,7 @@ def _take(table: Traced, indices: Traced, batch_dims: int = 0) -> Traced:
     return taken
 
 
-@dataclass(frozen=True)
-class _TopK:
+class _TopK(Frozen):
     largest: bool
 
     def __call__(self, x: Traced, k: Traced) -> list[Traced]:

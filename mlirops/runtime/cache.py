@@ -1,14 +1,12 @@
 """The disk cache. Whatever is wrong with it is a miss.
 
-An entry is a file: a checksum, a line of JSON, and object files. docs/storing.md has the rules.
+An entry is a file: a checksum, and a pickle with object files. docs/storing.md has the rules.
 """
 
 from __future__ import annotations
 
-import hashlib
-import io
-import json
 import os
+import pickle
 import re
 import stat
 from contextlib import suppress
@@ -20,8 +18,11 @@ from mlirops.runtime.environment import limit_from
 from mlirops.runtime.loader import Code, Loaded
 
 # The folder may hold the user's own files too. A longer name is that of an unfinished entry.
-_OURS = re.compile(r"[0-9a-f]{64,}\.mlirops")
-_CHECKSUM_BYTES = hashlib.sha256().digest_size
+_OURS = r"[0-9a-f]{64,}\.mlirops"
+_CHECKSUM_BYTES = keys.new_hash().digest_size
+_WRITERS = 64  # so many processes can write at once before the folder exceeds its limit
+
+_allowance: dict[tuple[Path, int], int] = {}
 
 
 def _limit() -> int:
@@ -39,7 +40,7 @@ def _path(digest: str) -> Path:
 
 def _checksum(path: Path, content: bytes) -> bytes:
     """It covers the name, so that no entry passes for another."""
-    state = hashlib.sha256(path.name.encode())
+    state = keys.new_hash(path.name.encode())
     state.update(content)
     return state.digest()
 
@@ -61,13 +62,12 @@ def _read(path: Path) -> bytes:
 
 
 def load(digest: str) -> tuple[Code, Any] | None:
-    """The code and the notes that were stored under a digest of `keys`."""
+    """The code and the metadata that were stored under a digest of `keys`."""
     if not _limit():
         return None
     try:
-        content = io.BytesIO(_read(path := _path(digest)))
-        name, sizes, metadata = json.loads(content.readline())
-        code = Loaded([content.read(size) for size in sizes], name)
+        name, object_files, metadata = pickle.loads(_read(path := _path(digest)))
+        code = Loaded(object_files, name)
     except OSError:
         return None
     with suppress(OSError):
@@ -76,15 +76,14 @@ def load(digest: str) -> tuple[Code, Any] | None:
 
 
 def store(digest: str, code: Code, name: str, metadata: Any = None) -> None:
-    """`name` is a function of `code`, and `notes` is anything that JSON can hold."""
+    """`name` is a function of `code`, and `metadata` is anything that can be pickled."""
     if not (limit := _limit()):
         return
     with suppress(OSError):
-        line = json.dumps([name, list(map(len, code.object_files)), metadata]) + "\n"
-        path, content = _path(digest), b"".join([line.encode(), *code.object_files])
+        path, content = _path(digest), pickle.dumps((name, code.object_files, metadata))
         if _CHECKSUM_BYTES + len(content) <= limit and not keys.source_has_changed():
             _write(path, content)
-            _evict(path.parent, limit)
+            _keep_within(path.parent, limit, len(content))
 
 
 def _write(path: Path, content: bytes) -> None:
@@ -99,9 +98,17 @@ def _write(path: Path, content: bytes) -> None:
         unfinished.unlink(missing_ok=True)
 
 
-def _evict(folder: Path, limit: int) -> None:
+def _keep_within(folder: Path, limit: int, added: int) -> None:
+    """Looks at the folder only once this process has used up some of the room that it saw."""
+    _allowance[folder, limit] = _allowance.get((folder, limit), 0) - added
+    if _allowance[folder, limit] < 0:
+        _allowance[folder, limit] = _evict(folder, limit) // _WRITERS
+
+
+def _evict(folder: Path, limit: int) -> int:
+    """Returns the bytes that are left, which are negative if it has removed entries."""
     entries = []
-    for name in filter(_OURS.fullmatch, os.listdir(folder)):
+    for name in filter(re.compile(_OURS).fullmatch, os.listdir(folder)):
         with suppress(OSError):  # another process may be evicting too
             status = os.lstat(folder / name)
             entries.append((status.st_mtime_ns, status.st_size, name))
@@ -109,3 +116,4 @@ def _evict(folder: Path, limit: int) -> None:
         if (limit := limit - size) < 0:
             with suppress(OSError):
                 os.unlink(folder / name)
+    return limit

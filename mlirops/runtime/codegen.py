@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 from collections import OrderedDict
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from ctypes import byref, c_char_p, c_void_p
 from typing import NamedTuple
 
@@ -69,17 +69,13 @@ def compile_meanwhile(units: Sequence[Unit]) -> Iterator[list[bytes]]:
         except Exception as error:
             errors.append(error)
 
-    helpers, objects = [], []
-    try:
-        with suppress(RuntimeError):  # no more threads can start
-            for _ in range(min(len(waiting), threads.get_num_threads() - 1, _MAX_THREADS)):
-                helpers.append(stacks.start_thread(work))
-        yield objects
-        work()
-    finally:
-        waiting.clear()
-        for helper in helpers:
-            helper.join()
+    objects: list[bytes] = []
+    with stacks.meanwhile(work, min(len(waiting), threads.get_num_threads() - 1, _MAX_THREADS)):
+        try:
+            yield objects
+            work()
+        finally:
+            waiting.clear()  # as after Ctrl-C
     if errors:
         raise errors.pop()
     for unit in units:

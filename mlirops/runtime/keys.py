@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-import hashlib
 import os
 import struct
 import sys
@@ -17,7 +16,15 @@ from typing import Any
 import numpy as np
 from numpy._core._multiarray_umath import __cpu_features__
 
-from mlirops.runtime import cpu_caches, llvm
+from mlirops.runtime import cpu_caches, llvm, stacks
+from mlirops.runtime.locks import compiling
+
+try:  # hashlib takes this very function from there, but also loads OpenSSL, which is slow
+    from _blake2 import blake2b
+except ImportError:
+    from hashlib import blake2b
+
+new_hash = functools.partial(blake2b, digest_size=32)
 
 _PACKAGE = str(Path(__file__).parent.parent)
 _IMPORTED_AT = time.time()
@@ -80,7 +87,7 @@ def _feed(value: Any, update: Callable[[bytes], None]) -> None:
 
 def digest(key: Any) -> str:
     """The same in every process, and different wherever a type or a bit is."""
-    state = hashlib.sha256()
+    state = new_hash()
     _feed(key, state.update)
     return state.hexdigest()
 
@@ -91,11 +98,19 @@ def _source_files() -> Iterator[str]:
         yield from (f"{folder}/{name}" for name in sorted(names) if not name.startswith("."))
 
 
+def _read(path: str) -> bytes:
+    """`open` would take twice as long for hundreds of small files."""
+    file = os.open(path, os.O_RDONLY)
+    try:
+        return b"".join(iter(lambda: os.read(file, 1 << 16), b""))
+    finally:
+        os.close(file)
+
+
 def _source_digest() -> bytes:
-    state = hashlib.sha256()
+    state = new_hash()
     for path in _source_files():
-        with open(path, "rb", buffering=0) as file:
-            content = file.read()
+        content = _read(path)
         state.update(os.fsencode(f"{path.removeprefix(_PACKAGE)} {len(content)} ") + content)
     return state.digest()
 
@@ -108,12 +123,13 @@ def source_has_changed() -> bool:
 @functools.cache
 def compiler() -> str:
     """Covers all that is the same for every program of this process."""
-    source = _source_digest()
+    with compiling, stacks.meanwhile(llvm.preload):
+        source, caches = _source_digest(), cpu_caches.host()
     # The names of these folders hold the versions, which importlib.metadata is slow to find.
     wheels = sorted(n for n in os.listdir(llvm.folders("llvm")[0].parent) if n.startswith("xtc_"))
     bindings = [each for folder in llvm.folders("mlir") for each in folder.glob("_mlir_libs/lib*")]
     sizes = sorted(each.stat().st_size for each in bindings)  # tell another build from the wheel's
     # NumPy's view of the CPU, which a user can narrow, sets the vector width.
     in_use = [name for name, is_on in __cpu_features__.items() if is_on]
-    cpu = llvm.host(), in_use, cpu_caches.host()
+    cpu = llvm.host(), in_use, caches
     return digest((source, wheels, sizes, sys.version, np.__version__, cpu))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import functools
 import importlib.util
+import os
 import platform
 import sys
 from contextlib import suppress
@@ -45,6 +46,11 @@ def _library_path() -> Path | None:
 def is_installed() -> bool:
     """Bindings that bring their own LLVM compile and run programs without it."""
     return _library_path() is not None and platform.machine() in _TARGETS
+
+
+def preload() -> None:
+    """Loads the library with the GIL released, which ctypes' own loading does not do."""
+    ctypes.CDLL(None).dlopen(os.fsencode(str(_library_path())), os.RTLD_NOW)
 
 
 @functools.cache

@@ -25,6 +25,12 @@ os.register_at_fork(
 atexit.register(compiling.acquire)
 
 
+def import_on_use(name: str) -> ModuleType:
+    """For a module that most programs do without."""
+    with compiling:
+        return importlib.import_module(name)
+
+
 def import_late(name: str) -> ModuleType:
     """For a module that imports MLIR."""
     with compiling:

@@ -8,7 +8,8 @@ import os
 import resource
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import ParamSpec, TypeVar
 
 _ENOUGH, _GIVEN = 2 << 20, 16 << 20
@@ -55,7 +56,7 @@ def on_a_large_stack(function: Callable[_P, _R]) -> Callable[_P, _R]:
     return call
 
 
-def start_thread(work: Callable[[], None]) -> threading.Thread:
+def _start_thread(work: Callable[[], None]) -> threading.Thread:
     """Starts one that has a large stack."""
     thread = threading.Thread(target=work, name="mlirops-compiler")
     with _starting:
@@ -65,6 +66,20 @@ def start_thread(work: Callable[[], None]) -> threading.Thread:
         finally:
             threading.stack_size(usual)
     return thread
+
+
+@contextmanager
+def meanwhile(work: Callable[[], None], count: int = 1) -> Iterator[None]:
+    """Runs `work` on up to `count` other threads during the body, and then waits for them."""
+    helpers = []
+    try:
+        with suppress(RuntimeError):  # no more threads can start
+            for _ in range(count):
+                helpers.append(_start_thread(work))
+        yield
+    finally:
+        for helper in helpers:
+            helper.join()
 
 
 def _in_new_thread(work: Callable[[], _R]) -> _R:
@@ -77,7 +92,7 @@ def _in_new_thread(work: Callable[[], _R]) -> _R:
         except BaseException as error:
             errors.append(error)
 
-    start_thread(run).join()
+    _start_thread(run).join()
     if errors:
         raise errors.pop()
     return results[0]

@@ -85,6 +85,17 @@ def install(numpy: NumPy) -> None:
     _numpy = numpy
 
 
+def install_on_use(load: Callable[[], object]) -> None:
+    """`load` is to call `install`. An eager op whose program is on disk never needs it."""
+
+    class Pending:
+        def __getattr__(self, name: str) -> object:
+            load()
+            return getattr(_numpy, name)
+
+    install(cast(NumPy, Pending()))
+
+
 @dataclass(frozen=True, init=False)
 class Tensor:
     """The type of an argument. A dim is an int, a name, or None for any size."""

@@ -2,6 +2,7 @@
 
 import logging
 import re
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -11,7 +12,7 @@ from support import assert_same, raises
 import mlirops as mo
 from mlirops.compiler import lowering
 from mlirops.ops import eager
-from mlirops.runtime import keys
+from mlirops.runtime import codegen, keys
 
 SHAPES = [(3, 100), (2, 300_000), (500, 3), (40, 9), (0, 5), (7, 2000), (3, 101)]
 
@@ -160,3 +161,33 @@ def test_a_subroutine_passes_its_failure_on():
     assert function(small, small) == (5000, 5000)
     with raises(OverflowError, "int32"):
         function(small, large)
+
+
+@pytest.mark.parametrize("is_whole", [False, True])
+def test_racing_threads_compile_once(is_whole, profiles):
+    def tripled(x):
+        return x * 3
+
+    function, module = mo.jit(tripled), mo.build(tripled, mo.Tensor([None]))
+    start = threading.Barrier(4)
+
+    def call(_):
+        start.wait()
+        return (mo.compile(module) if is_whole else function)(np.ones(2, "float32")).tolist()
+
+    with ThreadPoolExecutor(4) as threads:
+        assert list(threads.map(call, range(4))) == [[3, 3]] * 4
+    assert len(profiles) == 1
+
+
+def test_a_later_version_compiles_only_the_kernels_that_are_new(profiles, monkeypatch):
+    compiled, compile_unit = [], codegen._compile
+    monkeypatch.setattr(codegen, "_compile", lambda x: compiled.append(x) or compile_unit(x))
+    codegen.forget()
+    first, renamed = mo.jit(shares), mo.jit(lambda y: shares(y))
+    expected = first(x := numbers((3, 100)))
+    count = len(compiled)
+    assert_same(renamed(x), expected)
+    assert len(compiled) == count > 0 and len(profiles) == 2
+    first(numbers((2, 300_000)))
+    assert len(compiled) > count and len(set(compiled)) == len(compiled)

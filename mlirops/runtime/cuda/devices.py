@@ -9,10 +9,11 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from ctypes import c_int
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import TYPE_CHECKING
 
 from mlirops.errors import DeviceError, Error
+from mlirops.frozen import Frozen
 from mlirops.runtime import caching_allocator
 from mlirops.runtime.cuda import driver
 from mlirops.runtime.environment import limit_from
@@ -113,8 +114,7 @@ def device(ordinal: int) -> Device:
     return _opened.get(ordinal) or _opened.setdefault(ordinal, Device(ordinal))
 
 
-@dataclass(frozen=True)
-class Stream:
+class Stream(Frozen):
     """A CUDA stream. `is_callers` says that the caller's library does all its own work on it."""
 
     device: Device

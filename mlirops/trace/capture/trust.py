@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import datetime
-import decimal
 import enum
 import re
+import sys
 import types
 from typing import Any
 
@@ -27,7 +27,7 @@ _IMPURE_NAMES = frozenset(
 
 _VALUES = (
     *(type(None), type(...), type(NotImplemented), int, float, complex, str, bytes, range),
-    *(np.number, np.bool, np.datetime64, np.dtype, decimal.Decimal, re.Pattern, types.CodeType),
+    *(np.number, np.bool, np.datetime64, np.dtype, re.Pattern, types.CodeType),
     *(datetime.date, datetime.timedelta),
 )
 C_METHODS = types.WrapperDescriptorType, types.MethodDescriptorType, types.ClassMethodDescriptorType
@@ -93,7 +93,8 @@ def is_constant(value: Any) -> bool:
     kind = type(value)
     if issubclass(kind, enum.Enum):
         return is_constant(value._value_) and not has_own_code(kind)
-    if issubclass(kind, _VALUES):
+    decimal = sys.modules.get("decimal")
+    if issubclass(kind, (_VALUES, getattr(decimal, "Decimal", ()))):
         return not has_own_code(kind)
     if kind is object or _is_numpys_sentinel(value):
         return True
