@@ -27,7 +27,7 @@ class Frozen:
 
     def __init_subclass__(cls, eq: bool = True) -> None:
         cls.__doc__ = cls.__doc__ or cls.__name__  # or else one is made, slowly, of its signature
-        dataclasses.dataclass(cls, repr=False, eq=False)  # type: ignore[call-overload]
+        dataclasses.dataclass(cls, repr=False, eq=False)
         names = (each.name for each in dataclasses.fields(cls) if each.compare)
         cls._compared = operator.attrgetter("__class__", *names)
         if not eq:

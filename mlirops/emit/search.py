@@ -10,6 +10,7 @@ import functools
 from collections.abc import Container
 from ctypes import c_char_p, c_int, c_void_p, py_object
 from pathlib import Path
+from typing import cast
 
 from mlir import ir
 from mlir._mlir_libs import _mlir
@@ -27,8 +28,9 @@ _open_capsule = ctypes.PYFUNCTYPE(c_void_p, py_object, c_char_p)(
 
 @functools.cache
 def _callbacks() -> dict[str, int]:
-    with ir.Context(load_on_create_dialects=["llvm"]) as context:  # type: ignore[call-arg]
-        context.enable_multithreading(False)
+    context = ir.Context(load_on_create_dialects=["llvm"])  # type: ignore[call-arg]
+    context.enable_multithreading(False)
+    with context:
         module = ir.Module.parse(Path(__file__).with_suffix(".mlir").read_text("utf-8"))
         engine = ExecutionEngine(module, opt_level=0)
     ctypes.pythonapi.Py_IncRef(py_object(engine))  # the code stays until the process ends
@@ -41,7 +43,7 @@ def _search(root: ir.Operation, callback: str, wanted: object) -> list[ir.Operat
     found: list[object] = []
     pointer = _open_capsule(root._CAPIPtr, _CAPSULE)
     _walk(pointer, _callbacks()[callback], (wanted, _CAPSULE, found), _PRE_ORDER)
-    return list(map(ir.Operation._CAPICreate, found))
+    return cast("list[ir.Operation]", list(map(ir.Operation._CAPICreate, found)))
 
 
 def by_name(root: ir.Operation, names: Container[str]) -> list[ir.Operation]:

@@ -61,16 +61,19 @@ class Engine:
             except RuntimeError:
                 raise failure from None
         try:
-            self._tasks = Loaded(objects, units[0].symbol) if units else None
-            for unit in units:
-                assert self._tasks is not None
-                address = ctypes.c_void_p(self._tasks.address_of(unit.symbol))
-                self._engine.raw_register_runtime(abi.ENTRY_PREFIX + unit.symbol, address)
+            self._tasks = self._link([x.symbol for x in units], objects) if units else None
             address = self.address_of(name)
         except (OSError, RuntimeError):
             address = 0
         if not address:
             raise failure
+
+    def _link(self, symbols: list[str], objects: list[bytes]) -> Loaded:
+        loaded = Loaded(objects, symbols[0])
+        for symbol in symbols:
+            address = ctypes.c_void_p(loaded.address_of(symbol))
+            self._engine.raw_register_runtime(abi.ENTRY_PREFIX + symbol, address)
+        return loaded
 
     def address_of(self, name: str) -> int:
         return int(self._engine.raw_lookup(name))

@@ -15,6 +15,7 @@ from torch.utils import _pytree as pytree
 
 import mlirops as mo
 from mlirops import dtypes
+from mlirops.api.jit import jit
 from mlirops.dtypes import Array
 from mlirops.errors import ArgumentError, ArgumentTypeError
 from mlirops.frontends.torch.gradients import DIFFERENTIABLE
@@ -39,7 +40,7 @@ _NUMBER_OPTIONS = "fill_value", "identity"
 _opaque: Callable[[Function], Function] = torch.compiler.allow_in_graph
 
 # torch.compile would skip these where they are given no array, and then trace all that they call.
-for _entrance in mo.cumsum, mo.jit(mo.cumsum), mo.Program.__call__:
+for _entrance in mo.cumsum, jit(mo.cumsum), mo.Program.__call__:
     always_optimize_code_objects[_entrance.__code__] = True
 
 
