@@ -21,7 +21,6 @@ from benchmarks.problem import Array
 from mlirops.emit import rewrite
 from mlirops.emit.scalar import boolean
 from mlirops.passes.common import prune
-from mlirops.passes.cpu.sort import variants as sorts
 
 Case = tuple[Callable[..., object], list[Array]]
 
@@ -31,7 +30,7 @@ OPTIONAL = {
     "scan": ["chain", "rows", "slabs", "strips", "narrow_columns"],
     "search": ["swept", "indexed", "few_keys"],
     "sum": ["sum_rows", "sum_short_rows", "sum_few_terms", "sum_slabs"],
-    "sort": ["short_rows", "buckets"],
+    "sort": ["short_rows", "samplesort"],
 }
 
 
@@ -56,7 +55,7 @@ def _cases(family: str, rng: np.random.Generator) -> Iterator[Case]:
             table, keys = numbers(rows, size(4, 4e6 / rows)), numbers(rows, size(1, 1e6 / rows))
             yield (lambda *given: mo.searchsorted(*given)), [np.sort(table), keys]
         elif family == "sort":
-            length = size(4, total) if rng.random() < 0.5 else total
+            length = size(2, 40) if rng.random() < 0.4 else total
             keys = rng.integers(0, 2**31, (total // length, length), "int32")
             yield (lambda x: mo.argsort(x)), [keys]
         elif family == "scan" and rng.random() < 0.3:  # few long rows, or many columns in cache
@@ -94,14 +93,9 @@ def _compiled(case: Case, without: str | None = None) -> tuple[Callable[[], obje
             if not _is_dead(op):
                 kept.add(rewrite.attribute(op, "mlirops.variant"))
 
-    # The buckets of a sort have no mark of their own. A sample of the keys chooses them.
-    sample = (lambda *_: boolean(False)) if without == "buckets" else sorts._spreads_evenly
-    with (
-        mock.patch.object(prune, "prune", watch),
-        mock.patch.object(sorts, "_spreads_evenly", sample),
-    ):
+    with mock.patch.object(prune, "prune", watch):
         call()
-    return call, kept | ({"buckets"} if "runs" in kept else set())
+    return call, kept
 
 
 def _is_dead(op: ir.Operation) -> bool:

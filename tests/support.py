@@ -23,7 +23,6 @@ from mlirops.passes.common import sum_blocks, sum_passes
 from mlirops.passes.cpu import tuning
 from mlirops.passes.cpu.scan import look_back
 from mlirops.passes.cpu.selection import compaction
-from mlirops.passes.cpu.sort import radix
 
 INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
 FLOATS = ["float16", "bfloat16", "float32", "float64"]
@@ -271,18 +270,17 @@ def selection_lengths():
 
 
 def sort_shapes():
-    """(rows, length) for sorts by rank, by merges and by radix."""
+    """(rows, length) for sorts by rank, by a network, by quicksort and by samplesort."""
     t = TUNING
-    ranked = around(1, t.max_lanes // 2, t.max_lanes, t.ranked_run)
-    merged = around(
-        2 * t.ranked_run, 5 * t.ranked_run, *(t.merged_per_key_bit * n for n in (16, 32))
-    )
+    lanes = [t.vector_bytes // 8, t.vector_bytes // 4]
+    ranked = around(1, *lanes, *(t.ranked_up_to_vectors * n for n in lanes))
+    networks = around(*(rows * n for rows in (8, 16, t.network_rows) for n in lanes))
     return [
         *((rows, n) for rows in (0, 1, 3) for n in ranked),
-        *((2, n) for n in merged),
-        *((rows, n) for rows in (1, 2) for n in around(radix.TILE)),
-        (1, 2 * radix.TILE + 5),
-        (1, TUNING.buckets_from_length + 5),
+        *((2, n) for n in networks),
+        *((rows, n) for rows in (1, 2) for n in around(t.samplesort_from_length)),
+        *((3, n) for n in around(t.sort_stack_bytes // 8, t.sort_stack_bytes // 4)),
+        (2, (8 << t.bucket_size_bits) + 5),
     ]
 
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+import numpy as np
 from mlir import ir
 from mlir.dialects import llvm, vector
 
@@ -61,6 +62,33 @@ class LaneMoves:
         ends = _hidden(vectors.shuffle(value, [lane | half - 1 for lane in range(lanes)]), "x")
         twin, picks = _hidden(ends, "x"), [*range(half), *range(lanes, lanes + half)]
         return [vectors.shuffle(ends, [n + pick for pick in picks], twin) for n in (0, half)]
+
+
+def can_compress() -> bool:
+    return machine.vector_bytes() > _BLOCK
+
+
+def compress_both(value: Scalar, mask: Scalar) -> list[Scalar]:
+    """The lanes where `mask` holds, moved to the front in order, and likewise the other lanes.
+
+    AVX2 has no such instruction, so it looks a permutation up by the mask.
+    """
+    assert value.lanes is not None and can_compress()
+    if machine.vector_bytes() == _WIDE:
+        name, rest = "llvm.experimental.vector.compress", value.value
+        given = ([value.value, each.value, rest] for each in (mask, ~mask))
+        return [Scalar(llvm.call_intrinsic(value.type, name, each, [], [])) for each in given]
+    words = ir.VectorType.get([8], types.integer(32))
+    holds = np.arange(1 << value.lanes)[:, None] >> np.arange(8) * value.lanes // 8 & 1
+    others, kept = (np.argsort(each, kind="stable").astype(np.int32) for each in (holds, 1 - holds))
+    table = scalar.from_attribute(ir.DenseElementsAttr.get((kept | others << 8).data))
+    picks = vectors.load(table.value, [vectors.to_bits(mask), 0], 8)
+    source = vector.bitcast(words, value.value)
+    moved = (
+        llvm.call_intrinsic(words, "llvm.x86.avx2.permd", [source, each.value], [], [])
+        for each in (picks, picks >> 8)
+    )
+    return [Scalar(vector.bitcast(value.type, each)) for each in moved]
 
 
 def count_truths(mask: Scalar, bits: int) -> Scalar:

@@ -110,6 +110,12 @@ def from_lanes(lanes: Sequence[Scalar]) -> Scalar:
     return Scalar(vector.from_elements(wide, unwrap(lanes)), lanes[0].unsigned)
 
 
+def reduce(value: Scalar, kind: str) -> Scalar:
+    """Combines the lanes, as by "minsi" or "add"."""
+    how = vector.CombiningKind[kind.upper()]
+    return Scalar(vector.reduction(types.element_of(value.type), how, value.value))
+
+
 def to_bits(mask: Scalar) -> Scalar:
     """A vector of truths as one integer, with lane 0 lowest."""
     assert mask.lanes is not None

@@ -1,6 +1,6 @@
-"""Takes the tasks of the thread pool out of a program, each as LLVM IR that stands alone.
+"""Takes the thread pool's tasks and their routines out of a program, each as a module of LLVM IR.
 
-A task's text does not say which program it is from, so equal tasks are compiled once.
+Its text does not say which program it is from, so equal ones are compiled once.
 """
 
 from __future__ import annotations
@@ -26,15 +26,20 @@ def take(module: ir.Module) -> list[Unit]:
     if any("constant" not in op.attributes and _name(op) != _KEPT for op in variables):
         return []  # each unit would have its own copy
     symbols = {_name(op): op for op in rewrite.find(module, "llvm.func") + variables}
-    units = {_name(op): _unit(op, symbols) for op in rewrite.marked(module, "task")}
+    roots = rewrite.marked(module, "routine") + rewrite.marked(module, "task")
+    units: dict[str, Unit] = {}
+    # A callee reaches less than its callers, whose text must have its new name.
+    for root in sorted(roots, key=lambda op: len(_reached(op, symbols))):
+        unit = _unit(root, symbols)
+        if (name := abi.ENTRY_PREFIX + unit.symbol) not in symbols:
+            at_end = ir.InsertionPoint(module.body)
+            declared = llvm.LLVMFuncOp(name, root.attributes["function_type"], ip=at_end)
+            symbols[name] = declared.operation
+        ir.SymbolTable.replace_all_symbol_uses(_name(root), name, module.operation)
+        units[name] = unit
     if units:
-        names = {name: abi.ENTRY_PREFIX + unit.symbol for name, unit in units.items()}
-        _rename_references(module.operation, names)
-        prototype = symbols[next(iter(units))].attributes["function_type"]
-        for name in dict.fromkeys(names.values()):
-            llvm.LLVMFuncOp(name, prototype, ip=ir.InsertionPoint(module.body))
         run_upstream(module.operation, "symbol-dce")
-    return list(dict.fromkeys(units.values()))
+    return list(units.values())
 
 
 def _name(symbol: ir.Operation) -> str:

@@ -58,6 +58,17 @@ def test_variants_that_replace_those_of_a_schedule_get_the_default_recipe():
     assert kernels.count("mlirops.kernel") == default.count("mlirops.kernel") > 0
 
 
+def test_a_schedule_of_the_radix_sort_gets_the_quicksort():
+    program, rng = load(RELEASED / "ordered.schedule.mlir"), np.random.default_rng(0)
+    assert "func.call @sort_kernel" in program.stages["kernels"]
+    assert "scf.forall" not in program.stages["kernels"]
+    for length in (5, 500, 50_000):
+        x, keys = rng.random((2, length), "float32"), rng.integers(0, 99, length, "int32")
+        values, order = program(x, keys)
+        np.testing.assert_array_equal(values, np.sort(x))
+        np.testing.assert_array_equal(order, np.argsort(keys, kind="stable"))
+
+
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="turns off features of x86")
 def test_schedules_open_on_a_cpu_that_lacks_some_of_their_variants():
     code = """

@@ -21,6 +21,10 @@ CPU_ONLY = {
     "errors.a_copy_that_does_not_fit_in_memory",
     "scatter.points_whose_rows_another_thread_finds",
     "search_order.pairs_have_every_dtype_on_each_side",
+    "sorts.networks_of_every_padding",
+    "sorts.the_paths_of_hostile_and_of_huge_rows",
+    "sorts.the_vectors_of_other_cpus",
+    "sorts.values_beside_their_order",
 }
 
 # The emulator would take minutes.
@@ -113,8 +117,9 @@ _CASES = {
     "selections.valid_boxes": ["float16-*"],
     "sorts.any_axis": [],
     "sorts.limits_zeros_and_nans_of_every_dtype": ["float16"],
-    "sorts.equal_elements_keep_their_bits_and_their_order": ["*-False"],
-    "sorts.keys_of_every_range_take_the_passes_that_they_need": ["-5"],
+    "sorts.equal_elements_keep_their_bits_and_their_order": ["False"],
+    "sorts.keys_of_every_range": ["-5"],
+    "sorts.patterns_that_trouble_a_quicksort": [],
     "sum_ranges.every_sum_is_checked_at_the_very_limit": ["u4-*"],
     "sum_ranges.floats_near_the_largest_stay_finite": ["float32"],
     "sum_ranges.a_sum_that_does_not_fit_raises_unless_a_dtype_is_named": [],

@@ -48,6 +48,7 @@ def with_producers(op: Op, fused: int | None) -> None:
     reader = None if fused is None else fusion.producers(operation, [operands[fused]])
     sources = reader.arrays if reader and reader.ops else []
     direct = [x for number, x in enumerate(operands) if not (sources and number == fused)]
+    used = [number for number, each in enumerate(operation.results) if rewrite.users(each)]
 
     def body(*arguments: control.Carried) -> list[Value]:
         values = control.unwrap(arguments)
@@ -60,11 +61,13 @@ def with_producers(op: Op, fused: int | None) -> None:
         copy = operation.clone().operation
         for number in range(len(operands)):
             copy.operands[number] = values[number]
-        return list(copy.results)
+        return [copy.results[number] for number in used]
 
     taken = [*direct, *sources]
     call = closures.define(f"shared_{op.short_name}", [x.type for x in taken], body)
-    rewrite.replace(operation, call(*taken))
+    for number, made in zip(used, control.unwrap(call(*taken))):
+        operation.results[number].replace_all_uses_with(made)
+    operation.erase()
     rewrite.erase_unused(reader.ops if reader else [])
 
 

@@ -127,7 +127,7 @@ def _host_calls(module: ir.Module) -> dict[str, list[ir.Operation]]:
 
 
 def _is_kernel(function: ir.Operation) -> bool:
-    return "mlirops.kernel" in function.attributes
+    return "mlirops.kernel" in function.attributes or "mlirops.routine" in function.attributes
 
 
 def _separate_results(function: ir.Operation) -> None:

@@ -45,6 +45,7 @@ TABLE = [
     Marks("own_loops own_loop owner", "common.expand, common.lifetimes", "common.lifetimes"),
     Marks("subroutine", "common.subroutines", "common.c_interface, common.to_llvm"),
     Marks("result", "common.lifetimes", "common.c_interface"),
+    Marks("routine", "cpu.routines", "cpu.outline, common, runtime.tasks"),
     Marks("kernel", "cpu.outline", "common.c_interface, common.to_llvm"),
     Marks("task", "common.c_interface", "runtime.tasks"),
     Marks("kernels read_only long_parameters", "cuda.kernels", "cuda.kernels"),

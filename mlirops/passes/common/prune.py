@@ -50,6 +50,8 @@ class _Coverage(shapes.Interpreter):
             self.entered[op] |= set()
         elif name == "scf.forall" or "mlirops.range" in op.attributes:
             self.run_blind(rewrite.body(op))
+        elif name == "func.call" and _calls_routine(op):
+            return list(map(shapes.unknown, op.results))
         elif self._skips_rare and "mlirops.rare" in op.attributes:
             self.rare[op] = None
             return [0]
@@ -67,7 +69,8 @@ def prune(module: ir.Module) -> None:
         if not examples:
             coverage.run_blind(rewrite.body(function))
     for call in filter(_kernel_around, rewrite.find(module, "func.call")):
-        coverage.run_blind(rewrite.body(rewrite.callee(call)))  # it may not have followed these
+        if not _calls_routine(call):  # it may not have followed these
+            coverage.run_blind(rewrite.body(rewrite.callee(call)))
     for op in coverage.rare:
         with ir.InsertionPoint.after(op), op.location:
             op.result.replace_all_uses_with(boolean(False).value)
@@ -92,6 +95,11 @@ def prune(module: ir.Module) -> None:
             if examples:
                 require(~Scalar(test.operands[0]), error=abi.MISSING)
             test.operands[0] = boolean(False).value
+
+
+def _calls_routine(call: ir.Operation) -> bool:
+    """A routine stays whole, so that it is the same in every program."""
+    return "mlirops.routine" in rewrite.callee(call).attributes
 
 
 def _known(argument: int | list[int]) -> Known:

@@ -54,13 +54,18 @@ def _sizes_of(op: ir.Operation) -> set[int]:
     return {size for sizes in lists for size in sizes if size}
 
 
+def names_in(program: ir.Module, attribute: str) -> set[str]:
+    """The values of `attribute` that a schedule can match."""
+    named = (op for op in rewrite.walk(program) if attribute in op.attributes)
+    return {str(rewrite.attribute(op, attribute)) for op in named}
+
+
 def _verify_names(schedule: ir.Operation, program: ir.Module) -> None:
     """Refuses a match of an unknown name, for which upstream silently skips every later step."""
-    ops = rewrite.walk(program)
     outlined = rewrite.find(schedule, "transform.loop.outline")
     made = {rewrite.attribute(op, "func_name") for op in outlined}
     for name, kind in _NAMED_BY.items():
-        present = {str(rewrite.attribute(op, name)) for op in ops if name in op.attributes} | made
+        present = names_in(program, name) | made
         allowed = present | _OPTIONAL.get(name, set())
         for match in rewrite.find(schedule, "transform.structured.match"):
             wanted = rewrite.attribute(match, "op_attrs", ())

@@ -21,11 +21,12 @@ def seal_kernels(module: ir.Module) -> None:
     for function in signature.functions(module):
         if "mlirops.autovectorize" in function.attributes:
             continue
+        is_scheduled = not {"kernel", "routine"}.isdisjoint(rewrite.marks_of(function))
         for loop in rewrite.find(function, "scf.for"):
             if _is_fill(loop):
                 continue
             # A host loop that reads no memory only works out a few sizes.
-            if "mlirops.kernel" in function.attributes or not rewrite.find(loop, "memref.load"):
+            if is_scheduled or not rewrite.find(loop, "memref.load"):
                 loop.attributes["loop_annotation"] = ir.Attribute.parse(_AS_SCHEDULED)
     for function in set(signature.functions(module)) - set(signature.public_functions(module)):
         if len(function.regions[0].blocks):

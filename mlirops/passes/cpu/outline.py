@@ -25,6 +25,7 @@ def _can_be_a_kernel(loop: ir.Operation) -> bool:
     """A kernel cannot fail, so it has no checks and only stack memory. Other loops stay serial."""
     sizes = [scratch.max_bytes(alloc) for alloc in rewrite.find(loop, "memref.alloc")]
     calls = [rewrite.callee(call) for call in rewrite.find(loop, "func.call")]
+    calls = [callee for callee in calls if "mlirops.routine" not in callee.attributes]
     is_unscheduled = (
         "mlirops.variant" in loop.attributes and "mlirops.parallel" not in loop.attributes
     )

@@ -20,16 +20,9 @@ def _parallel(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
     transforms.mark(target, "parallel")
 
 
-def _runs(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
-    """For a loop that appends to more runs than the CPU's own prefetcher can follow."""
+def _sort(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
     transforms.mark(target, "parallel")
-    transforms.mark(target, "prefetch_stores")
-    transforms.mark(target, "weight", tuning.radix_weight)
-
-
-def _short_rows(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
-    transforms.mark(target, "parallel")
-    transforms.mark(target, "weight", tuning.merge_weight)
+    transforms.mark(target, "weight", tuning.sort_weight)
 
 
 def _left_to_llvm(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
@@ -63,10 +56,11 @@ def _ranks(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
 
 RECIPES: dict[str, common.Recipe[Tuning]] = {
     "tiles": _parallel,
-    "runs": _runs,
     "flags": vectorize_elementwise,
     "partial_results": _left_to_llvm,
     "map": _map,
-    "short_rows": _short_rows,
+    "short_rows": _sort,
+    "quicksort": _sort,
+    "samplesort": _sort,
     "ranks": _ranks,
 }

@@ -111,16 +111,17 @@ class Tuning:
     sum_streams_up_to_ops: int = 9
     few_terms: int = 4
     rows_at_once: int = 8
-    ranked_run: int = 64
-    merged_per_key_bit: int = 64
-    # The time to sort a byte, or to move it in one pass of a radix sort, as bytes to copy.
-    merge_weight: int = 8
-    radix_weight: int = 2
-    # A long sort goes bucket by bucket if a sample of its keys spreads over enough buckets.
-    buckets_from_length: int = 128 << 10
-    sort_samples: int = 256
-    fewest_buckets: int = 8
-    bucket_digit_bits: int = 12
+
+    ranked_up_to_vectors: int = 4
+    # A quicksort leaves ranges of up to this many vectors to a sorting network.
+    network_rows: int = 64
+    sort_stack_bytes: int = 128 << 10
+    samplesort_from_length: int = 4 << 10
+    bucket_size_bits: int = 14
+    piece_size_bits: int = 6
+    samples_per_bucket: int = 16
+    # The time to sort a byte, as bytes to copy.
+    sort_weight: int = 8
 
     def lanes(self, elements: Iterable[ir.Type]) -> int:
         """How many of the widest of `elements` fill a vector."""

@@ -1,14 +1,12 @@
 // RUN: mlirops-opt %s --split-input-file %{to-variants} | FileCheck %s
 
-// Each digit takes a count, a scan and a scatter. The last axis needs no transposition.
+// The last axis needs no transposition.
 // CHECK-LABEL: func.func @last_axis
 // CHECK-NOT:   linalg.generic
 // CHECK:       call @sort(
 // CHECK:       func.func private @sort(
-// CHECK:       scf.for %
-// CHECK:         scf.forall
-// CHECK:         call @scan(
-// CHECK:         scf.forall
+// CHECK:       scf.forall
+// CHECK:         call @quicksort(
 func.func @last_axis(%x: tensor<?x?xf32>) -> tensor<?x?xf32> {
   %y = "mlirops.sort"(%x) {axis = 1} : (tensor<?x?xf32>) -> tensor<?x?xf32>
   return %y : tensor<?x?xf32>
@@ -30,12 +28,22 @@ func.func @first_axis(%x: tensor<?x?xf32>) -> (tensor<?x?xf32>, tensor<?x?xi64>)
 
 // -----
 
-// An unsigned integer is its own key.
+// An unsigned integer of a short row is its own key.
 // CHECK-LABEL: func.func @unsigned
 // CHECK-NOT:   arith.xori {{.*}} : i16
-func.func @unsigned(%x: tensor<?xi16>) -> tensor<?xi16> {
-  %y = "mlirops.sort"(%x) {axis = 0, unsigned} : (tensor<?xi16>) -> tensor<?xi16>
-  return %y : tensor<?xi16>
+func.func @unsigned(%x: tensor<5xi16>) -> tensor<5xi16> {
+  %y = "mlirops.sort"(%x) {axis = 0, unsigned} : (tensor<5xi16>) -> tensor<5xi16>
+  return %y : tensor<5xi16>
+}
+
+// -----
+
+// Values that nothing uses are not made.
+// CHECK-LABEL: func.func @order_alone
+// CHECK-NOT:   memref.alloc({{.*}}xf32>
+func.func @order_alone(%x: tensor<?xf32>) -> tensor<?xi64> {
+  %y:2 = "mlirops.sort"(%x) {axis = 0} : (tensor<?xf32>) -> (tensor<?xf32>, tensor<?xi64>)
+  return %y#1 : tensor<?xi64>
 }
 
 // -----
