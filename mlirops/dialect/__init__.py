@@ -14,7 +14,9 @@ from mlirops.dialect.collapse_sum import CollapseSum
 from mlirops.dialect.compress import Compress
 from mlirops.dialect.gather_nd import GatherND
 from mlirops.dialect.get_valid_counts import GetValidCounts
+from mlirops.dialect.interp import Interp
 from mlirops.dialect.op import Op
+from mlirops.dialect.repeat import Repeat
 from mlirops.dialect.require import Require
 from mlirops.dialect.scan import Scan
 from mlirops.dialect.scatter_nd import ScatterND
@@ -34,6 +36,8 @@ _OPS: dict[str, type[Op]] = {
         ArgWhere,
         Compress,
         GetValidCounts,
+        Repeat,
+        Interp,
         Sort,
         Require,
     )

@@ -11,7 +11,7 @@ from mlirops.dialect import tuples
 from mlirops.dialect.require import require_same_dims
 from mlirops.emit import maps, rewrite, tensors
 from mlirops.emit.maps import Map
-from mlirops.emit.scalar import Scalar, lanes_among
+from mlirops.emit.scalar import Index, Scalar, index, lanes_among
 from mlirops.emit.types import Value
 
 Accepts = Callable[[Map], bool]
@@ -112,6 +112,15 @@ def consumer(op: ir.Operation, values: Sequence[Value], accepts: Accepts = bool)
         return Elementwise(list(values), list, [])
     apply = lambda elements: _compute(work, dict(zip(values, elements)))  # noqa: E731
     return Elementwise(list(work.op.results), apply, [work.op])
+
+
+def tell_sizes(result: Value, sizes: Sequence[Index]) -> None:
+    """Answers what measures a result, which would keep the work after it from being taken in."""
+    for user in rewrite.users(result):
+        if user.name == "tensor.dim" and (
+            axis := rewrite.produced_by(user.operands[1], "arith.constant")
+        ):
+            rewrite.replace(user, [index(sizes[rewrite.attribute(axis, "value")])])
 
 
 def single_consumer(op: ir.Operation) -> Elementwise:

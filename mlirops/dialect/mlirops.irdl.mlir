@@ -84,6 +84,25 @@ irdl.dialect @mlirops {
     irdl.attributes {"id_index" = %id, "score_index" = %score}
   }
 
+  irdl.operation @repeat {
+    %values = irdl.base "!builtin.tensor"
+    %ends = irdl.base "!builtin.tensor"
+    %length = irdl.is index
+    %runs = irdl.base "!builtin.tensor"
+    irdl.operands(values: %values, ends: %ends, length: %length)
+    irdl.results(runs: %runs)
+  }
+
+  irdl.operation @interp {
+    %keys = irdl.base "!builtin.tensor"
+    %xp = irdl.base "!builtin.tensor"
+    %fp = irdl.base "!builtin.tensor"
+    %end = irdl.base "!builtin.tensor"
+    %values = irdl.base "!builtin.tensor"
+    irdl.operands(keys: %keys, xp: %xp, fp: %fp, left: %end, right: %end)
+    irdl.results(values: %values)
+  }
+
   irdl.operation @sort {
     %input = irdl.base "!builtin.tensor"
     %order = irdl.base "!builtin.tensor"

@@ -144,7 +144,8 @@ class Op(ABC):
 
     def _check_attribute(self, name: str) -> None:
         rules = self.attribute_rules
-        self.check(name in rules, f"has no attribute '{name}'; expected {', '.join(rules)}")
+        known = ", ".join(rules) or "none"
+        self.check(name in rules, f"has no attribute '{name}'; expected {known}")
         value, rule = self.operation.attributes[name], rules[name]
         if isinstance(rule, tuple):
             fits = isinstance(value, ir.StringAttr) and value.value in rule

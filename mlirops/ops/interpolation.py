@@ -1,4 +1,4 @@
-"""interp: a search, gathers of the two points around each key, and NumPy's arithmetic on them."""
+"""interp: mlirops.interp for one real table, and else a search, gathers and the same arithmetic."""
 
 from __future__ import annotations
 
@@ -37,15 +37,31 @@ def _searchable(x: Traced) -> Traced:
     return x.astype(_REAL) if x.dtype.kind in "iu" and x.dtype.itemsize == 8 else x
 
 
+def _as_table(x: Traced) -> Traced:
+    return x if x.dtype.kind in "if" and x.dtype.itemsize >= 4 else x.astype(_REAL)
+
+
 class _Interp(Frozen):
     has_left: bool
     has_right: bool
 
     def __call__(self, x: Traced, xp: Traced, fp: Traced, *ends: Traced) -> Traced:
-        length, dtype = xp.shape[-1], _COMPLEX if fp.dtype.kind == "c" else _REAL
-        arranging.require_between(length, 1, arranging.LARGEST, f"{_OP}: `xp` is empty")
+        arranging.require_between(xp.shape[-1], 1, arranging.LARGEST, f"{_OP}: `xp` is empty")
         arranging.require_same_shape(_OP, "fp", fp.shape, xp.shape)
         arranging.require_same_shape(_OP, "x", x.shape[: xp.ndim - 1], xp.shape[:-1])
+        if xp.ndim > 1 or fp.dtype.kind == "c":
+            return self.by_gathers(x, xp, fp, *ends)
+        left, right = ends[0] if self.has_left else fp[0], ends[-1] if self.has_right else fp[-1]
+        inputs = (
+            x.astype(_REAL),
+            _as_table(xp),
+            _as_table(fp),
+            *(n.astype(_REAL) for n in (left, right)),
+        )
+        return x.trace.record("interpolation.emit", inputs, [], (_REAL, x.shape))[0]
+
+    def by_gathers(self, x: Traced, xp: Traced, fp: Traced, *ends: Traced) -> Traced:
+        length, dtype = xp.shape[-1], _COMPLEX if fp.dtype.kind == "c" else _REAL
         after = searches.searchsorted(_searchable(xp), _searchable(x), "right")[None]
         # Outside the table, both points are its nearest end.
         points = [

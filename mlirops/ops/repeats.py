@@ -10,8 +10,7 @@ import numpy as np
 from mlirops.compiler import packing
 from mlirops.errors import ArgumentError
 from mlirops.frozen import Frozen
-from mlirops.ops import arranging, combiners, eager, elementwise, indexing, scans
-from mlirops.ops.elementwise import bits_of
+from mlirops.ops import arranging, combiners, eager, elementwise, indexing
 from mlirops.ops.entry import entry
 from mlirops.ops.scan_plan import plan_for
 from mlirops.runtime import arrays, meanings
@@ -49,27 +48,26 @@ def _evenly(x: Traced, count: int | Dim, axis: int) -> Traced:
 
 
 def _in_runs(x: Traced, counts: Traced, axis: int) -> Traced:
-    """Single elements are decoded as their own bits, which spares them indices and a gather."""
+    """Slices and complex numbers are gathered, by the repeats of their positions."""
     before, length, after = x.shape[:axis], x.shape[axis], x.shape[axis + 1 :]
     problem = f"{_OP}: `counts` has ", counts.size, " elements; expected one, or ", length
     arranging.require_between(counts.size, length, length, *problem)
-    starts, total = _offsets(counts)
+    ends, total = _ends(counts)
     shape, rows = arranging.checked_shape(_OP, (*before, total, *after)), math.prod(before)
     if not operands.is_one(rows):  # the runs of all rows lie end to end
         row_starts = elementwise.iota(x.trace, rows) * total
-        starts = arranging.ravel(row_starts[:, None] + starts.astype(np.int64))
+        ends = arranging.ravel(row_starts[:, None] + ends)
     slices = arranging.reshaped(x, (rows * length, *after))
     if after or x.dtype.kind == "c":
-        sources = _decoded(elementwise.iota(x.trace, slices.shape[0]), starts, rows * total)
+        sources = _decoded(elementwise.iota(x.trace, slices.shape[0]), ends, rows * total)
         runs = indexing.gather_nd(slices, sources[None], bounds="clip")
     else:
-        bits = _decoded(slices, starts, rows * total)
-        runs = elementwise.apply(_OP, lambda each: elementwise.from_bits(each, x.dtype), bits)
+        runs = _decoded(slices, ends, rows * total)
     return arranging.reshaped(runs, shape)
 
 
-def _offsets(counts: Traced) -> tuple[Traced, int | Dim]:
-    """Where each run starts, and the length of them all.
+def _ends(counts: Traced) -> tuple[Traced, int | Dim]:
+    """Where each run ends, and the length of them all.
 
     The sum is unsigned and saturates, so that its total also shows a negative count or an overflow.
     """
@@ -77,25 +75,15 @@ def _offsets(counts: Traced) -> tuple[Traced, int | Dim]:
     terms = elementwise.apply(_OP, lambda n: np.minimum(n.astype(word), MAX_ELEMENTS), counts)
     columns = [combiners.Column(word, word, word)]
     add = combiners.traced(lambda a, b: np.minimum(a + b, MAX_ELEMENTS), columns, [0], False)
-    plan = plan_for(_OP, add._replace(regroup="always"), True, False, False, True, True)
-    starts, total = plan.scan(terms, axis=0)
+    plan = plan_for(_OP, add._replace(regroup="always"), False, False, False, True, True)
+    ends, total = plan.scan(terms, axis=0)
     length = options.size(_OP, "counts", total)
     arranging.require_between(length, 0, MAX_ELEMENTS - 1, _BAD_COUNTS)
-    return starts, length
+    return ends.astype(np.int64), length
 
 
-def _decoded(values: Traced, starts: Traced, total: int | Dim) -> Traced:
-    """The bits of `values` in runs: it puts each one's step at its start, and sums the steps.
-
-    Both wrap, so this is exact. The steps of empty runs add up at the start of the next run.
-    """
-    first = values[: arranging.min_size(values.shape[0], 1)]
-    later = elementwise.apply(_OP, lambda a, b: bits_of(a) - bits_of(b), values[1:], values[:-1])
-    steps = arranging.concatenate([elementwise.apply(_OP, bits_of, first), later])
-    zeros = arranging.view(values.trace.lift(np.zeros((), steps.dtype)), [], (total,))
-    marks = indexing.scatter_nd(zeros, starts[None], steps, "add", bounds="drop")
-    decoded: Traced = scans.cumsum(marks, 0, steps.dtype)
-    return decoded
+def _decoded(values: Traced, ends: Traced, total: int | Dim) -> Traced:
+    return values.trace.record("repeats.emit", [values, ends], [total], (values.dtype, [total]))[0]
 
 
 @entry(2)

@@ -72,7 +72,7 @@ def _restarting(combiner: Combiner, exclusive: bool, seeded: bool) -> Combiner:
         ScalarExpr.between(left + left_flags, replay(combiner.write, left)),
         identity and (*identity, *[bytes(word.itemsize)] * count),
         combiner.regrouping(),
-        combiner.neutral and not skips and (*combiner.neutral, bytes(word.itemsize)) or None,
+        None if skips else combiner.neutral and (*combiner.neutral, bytes(word.itemsize)),
         overflow=combiner.overflow,
     )
 

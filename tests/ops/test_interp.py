@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import SEEDS, compiled, raises
+from support import SEEDS, assert_same, compiled, exhaustive_but, guarded, raises
 
 import mlirops as mo
 
@@ -28,6 +28,38 @@ def test_any_shape(rows, keys, points, seed):
     xp.sort()
     for _ in range(3):  # the last is served by the inline cache
         assert_close(mo.interp(x, xp, fp), expected(x, xp, fp))
+
+
+@pytest.mark.parametrize("dtype", exhaustive_but(["f8", "f4", "i4", "i8", "u1", "f2"], "f8", "i4"))
+def test_many_keys_have_the_bits_that_a_batch_of_tables_gives(dtype):
+    rng = np.random.default_rng(0)
+    for points, power in [(1, 1), (7, 1), (900, 1), (900, 9), (20_000, 1)]:
+        xp = guarded(np.sort(rng.random(points) ** power * 200).astype(dtype), points % 2)
+        fp = guarded((rng.random(points) * 200).astype(dtype), 1 - points % 2)
+        mixed = np.concatenate([rng.uniform(-9, 209, 9000), xp[:999], [np.nan, np.inf, -np.inf]])
+        for x in (rng.permutation(mixed), np.sort(mixed), np.sort(mixed)[::-1], mixed * np.nan):
+            got = mo.interp(guarded(x, True), xp, fp)
+            assert_close(got, np.interp(x, xp, fp))
+            assert_same(got, mo.interp(x[None], xp[None], fp[None])[0])
+
+
+def test_an_unsorted_table_is_read_within_its_bounds():
+    rng = np.random.default_rng(0)
+    for at_end in (False, True):
+        xp, ones = guarded(np.r_[0, rng.random(3000), 1], at_end), guarded(np.ones(3002), at_end)
+        assert (mo.interp(rng.uniform(-1, 2, 200_000), xp, ones) == 1).all()
+
+
+def test_one_table_in_a_program():
+    def resample(x, xp, fp, interp=mo.interp):
+        return (interp(x * 2, xp, fp, right=xp.shape[0]) + 1).astype("float32")
+
+    given, xp = [(2, "float32"), (1, "int64"), (1, "float32")], np.array([0, 2, 4])
+    x, fp = np.linspace(-1, 3, 600, dtype="float32").reshape(3, -1), np.float32([5, 1, 2])
+    for program in (compiled(resample, *given), compiled(resample, *given, schedule="")):
+        assert_same(program(x, xp, fp), resample(x, xp, fp, np.interp))
+        with raises(ValueError, "interp: `xp` is empty"):
+            program(x, xp[:0], fp[:0])
 
 
 @pytest.mark.parametrize("shape", [(), (2, 3), (0, 2)])

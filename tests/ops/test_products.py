@@ -1,4 +1,4 @@
-"""Float products have NumPy's bits. A few long rows are regrouped, if that only changes rounding."""
+"""Float products have NumPy's bits. A few long rows are regrouped, if that only rounds."""
 
 import numpy as np
 import pytest

@@ -13,7 +13,9 @@ from mlirops.dialect.argwhere import ArgWhere
 from mlirops.dialect.collapse_sum import CollapseSum
 from mlirops.dialect.compress import Compress
 from mlirops.dialect.get_valid_counts import GetValidCounts
+from mlirops.dialect.interp import Interp
 from mlirops.dialect.op import Op
+from mlirops.dialect.repeat import Repeat
 from mlirops.dialect.require import Require
 from mlirops.dialect.sort import Sort
 from mlirops.emit import rewrite
@@ -24,7 +26,15 @@ from mlirops.passes.common import duplicates, fuse, isolate
 
 # No tiling of the plain expansion of these gives their fast algorithm. Each has the number of
 # the operand whose elementwise producers it takes in, if any.
-_REPLACED_WHOLE = {ArgWhere: 0, CollapseSum: 0, Compress: 0, GetValidCounts: None, Sort: None}
+_REPLACED_WHOLE = {
+    ArgWhere: 0,
+    CollapseSum: 0,
+    Compress: 0,
+    GetValidCounts: None,
+    Interp: 0,
+    Repeat: 0,
+    Sort: None,
+}
 
 _SIGNED_DIVISIONS = "arith.divsi", "arith.remsi", "arith.floordivsi", "arith.ceildivsi"
 _UNSIGNED_DIVISIONS = "arith.divui", "arith.remui", "arith.ceildivui"

@@ -6,16 +6,17 @@ from mlir import ir
 
 from mlirops.emit.context import run_upstream
 from mlirops.passes.common import duplicates, expand, prune, schedule
-from mlirops.passes.cpu import maps, migration, reduce, tuning
+from mlirops.passes.cpu import maps, migration, reduce, repeat, tuning
 from mlirops.passes.cpu.indexing import gather, scatter
 from mlirops.passes.cpu.scan import variants as scan
+from mlirops.passes.cpu.search import interp
 from mlirops.passes.cpu.search import variants as search
 from mlirops.passes.cpu.selection import variants as selections
 from mlirops.passes.cpu.sort import variants as sort
 from mlirops.passes.cpu.sums import short_rows
 from mlirops.passes.cpu.sums import variants as sums
 
-_FORMS = sums.Sum, sort.TiledSort, *selections.FORMS
+_FORMS = sums.Sum, sort.TiledSort, repeat.TiledRepeat, interp.TiledInterp, *selections.FORMS
 _BY_MARK = {
     "scan": scan.specialize,
     "search": search.specialize,

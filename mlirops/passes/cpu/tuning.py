@@ -58,6 +58,7 @@ class Tuning:
     sweep_vectors: int = 2
     index_from_keys: int = 256
     index_elements_per_key: int = 128
+    interpolated_per_tile: int = 256
     keys_per_guide_sample: int = 32
     # The time to search for one key, or to sample one element, as bytes to copy.
     key_cost: int = 192
@@ -67,6 +68,7 @@ class Tuning:
     elements_per_task: int = 16 << 10
     rows_per_tile: int = 512
     rows_per_map: int = 32
+    repeat_vectors: int = 2
     # The time to reach one element or row at a random index, as bytes to copy.
     miss_cost: int = 32
 

@@ -81,7 +81,8 @@ class Guide:
         fullest = self._build(
             select(may_be_profitable, samples, 0), log_gap, select(may_be_profitable, count, 0)
         )
-        needed = self._steps_within((fullest + 1 << log_gap) + skew)
+        self._log_gap, self.stretch = log_gap, fullest + 1 << log_gap
+        needed = self._steps_within(self.stretch + skew)
         self.is_profitable = may_be_profitable & (needed < usual_steps)
         self.steps = select(self.is_profitable, needed, usual_steps)
         self._coarsening = (needed - fewest_steps).max(0) * self._level_bits
@@ -106,6 +107,10 @@ class Guide:
         fullest: Scalar = control.fold(0, buckets, [0, 0], count_before)[1]
         self._samples_before = tensors.as_tensor(counts)
         return fullest
+
+    def lowest(self, bucket: Scalar) -> Scalar:
+        """The keys of a bucket pass this many elements of the table, and up to `stretch` more."""
+        return _count_in(self._samples_before, bucket) << self._log_gap
 
     def start(self, bucket: Scalar) -> Scalar:
         """Where the keys of a bucket begin, in the first level that they visit.

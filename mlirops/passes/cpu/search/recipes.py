@@ -86,6 +86,12 @@ def _sample(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
     transforms.mark(forall, "cost", tuning.sample_cost * tuning.keys_per_tile)
 
 
+def _interpolation(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
+    transforms.mark(target, "parallel")
+    transforms.mark(target, "cost", tuning.key_cost * tuning.interpolated_per_tile)
+    transforms.mark(target, "prefetch", tuning.prefetch_bytes)
+
+
 RECIPES: dict[str, common.Recipe[Tuning]] = {
     "binary": _binary,
     "gathered": _gathered,
@@ -93,4 +99,5 @@ RECIPES: dict[str, common.Recipe[Tuning]] = {
     "few_keys": _few_keys,
     "swept": _swept,
     "sample": _sample,
+    "interpolation": _interpolation,
 }

@@ -5,9 +5,9 @@ from __future__ import annotations
 from mlir import ir
 
 from mlirops.passes.common import expand as generic
-from mlirops.passes.cuda.forms import scatter, selections, sort, sums
+from mlirops.passes.cuda.forms import lookups, scatter, selections, sort, sums
 
-_FORMS = (sums.Sum, scatter.Scatter, sort.WarpSort, *selections.FORMS)
+_FORMS = (sums.Sum, scatter.Scatter, sort.WarpSort, *lookups.FORMS, *selections.FORMS)
 
 
 def expand(module: ir.Module) -> None:
