@@ -44,8 +44,10 @@ def _privatized(scatter: ExpandedScatter, tasks: Scalar, identity: int, tuning: 
     def state(copy: Scalar) -> native.Cell:
         return native.Cell(native.buffer_address(states))[copy]
 
+    def take(copy: Scalar) -> list[Scalar]:
+        return [copy, state(copy).update("xchg", _TAKEN)]
+
     def gather_share(number: Scalar) -> None:
-        take = lambda copy: [copy, state(copy).update("xchg", _TAKEN)]  # noqa: E731
         copy, was = control.repeat(
             take(index(0)), lambda _, was: was.eq(_TAKEN), lambda copy, _: take(copy + 1)
         )
