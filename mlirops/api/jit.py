@@ -11,7 +11,8 @@ import numpy as np
 
 from mlirops import dtypes
 from mlirops.api.arguments import Arguments, item_types, plain
-from mlirops.api.specializations import MISS, Specializations
+from mlirops.api.inline_cache import MISS
+from mlirops.api.specializations import Specializations
 from mlirops.errors import ArgumentTypeError
 from mlirops.numpy import float_errors
 from mlirops.ops import dispatch
@@ -46,15 +47,19 @@ def _jit(function: Callable[..., object], name: str) -> Callable[..., Any]:
             return dispatch.between_graphs(compiled, positional, keywords)
         if (outer := recorder.current.get()) is not None:
             return _inlined(outer, function, Arguments(name, positional, keywords))
+        if not keywords and (result := specializations.latest(function, positional)) is not MISS:
+            return result
         key, values, inputs, objects = plain(
             (*positional, *keywords.values()) if keywords else positional
         )
         if keywords:
             key = key, *keywords
-        if float_errors.settings(None) is not None:
-            key = key, float_errors.raising()
+        if float_errors.settings(None) is not None and (kinds := float_errors.raising()):
+            key = key, kinds
         for specialization in specializations.by_key.get(key, ()):
             if (result := specialization.try_call(function, values, inputs, objects)) is not MISS:
+                if not keywords:
+                    specializations.note_hit(specialization, positional)
                 return result
         arguments = Arguments(name, positional, keywords)
         if (trace := operands.trace_among(name, arguments.values)) is not None:

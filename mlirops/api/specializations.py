@@ -5,9 +5,10 @@ from __future__ import annotations
 import weakref
 from collections.abc import Callable, Sequence
 
-from mlirops.api import attempts, pytrees
+from mlirops.api import attempts, inline_cache, pytrees
 from mlirops.api.arguments import Arguments
 from mlirops.api.hoisting import Programs
+from mlirops.api.inline_cache import MISS
 from mlirops.api.program import Runnable, run_as
 from mlirops.compiler.store import NEW, log
 from mlirops.dtypes import Array
@@ -18,7 +19,6 @@ from mlirops.trace import recorder
 from mlirops.trace.capture.watch import DETAILS, Detail
 from mlirops.trace.graph import Graph
 
-MISS = NotImplemented
 _MAX_KEPT = 256
 _MAX_BYTES = 64 << 20  # of the arrays that the older specializations hold
 
@@ -49,6 +49,7 @@ class Specialization:
         self.path = traced.path
         self.owner: Callable[[], Specializations | None] = lambda: None
         self._is_particular = any([self._specialized, self._specialized_dims, self._aliases])
+        self._has_hidden, self._is_on_host = traced.has_hidden, target_for(traced.inputs) == "cpu"
         self._removed, self.floats = traced.removed, traced.floats
         self.bytes = sum(array.nbytes for array in (*constants, *traced.shown))
         # Its copies of captured arrays go when one of these does.
@@ -92,12 +93,35 @@ class Specialization:
                 check(values[number], inputs[number])
             return self.run(inputs + constants if constants else inputs, arguments)
         except _FAILURES:
-            if not (hidden or self._is_speculative or _has_ones(inputs)):
+            if not self._recovers(inputs):
                 raise
-        # Another trace may do better. If none does, tracing raises the error again.
-        if (owner := self.owner()) is not None:
-            owner.demote(self)
         return MISS
+
+    def _recovers(self, inputs: list[Array]) -> bool:
+        """Whether another trace may do better. If none does, tracing raises the error again."""
+        may_do_better = self._has_hidden or self._is_speculative or _has_ones(inputs)
+        if may_do_better and (owner := self.owner()) is not None:
+            owner.demote(self)
+        return may_do_better
+
+    def inlined(self, given: tuple[object, ...]) -> inline_cache.Call:
+        """`try_call` for the plain calls like `given`, where it takes no work on the result."""
+        ranks = [len(each.shape) for each in self._program._signature.results]
+        flat = (tuple, None, (pytrees.LEAF,) * len(ranks)) if ranks[1:] else pytrees.LEAF
+        is_numpys = self._library is libraries.NUMPY and self._is_on_host
+        if self._treedef != flat or self._checks or not is_numpys:
+            return inline_cache.miss
+        parts = inline_cache.Parts(
+            self._held,
+            self._fits if self._is_particular else None,
+            self._size_guard,
+            self._program._native,
+            ranks,
+            self._has_hidden or bool(self._held[0][1]),
+            _FAILURES,
+            self._recovers,
+        )
+        return inline_cache.for_calls_like(given, parts)
 
     def run(self, inputs: list[Array], arguments: Arguments | None) -> object:
         results = run_as(self._program, self._library, inputs)
@@ -117,6 +141,13 @@ class Specializations:
         self.by_key: dict[object, tuple[Specialization, ...]] = {}
         self._order: list[tuple[object, Specialization]] = []
         self._programs = Programs()
+        self.latest: inline_cache.Call = inline_cache.miss  # of the last one that served a call
+        self._inlined: dict[Specialization, inline_cache.Call] = {}
+
+    def note_hit(self, specialization: Specialization, given: tuple[object, ...]) -> None:
+        if (call := self._inlined.get(specialization)) is None:
+            call = self._inlined[specialization] = specialization.inlined(given)
+        self.latest = call
 
     def __reduce__(self) -> tuple[object, ...]:
         """cloudpickle takes a jitted function apart, and its traces stay behind."""
@@ -187,4 +218,6 @@ class Specializations:
         by_key: dict[object, tuple[Specialization, ...]] = {}
         for each_key, kept in order:
             by_key[each_key] = *by_key.get(each_key, ()), kept
-        self._order, self.by_key = order, by_key
+        self._order, self.by_key, self.latest = order, by_key, inline_cache.miss
+        kept_now = {specialization for _, specialization in order}
+        self._inlined = {x: call for x, call in self._inlined.copy().items() if x in kept_now}

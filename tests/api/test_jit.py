@@ -291,3 +291,20 @@ def test_a_warm_cache_needs_no_mlir(tmp_path):
     """
     printed = [run_python(code, MLIROPS_CACHE_DIR=str(tmp_path)) for _ in range(2)]
     assert printed == ["[5.0, 7.0] True", "[5.0, 7.0] False"]
+
+
+def test_a_warm_call_follows_each_change_of_its_arguments():
+    def function(x, k, how, kind):
+        y = (x[1:] if how == "tail" else x).astype(kind) * k
+        return y, y.sum()
+
+    jitted, x = mo.jit(function), np.arange(6.0)
+    usual = [x, 2, "tail", float]
+    changes = {0: [x[::2], x.astype(">f8"), x.astype(int), x.reshape(2, 3)]}
+    changes |= {1: [3, 2.5, True, 2**70], 2: ["all", None], 3: [complex]}
+    for at, values in changes.items():
+        for value in values:
+            for given in [usual] * 3 + [[*usual[:at], value, *usual[at + 1 :]]] * 3:
+                assert_same(jitted(*given), function(*given))
+    with pytest.raises(TypeError, match="missing"):
+        jitted(*usual[:3])
