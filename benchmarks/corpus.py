@@ -18,8 +18,9 @@ import numpy as np
 
 import mlirops as mo
 from benchmarks import report
-from tests.numpy_corpus import CASES
+from tests import numpy_corpus, numpy_recipes
 
+CASES = numpy_corpus.CASES | numpy_recipes.CASES
 SIZES = 10**3, 3 * 10**4, 10**6
 BATCH_SECONDS = 0.002  # long enough to hide the clock's own cost
 
@@ -100,14 +101,18 @@ def _table(size: int, cases: list[str], compilers: list[str], rounds: int) -> st
 def main() -> None:
     installed = [name for name in _COMPILERS if importlib.util.find_spec(name)]
     parser = argparse.ArgumentParser(description="Prints each compiler's speed over NumPy's.")
-    parser.add_argument("cases", nargs="*", default=list(CASES), help="the default is all")
+    parser.add_argument(
+        "cases", nargs="*", default=list(numpy_corpus.CASES), help="by default, the corpus"
+    )
+    parser.add_argument("--recipes", action="store_true", help="time tests/numpy_recipes.py")
     parser.add_argument("--sizes", nargs="+", type=int, default=SIZES)
     parser.add_argument("--compilers", nargs="+", choices=installed, default=installed)
     parser.add_argument("--rounds", type=int, default=7)
     chosen = parser.parse_args()
     warnings.simplefilter("ignore")  # the peers warn of what they then refuse
     for size in chosen.sizes:
-        print(_table(size, chosen.cases, chosen.compilers, chosen.rounds), end="\n\n", flush=True)
+        cases = list(numpy_recipes.CASES) if chosen.recipes else chosen.cases
+        print(_table(size, cases, chosen.compilers, chosen.rounds), end="\n\n", flush=True)
 
 
 if __name__ == "__main__":

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
 from typing import Any, cast
 
 import numpy as np
@@ -106,6 +105,20 @@ def linspace(
     problem = f"{op}: `retstep` needs two points, or one without `endpoint`"
     arranging.require_between(gaps, 1, LARGEST, problem)
     return result, step
+
+
+def logspace(
+    start: object,
+    stop: object,
+    num: object = 50,
+    endpoint: bool = True,
+    base: object = 10.0,
+    dtype: object = None,
+) -> Traced:
+    if np.ndim(cast(Any, base)):
+        raise ArgumentTypeError("np.logspace: `base` is an array; write base ** np.linspace(...)")
+    powers: Traced = arithmetic.call(np.power, base, linspace(start, stop, num, endpoint))
+    return powers if dtype is None else powers.astype(dtype)
 
 
 def _new(values: Traced, order: str | None) -> Traced:
@@ -227,18 +240,22 @@ def _at_least(rank: int, *arys: object) -> object:
 atleast_1d, atleast_2d = functools.partial(_at_least, 1), functools.partial(_at_least, 2)
 
 
-def _range(part: slice) -> object:
+def range_of(part: slice) -> object:
     start, step = (0 if part.start is None else part.start), (1 if part.step is None else part.step)
     if isinstance(step, complex):
         return linspace(start, part.stop, int(abs(step)))
     return arange(start, part.stop, step)
 
 
-def joined(items: Sequence[object]) -> Traced:
-    """`np.r_[items]`. Python's numbers take the dtype of the arrays among them."""
+def parts_of(op: str, key: object) -> list[Traced]:
+    """What `np.r_[key]` joins. Python's numbers take the dtype of the arrays among them."""
+    items = key if type(key) is tuple else (key,)
     if any(isinstance(item, str) for item in items):
-        raise ArgumentTypeError("np.r_ takes no string beside traced arrays; write np.concatenate")
-    parts = [_range(item) if isinstance(item, slice) else item for item in items]
+        raise ArgumentTypeError(f"{op} takes no string beside traced arrays; write np.concatenate")
+    parts = [range_of(item) if isinstance(item, slice) else item for item in items]
     dtype = arithmetic.result_type(*parts)
-    typed = [arithmetic.assigned("np.r_", part, dtype) for part in parts]
-    return arranging.concatenate([x if x.ndim else x[None] for x in typed])
+    return [arithmetic.assigned(op, part, dtype) for part in parts]
+
+
+def joined(key: object) -> Traced:
+    return arranging.concatenate([x if x.ndim else x[None] for x in parts_of("np.r_", key)])

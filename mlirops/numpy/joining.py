@@ -1,9 +1,11 @@
-"""insert, delete, tile and column_stack: new arrays from the slices of others."""
+"""New arrays from the slices of others, as by insert and tile, and the splits."""
 
 from __future__ import annotations
 
+import functools
+import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
@@ -99,11 +101,50 @@ def tile(A: object, reps: object) -> Traced:
     return arranging.copy(arranging.reshaped(copies, tuple(map(math.prod, pairs))))
 
 
+def _as_columns(parts: Iterable[object]) -> list[Traced]:
+    return [x if x.ndim > 1 else _at_least(x, 2).T for x in map(arguments.array, parts)]
+
+
 def column_stack(tup: object) -> Traced:
-    parts = map(arguments.array, arguments.items("np.column_stack", "tup", tup))
-    return arranging.concatenate([x if x.ndim > 1 else _at_least(x, 2).T for x in parts], 1)
+    return arranging.concatenate(_as_columns(arguments.items("np.column_stack", "tup", tup)), 1)
+
+
+def columns(key: object) -> Traced:
+    """`np.c_[key]`."""
+    return arranging.concatenate(_as_columns(creation.parts_of("np.c_", key)), -1)
+
+
+def dstack(tup: Iterable[object]) -> Traced:
+    parts = (_at_least(x, 2) for x in map(arguments.array, tup))
+    return arranging.concatenate([x if x.ndim > 2 else x[..., None] for x in parts], 2)
+
+
+def _split(is_even: bool, ary: Traced, indices_or_sections: object, axis: int = 0) -> list[Traced]:
+    """Views. Their number is compiled in."""
+    op = "np.split"
+    axis = options.axis_of(op, axis, ary.ndim)
+    length = ary.shape[axis]
+    if arguments.is_sequence(indices_or_sections):
+        cuts = arguments.items(op, "indices_or_sections", indices_or_sections)
+    else:
+        if (count := options.integer(op, "indices_or_sections", indices_or_sections)) < 1:
+            raise ArgumentError(f"{op}: the number of sections is {count}; expected 1 or more")
+        size, rest = length // count, length % count
+        if is_even:
+            arranging.require_between(rest, 0, 0, f"{op}: ", length, f" is no multiple of {count}")
+        cuts = [n * size + arranging.min_size(n, rest) for n in range(1, count)]
+    before = (slice(None),) * axis
+    return [ary[(*before, slice(*ends))] for ends in itertools.pairwise([None, *cuts, None])]
+
+
+split = functools.partial(_split, True)
 
 
 FUNCTIONS: dict[str, Callable[..., object]] = {
-    each.__name__: each for each in (insert, delete, tile, column_stack)
+    **{each.__name__: each for each in (insert, delete, tile, column_stack, dstack)},
+    "c_": columns,
+    "split": split,
+    "array_split": functools.partial(_split, False),
+    "hsplit": lambda ary, indices_or_sections: split(ary, indices_or_sections, int(ary.ndim > 1)),
+    "vsplit": lambda ary, indices_or_sections: split(ary, indices_or_sections, 0),
 }

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import inspect
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
 import numpy as np
 
 from mlirops import dtypes
-from mlirops.errors import ArgumentError, ArgumentTypeError
+from mlirops.errors import ArgumentTypeError
 from mlirops.numpy import (
+    arguments,
     arithmetic,
     creation,
     dates,
@@ -26,7 +26,8 @@ from mlirops.numpy import (
     windows,
     writing,
 )
-from mlirops.ops import arranging, combiners, scans, searches, selections, sorts
+from mlirops.numpy.calls import call
+from mlirops.ops import arranging, combiners, indexing, scans, searches, selections, sorts
 from mlirops.runtime.locks import import_on_use
 from mlirops.trace import element, operands, options, refusals
 from mlirops.trace.tracers import Dim, ItemTypes, NumPy, Traced, value_of
@@ -69,6 +70,10 @@ _FUNCTIONS: dict[str, _Function] = {
     "nonzero": lambda a: selections.nonzero(a),
     "flatnonzero": lambda a: selections.nonzero(a.flatten())[0],
     "compress": lambda condition, a, axis=None: selections.compress(condition, a, axis),
+    "extract": lambda condition, arr: selections.compress(arranging.lifted(condition).ravel(), arr),
+    "r_": creation.joined,
+    "flipud": lambda m: subscripts.flip(m, 0),
+    "fliplr": lambda m: subscripts.flip(m, 1),
     "sort": _sort(ordering.sort),
     "argsort": _sort(ordering.argsort),
     "unique": _unique,
@@ -88,9 +93,10 @@ _FUNCTIONS: dict[str, _Function] = {
             arithmetic: "astype clip imag real result_type where",
             arranging: "append broadcast_arrays broadcast_to concatenate copy expand_dims hstack "
             "moveaxis ravel reshape squeeze stack swapaxes transpose vstack",
-            creation: "atleast_1d atleast_2d empty_like full_like linspace ones_like zeros_like",
+            creation: "arange array asanyarray asarray ascontiguousarray atleast_1d atleast_2d "
+            "empty empty_like full full_like linspace logspace ones ones_like zeros zeros_like",
             reductions: "argmax argmin count_nonzero mean ptp std var",
-            subscripts: "diff flip roll take take_along_axis",
+            subscripts: "diff flip roll rot90 take take_along_axis",
             writing: "copyto put_along_axis",
         }.items()
         for name in names.split()
@@ -100,7 +106,8 @@ _FUNCTIONS: dict[str, _Function] = {
 }
 
 # The modules whose `FUNCTIONS` join those, each when a name is not found before it.
-_FURTHER = "composites weighted_sums joining nans quantiles sets padding histograms coordinates"
+_FURTHER = """composites weighted_sums joining nans quantiles formulas sets padding histograms grids
+stencils coordinates"""
 
 
 def _find(name: str) -> _Function | None:
@@ -110,13 +117,15 @@ def _find(name: str) -> _Function | None:
     return _FUNCTIONS.get(name)
 
 
-def _get(name: str) -> _Function:
+def implementation(name: str) -> _Function:
     return _find(name) or _FUNCTIONS[name]
 
 
 # Those that NumPy also has as methods with the same arguments.
 _METHODS = """all any argmax argmin argsort clip cumprod cumsum max mean min nonzero prod ravel
-round searchsorted squeeze std sum swapaxes take var astype argpartition dot repeat""".split()
+round searchsorted squeeze std sum swapaxes take var astype argpartition dot repeat diagonal
+trace""".split()
+
 
 _REDUCTIONS = {
     np.add: "sum",
@@ -131,12 +140,14 @@ _REDUCTIONS = {
 
 _ADVICE = {
     **dict.fromkeys(
-        "einsum tensordot convolve correlate".split(),
-        "do it outside the function; a short one can be (a * b).sum(axis)",
+        ["einsum", "tensordot"], "do it outside the function; a short one can be (a * b).sum(axis)"
     ),
+    **dict.fromkeys(["cov", "corrcoef"], "write np.dot of the centred vectors, or do it outside"),
+    "apply_along_axis": "pass `axis` to the function itself",
+    "histogram2d": "write np.digitize and np.add.at",
+    **dict.fromkeys(["choose", "piecewise"], "write np.select"),
     **dict.fromkeys(["put", "putmask", "place", "fill_diagonal"], "write x[index] = y"),
     "tolist": "use the traced array itself, or return it",
-    "outer": "write a[:, None] * b",
 }
 
 
@@ -153,49 +164,6 @@ def _unsupported(
     if not symbols or not all(isinstance(x, Traced) and x.specialize is not None for x in symbols):
         _refuse(what, name)
     return numpy(*map(value_of, given), **{key: value_of(each) for key, each in named.items()})
-
-
-def call(what: str, ours: _Function, /, *given: object, **named: object) -> object:
-    """Calls `ours`, with an error that lists its parameters if the arguments do not fit them."""
-    if (out := named.pop("out", None)) is not None:
-        return _call_into(out[0] if type(out) is tuple else out, what, ours, given, named)
-    try:
-        inspect.signature(ours).bind(*given, **named)
-    except TypeError as error:
-        raise ArgumentTypeError(
-            f"{what}: {error}; on traced arrays it takes only {_parameters(ours)}"
-        ) from None
-    if kinds := float_errors.asked_by_user():
-        with np.errstate(all="ignore"):
-            result = ours(*given, **named)
-            float_errors.check_call(what, kinds, ours, given, named, result)
-    else:
-        result = ours(*given, **named)
-    return writing.unlinked(what.rpartition(".")[2], result, given)
-
-
-def _call_into(
-    out: object, what: str, ours: _Function, given: Sequence[object], named: dict[str, object]
-) -> Traced:
-    """As in NumPy, a wider `out` widens a sum, and only `clip` broadcasts to it."""
-    target, result = (
-        writing.writable(what, out),
-        arranging.lifted(call(what, ours, *given, **named)),
-    )
-    if result.dtype != target.dtype and np.can_cast(result.dtype, target.dtype):
-        bound = inspect.signature(ours).bind(*given, **named)
-        if "dtype" in bound.signature.parameters and bound.arguments.get("dtype") is None:
-            bound.arguments["dtype"] = target.dtype
-            result = arranging.lifted(ours(*bound.args, **bound.kwargs))
-    if not what.endswith("clip"):
-        if result.ndim != target.ndim:
-            raise ArgumentError(f"{what}: `out` has shape {target.shape}; expected {result.shape}")
-        arranging.require_same_shape(what, "out", target.shape, result.shape)
-    return writing.store(what, target, result)
-
-
-def _parameters(function: _Function) -> str:
-    return f"({', '.join(inspect.signature(function).parameters)})"
 
 
 def function(
@@ -215,7 +183,7 @@ def attribute(x: Traced, name: str, is_users: bool) -> object:
     if name == "copy" and is_users:
         return lambda order="C": lists.like(arranging.copy(x, order), x)
     if name in _METHODS:
-        return functools.partial(call, f"x.{name}", _get(name), x)
+        return functools.partial(call, f"x.{name}", implementation(name), x)
     values: dict[str, Callable[[], object]] = {
         "T": lambda: arranging.transpose(x),
         "mT": lambda: arranging.swapaxes(x, -1, -2),
@@ -229,12 +197,12 @@ def attribute(x: Traced, name: str, is_users: bool) -> object:
         "transpose": lambda *axes: arranging.transpose(x, _spelled(axes) if axes else None),
         "flatten": lambda order="C": arranging.copy(arranging.ravel(x, order), order),
         "copy": lambda order="C": arranging.copy(x, order),
-        "sort": functools.partial(call, "x.sort", functools.partial(writing.sort, x)),
-        "item": functools.partial(call, "x.item", functools.partial(numbers.item, x)),
+        "sort": functools.partial(call, "x.sort", writing.sort, x),
+        "item": functools.partial(call, "x.item", numbers.item, x),
         "fill": functools.partial(writing.fill, x),
         "compress": lambda condition, axis=None: selections.compress(condition, x, axis),
-        "partition": functools.partial(call, "x.partition", functools.partial(_partition, x)),
-        "view": functools.partial(call, "x.view", functools.partial(dates.view, x)),
+        "partition": functools.partial(call, "x.partition", _partition, x),
+        "view": functools.partial(call, "x.view", dates.view, x),
         **dict.fromkeys(["conj", "conjugate"], lambda: _conjugate(x)),
     }
     if name in values:
@@ -277,6 +245,20 @@ def _accumulate(numpy: np.ufunc, array: Traced, axis: int = 0, dtype: object = N
     return scans.scan(known.get(numpy, numpy), array, axis, dtype=dtype)
 
 
+def _reduce(numpy: np.ufunc, array: Traced, axis: int | None = 0) -> object:
+    """The last of the running values."""
+    op = f"np.{numpy.__name__}.reduce"
+    array, axis = arguments.axis_or_flat(op, array, axis)
+    if numpy.identity is None:
+        arranging.require_between(
+            array.shape[axis], 1, arranging.LARGEST, f"{op}: the axis is empty"
+        )
+    running = arranging.moveaxis(arranging.lifted(_accumulate(numpy, array, axis)), axis, 0)
+    start = np.array(numpy.identity or 0).astype(running.dtype)
+    at = arranging.max_size(running.shape[0] - 1, 0)
+    return indexing.gather_nd(running, (at,), bounds="fill", fill_value=start)
+
+
 def operator(numpy: np.ufunc, given: Sequence[Any], is_in_place: bool, is_users: bool) -> object:
     """Applies one of Python's operators. As there, `n += 1` replaces a number with a new one."""
     if len(given) == 3:
@@ -312,7 +294,11 @@ def ufunc(numpy: np.ufunc, method: str, given: Sequence[Any], named: dict[str, A
     if method == "at":
         return call(what, functools.partial(writing.at, numpy), *given, **named)
     if method == "reduce" and numpy in _REDUCTIONS:
-        return call(what, _get(_REDUCTIONS[numpy]), *given, **{"axis": 0} | named)
+        return call(what, implementation(_REDUCTIONS[numpy]), *given, **{"axis": 0} | named)
+    if method == "reduce" and element.is_supported(numpy):
+        return call(what, functools.partial(_reduce, numpy), *given, **named)
+    if method == "outer" and element.is_supported(numpy):
+        return call(what, functools.partial(implementation("ufunc.outer"), numpy), *given, **named)
     if method == "reduceat" and element.is_supported(numpy):
         return call(what, functools.partial(segments.reduceat, numpy), *given, **named)
     if method == "__call__" and not element.is_supported(numpy) and (ours := _find(name)):

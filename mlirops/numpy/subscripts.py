@@ -257,7 +257,21 @@ def flip(m: Traced, axis: object = None) -> Traced:
     return m[tuple(slice(None, None, -1 if each in axes else 1) for each in range(m.ndim))]
 
 
-def roll(a: Traced, shift: object, axis: int | None = None) -> Traced:
+def rot90(m: Traced, k: int = 1, axes: object = (0, 1)) -> Traced:
+    first, second = arranging.axes_of("np.rot90", axes, m.ndim)
+    turns = options.integer("np.rot90", "k", k) % 4
+    flipped = flip(m, [[], [second], [first, second], [first]][turns])
+    return arranging.swapaxes(flipped, first, second) if turns % 2 else flipped
+
+
+def roll(a: Traced, shift: object, axis: object = None) -> Traced:
+    if isinstance(shift, tuple | list) or isinstance(axis, tuple | list):
+        shifts, axes = ([*x] if isinstance(x, tuple | list) else [x] for x in (shift, axis))
+        if len(shifts) != len(axes) and 1 not in (len(shifts), len(axes)):
+            raise ArgumentError(f"np.roll: there are {len(shifts)} shifts for {len(axes)} axes")
+        for number in range(max(len(shifts), len(axes)) if shifts and axes else 0):
+            a = roll(a, shifts[number % len(shifts)], axes[number % len(axes)])
+        return copy(a)
     if axis is None:
         return arranging.reshaped(roll(arranging.ravel(a), shift, 0), a.shape)
     axis = options.axis_of("np.roll", axis, a.ndim)

@@ -10,7 +10,14 @@ from typing import Any, cast
 
 import numpy as np
 
-from mlirops.numpy import arguments, arithmetic, composites, creation, lists, numbers, protocols
+from mlirops.numpy import (
+    arguments,
+    arithmetic,
+    calls,
+    lists,
+    numbers,
+    protocols,
+)
 from mlirops.trace import operands, recorder
 from mlirops.trace.policies import Kind
 from mlirops.trace.tracers import Dim, Traced, value_of
@@ -28,7 +35,7 @@ def _tracers_in(values: Iterable[object]) -> Iterator[Traced | Dim]:
             yield from _tracers_in((value.start, value.stop, value.step))
 
 
-def _is_traced(values: Iterable[object], kind: Kind | None) -> bool:
+def is_traced(values: Iterable[object], kind: Kind | None) -> bool:
     """Whether a call on `values` is traced. `kind` is that of the call if they hold no tracer."""
     tracers, trace = list(_tracers_in(values)), recorder.current.get()
     if not all(map(operands.is_number, tracers)):
@@ -43,11 +50,13 @@ def _known(value: object) -> object:
     return tuple(map(_known, value)) if type(value) is tuple else value_of(value)
 
 
-def _swap(real: _Function, ours: _Function, kind: Kind | None = None) -> _Function:
+def _swap(name: str, kind: Kind | None = None) -> _Function:
+    real = getattr(np, name)
+
     def call(*given: object, **named: object) -> object:
-        if _is_traced((*given, *named.values()), kind):
-            return protocols.call(f"np.{real.__name__}", ours, *given, **named)
-        return real(*map(_known, given), **{name: _known(x) for name, x in named.items()})
+        if is_traced((*given, *named.values()), kind):
+            return calls.call(f"np.{name}", protocols.implementation(name), *given, **named)
+        return real(*map(_known, given), **{key: _known(x) for key, x in named.items()})
 
     call.__name__ = real.__name__
     return call
@@ -61,7 +70,7 @@ def _with_nested_tracers(real: _Function) -> _Function:
         # For these, NumPy would loop over a traced first argument to find the tracers in it.
         takes_arrays = real in (np.lexsort, np.column_stack, np.ravel_multi_index)
         is_found = not given or (isinstance(given[0], Traced) and not takes_arrays)
-        if is_found or not _is_traced((*given, *named.values()), None):
+        if is_found or not is_traced((*given, *named.values()), None):
             return real(*given, **named)
         first = given[0] if takes_arrays else arguments.array(given[0])
         return protocols.function(real, (), (first, *given[1:]), named)
@@ -69,26 +78,20 @@ def _with_nested_tracers(real: _Function) -> _Function:
     return call
 
 
-class _Joiner:
-    """`np.r_`."""
+class _Indexed:
+    """`np.r_` and its kin, which are called with brackets."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
 
     def __getitem__(self, key: Any) -> object:
-        items = key if type(key) is tuple else (key,)
-        return creation.joined(items) if _is_traced(items, "table") else np.r_[_known(key)]
+        if is_traced([key], "table"):
+            return protocols.implementation(self._name)(key)
+        return getattr(np, self._name)[_known(key)]
 
 
 def _len(value: Any, /) -> int | Dim:
     return value.length() if isinstance(value, Traced) else len(value)
-
-
-def _conversion(kind: type) -> _Function:
-    def convert(*given: Any, **named: object) -> object:
-        is_tracer = len(given) == 1 and not named and isinstance(given[0], Traced | Dim)
-        if is_tracer and _is_traced(given, None):
-            return numbers.converted(given[0], kind)
-        return kind(*given, **named)
-
-    return convert
 
 
 def _is_vector(value: object) -> bool:
@@ -126,7 +129,7 @@ def _extreme(real: _Function, ufunc: np.ufunc) -> _Function:
             best = (np.fmin if ufunc is np.minimum else np.fmax).reduce(items)
             best = arithmetic.where(items[0] != items[0], items[0], best)  # a first NaN stays
             return lists.number_of(items, best)
-        if not named and type(items) in (list, tuple) and _is_traced(items, None):
+        if not named and type(items) in (list, tuple) and is_traced(items, None):
             return functools.reduce(functools.partial(numbers.extreme, ufunc), items)
         return real(*given, **named)
 
@@ -135,7 +138,8 @@ def _extreme(real: _Function, ufunc: np.ufunc) -> _Function:
 
 _NEW_ARRAYS: dict[Kind, str] = {
     "buffer": "zeros ones empty full zeros_like ones_like empty_like full_like",
-    "table": "arange linspace array asarray asanyarray ascontiguousarray atleast_1d atleast_2d",
+    "table": "arange linspace logspace array asarray asanyarray ascontiguousarray "
+    "atleast_1d atleast_2d eye identity tri indices tril_indices triu_indices",
 }
 
 _COMPOSITIONS = """average trapezoid ptp dot linalg.norm nansum nanmean nanmin nanmax nanmedian
@@ -144,18 +148,16 @@ column_stack unravel_index ravel_multi_index lib.stride_tricks.sliding_window_vi
 
 SWAPS: dict[int, object] = {
     id(len): _len,
-    id(int): _conversion(int),
-    id(float): _conversion(float),
     id(min): _extreme(min, np.minimum),
     id(max): _extreme(max, np.maximum),
     id(sum): _sum,
     id(any): _test(any, np.any),
     id(all): _test(all, np.all),
-    id(np.r_): _Joiner(),
+    **{id(getattr(np, name)): _Indexed(name) for name in ("r_", "c_", "mgrid", "ogrid")},
     **{id(f): _with_nested_tracers(f) for f in operator.attrgetter(*_COMPOSITIONS)(np)},
-    id(np.repeat): _swap(np.repeat, composites.repeat),  # it does not ask its counts
+    id(np.repeat): _swap("repeat"),  # it does not ask its counts
     **{
-        id(getattr(np, name)): _swap(getattr(np, name), getattr(creation, name), kind)
+        id(getattr(np, name)): _swap(name, kind)
         for kind, names in _NEW_ARRAYS.items()
         for name in names.split()
     },

@@ -20,7 +20,7 @@ from mlirops.trace.tracers import Link, Traced
 
 # The functions that give a view, or the array itself, just where NumPy's do.
 _VIEWS = """array asarray asanyarray ascontiguousarray atleast_1d atleast_2d astype copy diff
-expand_dims flip moveaxis ravel reshape squeeze swapaxes transpose""".split()
+expand_dims flip fliplr flipud rot90 moveaxis ravel reshape squeeze swapaxes transpose""".split()
 _REPEATING = "broadcast_to", "broadcast_arrays", "sliding_window_view"
 
 

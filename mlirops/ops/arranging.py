@@ -262,7 +262,8 @@ def _linked(result: Traced, a: Traced, is_sure: bool = True) -> Traced:
 
 def reshape(a: Traced, shape: object, order: str = "C") -> Traced:
     op = "np.reshape"
-    options.choice(op, "order", order, ("C",))
+    if options.choice(op, "order", order, ("C", "F")) == "F":
+        return transpose(reshape(transpose(a), read_shape(op, shape)[::-1]))
     wanted = [-1 if _is_minus_one(op, size) else size for size in read_shape(op, shape)]
     free = [axis for axis, size in enumerate(wanted) if isinstance(size, int) and size == -1]
     if len(free) > 1:
@@ -297,7 +298,8 @@ def _quotient(sizes: Shape, divisors: Shape) -> int | Dim:
 
 
 def ravel(a: Traced, order: str = "C") -> Traced:
-    options.choice("np.ravel", "order", order, ("C",))
+    if options.choice("np.ravel", "order", order, ("C", "F")) == "F":
+        a = transpose(a)
     return _linked(reshaped(a, (a.size,)), a, False)
 
 

@@ -13,6 +13,7 @@ from typing import Literal
 Use = Literal["call", "attribute", "value"]
 
 _LOADS = "LOAD_GLOBAL", "LOAD_NAME", "LOAD_DEREF"
+_ATTRIBUTES = "LOAD_ATTR", "LOAD_METHOD"
 _TAKEN = "JUMP_FORWARD", "FOR_ITER"  # the second leaves a comprehension that is inlined
 _KEEP_CALLEE = "PRECALL", "EXTENDED_ARG", "NOP", "NOT_TAKEN", "POP_JUMP", "POP_TOP", "JUMP_IF"
 _ENDS = "RAISE", "RERAISE", "RETURN", "STORE", "POP", "JUMP", "FOR_ITER", "YIELD"
@@ -38,9 +39,10 @@ def instructions(code: CodeType) -> Iterator[tuple[dis.Instruction, int]]:
 def _use(load: dis.Instruction, following: list[dis.Instruction]) -> Use:
     """Follows the depth of the stack up to the instruction that takes what `load` has pushed."""
     after = next(each for each in following if each.opname != "EXTENDED_ARG")
-    if after.opname in ("LOAD_ATTR", "LOAD_METHOD"):
+    if after.opname in _ATTRIBUTES:
         return "attribute"
-    above = 0 if _UNDER_CALLEE else dis.stack_effect(load.opcode, load.arg) - 1
+    pushed = dis.stack_effect(load.opcode, load.arg) + (load.opname in _ATTRIBUTES)
+    above = 0 if _UNDER_CALLEE else pushed - 1
     resumes_at = 0
     for each in following:
         if each.offset < resumes_at:
@@ -55,19 +57,19 @@ def _use(load: dis.Instruction, following: list[dis.Instruction]) -> Use:
 
 
 @functools.lru_cache(1024)
-def uses(code: CodeType) -> dict[int, tuple[str, Use]]:
+def uses(code: CodeType, loads: tuple[str, ...] = _LOADS) -> dict[int, tuple[str, Use]]:
     """The name and the use of each global or cell that `code` reads, by the read's offset."""
     listed = list(dis.get_instructions(code))
     return {
         each.offset: (each.argval, _use(each, listed[number + 1 :]))
         for number, each in enumerate(listed)
-        if each.opname in _LOADS
+        if each.opname in loads
     }
 
 
 def use_in(frame: FrameType) -> Use:
-    """The use of the name that `frame` is reading now."""
-    return uses(frame.f_code).get(frame.f_lasti, ("", "value"))[1]
+    """The use of the name or the attribute that `frame` is reading now."""
+    return uses(frame.f_code, _LOADS + _ATTRIBUTES).get(frame.f_lasti, ("", "value"))[1]
 
 
 def _raises_from(code: CodeType, offset: int) -> bool:
@@ -130,7 +132,17 @@ def handlers_at(code: CodeType, offset: int) -> frozenset[str]:
     )
 
 
+def _running(frame: FrameType) -> dis.Instruction:
+    return [x for x in dis.get_instructions(frame.f_code) if x.offset <= frame.f_lasti][-1]
+
+
 def instruction_at(frame: FrameType) -> str:
     """The name of the instruction that `frame` is running. A read of `a[i]` is BINARY_SUBSCR."""
-    listed = [x for x in dis.get_instructions(frame.f_code) if x.offset <= frame.f_lasti]
-    return "BINARY_SUBSCR" if listed[-1].argrepr == "[]" else listed[-1].opname
+    running = _running(frame)
+    return "BINARY_SUBSCR" if running.argrepr == "[]" else running.opname
+
+
+def unpacked_count(frame: FrameType) -> int | None:
+    """The number of targets, if `frame` is running an assignment such as `a, b = x`."""
+    running = _running(frame)
+    return running.arg if running.opname == "UNPACK_SEQUENCE" else None

@@ -266,6 +266,13 @@ class CallTrace(Trace):
                 f"each takes a program; write np.where for `if`, and {LOOP_ADVICE}"
             )
 
+    def value_up_to(self, size: Dim, limit: int) -> int | None:
+        if (value := self._value(size, True)) is None or value > limit:
+            return None
+        is_that = self._dim(SizeRule("equal", size.size, value))
+        self._assume(is_that, bool(self._value(is_that, True)))
+        return value
+
     def truth_for_is(self, condition: Traced) -> object:
         del self.tracers[id(condition)]  # the function never gets it
         return bool(condition)

@@ -123,6 +123,10 @@ class Trace:
             "`if`, np.maximum for `max`, and & and | for `and` and `or`"
         )
 
+    def value_up_to(self, size: Dim, limit: int) -> int | None:
+        """The value of `size` if it is at most `limit`. The trace then depends on it."""
+        return None
+
     def truth_for_is(self, condition: Traced) -> object:
         """Python's bool in place of a tracer for one, if the trace can tell it."""
         return condition

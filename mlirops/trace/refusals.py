@@ -18,6 +18,8 @@ _Error = TypeVar("_Error", bound=Exception)
 # NumPy's C code puts errors of its own in place of what these raise.
 _CONVERSIONS = "__array__", "__bool__", "__complex__", "__float__", "__index__", "_refuse"
 
+_FORWARDERS = "abc", "mlirops.numpy.forwarding"
+
 _ADVICE = {
     **dict.fromkeys(
         ["STORE_SUBSCR", "STORE_SLICE"],
@@ -32,15 +34,15 @@ _ADVICE = {
 
 
 def is_ours(frame: FrameType | None) -> bool:
-    """Whether it runs the code of mlirops. `abc` only passes a type test on."""
-    while frame is not None and frame.f_globals.get("__name__") == "abc":
+    """Whether it runs the code of mlirops, or only passes on a call from there."""
+    while frame is not None and frame.f_globals.get("__name__") in _FORWARDERS:
         frame = frame.f_back
     return frame is not None and str(frame.f_globals.get("__name__")).startswith("mlirops.")
 
 
 def user_frame() -> FrameType:
     frame = sys._getframe()
-    while frame.f_back and is_ours(frame):
+    while frame.f_back and (is_ours(frame) or frame.f_globals.get("__name__") in _FORWARDERS):
         frame = frame.f_back
     return frame
 
@@ -63,7 +65,10 @@ def progress(error: Exception) -> list[int]:
 
 
 def _is_users(frame: FrameType) -> bool:
-    return not is_ours(frame) and frame.f_globals.get("__name__") != "contextlib"
+    return not is_ours(frame) and frame.f_globals.get("__name__") not in (
+        "contextlib",
+        *_FORWARDERS,
+    )
 
 
 def raise_at(location: Location | None, problem: str) -> NoReturn:

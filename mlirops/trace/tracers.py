@@ -50,6 +50,7 @@ class Recorder(Protocol):
     def assume_positive(self, size: Dim) -> bool | None: ...
     def stretches(self, size: Dim, other: int | Dim) -> bool: ...
     def decide(self, condition: Dim, number: Traced | None) -> bool: ...
+    def value_up_to(self, size: Dim, limit: int) -> int | None: ...
     def truth_for_is(self, condition: Traced) -> object: ...
     def for_message(self, tracer: Traced | Dim) -> Any: ...
     def lift(self, value: object) -> Traced: ...
@@ -487,6 +488,8 @@ class Traced(_Symbol):
     def __round__(self, digits: int | None = None) -> Any:
         if digits is None and self.specialize is None:
             return _numpy.to_int(np.rint, self)
+        if self.specialize is None and not self.weak and not self.ndim:
+            return np.round(cast(Any, self), digits or 0)
         return round(self.concrete("write np.round(x, n) for round(x, n)"), digits)
 
     def __floor__(self) -> object:
@@ -511,22 +514,37 @@ class Traced(_Symbol):
             raise ArgumentTypeError(f"{self} has no len() until the program runs; write x.shape[0]")
         return length
 
-    def __contains__(self, value: object) -> NoReturn:
-        raise ArgumentTypeError(f"{self} has no values for `in`; write (x == value).any()")
+    def __contains__(self, value: object) -> bool:
+        is_plain = self.stands_for is np.ndarray or (
+            self.ndim == 1 and not np.ndim(cast(Any, value))
+        )
+        if not (is_plain and self.ndim) or value is None or isinstance(value, str):
+            raise ArgumentTypeError(f"{self} has no values for `in`; write (x == value).any()")
+        return bool((self == value).any())
 
     def __iter__(self) -> Iterator[Traced]:
         if not self.shape:
             raise TypeError(f"{self.stands_for.__name__!r} object is not iterable")
-        return self._rows(self._is_read_by_user(2))
+        length = self.shape[0]
+        if isinstance(length, Dim) and (count := bytecode.unpacked_count(sys._getframe(1))):
+            problem = "there are ", length, f" values to unpack; expected {count}"
+            self.trace.record(
+                "shapes.require_between", [], [length, count, count, problem, "value"]
+            )
+            length = count
+        return self._rows(length, self._is_read_by_user(2))
 
-    def _rows(self, is_users: bool) -> Iterator[Traced]:
+    def __reversed__(self) -> Iterator[Traced]:
+        return reversed([*self._rows(self.length(), self._is_read_by_user(2))])
+
+    def _rows(self, length: int | Dim, is_users: bool) -> Iterator[Traced]:
         """Yields the rows. A dynamic length raises only at the first, so `np.iterable` holds."""
-        if isinstance(self.shape[0], Dim):
+        if isinstance(length, Dim):
             raise ArgumentTypeError(
                 f"{self} cannot be looped over; {LOOP_ADVICE}, x[0] for a row, "
                 "and np.sort for sorted"
             )
-        yield from (_numpy.subscript(self, n, is_users) for n in range(self.shape[0]))
+        yield from (_numpy.subscript(self, n, is_users) for n in range(length))
 
     @refuses_deep("an index")
     def __getitem__(self, key: object) -> Traced:

@@ -424,12 +424,12 @@ def test_a_list_may_be_made_an_array():
 @pytest.mark.parametrize(
     "refused",
     [
-        "math.exp(x[0])",
+        "math.gamma(x[0])",
         "list(x)",
         "memoryview(x)",
         "x.strides",
-        "range(x.size)",
-        "np.eye(9)[x.argmax()]",
+        "[*range(x.size)]",
+        "np.hanning(9)[x.argmax()]",
     ],
 )
 @pytest.mark.parametrize("catch", ["except Exception", "except"])

@@ -152,7 +152,7 @@ def test_errstate_inside(text, kind):
 
 def test_errstate_around_a_call():
     jitted, x = mo.jit(lambda x: x / x.sum()), np.zeros(2)
-    for given in (x, list(x)):
+    for given in (x, x, list(x)):
         assert np.isnan(jitted(given)).all()
         with np.errstate(all="raise"), raises(FloatingPointError, "np.divide: invalid value"):
             jitted(given)

@@ -69,6 +69,31 @@ TABLES = {
         np.lexsort([v, v > 0]); np.nanmax([v, -v], 0); np.tile(np.arange(2), (n, 1))
         np.pad([1, 2], (0, n)); np.unravel_index(7, x.shape)
         np.ravel_multi_index([1, 2], (n, m)); np.ravel_multi_index(at.reshape(k, -1), (m, m, m))""",
+    "formulas": """
+        np.radians(x); np.rad2deg(v); np.isclose(z, v); np.isclose(z, z * 1.01, f / 99, 0, True)
+        np.allclose(x, 0); np.select([x > 1, v < 0], [k, z], -f); np.polyval([2, k, 0.5], v)
+        np.heaviside(z, f); np.outer(x, v); np.subtract.outer(v, x); np.isposinf(z)
+        np.bitwise_or.reduce(at); np.logaddexp.reduce(w, 1); np.extract(x > 0, w)""",
+    "grids": """
+        np.meshgrid(v, at); np.meshgrid(v, at, q, indexing="ij", sparse=True); np.indices((n, m))
+        np.mgrid[:n, 1:k]; np.ogrid[:n, 0:1:3j]; x[np.ix_(at % n, v > 0)]; np.eye(n, m, k - 4, int)
+        np.identity(k); np.tri(n); np.tril(z, k); np.triu(v); np.triu_indices(n, 1); np.diag(v, -k)
+        np.diag(x, 1); x.T.diagonal(-k); np.trace(x); np.logspace(0, f, m)""",
+    "stencils": """
+        np.gradient(x); np.gradient(v, f); np.gradient(x, w[0].cumsum(), axis=1); np.ediff1d(x)
+        np.gradient(v, np.arange(m)); np.ediff1d(v, v[:2], v[0]); np.convolve(v, [1, -2, 4])
+        np.convolve(z[0], [1, 2, 3, 4], "same"); np.convolve(v, [np.inf, 1], "valid")
+        np.correlate(v, [1, 2, 3, 5], "same"); np.correlate(v, [2, 1], "full")""",
+    "turns": """
+        np.flipud(x); np.fliplr(x); np.rot90(x); np.rot90(x, -1); np.roll(x, (k, 1), (0, 1))
+        np.dstack([x, w]); np.c_[v, x.T]; np.array_split(v, 3)[1]; np.hsplit(x, [1, k])[2]
+        np.split(np.r_[v, v], 2)[1]; x.ravel("F"); x.reshape(-1, n, order="F")""",
+    "spellings": """
+        np.mean([v, -v], 0); np.minimum.reduce([v, v * 2]); np.abs([v[0], f]); np.prod(x.shape)
+        np.float32(x); np.int64(v[0]); v * np.float64(n); v[range(1, m, 2)]; round(v[0] / 3, 2)
+        np.sum(x, 0, None, None, True); np.zeros_like(v, order="K", subok=False); x.clip(0, 1, None)
+        np.var(x, correction=1); np.sort(v, -1, None, None)
+        np.percentile(v, 50, 0, None, False)""",
     "dates": """
         t < s; t != s; t - s; t + d; d - k; t >= np.datetime64("1970-02"); np.diff(t); abs(d) * f
         d / np.timedelta64(7, "m"); d // k; d % d[::-1]; t.astype("i8"); t.view("i8"); np.isnat(t)

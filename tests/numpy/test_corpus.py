@@ -5,12 +5,13 @@ import warnings
 import numpy as np
 import numpy_corpus
 import numpy_idioms
+import numpy_recipes
 import pytest
 from support import exhaustive_but, raises
 
 import mlirops as mo
 
-CASES = numpy_corpus.CASES | numpy_idioms.CASES
+CASES = numpy_corpus.CASES | numpy_idioms.CASES | numpy_recipes.CASES
 QUICK = "rankdata", "run_length_encode", "asof_join", "csr_matvec", "group_max", "trimmed_mean"
 
 
@@ -41,7 +42,7 @@ def test_as_in_numpy(name):
     for n in (0, 1, 2):
         if name in numpy_idioms.CASES:
             check(function, jitted, make_args(n, rng))
-        else:
+        elif name in numpy_corpus.CASES:
             cut = [x[:n] if np.ndim(x) else x for x in make_args(100, rng)]
             check(function, jitted, cut)
 

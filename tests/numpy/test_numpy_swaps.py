@@ -6,9 +6,10 @@ import random
 import numpy
 import numpy as np
 import pytest
+from expressions import assert_nearly_same
 from numpy import r_ as join
 from numpy import zeros as blank
-from support import assert_same, raises
+from support import assert_same, exhaustive_but, raises
 
 import mlirops as mo
 
@@ -78,6 +79,52 @@ def test_an_unwatched_function_stores_no_replacement():
 )
 def test_known_arrays_are_real_or_traced_as_the_function_needs(function):
     assert_same(mo.jit(function)(X, 2), function(X, 2))
+
+
+def of_math(x, k):
+    first, _, last = np.stack([x, -x, x * k])
+    n, total = len(x), float(first.sum() + last[0])
+    return (
+        *(x * math.sqrt(n), math.log(total), math.ceil(math.log2(n)), math.log(total, n)),
+        *(math.isnan(x[0]), math.exp(k * total), math.atan2(n, k), 4.0 in x, k in range(n)),
+    )
+
+
+def test_pythons_math_and_its_errors():
+    jitted = mo.jit(of_math)
+    for x, k in [(X, 2), (X[:2], 3), (X[:4], -0.5)]:
+        assert_nearly_same(jitted(x, k), of_math(x, k))
+    for x, k, builtin in [(-X, 1, ValueError), (X, 99, OverflowError)]:
+        with pytest.raises(builtin):
+            of_math(x, k)
+        with raises(builtin, "math (domain|range) error"):
+            jitted(x, k)
+
+
+def test_a_dim_is_unpacked():
+    @mo.jit
+    def area(corners):
+        x, y = corners.T
+        return x * y
+
+    assert area(np.array([[2, 3]] * 4)).tolist() == [6] * 4
+    with raises(ValueError, "3 values to unpack; expected 2"):
+        area(np.ones((4, 3)))
+
+
+def test_only_a_call_gets_a_swap():
+    known = {np.mean: 1, np.float32: 2, math.sqrt: 3, np.add: 4, range: 5}
+    function = lambda x: x * sum(known[f] for f in (np.mean, np.float32, math.sqrt, np.add, range))  # noqa: E731
+    assert_same(mo.jit(function)(X), X * 15)
+
+
+@pytest.mark.parametrize("mode", exhaustive_but(["full", "same", "valid"], "same"))
+def test_the_length_of_a_kernel_is_an_outcome(mode):
+    jitted = mo.jit(function := lambda a, v: (np.convolve(a, v, mode), np.correlate(a, v, mode)))
+    for n, m in [(5, 4), (2, 4), (3, 4), (4, 4), (5, 3), (2, 3)]:
+        assert_same(jitted(X[:n], X[-m:]), function(X[:n], X[-m:]))
+    with raises(TypeError, "at most 64 elements"):
+        jitted(X, np.ones(65, "float32"))
 
 
 def test_int_raises_as_pythons_does():

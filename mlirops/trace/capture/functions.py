@@ -11,8 +11,8 @@ import types
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from mlirops.trace.bytecode import codes_in, instructions, use_in
-from mlirops.trace.capture import live, swaps, trust
+from mlirops.trace.bytecode import codes_in, instructions
+from mlirops.trace.capture import callees, live, trust
 from mlirops.trace.capture.guards import Source
 from mlirops.trace.capture.proxies import Names, Watcher
 
@@ -84,10 +84,7 @@ class Functions:
     def _global(
         self, real: dict[str, object], source: Source, name: str, reader: types.FrameType
     ) -> object:
-        value = self._read(real, source, name)
-        # A class such as `int` is also a dtype and a key, so only its calls are swapped.
-        is_swapped = type(value) is type and id(value) in swaps.WITH_TRACERS
-        return swaps.WITH_TRACERS[id(value)] if is_swapped and use_in(reader) == "call" else value
+        return callees.as_read_by(reader, self._read(real, source, name))
 
     def _read(self, real: dict[str, object], source: Source, name: str) -> object:
         key = self._guards.constant(name)

@@ -15,7 +15,7 @@ from types import CellType, CodeType, FrameType, FunctionType, MethodType, Modul
 from typing import Any
 
 from mlirops.trace import bytecode
-from mlirops.trace.capture import live, swaps, trust
+from mlirops.trace.capture import callees, live, swaps, trust
 from mlirops.trace.capture.proxies import Names
 from mlirops.trace.tracers import Tracer
 
@@ -34,7 +34,8 @@ class _Module:
         self._real = real
 
     def __getattribute__(self, name: str) -> object:
-        return _callee(getattr(object.__getattribute__(self, "_real"), name))
+        value = _callee(getattr(object.__getattribute__(self, "_real"), name))
+        return callees.as_read_by(sys._getframe(1), value)
 
 
 def _callee(value: Any) -> Any:
@@ -49,7 +50,7 @@ def _for_use(value: object, use: bytecode.Use) -> object:
 
 def _global(real: dict[str, object], name: str, reader: FrameType) -> object:
     value = real[name] if name in real else vars(builtins)[name]
-    return _for_use(value, bytecode.use_in(reader))
+    return callees.as_read_by(reader, _for_use(value, bytecode.use_in(reader)))
 
 
 @functools.lru_cache(1024)

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from mlirops.runtime import arrays
-from mlirops.trace import operands
-from mlirops.trace.capture import containers, proxies, trust
+from mlirops.trace import operands, refusals
+from mlirops.trace.capture import callees, containers, proxies, trust
 from mlirops.trace.capture.guards import Source
 from mlirops.trace.capture.proxies import Watcher, behind, is_proxy
 from mlirops.trace.capture.trust import C_METHODS, MISSING, class_entry
@@ -22,6 +22,7 @@ from mlirops.trace.tracers import Traced, value_of
 _METHODS = types.FunctionType, classmethod, staticmethod
 _BOUND_IN_C = types.BuiltinMethodType, types.MethodWrapperType
 _OF_CLASSES = "__instancecheck__", "__subclasscheck__", "__or__", "__ror__"
+_WATCHED_IN_MODULES = types.ModuleType, *map(type, (np.r_, np.c_, np.mgrid, np.ogrid))
 _CACHED = type(functools.cache(len))
 
 
@@ -140,12 +141,13 @@ class Watched:
             missing = guards.call(_found, source.code, guards.constant(name))
             guards.require(f"{missing} is {guards.constant(MISSING)}")
             raise AttributeError(f"{type(real).__name__!r} object has no attribute {name!r}")
-        is_helper = not callable(value) and type(value) not in (types.ModuleType, type(np.r_))
+        is_helper = not callable(value) and type(value) not in _WATCHED_IN_MODULES
         if is_helper and is_module and trust.is_pure_module(real.__name__):  # such as np.s_
             return value
         if type(entry) in C_METHODS and type(value) in _BOUND_IN_C and value.__self__ is real:
             return functools.partial(self._in_c, entry)
-        return self.watch.view(value, guards.attribute(source, name))
+        seen = self.watch.view(value, guards.attribute(source, name))
+        return callees.as_read_by(refusals.user_frame(), seen) if is_module else seen
 
     def special(self, name: str, /, *given: object, **named: object) -> object:
         if self.is_opaque and any(isinstance(each, Traced) for each in given):

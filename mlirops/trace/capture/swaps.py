@@ -112,4 +112,4 @@ BY_ID: dict[int, object] = {
 
 def install(swaps: dict[int, object]) -> None:
     WITH_TRACERS.update(swaps)
-    BY_ID.update({key: x for key, x in swaps.items() if key not in (id(int), id(float))})
+    BY_ID.update(swaps)
