@@ -57,7 +57,7 @@ def for_calls_like(given: tuple[Any, ...], parts: Parts) -> Call:
         if is_object:
             objects.append(name)  # the guard checks its type, and keeps no class alive
             continue
-        if type(value) is np.ndarray and parts.fits is parts.size_guard is None:
+        if type(value) is np.ndarray and not (parts.fits or parts.size_guard):
             inputs.append(name)  # the program checks its type, dtype and rank
             continue
         names[f"t{number}"] = type(value)

@@ -19,6 +19,7 @@ from mlirops.trace.tracers import Dim, ItemTypes, Traced
 _Function = Callable[..., object]
 
 _TAKE_ARRAYS = "concatenate stack hstack vstack dstack select choose block".split()
+_NUMBER_TYPES: list[type] = [int, float, *(np.dtype(code).type for code in "?bhilBHILefdFD")]
 _IN_MATH = {
     **{name: name for name in "sqrt exp expm1 log log2 log10 log1p fabs hypot copysign".split()},
     **{name: name for name in "sin cos tan sinh cosh tanh degrees radians".split()},
@@ -88,7 +89,9 @@ def _of_math(real: _Function, ufunc: np.ufunc) -> _Function:
 def _stacked(count: int, given: Sequence[object]) -> Sequence[object]:
     """NumPy does not look for tracers in a list, as in `np.mean([a, b], 0)`."""
     return [
-        arranging.lifted(x) if n < count and type(x) in (list, tuple) and is_traced(x, None) else x
+        arranging.lifted(x)
+        if n < count and type(x) in (list, tuple) and is_traced([x], None)
+        else x
         for n, x in enumerate(given)
     ]
 
@@ -107,7 +110,7 @@ class _Methods:
 
 _BY_ID: dict[int, _Function] = {
     id(range): _range,
-    **{id(x): _conversion(x) for x in (int, float, *(np.dtype(c).type for c in "?bhilBHILefdFD"))},
+    **{id(kind): _conversion(kind) for kind in _NUMBER_TYPES},
     **{
         id(getattr(math, name)): _of_math(getattr(math, name), getattr(np, ufunc))
         for name, ufunc in _IN_MATH.items()

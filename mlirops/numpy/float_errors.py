@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import operator
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -69,7 +70,7 @@ def _is_tiny(x: Any) -> Any:
     return abs(x) < float(np.finfo(x.dtype if x.dtype.kind in "fc" else np.float32).tiny)
 
 
-def _flag(name: str, kind: str, result: Element, *given: object) -> Element:
+def _flag(name: str, kind: str, result: Element, *given: object) -> Any:
     """Whether the ufunc or conversion `name` sets the flag `kind` for these elements."""
     wide = np.dtype(complex if element.common_dtype(*given).kind == "c" else float)
     operands = [element.convert(each, wide) for each in given]
@@ -150,7 +151,7 @@ def check_call(
             return np.where(special, mark, 1).astype(x.dtype)
 
         again: Any = function(*map(marked, given), **{key: marked(x) for key, x in named.items()})
-        return ~(abs(again) < np.inf) & functools.reduce(np.logical_or, found, False)
+        return ~(abs(again) < np.inf) & functools.reduce(operator.or_, found, False)
 
     mark = np.inf if name.startswith("nan") else np.nan
     if "invalid" in kinds:

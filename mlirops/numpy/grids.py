@@ -75,7 +75,8 @@ def identity(n: object, dtype: object = None) -> Traced:
 def _triangle(compare: np.ufunc, m: object, k: object = 0) -> Traced:
     if not (given := arguments.array(m)).ndim:
         raise ArgumentError("a triangle of a 0-d array is asked for; expected a matrix")
-    mask = _band(compare, *(given.shape * 2)[-2:], k, bool)
+    rows, columns = (given.shape * 2)[-2:]
+    mask = _band(compare, rows, columns, k, bool)
     return arguments.array(arithmetic.where(mask, given, np.zeros((), given.dtype)))
 
 

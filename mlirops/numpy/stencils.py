@@ -22,9 +22,11 @@ _MAX_TAPS = 64  # each is a term of one fused map
 
 def ediff1d(ary: object, to_end: object = None, to_begin: object = None) -> Traced:
     flat = arguments.array(ary).ravel()
-    parts = [to_begin, flat[1:] - flat[:-1], to_end]
-    given = [arguments.array(each).ravel() for each in parts if each is not None]
-    return arranging.concatenate(given, dtype=parts[1].dtype) if given[1:] else given[0]
+    steps = flat[1:] - flat[:-1]
+    given = [
+        arguments.array(each).ravel() for each in (to_begin, steps, to_end) if each is not None
+    ]
+    return arranging.concatenate(given, dtype=steps.dtype) if given[1:] else given[0]
 
 
 def _derivative(f: Traced, axis: int, spacing: Any) -> Traced:
