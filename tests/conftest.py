@@ -77,9 +77,9 @@ def traces(monkeypatch):
     """The functions of the calls that `jit` had to trace."""
     seen, record = [], attempts.record
 
-    def count(function, *others):
-        seen.append(function)
-        return record(function, *others)
+    def count(call, *others):
+        seen.append(call.function)
+        return record(call, *others)
 
     monkeypatch.setattr(attempts, "record", count)
     return seen

@@ -13,8 +13,10 @@ import numpy as np
 # For each file of NumPy's tests: a `-k` expression, and the functions to record.
 SOURCES = {
     "lib.tests.test_function_base": (
-        "Average or Trapezoid or Insert or Delete or Median or Quantile or Percentile or Ptp",
-        "average trapezoid insert delete median quantile percentile",
+        "Average or Trapezoid or Insert or Delete or Median or Quantile or Percentile or Bincount "
+        "or Interp or Gradient or Select or Meshgrid or Rot90",
+        "average trapezoid insert delete median quantile percentile bincount interp gradient "
+        "select meshgrid rot90",
     ),
     "lib.tests.test_nanfunctions": (
         "",
@@ -23,8 +25,16 @@ SOURCES = {
     "lib.tests.test_type_check": ("NanToNum", "nan_to_num"),
     "lib.tests.test_arraypad": ("", "pad"),
     "lib.tests.test_histograms": ("not Histogramdd", "histogram"),
-    "lib.tests.test_arraysetops": ("", "isin union1d intersect1d setdiff1d unique_all"),
-    "lib.tests.test_shape_base": ("Tile or ColumnStack", "tile column_stack"),
+    "lib.tests.test_arraysetops": ("", "isin union1d intersect1d setdiff1d unique_all ediff1d"),
+    "lib.tests.test_shape_base": (
+        "Tile or Stack or Split",
+        "tile column_stack dstack split array_split hsplit",
+    ),
+    "lib.tests.test_twodim_base": ("", "diag tril triu fliplr"),
+    "_core.tests.test_numeric": (
+        "close or Correlate or Convolve or TestRoll or Comparisons",
+        "isclose allclose correlate convolve roll array_equal",
+    ),
     "lib.tests.test_index_tricks": ("Ravel", "unravel_index ravel_multi_index"),
     "lib.tests.test_stride_tricks": ("Sliding", "lib._stride_tricks_impl.sliding_window_view"),
     "linalg.tests.test_linalg": ("TestNormSingle or TestNormInt64", "linalg.norm"),

@@ -41,7 +41,11 @@ GLUE = listed("""
     $a * len($c); np.r_[1, $a.ravel(), $c.ravel()]; np.array($a, $t, ndmin=2); np.ones($a.shape, $t)
     $a[$p: min(len($c), 3)]; $a + np.arange($a.shape[-1]); np.full(len($a), int(k)); $a * float(k)
     put($a, np.s_[$p1:], $a[$p:-1]); put($a, np.s_[$p::-2], $n); put($a, np.s_[$p-1], $a[$p0])
-    put($a, $a > $n, 0); added($a, np.s_[$pk:], $a[$p: -int(k)]); added($a, np.s_[$p::-1], $b)""")
+    put($a, $a > $n, 0); added($a, np.s_[$pk:], $a[$p: -int(k)]); added($a, np.s_[$p::-1], $b)
+    np.pad($a, 1); np.pad($a, (k, 0), "edge"); np.tile($a, 2); np.insert($a, 1, $n, $x)
+    np.delete($a, -1, $x); np.column_stack([$a.ravel(), $a.T.ravel()]); np.nan_to_num($a, posinf=9)
+    np.tril($a, k); np.rot90($a); np.array_split($a, 3, $x)[1]; np.select([$a > $n], [$b], $a)
+    np.ediff1d($a); $a.ravel("F"); np.diagonal($a)""")
 OPS = listed("""
     np.cumsum($s, $x); np.cumsum($s); np.maximum.accumulate($a, $x); np.sign($a).cumprod($x)
     mo.scan("add", $w, $x, exclusive=$q, reverse=$q); mo.scan("min", $a, $x, reverse=$q)
@@ -78,7 +82,13 @@ OPS = listed("""
     mo.get_valid_counts(np.stack([$a, $a[$p::-1], -$a], -1), $n, $l, 1)[$r]
     mo.get_valid_counts(np.stack([$a.ravel(), $a.T.ravel()], -1)[None], k - 3, $l, 0)[$r]
     put($a, np.s_[$p$i], $n); added($a, np.s_[$p$i], $a[$p$i]); added($a, $a != $n, $a[$a != $n])
-    at(np.add, $a.ravel(), $f, 1); at(np.maximum, np.zeros(k, $a.dtype), $a.astype(int) % k, $a)""")
+    at(np.add, $a.ravel(), $f, 1); at(np.maximum, np.zeros(k, $a.dtype), $a.astype(int) % k, $a)
+    np.repeat($a, np.arange($a.shape[$x]) % k, $x); np.bincount($a.astype(int).ravel() % 9)
+    np.isin($a.astype(int), $c.astype(int)); np.add.reduceat($a.astype(int), np.sort($i, None), $x)
+    np.lexsort(($a.ravel() > 0, $a.ravel() > 1)); np.nansum($s, $x); np.nancumsum($s, $x)
+    np.median($a.astype(int), $x); np.histogram($a.astype(int), [-2, 0, 1, 5])[0]
+    np.sort(np.partition($a.astype(int), 1, $x)[$p:1], $x); np.unravel_index($f, $a.shape)[$x]
+    np.lib.stride_tricks.sliding_window_view($a, 2, $x).max(-1); np.ptp($a.astype(int), $x)""")
 
 # NumPy orders complex numbers, which mlirops refuses. The others round, or drop a part.
 _NEEDS_REALS = re.compile(

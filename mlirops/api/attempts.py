@@ -40,6 +40,15 @@ class History(NamedTuple):
     evaluate: Evaluate
 
 
+class Call(NamedTuple):
+    """A call that is to be traced."""
+
+    function: Callable[..., object]
+    arguments: Arguments
+    inputs: list[Array]
+    history: History
+
+
 class Recording:
     """A traced call: its graph, and the conditions under which a later call may reuse it."""
 
@@ -73,15 +82,8 @@ def aliases_among(given: list[object], inputs: list[Array]) -> list[int]:
 class _Attempt:
     """One run of the function on tracers, watched or not. If it is exact, dims of 1 are static."""
 
-    def __init__(
-        self,
-        function: Callable[..., object],
-        arguments: Arguments,
-        inputs: list[Array],
-        history: History,
-        is_exact: bool,
-        keeps_aliases: bool,
-    ) -> None:
+    def __init__(self, call: Call, is_exact: bool, keeps_aliases: bool) -> None:
+        function, arguments, inputs, history = call
         self._keeps_aliases = keeps_aliases
         self._tracers: dict[int, Traced] = {}
         self.function, self.arguments = function, arguments
@@ -254,16 +256,10 @@ class _Search:
     That is safe because a watched function has no effects.
     """
 
-    def __init__(
-        self,
-        function: Callable[..., object],
-        arguments: Arguments,
-        inputs: list[Array],
-        history: History,
-    ) -> None:
-        self.start = functools.partial(_Attempt, function, arguments, inputs, history)
-        self._floats = history.floats
-        self._inputs, self._has_hidden = inputs, False
+    def __init__(self, call: Call) -> None:
+        self.start = functools.partial(_Attempt, call)
+        self._floats = call.history.floats
+        self._inputs, self._has_hidden = call.inputs, False
         self.failures: list[Exception] = []
         self.shared: list[Array] = []
 
@@ -300,20 +296,13 @@ class _Search:
         self.shared += [a for a, b in itertools.product(*on_host) if np.may_share_memory(a, b)]
 
 
-def record(
-    function: Callable[..., object],
-    arguments: Arguments,
-    inputs: list[Array],
-    history: History,
-    details: Sequence[Detail] = DETAILS,
-    is_exact: bool = False,
-) -> Recording:
+def record(call: Call, details: Sequence[Detail] = DETAILS, is_exact: bool = False) -> Recording:
     """Traces a call, watched if possible, so that it has a guard.
 
     A function that cannot be watched runs as it is, with its effects, for this call alone. It
     cannot run again if a guess turns out wrong, so its trace is exact.
     """
-    search = _Search(function, arguments, inputs, history)
+    search = _Search(call)
     try:
         recording = search.watched(details, is_exact)
         if recording is None and search.failures and not is_exact:

@@ -166,10 +166,11 @@ class Specializations:
         log.info("tracing %s: %s", getattr(function, "__name__", "a function"), why)
         floats = others[0].floats if others else {}
         history = attempts.History(floats, {each.path for each in others}, self._evaluate)
+        call = attempts.Call(function, arguments, inputs, history)
         details: Sequence[Detail] = DETAILS
         is_exact = False
         while True:
-            traced = attempts.record(function, arguments, inputs, history, details, is_exact)
+            traced = attempts.record(call, details, is_exact)
             for number, check in traced.checks:
                 check(arguments.values[number], inputs[number])
             try:

@@ -20,6 +20,8 @@ _MODES: dict[np.ufunc, str] = {
     np.multiply: "mul",
     np.minimum: "min",
     np.maximum: "max",
+    **{each: each.__name__ for each in (np.fmin, np.fmax)},
+    **{each: each.__name__ for each in (np.bitwise_and, np.bitwise_or, np.bitwise_xor)},
 }
 _ON_BOOLS = {"logical_or": "max", "bitwise_or": "max", "logical_and": "min", "bitwise_and": "min"}
 
@@ -58,12 +60,14 @@ def _scattered(part: Traced, selection: Selection, values: Traced, mode: str) ->
     rest = front.shape[len(axes) :]
     values = _fitted(values, (*rest[:at], *outer, *rest[at:]))
     values = arranging.moveaxis(values, range(at, at + len(outer)), range(len(outer)))
-    if values.dtype == part.dtype:
-        changed = indexing.scatter_nd(_on_bits(front), tuples, _on_bits(values), mode)
-    else:  # they are wider, as `combined` allows
-        how = indexing.Indexing(0, len(axes), 0, "raise")
-        plan = indexing.ScatterPlan(how, mode, ordered=True, rounded_to=part.dtype)
-        changed = plan(front.astype(values.dtype), tuples, values).astype(part.dtype)
+    if mode == "update":
+        changed = indexing.scatter_nd(_on_bits(front), tuples, _on_bits(values))
+    else:  # the values may be wider, as `combined` allows
+        how, wide = indexing.Indexing(0, len(axes), 0, "raise"), values.dtype
+        plan = indexing.ScatterPlan(how, mode, True, None if wide == part.dtype else part.dtype)
+        changed = plan(front.astype(wide, copy=False), tuples, values).astype(
+            part.dtype, copy=False
+        )
     return arranging.moveaxis(_off_bits(changed, part.dtype), range(len(axes)), axes)
 
 
@@ -83,7 +87,7 @@ def _with_part(x: Traced, selection: Selection, part: Traced) -> Traced:
 
 
 def updated(x: Traced, selection: Selection, values: Traced, mode: str = "update") -> Traced:
-    """`x` after `x[key] = values`, or after combining with them in one of `scatter_nd`'s modes."""
+    """`x` after `x[key] = values`, or after combining with them in one of `_MODES`."""
     part = selection.part_of(x)
     if selection.indices:
         return _with_part(x, selection, _scattered(part, selection, values, mode))
@@ -144,11 +148,11 @@ def combined(ufunc: np.ufunc, x: Traced, key: object, value: object) -> Traced:
         mode = _ON_BOOLS.get(ufunc.__name__, mode)
     if mode is None or dtypes.is_time(x.dtype):
         raise ArgumentTypeError(
-            f"{op} is not supported on traced {x.dtype}; add, subtract, multiply, minimum and "
-            "maximum are, and logical_or and logical_and on bools"
+            f"{op} is not supported on traced {x.dtype}; add, subtract, multiply, the bitwise "
+            "ufuncs, minimum and maximum are, and logical_or and logical_and on bools"
         )
     # NumPy converts each result, and a scatter each value. Integers wrap alike either way.
-    if x.dtype.kind in "iu" and mode in ("add", "mul"):
+    if x.dtype.kind in "iu" and mode not in ("min", "max", "fmin", "fmax"):
         is_alike = np.result_type(x.dtype, values.dtype).kind in "iu"
     else:
         is_alike = dtypes.can_assign(values.dtype, x.dtype)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -37,23 +38,16 @@ def _skipping(reduce: _Reduction) -> _Reduction:
 
 
 def _spread(finish: np.ufunc) -> _Reduction:
-    def function(
-        a: Traced,
-        axis: object = None,
-        dtype: object = None,
-        *,
-        ddof: float | Traced = 0,
-        keepdims: bool = False,
-        where: object = True,
-    ) -> Traced:
-        kept = (a == a) & where if can_be_nan(a) else where
-        result = reductions.var(a, axis, dtype, ddof=ddof, keepdims=keepdims, where=kept)
+    @functools.wraps(reductions.var)
+    def function(a: Traced, axis: object = None, *given: object, **named: Any) -> Traced:
+        result = reductions.var(a, axis, *given, **named)
         if can_be_nan(a):  # np.var gives infinity where there are no degrees of freedom
-            count = reductions.count("np.nanvar", a, axis, keepdims, kept)
-            result = arithmetic.where(count > ddof, result, math.nan)
+            keepdims = named.get("keepdims", False)
+            count = reductions.count("np.nanvar", a, axis, keepdims, named["where"])
+            result = arithmetic.where(count > named.get("ddof", 0), result, math.nan)
         return arguments.array(finish(result))
 
-    return function
+    return _skipping(function)
 
 
 def _arg_extreme(op: str, reduce: _Reduction, worst: float) -> _Reduction:

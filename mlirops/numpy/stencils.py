@@ -11,7 +11,7 @@ import numpy as np
 
 from mlirops import dtypes
 from mlirops.errors import ArgumentError, ArgumentTypeError
-from mlirops.numpy import arguments, arithmetic, creation, subscripts
+from mlirops.numpy import arguments, arithmetic, creation, reductions, subscripts
 from mlirops.ops import arranging
 from mlirops.ops.arranging import LARGEST, max_size, min_size
 from mlirops.trace import options
@@ -100,16 +100,19 @@ def _convolved(op: str, a: Traced, v: Traced, mode: str, leans_left: bool) -> Tr
     }[options.choice(op, "mode", mode, ("full", "same", "valid"))]
     dtype = options.number_dtype(op, "the dtype", arithmetic.result_type(a, v))
     a, v = (x.astype(dtypes.accumulator(dtype)) for x in (a, v))
-    zeros = creation.zeros(taps - 1, a.dtype)
-    padded, at = arranging.concatenate([zeros, a, zeros]), creation.positions(count) + start
+    first, end = taps - 1, max_size(length, taps - 1)  # where all of the kernel lies over `a`
+    terms = (
+        arguments.sliced(a, 0, min_size(at, length), end - first) * v[first - at]
+        for at in range(taps)
+    )
 
-    def term(tap: int) -> Any:
-        product = arguments.sliced(padded, 0, start + taps - 1 - tap, count) * v[tap]
-        if a.dtype.kind in "biu":
-            return product
-        return arithmetic.where((at >= tap) & (at < length + tap), product, 0)  # 0 * inf is NaN
+    def edge(low: int | Dim, high: int | Dim) -> Traced:
+        at = creation.positions(high - low)[:, None] + low - creation.positions(taps)
+        products = subscripts.take(a, at, mode="clip") * arguments.sliced(v, 0, 0, taps)
+        return reductions.sum(products, 1, a.dtype, where=(at >= 0) & (at < length))
 
-    return arithmetic.astype(functools.reduce(operator.add, map(term, range(taps)[::-1])), dtype)
+    parts = [edge(start, first), functools.reduce(operator.add, terms), edge(end, start + count)]
+    return arithmetic.astype(arranging.concatenate(parts), dtype)
 
 
 def _vectors(op: str, *given: object) -> list[Traced]:

@@ -79,6 +79,8 @@ def require_same_shape(op: str, name: str, shape: Shape, expected: Shape) -> Non
 
 
 def read_shape(op: str, shape: Any) -> Shape:
+    if isinstance(shape, Traced) and shape.ndim == 1 and isinstance(shape.shape[0], int):
+        shape = list(shape)
     is_size = isinstance(shape, Traced | Dim | str) or is_lazy(shape) or not np.iterable(shape)
     return tuple(options.size(op, "shape", size) for size in ([shape] if is_size else shape))
 

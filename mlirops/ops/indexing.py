@@ -6,6 +6,8 @@ import functools
 import math
 from typing import Any, NamedTuple, Protocol, TypeVar
 
+import numpy as np
+
 from mlirops import abi
 from mlirops.compiler import packing
 from mlirops.dtypes import Array, DType
@@ -75,7 +77,7 @@ class GatherPlan(Frozen):
 
 class ScatterPlan(Frozen):
     indexing: Indexing
-    mode: str
+    mode: str  # one of `scatter_nd`'s, or the name of a ufunc
     ordered: bool
     rounded_to: DType | None = None  # a narrower dtype, to which each combined value is rounded
 
@@ -94,7 +96,7 @@ def scatter_exprs(
     """The conversion of an update, and how it is combined."""
     given, old, new = map(element.argument, (updates, data, data))
     with operands.blamed_on("scatter_nd"):
-        converted, combined = given.astype(data), _MODES[mode](old, new)
+        converted, combined = given.astype(data), (_MODES.get(mode) or getattr(np, mode))(old, new)
     if rounded_to is not None:
         combined = combined.astype(rounded_to).astype(data)
     return ScalarExpr.between([given], [converted]), ScalarExpr.between([old, new], [combined])

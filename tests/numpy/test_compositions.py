@@ -43,7 +43,8 @@ TABLES = {
         np.isin(x, [1, 2.5], invert=True); np.unique_counts(z); np.setdiff1d(x, v[:3])""",
     "composites": """
         np.repeat(x, k, 0); at.repeat(at); np.repeat([5, 6], [n, k]); np.bincount(at, minlength=k)
-        np.bincount(at, at / 2) * f; np.interp(z, np.sort(v), v, right=f)""",
+        np.bincount(at, at / 2) * f; np.interp(z, np.sort(v), v, right=f)
+        np.interp(x, np.arange(m) * 2**0.5, v, period=-f)""",
     "segments": """
         np.add.reduceat(v, at); np.maximum.reduceat(z, np.sort(at), 1)
         np.add.reduceat(x.T > 0, at)""",
@@ -92,7 +93,7 @@ TABLES = {
         np.mean([v, -v], 0); np.minimum.reduce([v, v * 2]); np.abs([v[0], f]); np.prod(x.shape)
         np.float32(x); np.int64(v[0]); v * np.float64(n); v[range(1, m, 2)]; round(v[0] / 3, 2)
         np.sum(x, 0, None, None, True); np.zeros_like(v, order="K", subok=False); x.clip(0, 1, None)
-        np.var(x, correction=1); np.sort(v, -1, None, None)
+        np.ones(np.array(x.shape) + 1); np.var(x, correction=1); np.sort(v, -1, None, None)
         np.percentile(v, 50, 0, None, False)""",
     "dates": """
         t < s; t != s; t - s; t + d; d - k; t >= np.datetime64("1970-02"); np.diff(t); abs(d) * f

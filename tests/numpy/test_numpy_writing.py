@@ -24,6 +24,7 @@ ARRAYS = """
     a = np.stack([a, a], 1); a[i, :, j] = [1, 2]; a[1:, 0, j] = 5
     np.add.at(a, i, v); np.subtract.at(b, j, 1); np.maximum.at(a, (i, j), j)
     np.multiply.at(b, 0, 2); np.put_along_axis(a, a.argmax(1)[:, None], 0, 1)
+    np.bitwise_or.at(b, j, j); np.bitwise_xor.at(b, j, 5); np.fmax.at(a, i, v)
     b = np.zeros(40, bool); b[j] = True; np.logical_and.at(b, j, j > 0)
     b = np.full(40, np.datetime64(1, "s")); b[j] = np.datetime64(5, "s")"""
 VIEWS = """
