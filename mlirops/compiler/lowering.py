@@ -46,6 +46,8 @@ def lower(source: Source, profile: Profile | None = None) -> tuple[ir.Module, ab
             if profile.with_rare:
                 rewrite.mark(module.operation, "with_rare")
         for name in passes:
+            if name == "mlirops-lower-bfloat16" and "bf16" not in source.text:
+                continue  # it would have to print all the IR to find that out
             driver.run_pass(module, name, is_edited)
     if machine.X86 and re.search("(?<!b)f16", source.text):
         float16.add_conversions(module)

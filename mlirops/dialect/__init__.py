@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from importlib import resources
+from pathlib import Path
 
 from mlir import ir
 from mlir.dialects import irdl
@@ -23,7 +23,7 @@ from mlirops.dialect.scatter_nd import ScatterND
 from mlirops.dialect.searchsorted import SearchSorted
 from mlirops.dialect.sort import Sort
 from mlirops.emit import rewrite
-from mlirops.emit.context import DIALECTS, new_context
+from mlirops.emit.context import load_dialects, new_context, no_dialect_imports
 
 _OPS: dict[str, type[Op]] = {
     op.name: op
@@ -46,10 +46,9 @@ _OPS: dict[str, type[Op]] = {
 
 def load(context: ir.Context) -> None:
     """Loads the dialect into `context`, with those that its ops expand to. Twice is harmless."""
-    for name in DIALECTS:
-        context.get_dialect_descriptor(name)  # loads it
+    load_dialects(context)
     if not context.is_registered_operation(Scan.name):
-        definition = resources.files(__package__).joinpath("mlirops.irdl.mlir").read_text("utf-8")
+        definition = Path(__file__).with_name("mlirops.irdl.mlir").read_text("utf-8")
         irdl.load_dialects(ir.Module.parse(definition, context))
 
 
@@ -57,7 +56,7 @@ def load(context: ir.Context) -> None:
 def context() -> Iterator[None]:
     """Enters a new context that knows the dialect."""
     made = new_context()
-    with made, ir.Location.unknown():
+    with made, ir.Location.unknown(), no_dialect_imports():
         load(made)
         yield
 

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from mlir import ir
+from mlir._mlir_libs import _mlir
 from mlir.passmanager import PassManager
 
 from mlirops import limits
@@ -18,6 +19,7 @@ from mlirops.errors import CompileError, Diagnostic
 # Builders cannot load a dialect; the parser and the passes load any others themselves.
 DIALECTS = "affine arith bufferization cf complex func linalg llvm math memref scf tensor".split()
 DIALECTS += ["gpu", "nvvm", "transform", "ub", "vector"]
+_WITHOUT_CLASSES = "affine", "linalg"  # their ops are built by name
 
 _TEXT = "-"
 _COMMENT_OR_STRING = re.compile(r'//.*|"[^"\\\n]*(?:\\.[^"\\\n]*)*"')
@@ -29,9 +31,30 @@ _ESCAPE = re.compile(rb"\\\\|\\([0-9a-fA-F]{2})")
 
 def new_context() -> ir.Context:
     """Makes one compilation's context: a shared one aborts, and a threaded one hangs after fork."""
-    context: ir.Context = ir.Context(load_on_create_dialects=DIALECTS)  # type: ignore[call-arg]
+    context: ir.Context = ir.Context(load_on_create_dialects=[])  # type: ignore[call-arg]
     context.enable_multithreading(False)
+    load_dialects(context)
     return context
+
+
+def load_dialects(context: ir.Context) -> None:
+    for name in DIALECTS:
+        context.get_dialect_descriptor(name)  # loads it
+        if name not in _WITHOUT_CLASSES:
+            context.dialects[name]  # and its Python module
+
+
+@contextmanager
+def no_dialect_imports() -> Iterator[None]:
+    """Keeps the bindings from importing a dialect's Python module when they meet one of its ops.
+
+    Linalg's is slow to import, and one for our own dialect would be sought again for each op.
+    """
+    usual, _mlir.globals.dialect_search_modules = _mlir.globals.dialect_search_modules, []
+    try:
+        yield
+    finally:
+        _mlir.globals.dialect_search_modules = usual
 
 
 def diagnostic(location: ir.Location, message: str, severity: str = "error") -> Diagnostic:

@@ -27,7 +27,7 @@ def unwrap(items: Iterable[Given]) -> list[Value]:
 
 
 def wrap(values: Iterable[Value]) -> list[Any]:
-    whole = ir.RankedTensorType | ir.MemRefType
+    whole = ir.RankedTensorType, ir.MemRefType
     return [value if isinstance(value.type, whole) else Scalar(value) for value in values]
 
 

@@ -15,14 +15,19 @@ from mlirops.emit.types import Value
 Builder: TypeAlias = Callable[..., Any]
 
 
+def _arith(name: str, result: ir.Type, operands: list[Value], **attributes: ir.Attribute) -> Value:
+    """For the commonest ops, since the generated builders take twice as long."""
+    return ir.Operation.create(f"arith.{name}", [result], operands, attributes).result
+
+
 def _binary(
-    signed: Builder, unsigned: Builder | None = None, real: Builder | None = None
+    signed: str, unsigned: str | None = None, real: str | None = None
 ) -> Callable[[Scalar, Operand], Scalar]:
     def emit(a: Scalar, b: Operand) -> Scalar:
-        build = real if a.is_float else (a.unsigned and unsigned) or signed
-        assert build is not None, f"not defined for {a.type}"
+        name = real if a.is_float else (a.unsigned and unsigned) or signed
+        assert name is not None, f"not defined for {a.type}"
         a, b = _unify(a, b)
-        return Scalar(build(a.value, b.value), a.unsigned)
+        return Scalar(_arith(name, a.type, [a.value, b.value]), a.unsigned)
 
     return emit
 
@@ -63,7 +68,7 @@ class Scalar:
 
     @property
     def lanes(self) -> int | None:
-        return self.type.shape[0] if isinstance(self.type, ir.VectorType) else None
+        return type_.shape[0] if isinstance(type_ := self.value.type, ir.VectorType) else None
 
     def like(self, number: float) -> Scalar:
         return Scalar(constant(number, self.type).value, self.unsigned)
@@ -71,24 +76,24 @@ class Scalar:
     def as_unsigned(self, unsigned: bool = True) -> Scalar:
         return Scalar(self.value, unsigned)
 
-    __add__ = _binary(arith.addi, real=arith.addf)
-    __sub__ = _binary(arith.subi, real=arith.subf)
-    __mul__ = _binary(arith.muli, real=arith.mulf)
-    __truediv__ = _binary(arith.divf, real=arith.divf)
-    __floordiv__ = _binary(arith.divsi, arith.divui)
-    __mod__ = _binary(arith.remsi, arith.remui, arith.remf)
-    __and__ = _binary(arith.andi)
-    __or__ = _binary(arith.ori)
-    __xor__ = _binary(arith.xori)
-    __lshift__ = _binary(arith.shli)
-    __rshift__ = _binary(arith.shrsi, arith.shrui)
+    __add__ = _binary("addi", real="addf")
+    __sub__ = _binary("subi", real="subf")
+    __mul__ = _binary("muli", real="mulf")
+    __truediv__ = _binary("divf", real="divf")
+    __floordiv__ = _binary("divsi", "divui")
+    __mod__ = _binary("remsi", "remui", "remf")
+    __and__ = _binary("andi")
+    __or__ = _binary("ori")
+    __xor__ = _binary("xori")
+    __lshift__ = _binary("shli")
+    __rshift__ = _binary("shrsi", "shrui")
     __radd__ = _reflected(__add__)
     __rsub__ = _reflected(__sub__)
     __rmul__ = _reflected(__mul__)
     __rfloordiv__ = _reflected(__floordiv__)
     __rlshift__ = _reflected(__lshift__)
-    min = _binary(arith.minsi, arith.minui)
-    max = _binary(arith.maxsi, arith.maxui)
+    min = _binary("minsi", "minui")
+    max = _binary("maxsi", "maxui")
     __lt__ = _comparison("slt", "ult", "OLT")
     __le__ = _comparison("sle", "ule", "OLE")
     __gt__ = _comparison("sgt", "ugt", "OGT")
@@ -170,14 +175,14 @@ Index: TypeAlias = Scalar | int
 def number_attribute(number: float, element: ir.Type) -> ir.Attribute:
     if types.is_float(element):
         return ir.FloatAttr.get(element, number)
-    if types.bits(element) > 64:
+    if (bits := types.bits(element)) > 64:
         return ir.Attribute.parse(f"{int(number)} : {element}")  # the builder stops at 64 bits
-    half = 1 << (types.bits(element) - 1)
+    half = 1 << (bits - 1)
     return ir.IntegerAttr.get(element, (int(number) + half) % (2 * half) - half)
 
 
 def from_attribute(attribute: Any) -> Scalar:
-    return Scalar(arith.ConstantOp(attribute.type, attribute).result)
+    return Scalar(_arith("constant", attribute.type, [], value=attribute))
 
 
 def constant(number: float, type_: ir.Type) -> Scalar:
@@ -210,7 +215,7 @@ def _unify(a: Operand, b: Operand) -> tuple[Scalar, Scalar]:
         a = b.like(a) if isinstance(b, Scalar) else index(int(a))
     if not isinstance(b, Scalar):
         b = a.like(b)
-    return a.broadcast(b.lanes), b.broadcast(a.lanes)
+    return (a, b) if a.type == b.type else (a.broadcast(b.lanes), b.broadcast(a.lanes))
 
 
 def select(condition: Scalar, then: Operand, otherwise: Operand) -> Scalar:

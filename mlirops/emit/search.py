@@ -8,21 +8,18 @@ from __future__ import annotations
 import ctypes
 import functools
 from collections.abc import Container
-from ctypes import c_char_p, c_int, c_void_p, py_object
+from ctypes import c_int, c_void_p, py_object
 from pathlib import Path
 from typing import cast
 
 from mlir import ir
-from mlir._mlir_libs import _mlir
 from mlir.execution_engine import ExecutionEngine
 
-_CAPSULE = b"mlir.ir.Operation._CAPIPtr"
-_PRE_ORDER = 0
+from mlirops.emit import c_api
 
-_c_api = ctypes.PyDLL(_mlir.__file__)  # a lookup also searches the libraries that it links to
-_walk = ctypes.PYFUNCTYPE(None, c_void_p, c_void_p, py_object, c_int)(("mlirOperationWalk", _c_api))
-_open_capsule = ctypes.PYFUNCTYPE(c_void_p, py_object, c_char_p)(
-    ("PyCapsule_GetPointer", ctypes.pythonapi)
+_PRE_ORDER = 0
+_walk = ctypes.PYFUNCTYPE(None, c_void_p, c_void_p, py_object, c_int)(
+    c_api.address_of("OperationWalk").value
 )
 
 
@@ -34,15 +31,15 @@ def _callbacks() -> dict[str, int]:
         module = ir.Module.parse(Path(__file__).with_suffix(".mlir").read_text("utf-8"))
         engine = ExecutionEngine(module, opt_level=0)
     ctypes.pythonapi.Py_IncRef(py_object(engine))  # the code stays until the process ends
-    for name in ("mlirOperationGetName", "mlirIdentifierStr", "mlirOperationGetAttributeByName"):
-        engine.raw_register_runtime(name, ctypes.cast(_c_api[name], c_void_p))
+    for name in ("OperationGetName", "IdentifierStr", "OperationGetAttributeByName"):
+        engine.raw_register_runtime(f"mlir{name}", c_api.address_of(name))
     return {name: engine.raw_lookup(name) for name in ("by_name", "by_attribute")}
 
 
 def _search(root: ir.Operation, callback: str, wanted: object) -> list[ir.Operation]:
     found: list[object] = []
-    pointer = _open_capsule(root._CAPIPtr, _CAPSULE)
-    _walk(pointer, _callbacks()[callback], (wanted, _CAPSULE, found), _PRE_ORDER)
+    pointer = c_api.pointer_to(root, c_api.OPERATION)
+    _walk(pointer, _callbacks()[callback], (wanted, c_api.OPERATION, found), _PRE_ORDER)
     return cast("list[ir.Operation]", list(map(ir.Operation._CAPICreate, found)))
 
 

@@ -39,7 +39,7 @@ def tensor(shape: Sequence[int], element: ir.Type) -> ir.RankedTensorType:
 
 
 def element_of(type_: ir.Type) -> ir.Type:
-    return ir.ShapedType(type_).element_type if isinstance(type_, ir.ShapedType) else type_
+    return type_.element_type if isinstance(type_, ir.ShapedType) else type_
 
 
 def shaped_like(type_: ir.Type, element: ir.Type) -> ir.Type:
@@ -59,7 +59,7 @@ def bits(type_: ir.Type) -> int:
     element = element_of(type_)
     if isinstance(element, ir.ComplexType):
         return 2 * bits(element.element_type)
-    return element.width if isinstance(element, ir.IntegerType | ir.FloatType) else 64
+    return element.width if isinstance(element, (ir.IntegerType, ir.FloatType)) else 64
 
 
 def byte_size(type_: ir.Type) -> int:

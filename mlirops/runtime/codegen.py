@@ -35,7 +35,7 @@ _UNSCHEDULED = "default<O2>"
 
 
 class Unit(NamedTuple):
-    """A module that defines one public function, whose name is a digest of the module."""
+    """A module with a function that is named for its digest, and a pointer to that as an entry."""
 
     symbol: str
     text: bytes

@@ -14,11 +14,14 @@ from mlir import ir
 from mlir.execution_engine import ExecutionEngine
 
 from mlirops import abi
-from mlirops.emit import rewrite, search
+from mlirops.emit import c_api, rewrite, search
 from mlirops.emit.context import error_at, new_context, run_upstream
 from mlirops.runtime import codegen, cpus, llvm, tasks
 from mlirops.runtime.loader import Loaded
 from mlirops.runtime.locks import compiling
+
+# By their symbols, the pointers through which host code finds its tasks.
+_Cells = dict[str, ctypes.c_void_p]
 
 
 def _scratch_file() -> IO[bytes]:
@@ -37,11 +40,33 @@ class _OtherDialects:
         return not str(name).startswith("llvm.")
 
 
+def _compile(module: ir.Module, name: str, optimization: int, cells: _Cells) -> ExecutionEngine:
+    """The bindings would hold the GIL throughout, and so stop the threads that compile tasks."""
+    options = optimization, 0, None, True, False  # no libraries, keep the object, and no PIC
+    given = c_api.pointer_to(module, c_api.MODULE)
+    if not (made := c_api.call_unlocked("ExecutionEngineCreate", given, *options)):
+        raise OSError
+    engine: ExecutionEngine = ExecutionEngine._CAPICreate(c_api.capsule(made, c_api.ENGINE, None))
+    for symbol, cell in cells.items():
+        address = ctypes.c_void_p(ctypes.addressof(cell))
+        engine.raw_register_runtime(abi.ENTRY_PREFIX + symbol, address)
+    if not c_api.call_unlocked("ExecutionEngineLookupPacked", made, raw := name.encode(), len(raw)):
+        raise OSError
+    return engine
+
+
+def _link(objects: list[bytes], cells: _Cells) -> Loaded:
+    loaded = Loaded(objects, next(iter(cells)))
+    for symbol, cell in cells.items():
+        cell.value = ctypes.c_void_p.from_address(loaded.address_of(symbol)).value
+    return loaded
+
+
 class Engine:
     """A `loader.Code` that was compiled in this process, and defines `name`.
 
     The ExecutionEngine compiles the host code, which has little to gain from optimization.
-    Meanwhile other threads compile the tasks, which it then links to.
+    Meanwhile other threads compile the tasks.
     """
 
     def __init__(self, module: ir.Module, name: str, optimization: int = 1) -> None:
@@ -54,26 +79,13 @@ class Engine:
             units = tasks.take(module)
         if rewrite.marked(module, "task"):  # they could not be taken out
             optimization = 2
-        failure = error_at(module.operation, "could not be compiled or linked by LLVM")
-        with codegen.compile_meanwhile(units) as objects:
-            try:
-                self._engine = ExecutionEngine(module, opt_level=optimization)
-            except RuntimeError:
-                raise failure from None
+        cells = {unit.symbol: ctypes.c_void_p() for unit in units}
         try:
-            self._tasks = self._link([x.symbol for x in units], objects) if units else None
-            address = self.address_of(name)
-        except (OSError, RuntimeError):
-            address = 0
-        if not address:
-            raise failure
-
-    def _link(self, symbols: list[str], objects: list[bytes]) -> Loaded:
-        loaded = Loaded(objects, symbols[0])
-        for symbol in symbols:
-            address = ctypes.c_void_p(loaded.address_of(symbol))
-            self._engine.raw_register_runtime(abi.ENTRY_PREFIX + symbol, address)
-        return loaded
+            with codegen.compile_meanwhile(units) as objects:
+                self._engine = _compile(module, name, optimization, cells)
+            self._cells, self._tasks = cells, _link(objects, cells) if cells else None
+        except OSError:
+            raise error_at(module.operation, "could not be compiled or linked by LLVM") from None
 
     def address_of(self, name: str) -> int:
         return int(self._engine.raw_lookup(name))

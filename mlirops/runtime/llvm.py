@@ -8,6 +8,7 @@ import importlib.util
 import os
 import platform
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from ctypes import c_void_p
 from pathlib import Path
@@ -64,10 +65,14 @@ def _library() -> ctypes.CDLL:
     return library
 
 
+@functools.cache
+def _function(name: str, arity: int) -> Callable[..., int | None]:
+    return ctypes.PYFUNCTYPE(c_void_p, *[c_void_p] * arity)((f"LLVM{name}", _library()))
+
+
 def call(name: str, *arguments: Any) -> Any:
     """Calls a function of the C API whose arguments and result are as wide as pointers."""
-    prototype = ctypes.PYFUNCTYPE(c_void_p, *[c_void_p] * len(arguments))
-    return prototype((f"LLVM{name}", _library()))(*arguments)
+    return _function(name, len(arguments))(*arguments)
 
 
 def call_unlocked(name: str, *arguments: object) -> int | None:

@@ -5,41 +5,41 @@ Its text does not say which program it is from, so equal ones are compiled once.
 
 from __future__ import annotations
 
-import hashlib
-
 from mlir import ir
 from mlir.dialects import llvm
 
 from mlirops import abi
-from mlirops.emit import rewrite
+from mlirops.emit import native, rewrite
 from mlirops.emit.context import run_upstream
+from mlirops.runtime import keys
 from mlirops.runtime.codegen import Unit
 
 _REFERENCES = {"llvm.call": "callee", "llvm.mlir.addressof": "global_name"}
 _KEPT = "llvm.compiler.used"  # lists functions that only LLVM's back end calls, by their names
-_UNNAMED = "mlirops_unnamed_task"
+_UNNAMED = "mlirops_unnamed_unit"
+_EXTERNAL = "#llvm.linkage<external>"
 
 
 def take(module: ir.Module) -> list[Unit]:
-    """Leaves `module`, which is in the LLVM dialect, with declarations in their place."""
+    """Leaves the host code in `module`, which is in the LLVM dialect.
+
+    That finds each unit's function through a pointer, so it can be linked before they are compiled.
+    """
     variables = rewrite.find(module, "llvm.mlir.global")
     if any("constant" not in op.attributes and _name(op) != _KEPT for op in variables):
         return []  # each unit would have its own copy
-    symbols = {_name(op): op for op in rewrite.find(module, "llvm.func") + variables}
-    roots = rewrite.marked(module, "routine") + rewrite.marked(module, "task")
-    units: dict[str, Unit] = {}
-    # A callee reaches less than its callers, whose text must have its new name.
-    for root in sorted(roots, key=lambda op: len(_reached(op, symbols))):
-        unit = _unit(root, symbols)
-        if (name := abi.ENTRY_PREFIX + unit.symbol) not in symbols:
-            at_end = ir.InsertionPoint(module.body)
-            declared = llvm.LLVMFuncOp(name, root.attributes["function_type"], ip=at_end)
-            symbols[name] = declared.operation
-        ir.SymbolTable.replace_all_symbol_uses(_name(root), name, module.operation)
-        units[name] = unit
-    if units:
-        run_upstream(module.operation, "symbol-dce")
-    return list(units.values())
+    if not (roots := rewrite.marked(module, "task") + rewrite.marked(module, "routine")):
+        return []
+    splitter = _Splitter(rewrite.find(module, "llvm.func") + variables, roots)
+    units = list(dict.fromkeys(splitter.unit(_name(root)) for root in roots))
+    for op, name in _references(module.operation):
+        if name in splitter.units:
+            _refer_through_pointer(op, abi.ENTRY_PREFIX + splitter.units[name].symbol)
+    for unit in units:
+        name, linkage = abi.ENTRY_PREFIX + unit.symbol, ir.Attribute.parse(_EXTERNAL)
+        llvm.GlobalOp(native.pointer_type(), name, linkage, ip=ir.InsertionPoint(module.body))
+    run_upstream(module.operation, "symbol-dce")
+    return units
 
 
 def _name(symbol: ir.Operation) -> str:
@@ -53,35 +53,62 @@ def _references(root: ir.Operation) -> list[tuple[ir.Operation, str]]:
     return [(op, name) for op, name in named if name is not None]
 
 
-def _rename_references(root: ir.Operation, names: dict[str, str]) -> None:
-    for op, name in _references(root):
-        if name in names:
-            op.attributes[_REFERENCES[op.name]] = ir.FlatSymbolRefAttr.get(names[name])
+def _refer_through_pointer(op: ir.Operation, name: str) -> None:
+    pointer = native.pointer_type()
+    with rewrite.before(op):
+        results = [llvm.load(pointer, llvm.mlir_addressof(pointer, name))]
+        if op.name == "llvm.call":
+            returned = op.result.type if len(op.results) else None
+            results = list(llvm.CallOp(returned, [*results, *op.operands], [], []).results)
+    rewrite.replace(op, results)
 
 
-def _reached(root: ir.Operation, symbols: dict[str, ir.Operation]) -> list[ir.Operation]:
-    found = [root]
-    for symbol in found:
-        used = dict.fromkeys(symbols[name] for _, name in _references(symbol))
-        found += [each for each in used if each not in found]
-    return found
+class _Splitter:
+    """Makes a unit of a root, with copies of what that uses, and declarations of other roots."""
 
+    def __init__(self, symbols: list[ir.Operation], roots: list[ir.Operation]) -> None:
+        self._symbols = {_name(op): op for op in symbols}
+        self._roots = set(map(_name, roots))
+        self.units: dict[str, Unit] = {}
 
-def _unit(task: ir.Operation, symbols: dict[str, ir.Operation]) -> Unit:
-    own = _reached(task, symbols)
-    kept = _reached(symbols[_KEPT], symbols) if _KEPT in symbols else []
-    defined = (op for op in own if op.name != "llvm.func" or len(op.regions[0].blocks))
-    names = {_name(op): f"mlirops_{n}" for n, op in enumerate(defined)} | {_name(task): _UNNAMED}
-    part = ir.Module.create()
-    for original in own + kept:
-        copy = original.clone(ir.InsertionPoint(part.body)).operation
-        copy.attributes["sym_name"] = ir.StringAttr.get(names.get(_name(copy), _name(copy)))
-        if original == task:
-            copy.attributes["linkage"] = ir.Attribute.parse("#llvm.linkage<external>")
-        elif "mlirops.kernel" in copy.attributes:
-            copy.attributes["always_inline"] = ir.UnitAttr.get()
-    _rename_references(part.operation, names)
-    text = str(llvm.translate_module_to_llvmir(part.operation))
-    is_scheduled = not rewrite.marked(part, "autovectorize")
-    symbol = f"task_{hashlib.sha256(f'{is_scheduled} {text}'.encode()).hexdigest()[:32]}"
-    return Unit(symbol, text.replace(_UNNAMED, abi.ENTRY_PREFIX + symbol).encode(), is_scheduled)
+    def _reached(self, start: str) -> list[str]:
+        found = [start]
+        for name in found:
+            if name == start or name not in self._roots:
+                used = dict.fromkeys(each for _, each in _references(self._symbols[name]))
+                found += [each for each in used if each not in found]
+        return found
+
+    def unit(self, root: str) -> Unit:
+        if root not in self.units:
+            part = self._module_of(root)
+            text = str(llvm.translate_module_to_llvmir(part.operation))
+            is_scheduled = not rewrite.marked(part, "autovectorize")
+            symbol = f"unit_{keys.digest((text, is_scheduled))[:32]}"
+            text += f"@{abi.ENTRY_PREFIX}{symbol} = constant ptr @{_UNNAMED}\n"
+            self.units[root] = Unit(symbol, text.replace(_UNNAMED, symbol).encode(), is_scheduled)
+        return self.units[root]
+
+    def _module_of(self, root: str) -> ir.Module:
+        part, names, declared = ir.Module.create(), {root: _UNNAMED}, set()
+        at_end = ir.InsertionPoint(part.body)
+        kept = self._reached(_KEPT) if _KEPT in self._symbols else []
+        for name in self._reached(root) + kept:
+            original = self._symbols[name]
+            if name != root and name in self._roots:
+                names[name] = symbol = self.unit(name).symbol
+                if symbol not in declared:
+                    llvm.LLVMFuncOp(symbol, original.attributes["function_type"], ip=at_end)
+                declared.add(symbol)
+                continue
+            copy = original.clone(at_end).operation
+            if name not in kept and (copy.name != "llvm.func" or len(copy.regions[0].blocks)):
+                new = names.setdefault(name, f"mlirops_{len(names)}")
+                copy.attributes["sym_name"] = ir.StringAttr.get(new)
+            if name == root:
+                copy.attributes["linkage"] = ir.Attribute.parse(_EXTERNAL)
+            elif "mlirops.kernel" in copy.attributes:
+                copy.attributes["always_inline"] = ir.UnitAttr.get()
+        for op, name in _references(part.operation):
+            op.attributes[_REFERENCES[op.name]] = ir.FlatSymbolRefAttr.get(names.get(name, name))
+        return part

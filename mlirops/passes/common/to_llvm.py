@@ -45,9 +45,12 @@ def lower_require(module: ir.Module) -> None:
     shared = (f for f in signature.functions(module) if "mlirops.subroutine" in f.attributes)
     subroutines = {rewrite.attribute(function, "sym_name") for function in shared}
     for function in signature.functions(module):
-        ends = {op.block for op in rewrite.find(function, Require.name, "func.call")}
-        for block in [each for each in function.regions[0].blocks if each in ends]:
-            _split_at_checks(function, block, listed, subroutines)
+        calls = rewrite.find(function, "func.call")
+        calls = [op for op in calls if rewrite.attribute(op, "callee") in subroutines]
+        ends = {*calls, *rewrite.find(function, Require.name)}
+        heads = {op.block for op in ends}
+        for block in [each for each in function.regions[0].blocks if each in heads]:
+            _split_at_checks(function, block, listed, ends)
     module.operation.attributes[_FAILURES] = rewrite.to_attribute(
         [[each.error, each.message, *["unsigned"] * each.unsigned] for each in listed]
     )
@@ -60,16 +63,16 @@ def failures(module: ir.Module) -> tuple[abi.Failure, ...]:
 
 
 def _split_at_checks(
-    function: ir.Operation, head: ir.Block, listed: list[abi.Failure], subroutines: set[str]
+    function: ir.Operation, head: ir.Block, listed: list[abi.Failure], ends: set[ir.Operation]
 ) -> None:
     """A check ends its block, and so does the call of a subroutine, whose status is passed on."""
     block = head
     for op in rewrite.ops_of(head):
         if block is not head:
             block.append(op)
-        is_call = op.name == "func.call" and rewrite.attribute(op, "callee") in subroutines
-        if not is_call and op.name != Require.name:
+        if op not in ends:
             continue
+        is_call = op.name == "func.call"
         rest, failed = block.create_after(), function.regions[0].blocks.append()
         with ir.InsertionPoint(failed), op.location:
             status = Scalar(op.result) if is_call else _status(function, Require(op), listed)
