@@ -303,6 +303,17 @@ def reduce(
     return Case(name, "reduce", make, {"op": op, "axis": axis}, goal)
 
 
+def pooled(op: str, table: Shape, picks: Shape, dtype: str, *, goal: float | None = None) -> Case:
+    """`table[ids]` reduced over the last dim of `ids`. `op` is "max" or "sum"."""
+
+    def make(rng: np.random.Generator) -> Problem:
+        x, ids = rng.integers(-9, 9, table).astype(dtype), rng.integers(0, table[0], picks)
+        return Problem({"x": x, "ids": ids}, getattr(x[ids], op)(len(picks) - 1), dtype)
+
+    name = f"{op} of {_label(picks)} rows of {_label(table)} {dtype}"
+    return Case(name, "pooled", make, {"op": op}, goal)
+
+
 def top_k(shape: int | Shape, k: int, dtype: str = "float32", *, goal: float | None = None) -> Case:
     """Each library finds the indices too, but only values are compared, since ties may differ."""
     dims = _shape(shape)

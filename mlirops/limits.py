@@ -22,3 +22,6 @@ MAX_RUNS_WHILE_TRACING = 32
 
 # LLVM splits a vector into the machine's, and unrolls what works on it.
 MAX_LANES = 1024
+
+# A search reads a table that is a view in place if it has more elements than this for each key.
+ELEMENTS_PER_KEY_IN_PLACE = 64

@@ -102,6 +102,20 @@ def measure(code, **environment):
     return list(map(float, run_python(_MEASURE + textwrap.dedent(code), **environment).split()))
 
 
+_PEAK = """
+def peak(function, *arguments):
+    function(*arguments)
+    open("/proc/self/clear_refs", "w").write("5")
+    start, result = mib(), function(*arguments)
+    print(mib("VmHWM") - start - getattr(result, "nbytes", 0) / 2**20)
+"""
+
+
+def peaks(code):
+    """For each `peak(function, *arguments)` in `code`: a warm call's MiB, beyond its result."""
+    return measure(_PEAK + textwrap.dedent(code), MLIROPS_SPARE_MIB="0", MLIROPS_NUM_THREADS="2")
+
+
 # Inputs
 
 

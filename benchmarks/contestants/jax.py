@@ -106,6 +106,12 @@ def reduce(x: Array, op: str, axis: int) -> Spellings:
     return {op: _jitted(partial(getattr(jnp, op), axis=axis), _to_device(x, x64=x.itemsize == 8))}
 
 
+def pooled(x: Array, ids: Array, op: str) -> Spellings:
+    function = getattr(jnp, op)
+    arguments = _to_device(x, ids, x64=x.itemsize == 8)
+    return {op: _jitted(lambda x, ids: function(x[ids], ids.ndim - 1), arguments)}
+
+
 def top_k(x: Array, k: int) -> Spellings:
     arguments, compiled = _to_device(x, x64=x.itemsize == 8), jax.jit(partial(lax.top_k, k=k))
     return {"lax.top_k": lambda: jax.block_until_ready(compiled(*arguments))[0]}

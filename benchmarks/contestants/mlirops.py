@@ -68,6 +68,11 @@ def reduce(x: Array, op: str, axis: int) -> Spellings:
     return {"jit": partial(mo.jit(lambda x: function(x, axis)), x)}
 
 
+def pooled(x: Array, ids: Array, op: str) -> Spellings:
+    function = getattr(np, op)
+    return {"jit": partial(mo.jit(lambda x, ids: function(x[ids], ids.ndim - 1)), x, ids)}
+
+
 def top_k(x: Array, k: int) -> Spellings:
     return {"top_k": lambda: mo.top_k(x, k)[0]}
 

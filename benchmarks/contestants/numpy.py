@@ -113,6 +113,10 @@ def reduce(x: Array, op: str, axis: int) -> Spellings:
     return {op: partial(getattr(np, op), x, axis)}
 
 
+def pooled(x: Array, ids: Array, op: str) -> Spellings:
+    return {op: lambda: getattr(x[ids], op)(ids.ndim - 1)}
+
+
 def top_k(x: Array, k: int) -> Spellings:
     def partitioned() -> Array:
         best = np.take_along_axis(x, np.argpartition(x, -k)[..., -k:], -1)

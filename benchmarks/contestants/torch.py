@@ -121,6 +121,15 @@ def reduce(x: Array, op: str, axis: int) -> Spellings:
     return {} if op == "median" else {name: partial(getattr(torch, name), _tensor(x), axis)}
 
 
+def pooled(x: Array, ids: Array, op: str) -> Spellings:
+    table, picks, function = _tensor(x), _tensor(ids), getattr(torch, {"max": "amax"}.get(op, op))
+    spellings: Spellings = {op: lambda: function(table[picks], ids.ndim - 1)}
+    if x.ndim == ids.ndim == 2:
+        bag = partial(torch.nn.functional.embedding_bag, picks, table, mode=op)
+        spellings["embedding_bag"] = bag
+    return spellings
+
+
 def top_k(x: Array, k: int) -> Spellings:
     tensor = torch.tensor(x)
     return {"topk": lambda: tensor.topk(k).values}

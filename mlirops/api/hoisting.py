@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from mlirops import abi
+from mlirops.api.in_place import TracedProgram
 from mlirops.api.program import Runnable
 from mlirops.dtypes import Array
-from mlirops.ops.emission import program_of
 from mlirops.trace import scalar_expr
 from mlirops.trace.graph import HIDDEN_ARGUMENT, Graph, Step
 
@@ -123,7 +123,7 @@ class Programs:
         if known is None or len(varying) > len(constants) - len(known.compiled_in):
             whole = hoisted(graph, taken)
             compiled_in = {p: x.tobytes() for p, x in constants.items() if p not in taken}
-            known = _Known(compiled_in, Runnable(program_of(whole, lambda: whole, target)))
+            known = _Known(compiled_in, TracedProgram(whole, target))
         self._known[skeleton] = known
         for oldest in list(self._known)[:-_MAX_PROGRAMS]:
             self._known.pop(oldest, None)

@@ -39,7 +39,14 @@ class Runnable:
         self._signature, self._native = compiled.signature, compiled.bind()
         self._target = compiled.source.target if isinstance(compiled, Compiled) else "cpu"
 
+    def _call_slowly(self, arguments: Sequence[object]) -> object:
+        """For arguments that the native function does not take as they are."""
+        return self._native(*(self._prepare(*each) for each in enumerate(arguments)))
+
     def _prepare(self, number: int, value: object) -> Array:
+        return packing.contiguous(self._checked(number, value))
+
+    def _checked(self, number: int, value: object) -> Array:
         what = f"{self._signature.name}: argument {number}"
         array, (dtype, shape) = arrays.as_array(value, what), self._signature.arguments[number]
         if type(value) in (bool, int, float, complex, list, tuple):
@@ -50,7 +57,7 @@ class Runnable:
             raise ArgumentTypeError(f"{what} has dtype {array.dtype}; expected {dtype}")
         if array.ndim != len(shape):
             raise ArgumentError(f"{what} has shape {array.shape}; expected {shape}")
-        return packing.contiguous(array)
+        return array
 
 
 class Program(Runnable):
@@ -176,7 +183,7 @@ def run_as(program: Runnable, library: libraries.Library, arguments: Sequence[ob
     """Calls `program`, and returns arrays of `library`."""
     results = program._native(*arguments)
     if results is NotImplemented:
-        results = program._native(*(program._prepare(*each) for each in enumerate(arguments)))
+        results = program._call_slowly(arguments)
     flat = results if type(results) is tuple else (results,)
     return _nest(program._signature.nesting, flat, library.wrap)
 

@@ -46,8 +46,7 @@ _NUMBER = """
 
 def contiguous(array: Array) -> Array:
     """`array` as compiled code reads it. Only another layout costs a copy."""
-    flags = array.flags
-    if flags.c_contiguous and flags.aligned and array.dtype.isnative:
+    if array.flags.c_contiguous and array.dtype.isnative:
         return array
     try:
         if array.nbytes >= _COMPILED_FROM_BYTES and (packed := _pack(array)) is not None:

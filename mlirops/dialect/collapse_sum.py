@@ -21,6 +21,7 @@ class CollapseSum(Op):
     attribute_rules: ClassVar[dict[str, AttributeRule]] = {
         "overflow": ("signed", "unsigned"),
         "seeded": ir.UnitAttr,
+        "exact": ir.UnitAttr,
     }
 
     def verify_types(self) -> None:
@@ -58,10 +59,12 @@ class CollapseSum(Op):
         dynamic = list(self.operation.operands)[1:]
         target = tensors.join_static(dynamic, tensors.static_shape(self.operation.result))
         dropped = len(sizes) - len(target)
-        for axis, (wanted, size) in enumerate(zip(map(index, target), sizes[dropped:])):
+        for axis, (given, size) in enumerate(zip(target, sizes[dropped:])):
+            wanted, must_agree = index(given), self.get("exact") and isinstance(given, Scalar)
             require(
-                wanted.eq(1) | wanted.eq(size),
-                *(f"collapse_sum: dim {axis} of `shape` is ", wanted, "; expected 1, or ", size),
+                wanted.eq(size) if must_agree else wanted.eq(1) | wanted.eq(size),
+                *(f"collapse_sum: dim {axis} of `shape` is ", wanted),
+                *("; expected " if must_agree else "; expected 1, or ", size),
                 f" as in dim {axis + dropped} of `x`",
             )
         return target, [index(size).eq(1) for size in [1] * dropped + target]

@@ -76,6 +76,13 @@ def _pad(op: ir.Operation) -> Conditions:
             yield size.eq(expected), f"size mismatch of dim {axis}"
 
 
+def _cast(op: ir.Operation) -> Conditions:
+    shapes = map(tensors.static_shape, (op.operands[0], op.result))
+    for axis, (size, expected) in enumerate(zip(*shapes)):
+        if size != expected != types.DYNAMIC:
+            yield tensors.dim(op.operands[0], axis).eq(expected), f"size mismatch of dim {axis}"
+
+
 def _map(op: ir.Operation) -> Conditions:
     work = Map(op)
     arrays = [*work.ins, *((out, range(work.rank)) for out in work.outs)]
@@ -105,6 +112,14 @@ def guard_tensor_ops(module: ir.Module) -> None:
         with rewrite.before(next(rewrite.ancestors(op)) if in_terminator else op):
             for condition, problem in _GUARDS[op.name](op):
                 _require_at(op, condition, problem)
+
+
+def guard(op: ir.Operation) -> None:
+    """Checks a slice, a cast or a map that will be gone before `guard_the_rest` comes."""
+    conditions = {"tensor.extract_slice": _slice, "tensor.cast": _cast, "linalg.generic": _map}
+    with rewrite.before(op):
+        for condition, problem in conditions[op.name](op) if op.name in conditions else []:
+            _require_at(op, condition, problem)
 
 
 def guard_the_rest(function: ir.Operation) -> None:

@@ -136,25 +136,37 @@ class Tuples:
         rewrite.mark(from_end.value.owner.operation, "from_end")  # a variant may leave it out
         return select(from_end, at + size, at).as_unsigned()
 
-    def _any_outside(self, *loaded: Scalar) -> Scalar:
-        given = self._tuple(loaded)
+    def is_outside(self, given: Sequence[Scalar]) -> Scalar:
         each = (self._wrapped(at, size) >= size for at, size in zip(given, self._sizes))
         return functools.reduce(operator.or_, each, boolean(False))
+
+    def _any_outside(self, *loaded: Scalar) -> Scalar:
+        return self.is_outside(self._tuple(loaded))
+
+    def clipped(self, given: Sequence[Scalar]) -> list[Scalar]:
+        """A tuple within dims that are not empty. It is the nearest only if the op clips."""
+        wrapped = list(map(self._wrapped, given, self._sizes))
+        if self._bounds == "clip" and not self._unsigned:
+            wrapped = [at.as_unsigned(False).max(0) for at in wrapped]
+        return [at.min(size - 1).as_unsigned(False) for at, size in zip(wrapped, self._sizes)]
 
     def require_in_bounds(self) -> None:
         if self._bounds == "raise" and self._sizes:
             with control.when(structured.any_of(self._columns, self._any_outside, reduce=True)):
                 if not self._op.get("check_first"):
                     rewrite.mark(control.enclosing_op(), "may_wait")
-                self._report_first_outside()
-        elif self._bounds == "clip":
+                bad = structured.first_where(self._columns, self._any_outside)
+                self.report(bad, self._tuple([tensors.load(x, bad) for x in self._columns]))
+        self.require_rows_to_clip_to()
+
+    def require_rows_to_clip_to(self) -> None:
+        if self._bounds == "clip":
             for dim, size in zip(self._op.indexed_dims, self._sizes):
                 empty = f": dim {dim} of `data` is 0, so no index can be clipped to it"
                 require(size.ne(0) | self.count.eq(0), self._op.short_name, empty, error="index")
 
-    def _report_first_outside(self) -> None:
-        bad = structured.first_where(self._columns, self._any_outside)
-        given = self._tuple([tensors.load(column, bad) for column in self._columns])
+    def report(self, bad: Scalar, given: Sequence[Scalar]) -> None:
+        """Raises for tuple number `bad`, if it is outside."""
         for number, (at, size) in enumerate(zip(given, self._sizes)):
             require(
                 self._wrapped(at, size) < size,

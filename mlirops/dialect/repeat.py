@@ -63,13 +63,18 @@ class Repeat(Op):
         self.check_array("the result", result.type, [types.DYNAMIC], given.element_type)
         self.check_data_dependent(result, 0)
 
-    def expand(self) -> None:
-        op, (values, ends, total) = self.operation, self.operation.operands
+    def require_runs(self) -> None:
+        values, ends, total = self.operation.operands
         require_same_dims("repeat", "`ends`", ends, "`values`", values, range(1))
         size = Scalar(total)
         has_runs = tensors.dim(ends, 0).ne(0)
         problem = "repeat: the length is ", size, "; expected 0, or more if there is a run"
         require(size.eq(0) | (has_runs & (size > 0)), *problem)
+
+    def expand(self) -> None:
+        op, (values, ends, total) = self.operation, self.operation.operands
+        self.require_runs()
+        size = Scalar(total)
         fusion.tell_sizes(op.result, [size])
         reader = fusion.producers(op, [values], _is_light)
         writer = fusion.consumer(op, [op.result], _is_light)

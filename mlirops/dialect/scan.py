@@ -43,6 +43,7 @@ class Scan(Op):
         "regroup": ("always", "if_finite", "if_finite_input", "if_normal", "never"),
         "called": ir.StringAttr,
         "overflow": ir.ArrayAttr,
+        "reduction": ("commutative", "idempotent", "logical", "first_best"),
     }
 
     @classmethod
@@ -109,10 +110,24 @@ class Scan(Op):
         )
         if self.get("overflow") is not None:
             scan_overflow.verify(self, self.combiner)
+        if self.get("reduction") is not None:
+            self._verify_reduction()
+
+    def _verify_reduction(self) -> None:
+        kind, state = self.get("reduction"), self.state
+        self.check(len(self.operation.results) == 2, "needs totals for 'reduction'")
+        for name in ("overflow", "reverse"):
+            self.check(self.get(name) is None, f"cannot have both 'reduction' and '{name}'")
+        if kind == "logical":
+            self.check_elements("a logical reduction's input", state, [types.integer(8)])
+        self.check(
+            kind != "first_best" or (len(state) > 1 and state[-1] == types.integer(64)),
+            'needs keys, and then positions of i64, for "first_best"',
+        )
 
     def _verify_identity(self) -> None:
         if self.get("identity") is None:
-            for flag in ("exclusive", "include_initial", "seeded"):
+            for flag in ("exclusive", "include_initial", "seeded", "reduction"):
                 self.check(not self.get(flag), f"needs an 'identity' for '{flag}'")
             return
         given = ir.ArrayAttr(self.operation.attributes["identity"])

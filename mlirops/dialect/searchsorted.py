@@ -111,8 +111,7 @@ class SearchSorted(Op):
         order, length = self.order, tensors.dim(table, -1)
         result_type, sizes = tensors.element_type(self.operation.result), tensors.shape(keys[0])
         if types.bits(result_type) == 32:
-            too_long = "searchsorted: the table has ", length, " elements; int32 cannot count them"
-            require(length < 1 << 31, *too_long)
+            self.require_countable(length)
         if sorter is not None:
             self._require_valid(sorter, length)
         descending = self._is_descending(table) if self.get("monotonic") else boolean(False)
@@ -159,6 +158,11 @@ class SearchSorted(Op):
             steps=True,
         )
         return structured.elementwise([*keys, positions], [result], finish, search=True)
+
+    @staticmethod
+    def require_countable(length: Scalar) -> None:
+        too_long = "searchsorted: the table has ", length, " elements; int32 cannot count them"
+        require(length < 1 << 31, *too_long)
 
     def _sorter_entry(self, entry: Scalar) -> Scalar:
         """Makes a sorter's entry an unsigned index, so that a negative one is too large."""

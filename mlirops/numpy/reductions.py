@@ -1,4 +1,4 @@
-"""Sums by collapse_sum, and the other reductions as the last values of scans."""
+"""Sums by collapse_sum, and the other reductions as the totals of scans."""
 
 from __future__ import annotations
 
@@ -12,14 +12,12 @@ import numpy as np
 from mlirops import dtypes
 from mlirops.dtypes import DType
 from mlirops.errors import ArgumentError, ArgumentTypeError
-from mlirops.numpy import arguments, arithmetic, creation, dates, windows
-from mlirops.ops import arranging, combiners, scans, sums
+from mlirops.numpy import arguments, arithmetic, dates, windows
+from mlirops.ops import arranging, combiners, sums
 from mlirops.ops.arranging import LARGEST
-from mlirops.trace import element, operands, options
-from mlirops.trace.element import Element
+from mlirops.ops.reductions import SKIP_NAN, first_best, reduce
+from mlirops.trace import operands, options
 from mlirops.trace.tracers import Dim, Shape, Traced
-
-_SKIP_NAN: dict[str, np.ufunc] = {"fmax": np.fmax, "fmin": np.fmin}
 
 
 def summed_as(op: str, a: Traced, dtype: object) -> DType:
@@ -151,11 +149,11 @@ def by_scan(op: str, combine: str, a: Traced, axes: list[int], keepdims: object)
     if dtypes.is_time(a.dtype):  # NaT gets the key that wins
         keys = dates.sort_key(a, nat_last := combine in ("max", "fmin"))
         return dates.from_key(by_scan(op, combine, keys, axes, keepdims), a.dtype, nat_last)
-    if combine in _SKIP_NAN and not dtypes.is_float(a.dtype):
+    if combine in SKIP_NAN and not dtypes.is_float(a.dtype):
         combine = combine.removeprefix("f")
-    if combine not in ("mul", *_SKIP_NAN) and (view := windows.covered_by(a, axes)) is not None:
+    if combine not in ("mul", *SKIP_NAN) and (view := windows.covered_by(a, axes)) is not None:
         return shaped(view.reduced(combine, a.dtype), a, axes, keepdims)
-    result, identity = a, math.nan if combine in _SKIP_NAN else None
+    result = a
     for first in reversed([each for each in axes if each - 1 not in axes]):
         end = next(each for each in range(first, a.ndim + 1) if each not in axes)
         if end > first + 1:
@@ -163,14 +161,7 @@ def by_scan(op: str, combine: str, a: Traced, axes: list[int], keepdims: object)
             merged = *sizes[:first], math.prod(sizes[first:end]), *sizes[end:]
             result = arranging.reshaped(result, merged)
         with operands.blamed_on(op):
-            _, result = scans.scan(
-                _SKIP_NAN.get(combine, combine),
-                result,
-                first,
-                identity=identity,
-                return_reduction=True,
-                dtype=a.dtype,
-            )
+            result = reduce(combine, result, first)
     return shaped(result, a, axes, keepdims)
 
 
@@ -192,7 +183,7 @@ def _extreme(op: str, combine: str) -> Callable[..., Traced]:
             _require_elements(op, a, axes)
         return _starting(
             op,
-            (combiners.UFUNCS | _SKIP_NAN)[combine],
+            (combiners.UFUNCS | SKIP_NAN)[combine],
             initial,
             by_scan(op, combine, a, axes, keepdims),
         )
@@ -241,18 +232,12 @@ def _arg_reduce(
     op: str, beats: np.ufunc, a: Traced, axis: object = None, *, keepdims: bool = False
 ) -> Traced:
     """The index of the first element that no other `beats`, or of the first NaN."""
-
-    def better(best: tuple[Element, ...], other: tuple[Element, ...]) -> tuple[Element, ...]:
-        wins = beats(other[0], best[0]) | ((other[0] != other[0]) & (best[0] == best[0]))
-        return tuple(element.where(wins, new, old) for old, new in zip(best, other))
-
     a = dates.sort_key(a, beats is np.greater)
     axes = axes_of(op, a, None if axis is None else options.integer(op, "axis", axis))
     _require_elements(op, a, axes)
     values, along = (arranging.ravel(a), 0) if axis is None else (a, axes[0])
-    indices = arranging.view(creation.positions(values.shape[along]), [along], values.shape)
     with operands.blamed_on(op):
-        _, (_, found) = scans.scan(better, (values, indices), along, return_reduction=True)
+        found = first_best(beats, values, along)
     return shaped(found, a, axes, keepdims)
 
 

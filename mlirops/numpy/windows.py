@@ -47,8 +47,9 @@ def _sliding(combine: str, x: Traced, axis: int, width: int | Dim) -> Traced:
     filler = creation.zeros_like(x, shape=(*before, blocks * block - length, *after))
     padded = arranging.concatenate([x, filler], axis)
     split = arranging.reshaped(padded, (*before, blocks, block, *after))
-    # With the blocks side by side, each step of a scan is a whole vector.
+    # With the blocks side by side in memory, each step of a scan is a whole vector.
     columns = arranging.swapaxes(split, axis, axis + 1)
+    columns = arranging.reshaped(arranging.ravel(columns), columns.shape)
     suffixes = scans.scan(combine, columns, axis, dtype=x.dtype, reverse=True)
     prefixes = scans.scan(combine, columns, axis, dtype=x.dtype, exclusive=True)
     parts = (

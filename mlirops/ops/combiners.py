@@ -78,6 +78,7 @@ class Combiner(NamedTuple):
     neutral: tuple[bytes, ...] | None = None  # a start that changes no bit of any result
     checked: Checked | None = None
     overflow: str | None = None  # the error to raise where a last, extra result of `write` is true
+    reduction: str | None = None  # as in mlirops.scan
 
     def regrouping(self) -> str:
         """For a scan that is built around it. Only a product by itself can check its range."""
@@ -115,7 +116,7 @@ def _assemble(
     )
 
 
-def _identity_of(name: str, dtype: DType) -> complex:
+def identity_of(name: str, dtype: DType) -> complex:
     lowest: float
     highest: float
     if dtype.kind in "iu":
@@ -132,7 +133,7 @@ def named(
     if name == "logaddexp":
         return _log_sum(*columns)
     ufunc = UFUNCS[name]
-    usual = [_identity_of(name, column.carried) for column in columns]
+    usual = [identity_of(name, column.carried) for column in columns]
     combiner = _assemble(lambda a, b: list(map(ufunc, a, b)), columns, identity or usual)
     combiner = combiner._replace(regroup=_named_regrouping(name, columns))
     if name in ("add", "mul") and any(column.overflow != "wrap" for column in columns):

@@ -10,14 +10,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mlirops.compiler import packing
+from mlirops.compiler import packing, strides
 from mlirops.dtypes import Array, DType
 from mlirops.errors import ArgumentError, ArgumentTypeError
 from mlirops.ops.emission import program_of
 from mlirops.runtime import arrays, libraries
 from mlirops.runtime.arrays import target_for
 from mlirops.runtime.cuda.arrays import DeviceArray
-from mlirops.trace import operands
+from mlirops.trace import layouts, operands
+from mlirops.trace.graph import Graph
 from mlirops.trace.operands import Operand, concrete
 from mlirops.trace.recorder import Trace
 from mlirops.trace.tracers import Tensor
@@ -28,17 +29,36 @@ Emit = Callable[..., Any]
 CACHED_PROGRAMS = 512
 
 
+class _OfParent(NamedTuple):
+    """`emit`, for a first array that comes as the parent of a view."""
+
+    emit: Emit
+    layout: strides.Layout
+
+    def graph(self, arguments: Sequence[Tensor]) -> Graph:
+        parent, *others = arguments[: len(arguments) - bool(self.layout.steps)]
+        view = Tensor([None] * self.layout.rank, parent.dtype)
+        return layouts.of_parents(
+            Trace(libraries.NUMPY).run(self.emit, [view, *others]), [self.layout]
+        )
+
+
 @functools.lru_cache(CACHED_PROGRAMS)
 def program(
-    emit: Emit, target: str, *types: tuple[DType, int], whole: bool = False
+    emit: Emit | _OfParent, target: str, *types: tuple[DType, int], whole: bool = False
 ) -> Callable[..., Any]:
     """The native function for arrays of these dtypes and ranks."""
     arguments = [Tensor([None] * rank, dtype) for dtype, rank in types]
-    record = functools.partial(Trace(libraries.NUMPY).run, emit, arguments)
+    if isinstance(emit, _OfParent):
+        record = functools.partial(emit.graph, arguments)
+    else:
+        record = functools.partial(Trace(libraries.NUMPY).run, emit, arguments)
     return program_of((emit, arguments), record, target, whole).bind()
 
 
-def run(emit: Emit, inputs: Sequence[Array], *out_buffers: Array | DeviceArray | None) -> Any:
+def run(
+    emit: Emit | _OfParent, inputs: Sequence[Array], *out_buffers: Array | DeviceArray | None
+) -> Any:
     """Runs what `emit` builds on contiguous arrays. A result may go into its out buffer."""
     given = *inputs, *out_buffers
     target, types = target_for(given), [(x.dtype, x.ndim) for x in inputs]
@@ -62,7 +82,7 @@ class PreparedCall(NamedTuple):
     With an `order` of axes, the only array went in transposed by it, and the result comes out so.
     """
 
-    emit: Emit
+    emit: Emit | _OfParent
     inputs: Sequence[Array]
     shape: tuple[int, ...]
     order: Sequence[int] | None = None
@@ -72,6 +92,14 @@ class PreparedCall(NamedTuple):
     library: libraries.Library = libraries.NUMPY
     # For a size that depends on the data: `shape` has a -1, for this dim of the program's result.
     count_axis: int | None = None
+    view: strides.View | None = None  # what the first array is of the first of `inputs`
+
+    def reading_in_place(self, view: strides.View) -> PreparedCall:
+        """The same call, whose first input is this view and is not copied."""
+        first, *others = self.inputs
+        assert not isinstance(self.emit, _OfParent)
+        inputs = [view.parent(first), *others, *view.window]
+        return self._replace(emit=_OfParent(self.emit, view.layout), inputs=inputs, view=view)
 
     def finisher(self) -> Callable[[Array], Array]:
         """A function that gives the program's result its final shape. It holds on to no array."""
@@ -131,6 +159,14 @@ def apply_for_list(
     return list(map(operands.library_among(given).wrap, results))
 
 
+def view_for_part(array: Array, count: int, other: Array, out: object) -> strides.View | None:
+    """How to read about `count` elements of a strided array in place, if that beats a copy."""
+    if count >= array.size or (view := strides.view_of(array)) is None:
+        return None
+    is_for_gpu = out is not None and arrays.is_on_gpu(arrays.writable(out, "`out`"))
+    return None if is_for_gpu or arrays.is_on_gpu(other) else view
+
+
 def around_axis(shape: tuple[int, ...], axis: int) -> tuple[int, ...]:
     """Flattens to (outer, axis) or (outer, axis, inner), so two programs cover all ranks."""
     outer, inner = math.prod(shape[:axis]), math.prod(shape[axis + 1 :])
@@ -159,7 +195,9 @@ def _run_into(op: str, call: PreparedCall, out: Array) -> None:
         np.copyto(out, result.reshape(out.shape), "equiv")
 
 
-def _run_into_gpu(emit: Emit, inputs: Sequence[Any], out: DeviceArray, may_be_first: bool) -> None:
+def _run_into_gpu(
+    emit: Emit | _OfParent, inputs: Sequence[Any], out: DeviceArray, may_be_first: bool
+) -> None:
     in_place = may_be_first and out.overlaps(inputs[0]) and out.address == inputs[0].address
     is_direct = not any(map(out.overlaps, inputs[in_place:]))
     result = run(emit, inputs, out if is_direct else None)

@@ -37,7 +37,9 @@ def _for_these_shapes(arrays: Sequence[Array], call: PreparedCall, answer: Any) 
     def laid_out(x: Array) -> Array:
         return x if order is None else x.transpose(order)
 
-    if all(x.flags.c_contiguous and x.flags.aligned for x in map(laid_out, arrays)):
+    if (view := call.view) is not None:
+        return lambda first, *others: run(view.corner(first), *map(packing.contiguous, others))
+    if all(x.flags.c_contiguous for x in map(laid_out, arrays)):
         return run
     return lambda *arrays: run(*[packing.contiguous(laid_out(x)) for x in arrays])
 
@@ -60,13 +62,10 @@ def _fingerprint(count: int, any_length: bool) -> Callable[..., Hashable]:
     return calling.built_in(address, (count, np.ndarray, _EXACT, None, any_length))
 
 
-def _for_any_length(arrays: Sequence[Array], call: PreparedCall) -> Run:
+def _for_any_length(call: PreparedCall) -> Run:
     """The inline cache's entry for vectors of any length, which go in as they are or as a row."""
     native = eager.program(call.emit, "cpu", *[(x.dtype, x.ndim) for x in call.inputs])
-    run: Run = native if call.inputs[0].ndim == 1 else lambda x: native(x[None])[0]
-    if all(x.strides == (x.itemsize,) and x.flags.aligned and x.size for x in arrays):
-        return run
-    return lambda *arrays: run(*map(packing.contiguous, arrays))
+    return native if call.inputs[0].ndim == 1 else lambda x: native(x[None])[0]
 
 
 def _no_key(*given: object) -> None:
@@ -87,8 +86,8 @@ def entry(
     """Decorates an op whose first `count` arguments are arrays.
 
     If the op returns an `eager.PreparedCall`, that is run and cached. `inputs` says which of the
-    arrays that call's inputs begin with, if not all in their order. With `any_length`, vectors of
-    all lengths share one entry of the cache.
+    arrays that call's inputs begin with, if not all in their order. With `any_length`, contiguous
+    vectors of all lengths share one entry of the cache.
     """
 
     def decorate(op: Op) -> Op:
@@ -135,13 +134,12 @@ def entry(
             if len(known) > _MAX_KNOWN:
                 known.clear()
             arrays = given[:count] if inputs is None else [given[n] for n in inputs]
-            is_as_given = all(
-                (x.size, x.dtype) == (y.size, y.dtype) for x, y in zip(arrays, call.inputs)
-            )
+            pairs = list(zip(arrays, call.inputs))[call.view is not None :]
+            is_as_given = all((x.size, x.dtype) == (y.size, y.dtype) for x, y in pairs)
             if key not in known or not is_as_given:  # most shapes that come once never come again
                 known[key] = None
-            elif any_length and all(x.ndim == 1 for x in arrays):
-                known[key] = _taking(inputs, _for_any_length(arrays, call))
+            elif any_length and all(x.ndim == 1 and x.flags.c_contiguous for x in arrays):
+                known[key] = _taking(inputs, _for_any_length(call))
             else:
                 known[key] = _taking(inputs, _for_these_shapes(arrays, call, answer))
             return answer

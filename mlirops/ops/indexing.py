@@ -54,15 +54,16 @@ class Indexing(NamedTuple):
 
     def flattened(self, data: Array, indices: Array) -> list[Array]:
         """Reshapes both for an eager call: one dim for the tuples, at most one for a slice."""
-        leading, outer = self.batch_dims + self.index_rank, self.outer_shape(indices)
+        leading = self.batch_dims + self.index_rank
         width = math.prod(data.shape[leading:])
         table = (*data.shape[:leading], width) if width != 1 else data.shape[:leading]
+        return [packing.contiguous(data).reshape(table), self.listed(indices)]
+
+    def listed(self, indices: Array) -> Array:
+        outer = self.outer_shape(indices)
         listed = (*outer[: self.batch_dims], math.prod(outer[self.batch_dims :]))
         tuples = (*listed, self.index_rank) if self.index_axis else (self.index_rank, *listed)
-        return [
-            packing.contiguous(data).reshape(table),
-            packing.contiguous(indices).reshape(tuples),
-        ]
+        return packing.contiguous(indices).reshape(tuples)
 
 
 class GatherPlan(Frozen):
@@ -190,10 +191,12 @@ def gather_nd(
 
     def prepare() -> eager.PreparedCall:
         given = concrete(table), concrete(tuples)
-        flat = indexing.flattened(*given)
+        shape = indexing.addressed(*given)
+        view = eager.view_for_part(given[0], math.prod(shape), given[1], out)
+        flat = [given[0], indexing.listed(given[1])] if view else indexing.flattened(*given)
         operands.require_dtype_of_out(op, out, flat[0].dtype)
-        shape, made_as = indexing.addressed(*given), indexing.addressed(*flat)
-        return eager.PreparedCall(plan, [*flat, *fill], shape, made_as=made_as)
+        call = eager.PreparedCall(plan, [*flat, *fill], shape, made_as=indexing.addressed(*flat))
+        return call.reading_in_place(view) if view else call
 
     return eager.apply(op, plan, [table, tuples, *fill], [data, indices], prepare, out)
 

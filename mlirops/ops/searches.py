@@ -13,6 +13,7 @@ from mlirops.compiler import packing
 from mlirops.dtypes import DType
 from mlirops.errors import ArgumentError, ArgumentTypeError
 from mlirops.frozen import Frozen
+from mlirops.limits import ELEMENTS_PER_KEY_IN_PLACE
 from mlirops.ops import eager
 from mlirops.ops.entry import entry
 from mlirops.runtime import arrays
@@ -137,12 +138,17 @@ def _search(
     plan = _plan_for(op, side, positions, table.dtype, keys.dtype)
 
     def prepare() -> eager.PreparedCall:
-        flat = [packing.contiguous(operands.concrete(array)) for array in inputs]
-        shape = flat[1].shape
+        first, *others = map(operands.concrete, inputs)
+        shape, view = others[0].shape, None
+        if order is None and not plan.monotonic:  # else all of the table is checked
+            probed = others[0].size * ELEMENTS_PER_KEY_IN_PLACE
+            view = eager.view_for_part(first, probed, others[0], out)
+        flat = [first if view else packing.contiguous(first), *map(packing.contiguous, others)]
         if table.ndim == 1:
             flat[1] = flat[1].reshape(-1)
-        else:
+        elif not view:
             flat = [array.reshape(math.prod(shape[:-1]), array.shape[-1]) for array in flat]
-        return eager.PreparedCall(plan.search, flat, shape, made_as=flat[1].shape)
+        call = eager.PreparedCall(plan.search, flat, shape, made_as=flat[1].shape)
+        return call.reading_in_place(view) if view else call
 
     return eager.apply(op, plan.search, inputs, given, prepare, out)

@@ -2,8 +2,9 @@
 
     bridge(*arguments[, *out_buffers]) -> the result, or a tuple of the results
 
-An out buffer is an array to put a result in, or None. If an argument is not a contiguous, aligned
+An out buffer is an array to put a result in, or None. If an argument is not a contiguous
 ndarray of the program's dtype and rank, nothing runs and the bridge returns NotImplemented.
+It need not be aligned: programs only load from it, and x86-64 and AArch64 load from any address.
 """
 
 from __future__ import annotations
@@ -21,7 +22,7 @@ NAME = "bridge"
 
 # Indices in NumPy's C API table, and its array flags.
 _NEW_FROM_DESCR, _EQUIV_TYPES, _SET_BASE_OBJECT = 94, 182, 282
-_CONTIGUOUS_AND_ALIGNED, _WRITEABLE = 0x101, 0x400
+_CONTIGUOUS, _ALIGNED, _WRITEABLE = 0x1, 0x100, 0x400
 
 _RETRY = 1  # in the place of a result
 _HOLD_GIL_UP_TO_BYTES = 16 << 10
@@ -91,7 +92,7 @@ class _Crossing:
             return [size]
 
         def fits() -> Scalar:
-            flags = select(number < self.arguments, word(0), _WRITEABLE) | _CONTIGUOUS_AND_ALIGNED
+            flags = select(number < self.arguments, word(0), _ALIGNED | _WRITEABLE) | _CONTIGUOUS
             same_dtype = self._numpy(_EQUIV_TYPES, source.dtype.get(), slot.dtype.get()) & 0xFF
             same_rank = source.rank.get().eq(slot.rank.get())
             return same_dtype.ne(0) & same_rank & (source.flags.get() & flags).eq(flags)

@@ -18,13 +18,13 @@ from mlirops.runtime import layouts, stack_guard
 NAME = "fingerprint"
 
 _MAX_ARGUMENTS = 2 * abi.MAX_RANK
-_ALIGNED = 0x100
+_CONTIGUOUS = 0x1
 
 
 def _fingerprint(owner: Scalar, address: Scalar, given: Scalar) -> Any:
     """`owner` holds the number of arrays, the type ndarray, a set of types, None, and a flag.
 
-    With the flag, the key of a call on nothing but vectors leaves their lengths out.
+    With the flag, the key of a call on nothing but contiguous vectors leaves their lengths out.
     """
     parts = (call_c("PyTuple_GetItem", owner, n) for n in range(5))
     count, ndarray, option_types, none, any_length = parts
@@ -46,12 +46,15 @@ def _fingerprint(owner: Scalar, address: Scalar, given: Scalar) -> Any:
     def make_key_in(described: Cell) -> Any:
         """The layouts as bytes, and then each dtype and each option."""
 
-        is_vector = lambda number, so_far: [so_far & item(number).rank.get().eq(1)]  # noqa: E731
+        def is_vector(number: Scalar, so_far: Scalar) -> list[Scalar]:
+            array = item(number)
+            return [so_far & array.rank.get().eq(1) & (array.flags.get() & _CONTIGUOUS).ne(0)]
+
         [omits] = control.fold(0, count, [call_c("PyLong_AsLong", any_length).ne(0)], is_vector)
 
         def describe(number: Scalar, at: Scalar) -> list[Scalar]:
             array, rank = item(number), item(number).rank.get()
-            described[at].set(rank | array.flags.get() & _ALIGNED)
+            described[at].set(rank)
             with control.loop(0, rank) as axis:
                 for part, numbers in enumerate([array.shape, array.strides], 1):
                     described[at + 2 * word(axis) + part].set(Cell(numbers.get())[axis].get())

@@ -10,6 +10,7 @@ from support import (
     guarded,
     linux_only,
     measure,
+    peaks,
     sample,
 )
 
@@ -21,11 +22,7 @@ pytestmark = linux_only
 def test_work_around_an_op_needs_no_temporary():
     code = """
         def beyond_result(function, *arguments):
-            jitted = mo.jit(function)
-            jitted(*arguments)
-            open("/proc/self/clear_refs", "w").write("5")
-            start, result = mib(), jitted(*arguments)
-            print(mib("VmHWM") - start - result.nbytes / 2**20)
+            peak(mo.jit(function), *arguments)
 
         x, table = np.zeros(2**23, "float32"), np.arange(100, dtype="float32")
         at = np.zeros(2**23, "int32")
@@ -39,7 +36,7 @@ def test_work_around_an_op_needs_no_temporary():
         beyond_result(lambda x: (x * x).max(1), x.reshape(2048, -1))
         beyond_result(lambda x: np.argwhere(x > 1), x)
     """
-    scratch = measure(code, MLIROPS_SPARE_MIB="0", MLIROPS_NUM_THREADS="2")
+    scratch = peaks(code)
     assert max(scratch) < 4, scratch
 
 

@@ -56,6 +56,8 @@ PROGRAMS = {
     "scatter of rows": (scatter, [(2, "float32"), (2, "int64"), (2, "float16")], 3),
     "collapse": (mo.collapse_sum_like, [(2, "float32")] * 2, 3),
     "checked sums": (mo.collapse_sum_like, [(2, "int32")] * 2, 3),
+    "argmax": (lambda x: x.argmax(1), [(2, "float32")], 4),
+    "search of a view": (lambda x, keys: mo.searchsorted(x[::2], keys), [(1, "float32")] * 2, 2),
     "argwhere": (mo.argwhere, [(2, "float32")], 1),
     "compress": (mo.compress, [(1, "bool"), (2, "float64")], 1),
     "boxes": (mo.get_valid_counts, [(3, "float32")], 1),

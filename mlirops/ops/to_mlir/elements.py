@@ -13,7 +13,8 @@ from mlirops import dtypes
 from mlirops.dtypes import DType
 from mlirops.emit import scalar, structured, tensors, types
 from mlirops.emit.scalar import Index, Scalar, call_math, select
-from mlirops.ops.to_mlir.emitted import Emitted
+from mlirops.ops.to_mlir.emitted import Emitted, as_they_lie
+from mlirops.runtime.arrays import inverse
 from mlirops.trace import element
 from mlirops.trace.scalar_expr import ScalarExpr, Step
 
@@ -114,10 +115,12 @@ def apply(expr: ScalarExpr, inputs: Sequence[Emitted]) -> list[Emitted]:
     # An op takes in a broadcast number only through a map that also reads an array.
     if expr.changes_nothing and len({x.is_uniform for x in inputs}) < 2:
         return list(inputs)
+    inputs, order = as_they_lie(inputs)
     first = inputs[0]
     inits = [tensors.empty(first.shape, types.storage(d)) for d in expr.result_dtypes]
     values = structured.elementwise([x.value for x in inputs], inits, lambda *at: play(expr, at))
-    return [Emitted(*pair, first.shape) for pair in zip(values, expr.result_dtypes)]
+    results = (Emitted(*pair, first.shape) for pair in zip(values, expr.result_dtypes))
+    return [each.transposed(inverse(order)) for each in results]
 
 
 def broadcast(
@@ -125,10 +128,11 @@ def broadcast(
 ) -> list[Emitted]:
     """Emits `expr` elementwise over `shape`, to which the inputs broadcast."""
     [dtype], rank = expr.result_dtypes, len(shape)
-    ins = [x.viewed(op, range(rank - x.ndim, rank), shape).access() for x in inputs]
-    loops = structured.loops_of(init := tensors.empty(shape, types.storage(dtype)))
+    inputs, order = as_they_lie([x.viewed(op, range(rank - x.ndim, rank), shape) for x in inputs])
+    ins, init = [x.access() for x in inputs], tensors.empty(inputs[0].shape, types.storage(dtype))
+    loops = structured.loops_of(init)
     [value] = structured.generic(loops, ins, [(init, loops)], lambda *at: play(expr, at[:-1]))
-    return [Emitted(value, dtype, shape)]
+    return [Emitted(value, dtype, shape, order)]
 
 
 def converted(array: Emitted, dtype: DType) -> Emitted:

@@ -10,7 +10,9 @@ from mlirops.dialect.require import require
 from mlirops.dtypes import DType
 from mlirops.emit import structured, tensors, types
 from mlirops.emit.scalar import Index, Scalar, index
+from mlirops.emit.tensors import Window
 from mlirops.emit.types import Value
+from mlirops.trace.layouts import Order, common_order
 from mlirops.trace.operands import is_one
 
 Shape = Sequence[Index]
@@ -41,6 +43,40 @@ class Emitted:
     def is_uniform(self) -> bool:
         """Whether it is a broadcast of one number."""
         return not self._axes
+
+    @property
+    def is_rearranged(self) -> bool:
+        """Whether its `value` is a copy of its base."""
+        added = (size for axis, size in enumerate(self.shape) if axis not in self._axes)
+        return self._axes != sorted(self._axes) or not all(map(is_one, added))
+
+    @property
+    def order(self) -> list[int]:
+        """Its dims as they lie in memory, without those that are 1 or repeat."""
+        return [axis for axis in self._axes if not is_one(self.shape[axis])]
+
+    def transposed(self, order: Sequence[int]) -> Emitted:
+        shape, axes = [self.shape[axis] for axis in order], list(map(order.index, self._axes))
+        return Emitted(self._base, self.dtype, shape, axes)
+
+    def sliced(self, windows: Sequence[Sequence[Index]]) -> Emitted:
+        """Each window is a start, a count and a step. Only the base is sliced."""
+        sizes = [size for _, size, _ in windows]
+        if not self.is_rearranged:
+            return Emitted(Window(*zip(*windows)).of(self.value), self.dtype, sizes)
+        own = [windows[axis] for axis in self._axes]
+        base = Window(*zip(*own)).of(self._base) if own else self._base
+        return Emitted(base, self.dtype, sizes, self._axes)
+
+    def with_unit_dims(self, shape: Shape) -> Emitted:
+        """In `shape`, which differs from its own only by dims of 1."""
+        array = self if self.is_rearranged else Emitted(self.value, self.dtype, self.shape)
+        old, new = (
+            [n for n, size in enumerate(x) if not is_one(size)] for x in (self.shape, shape)
+        )
+        moved = dict(zip(old, new))
+        base = tensors.drop_unit_dims(array._base, [axis not in moved for axis in array._axes])
+        return Emitted(base, self.dtype, shape, [moved[axis] for axis in array.order])
 
     def take_shape(self, shape: Shape) -> None:
         """The same sizes, as other steps know them."""
@@ -88,10 +124,15 @@ class Emitted:
         """The array itself, as an op needs it."""
         if self._axes == list(range(self.ndim)):
             return self._base
-        added = (size for axis, size in enumerate(self.shape) if axis not in self._axes)
-        if self._axes == sorted(self._axes) and all(map(is_one, added)):
+        if not self.is_rearranged:
             return reshape(self._base, self.shape)
         return self.copied_to(tensors.empty(self.shape, types.storage(self.dtype)))
+
+
+def as_they_lie(arrays: Sequence[Emitted]) -> tuple[list[Emitted], Order]:
+    """Arrays of one shape, transposed so that their bases are read in order, and that order."""
+    order = common_order(arrays[0].ndim, (each.order for each in arrays))
+    return [each.transposed(order) for each in arrays], order
 
 
 def _require_equal(size: Index, expected: Index, what: str) -> None:

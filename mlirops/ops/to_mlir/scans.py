@@ -8,7 +8,8 @@ from mlirops.dialect.scan import Scan
 from mlirops.emit import scalar, types
 from mlirops.ops.scan_plan import ScanPlan
 from mlirops.ops.to_mlir import elements, shapes
-from mlirops.ops.to_mlir.emitted import Emitted
+from mlirops.ops.to_mlir.emitted import Emitted, as_they_lie
+from mlirops.runtime.arrays import inverse
 
 
 def emit(inputs: Sequence[Emitted], plan: ScanPlan, axis: int | None) -> list[Emitted]:
@@ -16,6 +17,9 @@ def emit(inputs: Sequence[Emitted], plan: ScanPlan, axis: int | None) -> list[Em
     inputs = [x.matched(plan.op, inputs[0].shape, "an array of `x`") for x in inputs]
     if axis is None:
         inputs, axis = list(map(shapes.flattened, inputs)), 0
+    inputs, order = as_they_lie(inputs)
+    backs = inverse(order), inverse([each for each in order if each != axis])
+    axis = order.index(axis)
     state = elements.apply(combiner.read, inputs)
     shows_identity = plan.exclusive or plan.include_initial or plan.totals or plan.seeded
     start, identity = combiner.identity if shows_identity else combiner.neutral, None
@@ -35,6 +39,7 @@ def emit(inputs: Sequence[Emitted], plan: ScanPlan, axis: int | None) -> list[Em
         identity=identity,
         seeded=plan.seeded or (start is not None and start == combiner.neutral),
         regroup=combiner.regroup or combiner.regrouping(),
+        reduction=combiner.reduction,
         overflow=combiner.checked and combiner.checked.overflow,
         called=combiner.checked and plan.op,
     )
@@ -42,7 +47,7 @@ def emit(inputs: Sequence[Emitted], plan: ScanPlan, axis: int | None) -> list[Em
     if plan.include_initial:
         length += 1
     results = []
-    for values, shape in zip(groups, [(*before, length, *after), before + after]):
+    for values, shape, back in zip(groups, [(*before, length, *after), before + after], backs):
         arrays = [Emitted(value, s.dtype, shape) for value, s in zip(values, state)]
-        results += elements.apply(combiner.write, arrays)
+        results += [each.transposed(back) for each in elements.apply(combiner.write, arrays)]
     return results

@@ -79,8 +79,7 @@ def reshaped(inputs: Sequence[Emitted], shape: Shape) -> list[Emitted]:
     old = [size for size in array.shape if not is_one(size)]
     new = [axis for axis, size in enumerate(shape) if not is_one(size)]
     if len(old) == len(new) and all(size is shape[axis] for size, axis in zip(old, new)):
-        base = tensors.drop_unit_dims(array.value, list(map(is_one, array.shape)))
-        return [Emitted(base, array.dtype, shape, new)]
+        return [array.with_unit_dims(shape)]
     return [Emitted(reshape(array.value, shape), array.dtype, shape)]
 
 
@@ -89,8 +88,7 @@ def flattened(array: Emitted) -> Emitted:
 
 
 def sliced(inputs: Sequence[Emitted], windows: Sequence[Sequence[Index]]) -> list[Emitted]:
-    window = Window(*zip(*windows))
-    return [Emitted(window.of(inputs[0].value), inputs[0].dtype, window.sizes)]
+    return [inputs[0].sliced(windows)]
 
 
 def with_slice(inputs: Sequence[Emitted], windows: Sequence[Sequence[Index]]) -> list[Emitted]:

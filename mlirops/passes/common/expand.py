@@ -22,7 +22,7 @@ from mlirops.emit import rewrite
 from mlirops.emit.context import run_upstream
 from mlirops.emit.maps import Map
 from mlirops.emit.scalar import Scalar, select
-from mlirops.passes.common import duplicates, fuse, isolate
+from mlirops.passes.common import duplicates, folds, fuse, isolate, schedule, sparse_search
 
 # No tiling of the plain expansion of these gives their fast algorithm. Each has the number of
 # the operand whose elementwise producers it takes in, if any.
@@ -57,6 +57,9 @@ def expand(module: ir.Module, forms: Sequence[type[Op]] = ()) -> None:
     guards.guard_tensor_ops(module)
     for function in own_functions:
         fuse.resolve_dims(function)
+        if schedule.knows_folds(module):
+            sparse_search.search_views(function)
+            folds.make_folds(function)
         if rewrite.find(function, "scf.for", "scf.while"):
             rewrite.mark(function, "own_loops")  # unlike an expansion's, they may iterate often
     for function in signature.public_functions(module):

@@ -17,7 +17,7 @@ from mlirops.emit.maps import Axes, Map
 from mlirops.emit.scalar import Scalar
 from mlirops.emit.types import Value
 
-_RESHAPES = "tensor.cast", "tensor.collapse_shape", "tensor.expand_shape"
+RESHAPES = "tensor.cast", "tensor.collapse_shape", "tensor.expand_shape"
 _COSTLY = ("math.", "arith.div", "arith.rem", "arith.floordiv", "arith.ceildiv")
 _FEW_STEPS = 4
 
@@ -28,7 +28,7 @@ def fuse(module: ir.Module) -> None:
         if rewrite.find(function, "linalg.generic"):
             resolve_dims(function)
             _merge_chains(function)
-            if any([_sink_through(op) for op in rewrite.find(function, *_RESHAPES)]):
+            if any([_sink_through(op) for op in rewrite.find(function, *RESHAPES)]):
                 resolve_dims(function)
                 _merge_chains(function)
             for work in filter(None, map(Map.unclaimed, rewrite.find(function, "linalg.generic"))):
@@ -40,7 +40,7 @@ def resolve_dims(function: ir.Operation) -> None:
     run_upstream(function, "resolve-ranked-shaped-type-result-dims,lower-affine,cse")
 
 
-def _is_cheap(work: Map) -> bool:
+def is_cheap(work: Map) -> bool:
     """Whether to compute it again is better than to store it."""
     return len(work.steps) <= _FEW_STEPS and not any(s.name.startswith(_COSTLY) for s in work.steps)
 
@@ -108,7 +108,7 @@ def _pays(work: Map, ways: list[Axes], chain: dict[Map, list[Axes]], root: Map) 
     is_repeated = len(ways) > 1 or not set(ways[0]).issuperset(root.long_loops)
     is_computed_once = not is_repeated and members.issuperset(readers)
     reads_little = sum(bool(axes) for _, axes in work.ins) <= 1
-    return is_computed_once or (_is_cheap(work) and reads_little)
+    return is_computed_once or (is_cheap(work) and reads_little)
 
 
 def _sink_through(reshape: ir.Operation) -> bool:

@@ -18,6 +18,7 @@ TABLE = [
     Marks("after pipeline", "driver", "driver"),
     # The op that an expansion stands for.
     Marks("scan search gather scatter map reduce check", "dialect", "each target's specialize"),
+    Marks("fold", "common.folds", "match.fold, each target's specialize"),
     Marks("short_sums", "common.sum_blocks", "each target's specialize"),
     Marks("expansion_of shared", "common.isolate", "common.isolate, common.expand"),
     # The parts of an expansion or a variant.

@@ -45,6 +45,12 @@ def wants_tiled_forms(module: ir.Module) -> bool:
     return wants_variants(module) or (is_first_format and schedule_checks.has_steps(given))
 
 
+def knows_folds(module: ir.Module) -> bool:
+    """Format 1 has steps for the scans, sums and gathers that folds would replace."""
+    given = find(module)
+    return given is None or format_of(given) > 1 or not schedule_checks.has_steps(given)
+
+
 def wants_lean_variants(module: ir.Module) -> bool:
     """Format 1 names the function of each op, and each variant, even if nothing can reach it."""
     given = find(module)

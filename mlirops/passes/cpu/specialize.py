@@ -6,7 +6,7 @@ from mlir import ir
 
 from mlirops.emit.context import run_upstream
 from mlirops.passes.common import duplicates, expand, prune, schedule
-from mlirops.passes.cpu import maps, migration, reduce, repeat, tuning
+from mlirops.passes.cpu import folds, maps, migration, reduce, repeat, tuning
 from mlirops.passes.cpu.indexing import gather, scatter
 from mlirops.passes.cpu.scan import variants as scan
 from mlirops.passes.cpu.search import interp
@@ -22,6 +22,7 @@ _BY_MARK = {
     "search": search.specialize,
     "gather": gather.specialize,
     "scatter": scatter.specialize,
+    "fold": folds.specialize,
     "short_sums": short_rows.specialize,
     "reduce": reduce.specialize,
     "map": maps.specialize,

@@ -1,4 +1,4 @@
-"""The schedules of maps, and of compactions and sorts, whose loops come ready tiled."""
+"""The schedules of maps, and of compactions, sorts and folds, whose loops come ready tiled."""
 
 from __future__ import annotations
 
@@ -54,6 +54,17 @@ def _ranks(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
     transforms.keep_in_registers(loop)
 
 
+def _fold_rows(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
+    transforms.mark(target, "parallel")
+    transforms.mark(target, "cost", tuning.fold_task_bytes)
+    transforms.mark(target, "prefetch", tuning.prefetch_bytes)
+
+
+def _fold_columns(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
+    transforms.mark(target, "parallel")
+    transforms.mark(target, "cost", tuning.fold_task_bytes * tuning.fold_column_tasks)
+
+
 RECIPES: dict[str, common.Recipe[Tuning]] = {
     "tiles": _parallel,
     "flags": vectorize_elementwise,
@@ -62,5 +73,8 @@ RECIPES: dict[str, common.Recipe[Tuning]] = {
     "short_rows": _sort,
     "quicksort": _sort,
     "samplesort": _sort,
+    "fold_rows": _fold_rows,
+    "fold_columns": _fold_columns,
+    "fold_blocks": _parallel,
     "ranks": _ranks,
 }

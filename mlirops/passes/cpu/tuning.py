@@ -104,6 +104,19 @@ class Tuning:
     relay_task_cost: int = 512 << 10
     updates_per_padded_row: int = 10
 
+    # A fold takes several vectors at a time, unless its terms are much work, which would be copied.
+    fold_vectors: int = 4
+    fold_unrolls_up_to_ops: int = 48
+    # Vectors run across shorter rows than this, and are loaded lane by lane.
+    fold_rows_from: int = 24
+    fold_strided_lanes: int = 8
+    fold_task_bytes: int = 64 << 10
+    # A task over columns is as large as several. Their terms are cut into blocks if tasks are few.
+    fold_column_tasks: int = 4
+    fold_blocks_below_tasks: int = 64
+    fold_block_rows: int = 256
+    fold_band_rows: int = 8
+
     column_sums_per_task: int = 1024
     row_sums_per_task: int = 32
     block_sums_per_task: int = 128

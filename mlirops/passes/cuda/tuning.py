@@ -23,6 +23,11 @@ class Tuning:
     index_from_keys: int = 1 << 17
     index_elements_per_key: int = 8
 
+    # Threads share a fold's terms until there are this many, if each still gets enough.
+    fold_threads: int = 1 << 17
+    fold_terms_per_thread: int = 16
+    fold_merges_per_thread: int = 256
+
     duplicates_in_flight: int = 8
     rank_sort_up_to: int = 256
     sort_tile: int = 1024

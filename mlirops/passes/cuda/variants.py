@@ -11,6 +11,7 @@ from mlirops.emit.scalar import Scalar
 from mlirops.emit.types import Value
 from mlirops.passes.common import maps, schedule
 from mlirops.passes.common.search_tree import indexed
+from mlirops.passes.cuda import folds
 from mlirops.passes.cuda.tuning import TUNING, Tuning
 from mlirops.passes.match.gather import ExpandedGather, tile_of_rows
 from mlirops.passes.match.scan import ExpandedScan
@@ -108,6 +109,7 @@ _BY_MARK = {
     "scan": _scan,
     "search": _search,
     "gather": _gather,
+    "fold": folds.specialize,
     "short_sums": lambda op, _: rewrite.mark(op, "variant", "short_sums"),
     "check": _check,
     "map": maps.merge_loops,

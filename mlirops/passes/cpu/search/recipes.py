@@ -92,7 +92,13 @@ def _interpolation(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
     transforms.mark(target, "prefetch", tuning.prefetch_bytes)
 
 
+def _in_place(target: Handle, op: ir.Operation, tuning: Tuning) -> None:
+    _, forall = transforms.parallelize(target, [tuning.keys_per_tile])
+    transforms.mark(forall, "cost", tuning.key_cost * tuning.keys_per_tile)
+
+
 RECIPES: dict[str, common.Recipe[Tuning]] = {
+    "in_place": _in_place,
     "binary": _binary,
     "gathered": _gathered,
     "indexed": _indexed,
