@@ -1,5 +1,7 @@
 """Assignment has NumPy's meaning, also where slices overlap, indices repeat and views alias."""
 
+import re
+
 import numpy as np
 import pytest
 from gpu.routing import ROUTED
@@ -93,3 +95,22 @@ def test_at_combines_in_the_wider_dtype(dtype, target):
     given = rng.random((50, 3)).astype(dtype), rng.integers(0, 50, 900), rng.random(900)
     jit = ROUTED["jit"] if target == "cuda" else mo.jit
     assert_same(jit(function)(*given), function(*given))
+
+
+@pytest.mark.parametrize(
+    ("then", "is_in_place"),
+    [
+        ("y[i] = 0; np.add.at(y, i // 2, 3); return y", True),
+        ("old = y.copy(); y[i] = 0; return y + old", False),
+        ("y[i] = y[: len(i)]; return y", False),
+        ("y[y[:2]] = 1; return y", False),
+    ],
+)
+def test_a_scatter_takes_over_a_dead_array(then, is_in_place):
+    exec(f"def f(x, i): y = np.maximum.accumulate(x); {then}", names := {"np": np})
+    program = mo.compile(mo.build(names["f"], *[mo.Tensor([None], "int64")] * 2))
+    x, i = np.arange(5000) // 2, np.arange(1, 4000, 3)
+    for given in (x, i), (x[:9], i[:3]), (x, np.tile(i, 3)[::-1]):
+        assert_same(program(*given), names["f"](*given))
+    [result] = re.findall(r"mlirops.result.*: memref<(.*)>", program.stages["kernels"])
+    assert (result == "?x?xi64") == is_in_place  # the scan's buffer has two dims

@@ -23,6 +23,7 @@ def plan_buffers(module: ir.Module) -> None:
     """Inlines into the host function, gives each result its own buffer, and frees the others."""
     duplicates.merge(module, "kernel")
     inline_into_host(module, keeps_subroutines=True)
+    _overwrite_dead_buffers(module)
     run_upstream(module.operation, "func.func(promote-buffers-to-stack)")
     free_after_last_use(module)
 
@@ -34,10 +35,53 @@ def inline_into_host(module: ir.Module, keeps_subroutines: bool = False) -> None
     calls = _host_calls(module)
     for function in runnable.verify_calls(module):  # callees first, so no listed call is copied
         own = [] if _is_kernel(function) else calls[rewrite.attribute(function, "sym_name")]
+        if keeps_subroutines and "mlirops.may_overwrite" in function.attributes and len(own) == 1:
+            continue  # until its operand's producer is inlined
         if not (keeps_subroutines and subroutines.try_to_keep(function, own, _same_buffer)):
             for call in own:
                 rewrite.inline_call(call, function)
     run_upstream(module.operation, "symbol-dce")
+
+
+def _overwrite_dead_buffers(module: ir.Module) -> None:
+    """Inlines the scatters. One whose data is not read again makes its result in that buffer."""
+    waiting = [
+        call
+        for function in signature.functions(module)
+        for call in ([] if _is_kernel(function) else rewrite.find(function, "func.call"))
+        if "mlirops.may_overwrite" in rewrite.callee(call).attributes
+        and "mlirops.subroutine" not in rewrite.callee(call).attributes
+    ]
+    for call in waiting:
+        block, data = rewrite.body(function := rewrite.callee(call)), call.operands[0]
+        *steps, exit_ = rewrite.ops_of(block)
+        alloc = rewrite.produced_by(_origin(exit_.operands[0]), "memref.alloc")
+        reuses = alloc in steps and _dies_at(call)
+        copies = rewrite.inline_call(call, function)
+        if reuses and (own := copies[steps.index(alloc)]).result.type == data.type:
+            rewrite.replace(own, [data])
+    if waiting:
+        run_upstream(module.operation, "symbol-dce")
+
+
+def _dies_at(call: ir.Operation) -> bool:
+    """Whether its first operand is a whole allocation that no other operand or later op reads."""
+    buffer = _origin(call.operands[0])
+    if not rewrite.produced_by(buffer, "memref.alloc") or _block_of(buffer) != call.block:
+        return False
+    order = _order_in(call.block)
+    others, aliases, seen = list(call.operands)[1:], [buffer], {call}
+    while aliases:
+        if (alias := aliases.pop()) in others:
+            return False
+        for user in set(rewrite.users(alias)) - seen:
+            seen.add(user)
+            holder = next(op for op in (user, *rewrite.ancestors(user)) if op in order)
+            if order[holder] > order[call] and user.name != "memref.dim":
+                return False
+            passes_on = user.parent if user.name in _EXITS and user.parent else user
+            aliases += _buffers(passes_on.results)
+    return True
 
 
 def free_after_last_use(module: ir.Module) -> None:

@@ -44,6 +44,7 @@ TABLE = [
     # Between the passes on buffers.
     Marks("extreme extremes never", "common.extremes", "common.extremes"),
     Marks("own_loops own_loop owner", "common.expand, common.lifetimes", "common.lifetimes"),
+    Marks("may_overwrite", "cpu.indexing", "common.lifetimes"),
     Marks("subroutine", "common.subroutines", "common.c_interface, common.to_llvm"),
     Marks("result", "common.lifetimes", "common.c_interface"),
     Marks("routine", "cpu.routines", "cpu.outline, common, runtime.tasks"),

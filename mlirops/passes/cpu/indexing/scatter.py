@@ -180,6 +180,7 @@ def _by_size(scatter: ExpandedScatter, tuning: Tuning) -> None:
 
 def specialize(loop: ir.Operation, tuning: Tuning) -> None:
     scatter = ExpandedScatter(loop)
+    scatter.allow_in_place()
     # Private copies of a tiny table serve every thread, where its few lines make few runs.
     is_tiny = scatter.table_rows * scatter.row_bytes < tuning.parts * machine.CACHE_LINE
     prefers_copies = is_tiny & (only_step(scatter.combine) in EXACT_IN_ANY_ORDER)

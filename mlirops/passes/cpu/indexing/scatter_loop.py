@@ -48,6 +48,15 @@ class ExpandedScatter:
         self.payload_type = tensors.element_type(self.result) if self.on_points else types.index()
         self.has_payload = bool(self._updates) or not self.on_points
 
+    def allow_in_place(self) -> None:
+        """Marks the function if its result starts as a plain copy of its first argument."""
+        function = self.copy.parent
+        source = rewrite.produced_by(self.copy.operands[0], "bufferization.to_buffer")
+        if self.copy.name != "linalg.copy" or not (function and function.name == "func.func"):
+            return
+        if source is not None and source.operands[0] == rewrite.body(function).arguments[0]:
+            rewrite.mark(function, "may_overwrite")
+
     def copy_data(self, start: Scalar, size: Scalar) -> None:
         window = Window([start], [size])
         part = rewrite.clone(self.copy, {each: window.of(each) for each in self.copy.operands})
