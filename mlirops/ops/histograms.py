@@ -9,7 +9,7 @@ import numpy as np
 
 from mlirops.compiler import packing
 from mlirops.errors import ArgumentError, ArgumentTypeError
-from mlirops.ops import arranging, eager, elementwise, indexing, scans
+from mlirops.ops import arranging, eager, elementwise, indexing, reductions
 from mlirops.ops.entry import entry
 from mlirops.runtime import meanings
 from mlirops.trace import operands, options
@@ -22,7 +22,7 @@ _OP = "bincount"
 def _bins_needed(x: Traced) -> int | Dim:
     """One more than the largest element. As unsigned, a negative one is larger than any other."""
     unsigned = np.dtype(f"u{x.dtype.itemsize}")
-    _, largest = scans.scan("max", x.astype(unsigned), None, return_reduction=True)
+    largest = reductions.reduce("max", arranging.ravel(x).astype(unsigned), 0)
     last = options.size(_OP, "x", largest)
     limit = min(np.iinfo(x.dtype).max, MAX_ELEMENTS - 1)
     problem = f"{_OP}: `x` holds a negative number, or one of 2**62 or more"

@@ -3,7 +3,7 @@
 import numpy as np
 import oracles
 import pytest
-from support import assert_same, linux_only
+from support import TUNING, around, assert_same, linux_only, tuples_into
 
 import mlirops as mo
 from mlirops.runtime import cpu_caches, keys
@@ -62,6 +62,21 @@ def test_many_cores_find_the_rows_of_a_scatter(count, monkeypatch):
     inputs = np.zeros((150, 149), "f4"), rng.integers(0, 149, (2, count)), rng.random(count, "f4")
     added = mo.jit(lambda *given: mo.scatter_nd(*given, "add"))(*inputs)
     assert_same(added, oracles.scatter_nd(*inputs, "add"))
+
+
+@pytest.mark.parametrize("rest", [(), (3,)])
+def test_many_cores_partition_a_scatter(rest, monkeypatch):
+    monkeypatch.setenv("MLIROPS_CACHE_MIB", "0")
+    monkeypatch.setattr(cpu_caches, "host", lambda: TINY)
+    scatter, rng = (
+        mo.jit(lambda *x: mo.scatter_nd(*x, "add", bounds="drop")),
+        np.random.default_rng(0),
+    )
+    for rows in around(64 * TUNING.parts):
+        for count in around(TUNING.updates_per_chunk, 3 * TUNING.updates_per_chunk):
+            table, updates = (rng.random((n, *rest), "float32") for n in (rows, count))
+            inputs = table, tuples_into([rows], [count], beyond=2), updates
+            assert_same(scatter(*inputs), oracles.scatter_nd(*inputs, "add", bounds="drop"))
 
 
 def test_the_bits_do_not_depend_on_them(monkeypatch):

@@ -84,7 +84,7 @@ class Tuning:
     scatter_samples: int = 32
     updates_ahead: int = 4
     partition_from_row_bytes: int = 2 << 10
-    # Shorter rows cost three or four times as much when they are read out of order.
+    # For shorter rows it is three or four times the work, which few cores do not make up for.
     partition_short_rows_from_cores: int = 4
     partition_uncached_from_row_bytes: int = 256
     # Updates that are sorted already are shared out in runs of at least this much work.
@@ -92,6 +92,7 @@ class Tuning:
     max_runs: int = 256
     # Where order cannot matter, tasks fill copies of a table that has many updates for each row.
     updates_per_copied_row: int = 3
+    updates_per_copied_point: int = 1
     updates_per_copy: int = 32 << 10
     max_copies: int = 256
     all_copies_up_to_bytes: int = 128 << 20

@@ -74,7 +74,10 @@ def _privatized(scatter: ExpandedScatter, tasks: Scalar, identity: int, tuning: 
 def _copies(scatter: ExpandedScatter, tuning: Tuning) -> Scalar:
     """How many private tables are worth their merging. A power of two is shared out evenly."""
     table_bytes = scatter.table_rows * scatter.row_bytes
-    per_copy = (scatter.table_rows * tuning.updates_per_copied_row).max(tuning.updates_per_copy)
+    per_row = (
+        tuning.updates_per_copied_point if scatter.on_points else tuning.updates_per_copied_row
+    )
+    per_copy = (scatter.table_rows * per_row).max(tuning.updates_per_copy)
     most = (tuning.all_copies_up_to_bytes // table_bytes.max(1)).min(tuning.max_copies)
     copies = (1 << (scatter.count // per_copy).min(most).bit_length()) >> 1
     return select((table_bytes <= tuning.copy_up_to_bytes) & (scatter.size > 0), copies, 0)
@@ -160,10 +163,11 @@ def _by_size(scatter: ExpandedScatter, tuning: Tuning) -> None:
         # The parts read the updates out of order, which is cheap while those stay in cache.
         is_cached = (work >= 2 * tuning.l2_bytes) & (work <= tuning.llc_bytes)
         is_profitable |= is_cached & (table_rows * row_bytes > tuning.l2_bytes)
-        if tuning.caches.cores < tuning.partition_short_rows_from_cores:
-            is_uncached = table_rows * row_bytes > tuning.llc_bytes
-            least = tuning.partition_uncached_from_row_bytes, tuning.partition_from_row_bytes
-            is_profitable &= row_bytes >= select(is_uncached, *least)
+    if tuning.caches.cores < tuning.partition_short_rows_from_cores:
+        # No prefetch hides the misses of single elements, as it does those of short rows.
+        least = 0 if scatter.on_points else tuning.partition_uncached_from_row_bytes
+        is_uncached = table_rows * row_bytes > tuning.llc_bytes
+        is_profitable &= row_bytes >= select(is_uncached, least, tuning.partition_from_row_bytes)
     is_profitable &= (table_rows > 1) & (table_rows < tuning.parts << 31)
     if scatter.on_points:
         is_profitable = control.both(is_profitable, lambda: _has_poor_locality(scatter, tuning))
