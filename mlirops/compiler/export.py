@@ -10,12 +10,12 @@ from pathlib import Path
 from mlir import ir
 from mlir.dialects.llvm import translate_module_to_llvmir
 
-from mlirops import dialect
+from mlirops import cpu_caches, dialect
 from mlirops.compiler import header, lowering, outputs
 from mlirops.compiler.artifacts import Source
 from mlirops.emit import machine
 from mlirops.errors import Error
-from mlirops.runtime import cpu_caches, cpus, engine, llvm, standalone
+from mlirops.runtime import cpus, engine, llvm, standalone
 from mlirops.runtime.locks import compiling
 from mlirops.runtime.stacks import on_a_large_stack
 

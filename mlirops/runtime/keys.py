@@ -16,7 +16,8 @@ from typing import Any
 import numpy as np
 from numpy._core._multiarray_umath import __cpu_features__
 
-from mlirops.runtime import cpu_caches, llvm, stacks
+from mlirops import cpu_caches
+from mlirops.runtime import llvm, stacks
 from mlirops.runtime.locks import compiling
 
 try:  # hashlib takes this very function from there, but also loads OpenSSL, which is slow

@@ -6,8 +6,9 @@ import pytest
 from support import TUNING, around, assert_same, linux_only, tuples_into
 
 import mlirops as mo
-from mlirops.runtime import cpu_caches, keys
-from mlirops.runtime.cpu_caches import USUAL, Caches
+from mlirops import cpu_caches
+from mlirops.cpu_caches import USUAL, Caches
+from mlirops.runtime import keys
 
 TINY = Caches(4 << 10, 64 << 10, 64)
 

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 
 from mlir import ir
 
+from mlirops import cpu_caches
 from mlirops.emit import machine, types
-from mlirops.runtime import cpu_caches
 
 
 @dataclass(frozen=True)

@@ -19,9 +19,9 @@ from support import (
 )
 
 import mlirops as mo
+from mlirops.cpu_caches import Caches
 from mlirops.emit import machine
 from mlirops.passes.cpu import tuning
-from mlirops.runtime.cpu_caches import Caches
 
 
 def table_and_keys(rows, length, count, dtype, seed=0):
