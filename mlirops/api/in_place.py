@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from collections.abc import Callable, Sequence
+
+import numpy as np
 
 from mlirops import abi
 from mlirops.api.program import Runnable
@@ -18,6 +21,7 @@ from mlirops.trace.graph import Graph
 # Past this many mixes of layouts, a copy is the better buy than another compilation.
 _MAX_TWINS = 16
 
+_Call = Callable[..., object]
 _Twin = tuple[Callable[..., Array | tuple[Array, ...]], list[list[int]]]
 
 
@@ -26,6 +30,7 @@ class TracedProgram(Runnable):
         super().__init__(program_of(graph, lambda: graph, target))
         self._graph = graph
         self._twins: dict[tuple[Layout | None, ...], _Twin] = {}
+        self._latest: tuple[object, _Call | None] = None, None
 
     @functools.cached_property
     def _read_whole(self) -> set[int]:
@@ -44,16 +49,29 @@ class TracedProgram(Runnable):
                 self._twins[key] = native, list(map(inverse, orders))
         return self._twins.get(key)
 
-    def _call_slowly(self, arguments: Sequence[object]) -> object:
+    def _plan(self, arguments: Sequence[object]) -> _Call | None:
+        """How to call a twin on arguments of these shapes and strides, if there is one."""
         views = [self._view(*each) for each in enumerate(arguments)]
         key = tuple(view and view.layout for view in views)
         if self._target != "cpu" or not any(key) or (twin := self._twin(key)) is None:
-            return super()._call_slowly(arguments)
-        given = [
-            view.parent(self._checked(*each)) if view else self._prepare(*each)
-            for view, each in zip(views, enumerate(arguments))
-        ]
-        native, orders = twin
-        results = native(*given, *(each for view in views if view for each in view.window))
-        flat = results if isinstance(results, tuple) else (results,)
-        return tuple(result.transpose(order) for result, order in zip(flat, orders))
+            return None
+        (native, orders), windows = twin, [each for view in views if view for each in view.window]
+
+        def call(*given: Array) -> object:
+            parents = [view.parent(x) if view else x for view, x in zip(views, given)]
+            if (results := native(*parents, *windows)) is NotImplemented:
+                each = zip(views, parents, itertools.count())
+                parents = [x if view else self._prepare(n, x) for view, x, n in each]
+                results = native(*parents, *windows)
+            if isinstance(results, tuple):
+                return tuple(map(np.ndarray.transpose, results, orders))
+            return results.transpose(orders[0])
+
+        return call
+
+    def _call_slowly(self, arguments: Sequence[object]) -> object:
+        key = [(x.dtype, x.shape, x.strides) if type(x) is np.ndarray else None for x in arguments]
+        known, call = self._latest
+        if key != known:
+            self._latest = key, (call := self._plan(arguments))
+        return call(*arguments) if call else super()._call_slowly(arguments)

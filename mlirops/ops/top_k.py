@@ -14,6 +14,7 @@ from mlirops.ops import arranging, eager, elementwise, indexing, scans, searches
 from mlirops.ops.arranging import max_size, min_size
 from mlirops.ops.elementwise import iota
 from mlirops.ops.entry import entry
+from mlirops.ops.reductions import reduce
 from mlirops.trace import operands, options
 from mlirops.trace.element import Element, where
 from mlirops.trace.recorder import INDEX
@@ -124,9 +125,7 @@ class _TopK(Frozen):
         """
         count = rows * length // block
         blocks = arranging.reshaped(_window(flat, 0, count * block), (count, block))
-        _, maxima = scans.scan(
-            "max", elementwise.apply(_OP, self._key, blocks), return_reduction=True
-        )
+        maxima = reduce("max", elementwise.apply(_OP, self._key, blocks), 1)
         row_starts = (iota(flat.trace, rows) * length)[:, None]
         first = (row_starts + (block - 1)) // block
         own = _take(maxima, first + iota(flat.trace, max_size(length // block - 1, k)))

@@ -13,6 +13,7 @@ from mlirops.frontends.onnx.node import Converter, Node, marks_of
 from mlirops.frontends.onnx.sizes import Size, choose
 from mlirops.frontends.onnx.values import Value
 from mlirops.ops.arranging import reshaped
+from mlirops.ops.reductions import reduce
 from mlirops.trace.tracers import Traced
 
 
@@ -43,7 +44,7 @@ def _scan_totals(combine: str, x: Traced, marks: list[Size], shape: tuple[Size, 
         if not sizes.same(mark, 0):
             inner = shape[axis] * math.prod(full[axis + 1 :])
             rows = reshaped(x, (math.prod(shape[:axis]), choose(mark, full[axis], 1), inner))
-            _, x = mo.scan(combine, rows, 1, return_reduction=True, dtype=rows.dtype)
+            x = reduce(combine, rows, 1)
     return reshaped(x, shape)
 
 

@@ -39,7 +39,7 @@ def emit(inputs: Sequence[Emitted], plan: ScanPlan, axis: int | None) -> list[Em
         identity=identity,
         seeded=plan.seeded or (start is not None and start == combiner.neutral),
         regroup=combiner.regroup or combiner.regrouping(),
-        reduction=combiner.reduction,
+        reduction=combiner.reduction if plan.totals and not plan.reverse else None,
         overflow=combiner.checked and combiner.checked.overflow,
         called=combiner.checked and plan.op,
     )

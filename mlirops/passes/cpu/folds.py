@@ -12,7 +12,7 @@ from collections.abc import Mapping, Sequence
 
 from mlir import ir
 
-from mlirops.emit import control, tensors, types, vectors
+from mlirops.emit import control, machine, native, tensors, types, vectors
 from mlirops.emit.scalar import Scalar, boolean, index, select
 from mlirops.emit.types import Value
 from mlirops.passes.cpu.tuning import Tuning
@@ -237,6 +237,8 @@ class _Rows(_Kernel):
 class _Columns(_Kernel):
     """Each lane has a result of its own. A strip of vectors goes down a band of terms at a time."""
 
+    _ahead: dict[int, Scalar] | None = None  # the next results, whose gathered rows are prefetched
+
     def emit(self, is_contiguous: bool) -> None:
         fold, width, tuning = self.fold, self.width, self.tuning
         others = [loop for loop in fold.kept if loop != self.loop]
@@ -263,11 +265,22 @@ class _Columns(_Kernel):
 
             with control.loop(first, first + count) as number:
                 at = fold.unravel(number, others)
+                if others and self.lanes and is_contiguous and not fold.cost_along(self.loop):
+                    self._ahead = fold.unravel((number + 1).min(outer - 1), others)
                 columns = tensors.tile_of(tile, self._tile, width)
                 self._tile_of(at, rows, columns, functools.partial(put, at))
 
         tensors.forall([outer.ceil_div(group), blocks, tiles], [], run, variant="fold_columns")
         self.merge_blocks()
+
+    def _prefetch(self, at: dict[int, Scalar], column: Scalar) -> None:
+        if self._ahead is None:
+            return
+        for array, place in self.fold.indirect_loads({**at, **self._ahead, self.loop: column}):
+            first = native.element_address(tensors.as_buffer(array), [place.value])
+            size = self.step * types.byte_size(tensors.element_type(array))
+            for offset in range(0, size, machine.CACHE_LINE):
+                machine.prefetch(first + offset)
 
     def _tile_of(
         self,
@@ -291,13 +304,10 @@ class _Columns(_Kernel):
                 return [vectors.load(buffer, [n], lanes) for buffer, n in places]
 
             def take(row: Scalar, *states: Scalar) -> State:
-                here, pairs = (
-                    at | fold.unravel(first + row, fold.reduced),
-                    zip(self.split(states), offsets),
-                )
-                return [
-                    x for s, n in pairs for x in fold.step(s, self.terms(here, column + n), row)
-                ]
+                here = at | fold.unravel(first + row, fold.reduced)
+                self._prefetch(here, column)
+                terms = (self.terms(here, column + offset) for offset in offsets)
+                return [x for pair in zip(self.split(states), terms) for x in fold.step(*pair, row)]
 
             def keep() -> None:
                 for value, (buffer, n) in zip(held, places):

@@ -168,6 +168,19 @@ class Fold:
         """The state that one term stands for, or a vector of those `along` a loop. No position."""
         return self._terms(self._reader(at, along, lanes))
 
+    def indirect_loads(self, at: Mapping[int, Scalar]) -> list[tuple[Value, Scalar]]:
+        """The array and the index of each of a term's loads whose index is itself loaded."""
+        loaded: set[Value] = set()
+        found = []
+        for op in self._ops:
+            is_load = op.name == "tensor.extract" and len(op.operands) == 2
+            if is_load and op.operands[1] in loaded:
+                found.append(op)
+            if is_load or loaded.intersection(op.operands):
+                loaded.update(op.results)
+        places = self._reader(at, None, None).values(self._ops, [op.operands[1] for op in found])
+        return [(op.operands[0], place) for op, place in zip(found, places)]
+
     def cost_along(self, loop: int) -> int:
         """How much more a vector of terms takes than if all its loads were contiguous."""
         if self.has_complex:  # no vector holds those
