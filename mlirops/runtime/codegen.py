@@ -19,7 +19,7 @@ _DEFAULT_LEVEL, _PIC, _DEFAULT_CODE_MODEL, _OBJECT_FILE = 2, 2, 0, 1  # the C AP
 # A scheduled kernel has its vectors and its unrolling, so it needs only one round of O2's cleanups.
 _COMBINE = "instcombine<no-verify-fixpoint>"
 _CLEANUPS = [
-    "lower-expect,sroa,early-cse<memssa>,simplifycfg",
+    "sroa,early-cse<memssa>,simplifycfg",
     _COMBINE,
     "reassociate",
     "loop-mssa(licm<no-allowspeculation>,loop-rotate,licm<allowspeculation>,simple-loop-unswitch)",
@@ -30,7 +30,10 @@ _CLEANUPS = [
     _COMBINE,
     "adce,loop-mssa(licm),div-rem-pairs,simplifycfg",
 ]
-_SCHEDULED = f"always-inline,cgscc(inline),globaldce,function({','.join(_CLEANUPS)})"
+_BEFORE_INLINING = f"function(lower-expect,sroa,early-cse,{_COMBINE},simplifycfg)"
+_SCHEDULED = (
+    f"{_BEFORE_INLINING},always-inline,cgscc(inline),globaldce,function({','.join(_CLEANUPS)})"
+)
 _UNSCHEDULED = "default<O2>"
 
 

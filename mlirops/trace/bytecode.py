@@ -113,6 +113,8 @@ def has_is_true(code: CodeType) -> bool:
 
 def _handlers_at(code: CodeType, offset: int) -> Iterator[list[str]]:
     """For each `try` and `with` around an instruction, the names of its handler's first two."""
+    if getattr(code, "co_exceptiontable", None) == b"":  # most have none, and listing is slow
+        return
     listed = list(dis.get_instructions(code))
     names = {x.offset: [y.opname for y in listed[n : n + 2]] for n, x in enumerate(listed)}
     for each in listed:  # Python 3.10 has no table
