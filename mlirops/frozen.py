@@ -1,7 +1,7 @@
 """Immutable dataclasses that are quick to define.
 
-`dataclass(frozen=True)` compiles six methods for each class, which adds up in an import. Here it
-compiles only `__init__`, and it is the type checker that forbids assignments.
+`dataclass(frozen=True)` compiles six methods for each class, which adds up in an import. Here the
+classes share them, and it is the type checker that checks arguments and forbids assignments.
 """
 
 from __future__ import annotations
@@ -27,11 +27,15 @@ class Frozen:
 
     def __init_subclass__(cls, eq: bool = True) -> None:
         cls.__doc__ = cls.__doc__ or cls.__name__  # or else one is made, slowly, of its signature
-        dataclasses.dataclass(cls, repr=False, eq=False)
+        dataclasses.dataclass(cls, init=False, repr=False, eq=False)
         names = (each.name for each in dataclasses.fields(cls) if each.compare)
         cls._compared = operator.attrgetter("__class__", *names)
         if not eq:
             cls.__eq__, cls.__hash__ = object.__eq__, object.__hash__  # type: ignore[method-assign]
+
+    def __init__(self, *values: object, **named: object) -> None:
+        """A field that is left out has the class's value."""
+        vars(self).update(zip(self.__dataclass_fields__, values), **named)
 
     def __eq__(self, other: object) -> bool:
         return type(other) is type(self) and self._compared(self) == self._compared(other)

@@ -19,7 +19,7 @@ from mlirops.emit import c_api
 
 _PRE_ORDER = 0
 _walk = ctypes.PYFUNCTYPE(None, c_void_p, c_void_p, py_object, c_int)(
-    c_api.address_of("OperationWalk").value
+    c_api.address_of("OperationWalk").value or 0
 )
 
 

@@ -8,7 +8,7 @@ import os
 import resource
 import tempfile
 from collections.abc import Callable
-from typing import IO
+from typing import IO, cast
 
 from mlir import ir
 from mlir.execution_engine import ExecutionEngine
@@ -46,7 +46,8 @@ def _compile(module: ir.Module, name: str, optimization: int, cells: _Cells) -> 
     given = c_api.pointer_to(module, c_api.MODULE)
     if not (made := c_api.call_unlocked("ExecutionEngineCreate", given, *options)):
         raise OSError
-    engine: ExecutionEngine = ExecutionEngine._CAPICreate(c_api.capsule(made, c_api.ENGINE, None))
+    capsule = c_api.capsule(made, c_api.ENGINE, None)
+    engine = cast(ExecutionEngine, ExecutionEngine._CAPICreate(capsule))
     for symbol, cell in cells.items():
         address = ctypes.c_void_p(ctypes.addressof(cell))
         engine.raw_register_runtime(abi.ENTRY_PREFIX + symbol, address)

@@ -28,6 +28,7 @@ except ImportError:
 new_hash = functools.partial(blake2b, digest_size=32)
 
 _PACKAGE = str(Path(__file__).parent.parent)
+_BLOCK = 1 << 16  # a shorter read has reached the file's end
 _IMPORTED_AT = time.time()
 
 _ATOMS: dict[type, Callable[[Any], bytes]] = {
@@ -103,7 +104,10 @@ def _read(path: str) -> bytes:
     """`open` would take twice as long for hundreds of small files."""
     file = os.open(path, os.O_RDONLY)
     try:
-        return b"".join(iter(lambda: os.read(file, 1 << 16), b""))
+        content = os.read(file, _BLOCK)
+        while content and len(content) % _BLOCK == 0 and (more := os.read(file, _BLOCK)):
+            content += more
+        return content
     finally:
         os.close(file)
 

@@ -41,7 +41,7 @@ def test_ctrl_c_during_a_compilation(growth):
     code = f"""
         import threading
         assert mo.cummax([2, 1]).tolist() == [2, 2]
-        program = mo.jit(lambda x: mo.cumsum(x * 2))
+        program = mo.jit(lambda x: mo.cumsum(np.asarray(x) * 2))
         after, interruptions = 0.002, 0
         while is_interrupted(lambda: program([1, 2]), after):
             after, interruptions = after * {growth}, interruptions + 1
