@@ -9,6 +9,7 @@ from mlirops.trace import tracers as _tracers
 if TYPE_CHECKING:
     from mlirops.api.building import build
     from mlirops.api.functions import arange, full, ones, take, zeros
+    from mlirops.api.gradients import grad
     from mlirops.api.jit import jit
     from mlirops.api.program import Program, compile
     from mlirops.errors import CompileError, Error
@@ -62,6 +63,7 @@ __all__ = [
     "gather_nd",
     "get_num_threads",
     "get_valid_counts",
+    "grad",
     "interp",
     "jit",
     "linear_recurrence",
@@ -85,6 +87,7 @@ __all__ = [
 _NAMES_IN = {
     "api.building": "build",
     "api.functions": "arange full ones take zeros",
+    "api.gradients": "grad",
     "api.jit": "jit",
     "api.program": "Program compile",
     "errors": "CompileError Error",

@@ -68,6 +68,12 @@ class Failure(NamedTuple):
     message: tuple[str, ...]
     unsigned: bool = False  # the details
 
+    @property
+    def pattern(self) -> str:
+        """The message as a format for snprintf."""
+        gap = "%s" if self.error == "cpu" else "%llu" if self.unsigned else "%lld"
+        return gap.join(part.replace("%", "%%") for part in self.message)
+
     def exception(self, details: Iterable[int | None]) -> Error:
         first, *texts = self.message
         # No generator: CPython 3.12 and 3.13 corrupt their heap if they cannot allocate one.

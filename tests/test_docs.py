@@ -21,9 +21,9 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
 
 
-def skip_without_torch(code):
-    if re.search(r"\bimport torch\b", code):
-        pytest.importorskip("torch")
+def skip_without_frameworks(code):
+    for name in re.findall(r"\bimport (torch|jax)\b", code):
+        pytest.importorskip(name)
 
 
 def pages_with(language):
@@ -34,7 +34,7 @@ def pages_with(language):
 @pages_with("pycon")
 def test_python_sessions_print_what_they_show(page):
     text = "\n".join(blocks(page, "pycon"))
-    skip_without_torch(text)
+    skip_without_frameworks(text)
     session = doctest.DocTestParser().get_doctest(text, {}, page.name, str(page), 0)
     flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
     # torch.compile keeps names among the globals, and removes them itself.
@@ -50,7 +50,7 @@ def test_ir_compiles(page):
 
 @pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.name)
 def test_example_passes_its_own_checks(script, capsys):
-    skip_without_torch(script.read_text("utf-8"))
+    skip_without_frameworks(script.read_text("utf-8"))
     runpy.run_path(str(script), run_name="__main__")
     assert capsys.readouterr().out
 

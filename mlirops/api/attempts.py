@@ -24,7 +24,7 @@ from mlirops.trace.capture.guards import Guard, Source
 from mlirops.trace.capture.live_swaps import swapped
 from mlirops.trace.capture.proxies import Unwatchable, behind, is_proxy
 from mlirops.trace.capture.watch import DETAILS, Detail, Watch
-from mlirops.trace.graph import Graph, Predicate
+from mlirops.trace.graph import Graph, Predicate, Size
 from mlirops.trace.outcomes import CallTrace, Evaluate, Path
 from mlirops.trace.policies import policies
 from mlirops.trace.tracers import Dim, Tensor, Traced
@@ -79,6 +79,11 @@ def aliases_among(given: list[object], inputs: list[Array]) -> list[int]:
     return list(map(ids.index, ids))
 
 
+def _traits(inputs: Sequence[Array]) -> list[tuple[bool, ...]]:
+    """Whether each input has values to test, and which of its dims are 1."""
+    return [(getattr(x, "has_values", True), *(size == 1 for size in x.shape)) for x in inputs]
+
+
 class _Attempt:
     """One run of the function on tracers, watched or not. If it is exact, dims of 1 are static."""
 
@@ -86,6 +91,7 @@ class _Attempt:
         function, arguments, inputs, history = call
         self._keeps_aliases = keeps_aliases
         self._tracers: dict[int, Traced] = {}
+        self._pinned: dict[Size, int] = {}
         self.function, self.arguments = function, arguments
         self.recording = Recording(arguments.values, inputs)
         library, inputs = self.recording.library, self.recording.inputs
@@ -95,7 +101,8 @@ class _Attempt:
             self._take_type_from(value)
 
     def _type_of(self, array: Array, is_static: bool = False) -> Tensor:
-        dims = [n if is_static or (n == 1 and self.trace.is_exact) else None for n in array.shape]
+        has_ones = self.trace.is_exact or arrays.is_staged([array, *self.recording.inputs])
+        dims = [n if is_static or (n == 1 and has_ones) else None for n in array.shape]
         return Tensor(dims, array.dtype)
 
     def _take_type_from(self, value: object) -> None:
@@ -112,6 +119,8 @@ class _Attempt:
             return value
 
         def specialize_dim(axis: int) -> int:
+            if isinstance(dim := tracer.shape[axis], Dim):
+                self._pinned[dim.size] = array.shape[axis]
             return recording.specialized_dims.setdefault((number, axis), array.shape[axis])
 
         tracer.given_as, tracer.item_types = type(value), item_types(value)
@@ -151,6 +160,8 @@ class _Attempt:
                 error.args = tuple(map(self.trace.value_of, error.args))
                 raise
             recording.checks = [(n, check) for n, x in enumerate(described) for check in x.checks]
+            if arrays.is_staged(recording.inputs):
+                self.trace.check_first(self._pinned)
             recording.removed = {number: removed for number, (_, removed) in edits.items()}
             return self._flattened((result, [x for x, _ in edits.values()]) if edits else result)
 
@@ -159,7 +170,16 @@ class _Attempt:
         recording.size_guard, recording.path = self.trace.size_guard(), self.trace.path
         recording.is_speculative = self.trace.is_speculative
         self._tracers.clear()
+        if arrays.is_staged(recording.inputs):
+            self._stage()
         return recording
+
+    def _stage(self) -> None:
+        """A framework may run the program later, when it is too late to trace again."""
+        recording, holds = self.recording, self.recording.size_guard
+        traits = _traits(recording.inputs)
+        recording.size_guard = lambda x: _traits(x) == traits and (holds is None or holds(x))
+        recording.library = libraries.AS_GIVEN
 
     def _flattened(self, returned: object) -> object:
         arrays.refuse_deep(returned, "what the function returns")

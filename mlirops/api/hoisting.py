@@ -19,6 +19,7 @@ from mlirops.trace import scalar_expr
 from mlirops.trace.graph import HIDDEN_ARGUMENT, Graph, Step
 
 _MAX_PROGRAMS = 64
+STAGED = "staged"  # the target of a call whose arrays a framework tracks
 
 # The number of a step, and of a step on its expression if the constant is there.
 Position = tuple[int, int | None]
@@ -98,6 +99,14 @@ def hoisted(graph: Graph, constants: dict[Position, Array]) -> Graph:
     return Graph(signature, sizes, tuple(steps), tuple(numbers[n] for n in graph.returned))
 
 
+def _program(graph: Graph, target: str) -> Runnable:
+    if target != STAGED:
+        return TracedProgram(graph, target)
+    from mlirops.api.staged import InFramework
+
+    return InFramework(graph)
+
+
 class _Known(NamedTuple):
     compiled_in: dict[Position, bytes]
     program: Runnable
@@ -123,7 +132,7 @@ class Programs:
         if known is None or len(varying) > len(constants) - len(known.compiled_in):
             whole = hoisted(graph, taken)
             compiled_in = {p: x.tobytes() for p, x in constants.items() if p not in taken}
-            known = _Known(compiled_in, TracedProgram(whole, target))
+            known = _Known(compiled_in, _program(whole, target))
         self._known[skeleton] = known
         for oldest in list(self._known)[:-_MAX_PROGRAMS]:
             self._known.pop(oldest, None)

@@ -44,7 +44,7 @@ def _jit(function: Callable[..., object], name: str) -> Callable[..., Any]:
     @functools.wraps(function)
     def compiled(*positional: object, **keywords: object) -> object:
         if dispatch.is_traced_by_torch():
-            return dispatch.between_graphs(compiled, positional, keywords)
+            return dispatch.jitted_in_graph(compiled, function, name, positional, keywords)
         if (outer := recorder.current.get()) is not None:
             return _inlined(outer, function, Arguments(name, positional, keywords))
         if not keywords and (result := specializations.latest(function, positional)) is not MISS:
@@ -68,7 +68,7 @@ def _jit(function: Callable[..., object], name: str) -> Callable[..., Any]:
             for array in inputs:
                 dtypes.of(array, f"{name}: an argument")
             return specializations.trace(key, function, arguments, inputs)
-        return _call(function, name, specializations, arguments)
+        return call(function, name, specializations, arguments)
 
     return compiled
 
@@ -85,7 +85,7 @@ def _inlined(trace: Recorder, function: Callable[..., object], arguments: Argume
     return result
 
 
-def _call(
+def call(
     function: Callable[..., object],
     name: str,
     specializations: Specializations,
@@ -93,9 +93,9 @@ def _call(
 ) -> object:
     """The slow path, for containers and for arrays that are not NumPy's."""
     what, values = f"{name}: an argument", arguments.values
-    inputs = [arrays.as_plain_array(value, what) for value in values]
+    inputs = [arrays.as_input(value, what) for value in values]
     types = tuple(
-        (item_types(value) if type(value) is list else type(value), x.dtype, x.ndim)
+        (item_types(value) if type(value) is list else type(value), type(x), x.dtype, x.ndim)
         for x, value in zip(inputs, values)
     )
     key: tuple[object, ...] = (
@@ -111,6 +111,12 @@ def _call(
         if result is not MISS:
             return result
     return specializations.trace(key, function, arguments, inputs)
+
+
+@functools.cache
+def of_op(op: Callable[..., object]) -> Callable[..., Any]:
+    """The jitted form of an op, for arrays that a framework tracks."""
+    return _jit(op, op.__name__)
 
 
 def _unboxed(value: object, what: str) -> object:
@@ -130,6 +136,8 @@ def also_eager(name: str) -> Callable[[Callable[..., object]], Callable[..., Any
 
         @functools.wraps(function)
         def wrapper(*positional: object, **keywords: object) -> object:
+            if dispatch.is_traced_by_torch():
+                return compiled(*positional, **keywords)
             given = [_unboxed(each, f"{name}: an argument") for each in positional]
             return (compiled if recorder.current.get() is None else traced)(*given, **keywords)
 

@@ -7,14 +7,15 @@ from collections.abc import Callable, Sequence
 
 from mlirops.api import attempts, inline_cache, pytrees
 from mlirops.api.arguments import Arguments
-from mlirops.api.hoisting import Programs
+from mlirops.api.hoisting import STAGED, Programs
 from mlirops.api.inline_cache import MISS
 from mlirops.api.program import Runnable, run_as
 from mlirops.compiler.store import NEW, log
 from mlirops.dtypes import Array
 from mlirops.errors import ArgumentError, BoundsError, DivisionError, FloatError, RangeError
 from mlirops.runtime import libraries
-from mlirops.runtime.arrays import target_for
+from mlirops.runtime.arrays import is_staged, target_for
+from mlirops.runtime.libraries import Tracked
 from mlirops.trace import recorder
 from mlirops.trace.capture.watch import DETAILS, Detail
 from mlirops.trace.graph import Graph
@@ -69,6 +70,16 @@ class Specialization:
             if inputs[number].tobytes() != raw:
                 return False
         return True
+
+    @property
+    def edits_arguments(self) -> bool:
+        return bool(self._removed)
+
+    def captured(
+        self, function: Callable[..., object], objects: list[object]
+    ) -> list[Array] | None:
+        """The arrays that the function captures now, or None if the guard fails."""
+        return self._held[0][0](function, objects)
 
     def try_call(
         self,
@@ -185,6 +196,7 @@ class Specializations:
 
     def _evaluate(self, graph: Graph, inputs: list[Array]) -> Sequence[Array]:
         """Runs the first steps of a function that is being traced."""
+        inputs = [x.values() if isinstance(x, Tracked) else x for x in inputs]
         with recorder.paused():
             program, constants = self._programs.find(graph, target_for(inputs), False)
             results: Sequence[Array] = run_as(program, libraries.NUMPY, inputs + constants)
@@ -192,9 +204,8 @@ class Specializations:
 
     def _run(self, key: object, traced: attempts.Recording, arguments: Arguments) -> object:
         arrays_vary = traced.guard is None or bool(traced.shown)
-        program, constants = self._programs.find(
-            traced.graph, target_for(traced.inputs), arrays_vary
-        )
+        target = STAGED if is_staged(traced.inputs) else target_for(traced.inputs)
+        program, constants = self._programs.find(traced.graph, target, arrays_vary)
         specialization = Specialization(traced, program, constants)
         result = specialization.run(traced.inputs + constants, arguments)
         if traced.guard is not None:

@@ -15,7 +15,7 @@ _PLAIN = frozenset([np.ndarray, int, float, bool, str, type(None)])
 
 
 def _frontend_among(values: Iterable[object]) -> str | None:
-    """ "dask", "torch" or None. Dask wins, so that its arrays are never computed for another."""
+    """The name of one, or None. Dask wins, so that its arrays are never computed for another."""
     found = None
     for value in values:
         if type(value) in _PLAIN:
@@ -24,8 +24,8 @@ def _frontend_among(values: Iterable[object]) -> str | None:
             found = _frontend_among(value) or found
         elif arrays.is_lazy(value):
             found = "dask"
-        elif _is_watched_by_torch(value):
-            found = "torch"
+        elif (library := libraries.library_of(value)).is_tracked(value):
+            found = "torch" if library is libraries.TORCH else "jax"
         if found == "dask":
             break
     return found
@@ -45,17 +45,19 @@ def between_graphs(
     return run_unseen(function, given, named)
 
 
-def _is_watched_by_torch(value: Any) -> bool:
-    """Whether autograd, a compiler or a tracer has to see what is done with `value`."""
-    torch = sys.modules.get("torch")
-    if torch is None or libraries.library_of(value) is not libraries.TORCH:
-        return False
-    return bool(
-        (value.requires_grad and torch.is_grad_enabled())
-        or torch.compiler.is_compiling()
-        or libraries.TORCH.is_recording()
-        or torch._C._len_torch_dispatch_stack()  # any other mode
-    )
+def jitted_in_graph(
+    compiled: Callable[..., object],
+    function: Callable[..., object],
+    name: str,
+    given: tuple[object, ...],
+    named: dict[str, object],
+) -> object:
+    """Makes a call of `compiled`, which is `jit(function)`, a node of torch.compile's graph."""
+    from mlirops.frontends.torch import as_one_node, can_be_a_node, run_unseen
+
+    if can_be_a_node(given, named):
+        return as_one_node(function, name, given, named)
+    return run_unseen(compiled, given, named)
 
 
 def to_torch(
@@ -66,9 +68,13 @@ def to_torch(
     return call(op, given, named)
 
 
+def frontend(name: str) -> Any:
+    return importlib.import_module(f"mlirops.frontends.{name}")
+
+
 def frontend_for(
     given: tuple[object, ...], named: dict[str, object]
 ) -> Callable[..., object] | None:
     """What takes the call, as `frontend(op, given, named)`. None if the op itself does."""
     name = _frontend_among((*given, *named.values()) if named else given)
-    return None if name is None else importlib.import_module(f"mlirops.frontends.{name}").call
+    return None if name is None else frontend(name).call

@@ -24,6 +24,16 @@ def apply(op: str, function: Callable[..., Element], *inputs: Traced) -> Traced:
     return inputs[0].trace.record("elements.broadcast", inputs, (op, expr, shape), described)[0]
 
 
+def defined_as(result: Traced, definition: Callable[..., Traced], *inputs: Traced) -> Traced:
+    """`result`, with the gradient of `definition(*inputs)`, a plainer way to the same values.
+
+    It is for a fast way whose own steps have no gradient, or a wrong one. `definition` is part of
+    the program's key, and runs only under a transform.
+    """
+    described = result.dtype, result.shape
+    return result.trace.record("shapes.defined", [result, *inputs], [definition], described)[0]
+
+
 def bitcast(x: Element, dtype: DType) -> Element:
     """The same bits as another dtype of that width. Neither may be bool or complex."""
     return x if x.dtype == dtype else Element("bitcast", dtype, x)

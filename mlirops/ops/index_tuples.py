@@ -17,14 +17,14 @@ from mlirops.trace.tracers import Dim, Traced
 _WIDEST = np.dtype(np.int64)
 
 
-def _widened(part: Any) -> Any:
+def widened(part: Any) -> Any:
     """`part` as int64. A uint64 is capped, or it would wrap round and count from the end."""
     capped = np.minimum(part, np.iinfo(_WIDEST).max) if part.dtype.name == "uint64" else part
     return capped.astype(_WIDEST)
 
 
 def _of_one_dtype(parts: Sequence[Any]) -> list[Any]:
-    return list(map(_widened, parts) if len({part.dtype for part in parts}) > 1 else parts)
+    return list(map(widened, parts) if len({part.dtype for part in parts}) > 1 else parts)
 
 
 def stack(*parts: Any, op: str = "an index") -> Any:

@@ -44,13 +44,17 @@ def _as_table(x: Traced) -> Traced:
 class _Interp(Frozen):
     has_left: bool
     has_right: bool
+    is_exact: bool = True  # at a point of the table, where the line has the slope for a gradient
 
     def __call__(self, x: Traced, xp: Traced, fp: Traced, *ends: Traced) -> Traced:
         arranging.require_between(xp.shape[-1], 1, arranging.LARGEST, f"{_OP}: `xp` is empty")
         arranging.require_same_shape(_OP, "fp", fp.shape, xp.shape)
         arranging.require_same_shape(_OP, "x", x.shape[: xp.ndim - 1], xp.shape[:-1])
-        if xp.ndim > 1 or fp.dtype.kind == "c":
-            return self.by_gathers(x, xp, fp, *ends)
+        find = self.by_gathers if xp.ndim > 1 or fp.dtype.kind == "c" else self._by_op
+        on_lines = _Interp(self.has_left, self.has_right, False).by_gathers
+        return elementwise.defined_as(find(x, xp, fp, *ends), on_lines, x, xp, fp, *ends)
+
+    def _by_op(self, x: Traced, xp: Traced, fp: Traced, *ends: Traced) -> Traced:
         left, right = ends[0] if self.has_left else fp[0], ends[-1] if self.has_right else fp[-1]
         inputs = (
             x.astype(_REAL),
@@ -74,7 +78,7 @@ class _Interp(Frozen):
             x, x0, x1 = (each.astype(_REAL) for each in given[:3])
             f0, f1, *ends = (each.astype(dtype) for each in given[3:])
             left, right = ends[0] if self.has_left else f0, ends[-1] if self.has_right else f1
-            inside = where(x == x0, f0, _on_line(x, x0, x1, f0, f1))
+            inside = where(x0 == (x if self.is_exact else x1), f0, _on_line(x, x0, x1, f0, f1))
             at_nan = where(count == 1, f0, x)  # as in NumPy
             return where(x < x0, left, where(x > x1, right, where(np.isnan(x), at_nan, inside)))
 

@@ -33,10 +33,21 @@ class _Repeat(Frozen):
         if counts is None:
             return _evenly(x, self.count, axis)
         if not arranging.stretches(counts.size, x.shape[axis]):
-            return _in_runs(x, counts, axis)
+            return elementwise.defined_as(_in_runs(x, counts, axis), _Gathered(axis), x, counts)
         count = arranging.reshaped(counts, ())
         count = count.astype(np.int64) if count.dtype.kind == "b" else count
         return _evenly(x, options.size(_OP, "counts", count), axis)
+
+
+class _Gathered(Frozen):
+    """The same by a gather, which has a gradient."""
+
+    axis: int
+
+    def __call__(self, x: Traced, counts: Traced) -> Traced:
+        sources = _in_runs(elementwise.iota(x.trace, x.shape[self.axis]), counts, 0)
+        slices = indexing.gather_nd(arranging.moveaxis(x, self.axis, 0), sources[None])
+        return arranging.moveaxis(slices, 0, self.axis)
 
 
 def _evenly(x: Traced, count: int | Dim, axis: int) -> Traced:

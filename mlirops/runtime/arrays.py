@@ -14,7 +14,7 @@ from mlirops.dtypes import Array
 from mlirops.errors import AllocationError, ArgumentError, ArgumentTypeError, Error
 from mlirops.runtime import meanings
 from mlirops.runtime.cuda.arrays import DeviceArray
-from mlirops.runtime.libraries import TORCH, is_mutable, library_of, strides_on_gpu
+from mlirops.runtime.libraries import TORCH, Tracked, is_mutable, library_of, strides_on_gpu
 
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
@@ -39,6 +39,16 @@ def as_plain_array(value: object, what: str) -> Array:
     array: Array = value if type(value) is np.ndarray else _read(value, what, True)
     dtypes.of(array, what)
     return array
+
+
+def as_input(value: object, what: str) -> Array:
+    """`as_plain_array` for an input of `jit`, or a `Tracked` if a framework must see the call."""
+    tracked: Any = None if type(value) in _BARE else library_of(value).tracked(value, what)
+    return as_plain_array(value, what) if tracked is None else tracked
+
+
+def is_staged(inputs: Sequence[object]) -> bool:
+    return Tracked in map(type, inputs)
 
 
 def _read(value: object, what: str, is_strict: bool) -> Array:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import math
 import sys
 from contextlib import AbstractContextManager
 from types import SimpleNamespace
@@ -22,6 +23,28 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 
+class Tracked:
+    """An array that its framework differentiates, batches or traces, and so must see used.
+
+    `jit` traces with its shape and dtype, and hands the graph to the `frontend`.
+    """
+
+    def __init__(self, value: Any, shape: tuple[int, ...], what: str, frontend: str) -> None:
+        self.value, self.shape, self.frontend = value, shape, frontend
+        self.dtype = dtypes.resolve(value.dtype, f"{what}'s dtype")
+        self.ndim, self.size = len(shape), math.prod(shape)
+        self.has_values = frontend == "torch" and not (TORCH.is_traced() or _is_transformed(value))
+
+    def values(self) -> Any:
+        """The array itself, for a function that tests a value."""
+        if self.has_values:
+            return TORCH.view(self.value.detach(), "an argument")
+        raise ArgumentTypeError(
+            f"the function needs a value in Python, but {self.frontend} is tracing or batching "
+            "its arguments; write np.where for `if`"
+        )
+
+
 class Library:
     """NumPy, and the base of the other libraries whose arrays come in and go out."""
 
@@ -35,6 +58,13 @@ class Library:
     def narrowed(self, index: DType) -> DType:
         """The dtype in which the library can hold indices of dtype `index`."""
         return min(index, self._widest["i"], key=lambda dtype: dtype.itemsize)
+
+    def is_tracked(self, array: Any) -> bool:
+        """Whether autograd, a compiler or a transform has to see what is done with `array`."""
+        return False
+
+    def tracked(self, array: Any, what: str) -> Tracked | None:
+        return None
 
     def view(self, array: Any, what: str) -> Any:
         """The library's array as an ndarray in any layout, or as a `DeviceArray`."""
@@ -105,12 +135,35 @@ def _torch_device(stream: Stream) -> str:
     return f"cuda:{stream.device.ordinal}"
 
 
+def _is_transformed(array: Tensor) -> bool:
+    return bool(sys.modules["torch"]._C._functorch.is_functorch_wrapped_tensor(array))
+
+
 class _Torch(Library):
+    def is_tracked(self, array: Tensor) -> bool:
+        needs_gradient = array.requires_grad and sys.modules["torch"].is_grad_enabled()
+        return needs_gradient or self.is_traced() or _is_transformed(array)
+
+    def tracked(self, array: Tensor, what: str) -> Tracked | None:
+        if not self.is_tracked(array) or sys.modules["torch"]._C._is_tracing():
+            return None
+        if not _is_transformed(array):
+            self.check(array, what, has_gradient=True)
+        # A symbol is never 0 or 1. The frontend guards on whatever else the trace asks of it.
+        shape = (n if isinstance(n, int) else n.node.hint or 2 for n in array.shape)
+        return Tracked(array, tuple(map(int, shape)), what, "torch")
+
+    def is_traced(self) -> bool:
+        """Whether a compiler, a tracer or any other mode is at work."""
+        torch = sys.modules["torch"]
+        has_mode = torch._C._len_torch_dispatch_stack() or self.is_recording()
+        return bool(has_mode or torch.compiler.is_compiling())
+
     def check(self, array: Tensor, what: str, has_gradient: bool = False) -> None:
         """Refuses a tensor that has no plain memory, or whose derivative would be lost."""
         torch = sys.modules["torch"]
-        if torch._C._functorch.is_functorch_wrapped_tensor(array):
-            raise ArgumentTypeError(f"{what} is under a torch.func transform; use torch.autograd")
+        if _is_transformed(array):
+            raise ArgumentTypeError(f"{what} is under a torch.func transform, unlike this call")
         if array.requires_grad and not has_gradient and torch.is_grad_enabled():
             raise ArgumentTypeError(f"{what} requires a gradient, which would be lost; detach it")
         if not (array.is_cpu or array.is_cuda) or array.layout != torch.strided:
@@ -170,8 +223,18 @@ class _Torch(Library):
 
 
 class _Jax(Library):
+    def is_tracked(self, array: Any) -> bool:
+        return isinstance(array, sys.modules["jax"].core.Tracer)
+
+    def tracked(self, array: Any, what: str) -> Tracked | None:
+        if not self.is_tracked(array):
+            return None
+        if not all(isinstance(size, int) for size in array.shape):
+            raise ArgumentTypeError(f"{what} has the shape {array.shape}; expected no symbols")
+        return Tracked(array, array.shape, what, "jax")
+
     def view(self, array: Any, what: str) -> Any:
-        if isinstance(array, sys.modules["jax"].core.Tracer):
+        if self.is_tracked(array):
             raise ArgumentTypeError(f"{what} is traced by JAX; expected a concrete array")
         if all(device.platform == "cpu" for device in array.devices()):
             return np.asarray(array)
@@ -194,17 +257,28 @@ class _Jax(Library):
         return jax.device_put(result, jax.devices("cpu")[0])
 
 
-NUMPY = Library()
+class _AsGiven(Library):
+    """For results that are a framework's arrays already."""
+
+    def wrap(self, result: Any) -> Any:
+        return result
+
+
+NUMPY, AS_GIVEN = Library(), _AsGiven()
 TORCH = _Torch(unsigned="int64")
 _CUPY, _DLPACK_ON_GPU = _CuPy(), _DlpackOnGpu()
 _JAX = {True: _Jax(), False: _Jax("int32", "uint32")}
+
+
+def for_jax() -> Library:
+    return _JAX[bool(sys.modules["jax"].config.jax_enable_x64)]
 
 
 def library_of(value: object) -> Library:
     if (torch := sys.modules.get("torch")) and isinstance(value, getattr(torch, "Tensor", ())):
         return TORCH
     if (jax := sys.modules.get("jax")) and isinstance(value, getattr(jax, "Array", ())):
-        return _JAX[bool(jax.config.jax_enable_x64)]
+        return for_jax()
     if (cupy := sys.modules.get("cupy")) and isinstance(value, getattr(cupy, "ndarray", ())):
         return _CUPY
     return _DLPACK_ON_GPU if _is_on_gpu(value) else NUMPY

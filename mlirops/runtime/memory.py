@@ -153,7 +153,7 @@ class Allocator:
         page.
         """
         cache = Record(layouts.BlockCache, call.block_cache.get())
-        is_huge, alignment = placement(size)
+        _, alignment = placement(size)
         header = ctypes.sizeof(layouts.Block)
 
         def after_emptying_cache() -> list[Scalar]:
@@ -167,13 +167,18 @@ class Allocator:
             block.data.set(data & -alignment)
             block.size.set(size)
             block.block_cache.set(cache.address)
-            with control.when(is_huge):
-                machine.advise_huge_pages(data & -alignment, size)
+            self.prepare(call, data & -alignment, size)
+        return address
+
+    def prepare(self, call: Record, data: Scalar, size: Scalar) -> None:
+        """Asks for huge pages for large memory that holds nothing yet, and faults them in."""
+        start = (data + machine.HUGE_PAGE - 1) & -machine.HUGE_PAGE
+        with control.when(size >= _HUGE_FROM):
+            machine.advise_huge_pages(start, size := size - (start - data))
             with control.when(size >= _TOUCH_FROM):
                 task, pages = native.function_address(self._touch), size // machine.HUGE_PAGE
-                job = call.address, task, data & -alignment, pages, size, 0
+                job = call.address, task, start, pages, size, 0
                 native.call_address(call.launch.get(), *job, returns=False)
-        return address
 
     def allocate(self, call: Record, size: Scalar) -> Scalar:
         """Gives `size` bytes, from the cache if a block there fits; 0 if memory has run out."""

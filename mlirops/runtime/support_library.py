@@ -33,5 +33,10 @@ def bridge() -> Code:
 
 
 @functools.cache
+def xla_handler() -> Code:
+    return _load_for_good("mlirops.runtime.xla.handler", "xla_handler")
+
+
+@functools.cache
 def device_services() -> Code:
     return _load_for_good("mlirops.runtime.cuda.services", "allocate")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import importlib
 import math
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
@@ -76,6 +77,13 @@ class Element(Node, Tracer):
                 value = value if limit is None else ufunc(value, limit)
             return _typed(value)
         raise ArgumentTypeError(f"np.{function.__name__} is not supported in a combiner")
+
+    @classmethod
+    def __torch_function__(
+        cls, function: Any, _: object, given: Sequence[object] = (), named: Any = None
+    ) -> Any:
+        frontend = importlib.import_module("mlirops.frontends.torch.elements")
+        return frontend.call(function, given, named or {})
 
     def _part(self, number: int) -> Element:
         if self.name == "complex":

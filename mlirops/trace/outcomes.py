@@ -9,7 +9,7 @@ from __future__ import annotations
 import collections
 import itertools
 import sys
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -30,10 +30,12 @@ Path: TypeAlias = tuple[tuple[refusals.Location, bool], ...]
 Evaluate: TypeAlias = Callable[[Graph, list[Array]], Sequence[Array]]
 
 _LARGEST = int(np.iinfo(INDEX).max)
+_BOUNDS = {True: (1, _LARGEST), False: (-_LARGEST - 1, 0)}  # of a size, by whether it is positive
 _SIZES_PER_RUN = 32
+OTHER_SIZES = ("the call was recorded for sizes that take another way through the function",)
 _OTHER_OUTCOME = "a condition lies so near its limit that rounding gives it both outcomes"
 _REQUIRE = "shapes.require_between"
-_NEVER_FAIL = "constant number positions reshaped sliced".split()
+_NEVER_FAIL = "constant defined number positions reshaped sliced".split()
 
 
 def _can_fail(emitter: str, inputs: Sequence[Traced], options: Sequence[Any]) -> bool:
@@ -76,8 +78,21 @@ class CallTrace(Trace):
         self._computed: set[Size] = set()  # the known sizes that no guard could work out
         self._decisions: collections.Counter[refusals.Location] = collections.Counter()
 
+    def _guarded(self) -> dict[Size, bool]:
+        return {size: was for size, was in self._assumed.items() if size not in self._computed}
+
+    def check_first(self, pinned: Mapping[Size, int]) -> None:
+        """Has the program begin by checking what a guard would, for a caller without guards."""
+        bounds = {size: _BOUNDS[was] for size, was in self._guarded().items()}
+        bounds |= {size: (value, value) for size, value in pinned.items()}
+        self.steps[:0] = [
+            graph.Step(_REQUIRE, (), (size, *ends, OTHER_SIZES, "value"), (), "", 0)
+            for size, ends in bounds.items()
+        ]
+        self.optional_steps = {number + len(bounds) for number in self.optional_steps}
+
     def size_guard(self) -> graph.Predicate | None:
-        guarded = {size: was for size, was in self._assumed.items() if size not in self._computed}
+        guarded = self._guarded()
         return graph.predicate(guarded, self.rules, self._positions) if guarded else None
 
     def _count_run(self) -> None:
@@ -148,9 +163,13 @@ class CallTrace(Trace):
         try:
             self._evaluate(self.graph_of("prefix", [], []), self._inputs)
         except Error:
-            self._arrays -= len(self.steps.pop().results)
+            del self.types[len(self.types) - len(self.steps.pop().results) :]
             for number, rule in enumerate(self.rules):
-                if rule.name == "dim" and isinstance(rule.left, int) and rule.left >= self._arrays:
+                if (
+                    rule.name == "dim"
+                    and isinstance(rule.left, int)
+                    and rule.left >= len(self.types)
+                ):
                     del self._dims[rule]
                     self.rules[number] = SizeRule("add", 0, 0)
             self._run([])  # an earlier step may be the one
@@ -172,12 +191,11 @@ class CallTrace(Trace):
         dims = (Size(n) for n, rule in enumerate(self.rules) if rule.name == "dim")
         others = [x for x in dims if x not in self._values and self._given(x) is None]
         sizes = list(dict.fromkeys(sizes + others[-_SIZES_PER_RUN:]))
-        before = len(self.steps), self._arrays
+        before = len(self.steps), len(self.types)
         numbers = [self.record("shapes.number", [], [size], (INDEX, ()))[0] for size in sizes]
         self._values.update(zip(sizes, map(int, self._run(numbers))))
         self._computed.update(sizes)
-        del self.steps[before[0] :]
-        self._arrays = before[1]
+        del self.steps[before[0] :], self.types[before[1] :]
 
     def _value(self, size: int | Dim, may_run: bool) -> int | None:
         if not isinstance(size, Dim):
@@ -209,8 +227,9 @@ class CallTrace(Trace):
             if size.size not in self._values:
                 self._computed.add(size.size)
             if size.size in self._computed:
-                between = (1, _LARGEST) if is_positive else (-_LARGEST - 1, 0)
-                super().record(_REQUIRE, [], [size, *between, [_OTHER_OUTCOME], "value"])
+                super().record(
+                    _REQUIRE, [], [size, *_BOUNDS[is_positive], [_OTHER_OUTCOME], "value"]
+                )
                 self.is_speculative = True
         return is_positive
 

@@ -54,7 +54,8 @@ class Trace:
         self.tracers: weakref.WeakValueDictionary[int, Traced] = weakref.WeakValueDictionary()
         self._dims: dict[SizeRule | str, Dim] = {}
         self._exact: set[Size] = set()
-        self._arrays = 0
+        self.types: list[tuple[DType, tuple[int | Size, ...]]] = []  # of the arrays, by number
+        self.optional_steps: set[int] = set()  # those to leave out if no result needs them
         self._declared: Sequence[Tensor] = ()
         self._positions: dict[int, int] = {}  # of the arguments, by the numbers of their arrays
 
@@ -86,7 +87,7 @@ class Trace:
 
     def next_dim(self, axis: int) -> Dim:
         """A dim of the next array, whose size only that array tells."""
-        return self._dim(SizeRule("dim", self._arrays, axis))
+        return self._dim(SizeRule("dim", len(self.types), axis))
 
     def dim_from(self, number: Traced) -> Dim:
         if number.as_size is not None:
@@ -136,8 +137,11 @@ class Trace:
         return None
 
     def _new_array(self, dtype: DType, shape: Sequence[int | Dim]) -> Traced:
-        self._arrays += 1
-        return Traced(self, self._arrays - 1, dtype, shape)
+        self.types.append((dtype, self._encoded(shape)))
+        return Traced(self, len(self.types) - 1, dtype, shape)
+
+    def dim_of(self, size: Size) -> Dim:
+        return self._dim(self.rules[size.number])
 
     def argument(self, declared: Tensor) -> Traced:
         def dim(axis: int, size: int | str | None) -> int | Dim:
@@ -257,4 +261,9 @@ class Trace:
         )
         signature = abi.Signature(name, taken, given, nesting)
         returned = tuple(result.number for result in results)
-        return Graph(signature, tuple(self.rules), tuple(self.steps), returned)
+        whole = Graph(signature, tuple(self.rules), tuple(self.steps), returned)
+        if not self.optional_steps:
+            return whole
+        from mlirops.trace.pruning import pruned
+
+        return pruned(whole, self.optional_steps)

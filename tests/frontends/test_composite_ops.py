@@ -19,17 +19,16 @@ each_call = pytest.mark.parametrize("call", CALLS.values(), ids=CALLS)
 
 
 @each_call
-def test_tensors_come_back_and_never_lose_a_gradient(call):
+def test_tensors_come_back_with_a_gradient(call):
     torch = pytest.importorskip("torch")
     result = call(torch.from_numpy(X))
     assert isinstance(result, torch.Tensor)
     assert_same(result.numpy(), call(X))
-    with raises(TypeError, "requires a gradient"):
-        call(torch.tensor(X, requires_grad=True))
+    assert torch.autograd.gradcheck(call, torch.tensor(X).double().requires_grad_())
 
 
 @each_call
-def test_torch_compile_runs_them_between_graphs(call):
+def test_torch_compile_runs_them(call):
     torch = pytest.importorskip("torch")
     torch.compiler.reset()
     result = torch.compile(lambda x: call(x * 2), backend="eager")(torch.from_numpy(X))

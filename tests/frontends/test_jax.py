@@ -46,11 +46,6 @@ def test_its_arrays_cannot_be_written():
         mo.cumsum(jnp.ones(3), out=jnp.ones(3))
 
 
-def test_its_tracers_are_refused():
-    with raises(TypeError, "cumsum: `x` is traced by JAX"):
-        jax.jit(mo.cumsum)(jnp.ones(3))
-
-
 def test_a_result_keeps_its_memory():
     x = jnp.ones(2**18)
     first = mo.cumsum(x)

@@ -162,9 +162,3 @@ def test_a_scatter_in_place_tells_autograd():
 def test_a_sum_of_a_constant_is_promoted_as_its_program_is():
     jitted = mo.jit(lambda like: mo.collapse_sum_like(np.ones((2, 3), "uint8"), like))
     assert_equal(jitted(torch.ones(3)), torch.tensor([2, 2, 2]))
-
-
-def test_jit_names_the_captured_tensor_whose_gradient_would_be_lost():
-    weights = torch.ones(4, requires_grad=True)
-    with pytest.raises(TypeError, match="`data` requires a gradient"):
-        mo.jit(lambda at: mo.gather_nd(weights, (at,)))(torch.tensor([1, 2]))

@@ -54,7 +54,7 @@ def test_one_program_each_way_serves_every_size(caplog):
             assert not assert_matches(ours, function, *given)
     forward, backward = caplog.messages
     assert "cumsum" in forward and "aten.index.Tensor" in forward
-    assert "mlirops.cumsum" in backward and "flip" not in backward
+    assert "mlirops.call" in backward and "flip" not in backward
 
 
 @pytest.mark.exhaustive
@@ -327,9 +327,14 @@ TRACERS = {
 def test_a_tracer_records_the_op_and_not_its_result(name):
     traced = TRACERS[name](lambda x: mo.cumsum(x, 0) * 2, torch.ones(3))
     assert traced(torch.tensor([5.0, 6, 7])).tolist() == [10, 22, 36]
-    for unseen in (lambda x: DOUBLED(x)), OUTSIDE["a combiner"], OUTSIDE["out"]:
+    with raises(TypeError, "traced by PyTorch"):
+        TRACERS[name](OUTSIDE["out"], torch.ones(3))
+    if name == "torch.jit.trace":
         with raises(TypeError, "traced by PyTorch"):
-            TRACERS[name](unseen, torch.ones(3))
+            TRACERS[name](lambda x: DOUBLED(x), torch.ones(3))
+    else:
+        traced = TRACERS[name](lambda x: DOUBLED(x), torch.ones(3))
+        assert traced(torch.tensor([5.0, 6, 7])).tolist() == [10, 22, 36]
 
 
 @torch.compiler.disable
@@ -338,10 +343,10 @@ def summing():
 
 
 DOUBLED = mo.jit(lambda x: np.cumsum(x * 2))
+SIGNED = mo.jit(lambda x: np.cumsum(x) if x[0] > 0 else -x)
 OUTSIDE = {
-    "a combiner": lambda x: mo.scan(lambda a, b: np.maximum(a, b), x + 1) * 2,
     "out": lambda x: mo.cumsum(x + 1, out=torch.empty_like(x)) * 2,
-    "jit": lambda x: DOUBLED(x + 1) * 2,
+    "a condition": lambda x: SIGNED(x + 1) * 2,
     "take": lambda x: mo.take(x + 1, [1, 0]) * 2,
     "a program": lambda x: summing()(x + 1) * 2,
     "a list": lambda x: torch.from_numpy(mo.cummin([3, 1, 2], dtype="int16")) * x,
@@ -354,7 +359,7 @@ OUTSIDE = {
 }
 
 
-@cases(OUTSIDE, "a combiner", "jit")
+@cases(OUTSIDE, "out", "a condition")
 def test_other_calls_run_between_graphs(name):
     x = torch.tensor([3.0, -1, 4])
     got = compiled(OUTSIDE[name], fullgraph=False)(x)

@@ -248,7 +248,7 @@ def test_a_sum_saves_neither_its_input_nor_its_result():
 
 
 def test_a_change_to_what_was_saved_raises():
-    result = mo.cumprod(leaf(3))
+    result = mo.cummax(leaf(3))
     result *= 2
     with pytest.raises(RuntimeError, match="modified by an inplace operation"):
         result.sum().backward()
@@ -281,20 +281,14 @@ def test_no_tensor_is_copied(requires_grad, monkeypatch):
 @pytest.mark.parametrize(
     "op",
     [
-        lambda x: mo.scan(lambda a, b: a + b, x),
         lambda x: mo.cumsum(x, out=torch.zeros_like(x)),
         lambda x: mo.cumsum(x.detach(), out=x),
         lambda x: mo.scatter_nd(x, [[0]], 1.0, out=x),
         lambda x: mo.gather_nd(x.detach(), [[9]], bounds="fill", fill_value=x[0]),
         lambda x: mo.scan("add", x.detach(), identity=x[0], exclusive=True),
         lambda x: mo.cumsum([x, x]),
-        lambda x: mo.unique(x),
-        lambda x: mo.get_valid_counts(x.reshape(1, 1, 3)),
-        lambda x: mo.take(x, [0]),
-        lambda x: mo.full(2, x[0]),
-        lambda x: mo.jit(mo.cumsum)(x),
-        lambda x: mo.jit(lambda y: y + x)(np.ones(3)),
-        lambda x: mo.jit(lambda y: mo.scatter_nd(y, [[0, 1, 2]], x))(np.ones(3)),
+        lambda x: mo.scan(lambda a, b: a + b, x, identity=x[0], exclusive=True),
+        lambda x: mo.scan(lambda a, b: a * x[0] + b, x),
         lambda x: mo.compile(mo.build(mo.cumsum, mo.Tensor([None], "float64")))(x),
     ],
 )
@@ -309,13 +303,12 @@ def test_without_gradients_anything_goes():
         assert mo.cumsum(x, out=torch.zeros_like(x)).tolist() == [1, 3]
 
 
-def test_other_kinds_of_derivative_are_refused():
+def test_forward_mode_is_refused():
     x = torch.ones(3)
     with torch.autograd.forward_ad.dual_level(), raises(TypeError, "cumsum: `x` has a tangent"):
         mo.cumsum(torch.autograd.forward_ad.make_dual(x, x))
-    for transform in torch.func.grad, torch.func.vmap:
-        with raises(TypeError, "cumsum: `x` is under a torch.func transform"):
-            transform(lambda x: mo.cumsum(x).sum())(x)
+    with raises(TypeError, "has a tangent"):
+        torch.func.jvp(mo.cumsum, (x,), (x,))
 
 
 def test_integer_results_need_no_gradient():
@@ -359,8 +352,6 @@ def operator_samples():
         "cummin": (x, -1, torch.float32, True, True, False),
         "logcumsumexp": (x, 1, None, False, False, False),
         "scan": ("mul", x, 1, 2.0, True, False, True, None),
-        "recurrence": (x, leaf(2, 3, seed=1), 1, True),
-        "cumprod_backward": (x, leaf(2, 3, seed=1), 1, True),
         "searchsorted": (table, plain, "left", None, None, torch.int64),
         "bucketize": (plain, table, True, torch.int32),
         "digitize": (plain, table, False),

@@ -42,7 +42,7 @@ def _pick_traced(
     """`_pick`'s kernel. `data` is (batch, *indexed dims, slice); each batch has its tuples."""
     local, inside = [], True
     for axis in range(how.index_rank):
-        index = index_tuples._widened(indices[..., axis] if how.index_axis else indices[axis])
+        index = index_tuples.widened(indices[..., axis] if how.index_axis else indices[axis])
         index = np.where(index < 0, index + sizes[axis], index)
         if how.bounds == "clip":
             index = np.clip(index, 0, sizes[axis] - 1)

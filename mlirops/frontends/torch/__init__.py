@@ -12,9 +12,11 @@ if TYPE_CHECKING:
 
 versions.require(versions.FOR_OPERATORS, "an op of mlirops under autograd or a tracer")
 
-from mlirops.frontends.torch.calls import call, run_unseen  # noqa: E402
+from mlirops.frontends.torch.calls import call  # noqa: E402
+from mlirops.frontends.torch.dynamo import as_one_node, can_be_a_node, run_unseen  # noqa: E402
+from mlirops.frontends.torch.staged import run  # noqa: E402
 
-__all__ = ["backend", "call", "run_unseen"]
+__all__ = ["as_one_node", "backend", "call", "can_be_a_node", "run", "run_unseen"]
 
 
 def backend(

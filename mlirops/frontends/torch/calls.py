@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -15,72 +15,66 @@ from torch.utils import _pytree as pytree
 
 import mlirops as mo
 from mlirops import dtypes
-from mlirops.api.jit import jit
+from mlirops.api.jit import jit, of_op
+from mlirops.api.staged import op_arguments
 from mlirops.dtypes import Array
 from mlirops.errors import ArgumentError, ArgumentTypeError
-from mlirops.frontends.torch.gradients import DIFFERENTIABLE
-from mlirops.frontends.torch.gradients.indexing import widened
+from mlirops.frontends.torch import dynamo, staged
 from mlirops.frontends.torch.operators import CUMULATIVE, OPERATORS, parameters, plain
 from mlirops.ops import combiners, index_tuples
 from mlirops.ops.scans import _one_each
 from mlirops.runtime import arrays
 from mlirops.runtime.libraries import TORCH
-from mlirops.trace import operands, options
+from mlirops.trace import operands, options, recorder
 from mlirops.trace.tracers import Traced
-
-Function = TypeVar("Function")
 
 _GIVE_INTEGERS = "searchsorted", "bucketize", "digitize", "argsort", "argwhere", "nonzero"
 _WITHOUT_OPERATOR = "bincount", "interp", "linear_recurrence", "repeat", "top_k"
 _broadcast_shapes: Callable[..., torch.Size] = torch.broadcast_shapes
-_IN_GRAPHS = Tensor, int, float, complex, str, torch.dtype, torch.Size, torch.SymInt, torch.SymFloat
 _SYMBOLS = {torch.SymInt: torch.int64, torch.SymFloat: torch.float64, torch.SymBool: torch.bool}
 
 _NUMBER_OPTIONS = "fill_value", "identity"
-_opaque: Callable[[Function], Function] = torch.compiler.allow_in_graph
 
 # torch.compile would skip these where they are given no array, and then trace all that they call.
 for _entrance in mo.cumsum, jit(mo.cumsum), mo.Program.__call__:
     always_optimize_code_objects[_entrance.__code__] = True
 
 
-def run_unseen(
-    function: Callable[..., object], given: Sequence[object], named: dict[str, object]
-) -> object:
-    """Calls `function` with torch.compile disabled, which breaks its graph."""
-    disable: Callable[..., Callable[..., object]] = torch.compiler.disable
-    return disable(function)(*given, **named)
-
-
 def call(op: Callable[..., object], given: Sequence[object], named: dict[str, object]) -> object:
-    """Runs `op` through its operator, so that autograd and PyTorch's tracers see it.
+    """Runs `op` so that autograd and PyTorch's tracers see it: as its operator, or else jitted.
 
-    A call that has no operator, such as one with a Python combiner or `out`, runs as it would
-    without PyTorch, and raises if a gradient would be lost.
+    With `out` it runs as it would without PyTorch, and raises if a gradient would be lost.
     """
     name, values = op.__name__, (*given, *named.values())
-    has_operator = name not in _WITHOUT_OPERATOR and named.get("segments") is None
-    if torch.compiler.is_dynamo_compiling():
-        if has_operator and _can_be_a_node(values, named):
-            return _as_one_node(name, given, named)
-        return run_unseen(getattr(mo, name), given, named)
     has_combiner = any(callable(x) and not isinstance(x, type) for x in values)
-    if has_combiner or not has_operator or named.get("out") is not None:
+    has_operator = name not in _WITHOUT_OPERATOR and named.get("segments") is None
+    has_operator = has_operator and not has_combiner
+    if torch.compiler.is_dynamo_compiling():
+        if not any(isinstance(named.get(key), Tensor) for key in ("out", *_NUMBER_OPTIONS)):
+            if has_operator and _can_be_a_node(values):
+                return _as_one_node(name, given, named)
+            if not has_operator and dynamo.can_be_a_node(given, named):
+                return dynamo.as_one_node(name, name, given, named)
+        return dynamo.run_unseen(getattr(mo, name), given, named)
+    if named.get("out") is not None:
         with torch.set_grad_enabled(torch.is_grad_enabled() and name not in _GIVE_INTEGERS):
             return op(*given, **named)
-    return _through_operator(name, given, named)
+    return (_through_operator if has_operator else _jitted)(name, given, named)
 
 
-def _can_be_a_node(values: Sequence[object], named: dict[str, object]) -> bool:
+def _jitted(op: str, given: Sequence[object], named: dict[str, object]) -> object:
+    if recorder.current.get() is not None:
+        return plain(op)(*given, **named)
+    return of_op(plain(op))(**op_arguments(plain(op), given, named))
+
+
+def _can_be_a_node(values: Sequence[object]) -> bool:
     leaves = pytree.tree_leaves(values)
-    return (
-        any(isinstance(each, Tensor) for each in leaves)
-        and all(each is None or isinstance(each, _IN_GRAPHS) for each in leaves)
-        and not any(isinstance(named.get(key), Tensor) for key in ("out", *_NUMBER_OPTIONS))
-    )
+    has_tensor = any(isinstance(each, Tensor) for each in leaves)
+    return has_tensor and all(x is None or isinstance(x, dynamo.IN_GRAPHS) for x in leaves)
 
 
-@_opaque
+@dynamo.opaque
 def _as_one_node(op: str, given: Sequence[object], named: dict[str, object]) -> object:
     return _through_operator(op, given, named)
 
@@ -100,6 +94,8 @@ def _holds_traced(value: object) -> bool:
 def _through_operator(op: str, given: Sequence[object], named: dict[str, object]) -> object:
     if _holds_traced((*given, *named.values())):
         return plain(op)(*given, **named)
+    if torch._C._are_functorch_transforms_active():
+        return _jitted(op, given, named)
     bound = _signature(op).bind(*given, **named)
     bound.apply_defaults()
     arguments = bound.arguments
@@ -166,7 +162,7 @@ def _dispatch(op: str, name: str, arguments: dict[str, Any]) -> Any:
             value = (_BY_NAME.get(key) or _BY_TYPE[kind])(op, key, value)
         if isinstance(value, Tensor):
             value = value.detach() if name in _GIVE_INTEGERS or key == "mask" else value
-            TORCH.check(value, f"{op}: `{key}`", has_gradient=name in DIFFERENTIABLE)
+            TORCH.check(value, f"{op}: `{key}`", has_gradient=True)
         typed.append(value)
     return OPERATORS[name](*typed)
 
@@ -185,14 +181,17 @@ def _host_array(op: str, name: str, value: object) -> Array:
 
 
 def _tensor(op: str, name: str, value: Any) -> Tensor:
-    """`value` as a tensor. Another library's array is copied, as autograd cannot see it change."""
     if isinstance(value, Tensor):
         return value
     if type(value) in _SYMBOLS:
         return torch.scalar_tensor(value, dtype=_SYMBOLS[type(value)])
-    array = _host_array(op, name, value)
-    copy: Tensor = TORCH.wrap(np.array(array, array.dtype.newbyteorder("="), order="C"))
-    return copy
+    return staged.as_tensor(_host_array(op, name, value))
+
+
+def _widened(indices: Tensor) -> Tensor:
+    """As int64. A larger index saturates, so that it does not wrap and count from the end."""
+    signed, largest = indices.to(torch.int64), torch.iinfo(torch.int64).max
+    return torch.where(signed < 0, largest, signed) if indices.dtype == torch.uint64 else signed
 
 
 def _indices(op: str, name: str, value: object) -> Tensor:
@@ -207,7 +206,7 @@ def _indices(op: str, name: str, value: object) -> Tensor:
     device = next((part.device for part in parts if not part.is_cpu), "cpu")
     try:
         shape = _broadcast_shapes(*(part.shape for part in parts))
-        return torch.stack([widened(x).to(device).expand(shape) for x in parts])
+        return torch.stack([_widened(x).to(device).expand(shape) for x in parts])
     except RuntimeError:
         shapes = [tuple(part.shape) for part in parts]
         raise ArgumentError(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from types import SimpleNamespace
 from typing import Any
 
@@ -12,7 +12,8 @@ from torch._library.custom_ops import CustomOpDef
 from torch.utils import _pytree as pytree
 
 import mlirops as mo
-from mlirops.frontends.torch import adjoints
+from mlirops.api.staged import Staged
+from mlirops.frontends.torch import staged
 from mlirops.runtime.libraries import TORCH
 from mlirops.trace import graph
 from mlirops.trace.recorder import Trace
@@ -29,8 +30,6 @@ _SCHEMAS = {
     ),
     "scan": "(str combine, Tensor x, int? axis, Scalar? identity, bool exclusive, bool reverse,"
     " bool return_reduction, ScalarType? dtype) -> Tensor[]",
-    "recurrence": "(Tensor factors, Tensor terms, int axis, bool reverse) -> Tensor",
-    "cumprod_backward": "(Tensor x, Tensor gradient, int axis, bool reverse) -> Tensor",
     "searchsorted": "(Tensor seq, Tensor values, str side, bool? right, Tensor? sorter,"
     " ScalarType dtype) -> Tensor",
     "bucketize": "(Tensor values, Tensor boundaries, bool right, ScalarType dtype) -> Tensor",
@@ -48,10 +47,6 @@ _SCHEMAS = {
     " bool equal_nan, bool sorted) -> Tensor[]",
     "get_valid_counts": "(Tensor boxes, Tensor score_threshold, int id_index, int score_index)"
     " -> Tensor[]",
-}
-_ADJOINTS: dict[str, Callable[..., Any]] = {
-    "recurrence": adjoints.recurrence,
-    "cumprod_backward": adjoints.cumprod_backward,
 }
 
 
@@ -71,7 +66,7 @@ def parameters(name: str) -> Any:
 
 def apply(name: str, *given: object) -> Any:
     """The operator on tensors, or on traced arrays."""
-    op = _ADJOINTS.get(name) or plain(name)
+    op = plain(name)
     result = op(**{parameter.name: value for parameter, value in zip(parameters(name), given)})
     if not _SCHEMAS[name].endswith("[]"):
         return result
@@ -122,6 +117,50 @@ def _fake(name: str, *given: object) -> object:
     return pytree.tree_map(empty, results[0])
 
 
+@functools.lru_cache(512)
+def _staged(name: str, *described: Any) -> Staged:
+    """The operator's graph, for options and for the `mo.Tensor`s in place of its tensors."""
+
+    def traced(*tracers: Traced) -> list[Traced]:
+        arrays = iter(tracers)
+        given = [next(arrays) if isinstance(each, mo.Tensor) else each for each in described]
+        if name == "collapse_sum":
+            sizes = given[0].shape[given[0].ndim - len(given[1]) :]
+            given[1] = [1 if is_summed else size for is_summed, size in zip(given[1], sizes)]
+        return staged.as_list(apply(name, *given))
+
+    traced.__name__ = name
+    return Staged(Trace(TORCH).run(traced, [x for x in described if isinstance(x, mo.Tensor)]))
+
+
+def _described(named: dict[str, Any], key: str) -> object:
+    """An argument for `_staged`. Only the sizes that decide the graph are static."""
+    if key == "shape":
+        return tuple(isinstance(size, int) and size == 1 for size in named[key])
+    if not isinstance(x := named[key], torch.Tensor):
+        return x
+    dims: list[int | None] = [None] * x.ndim
+    if key == "updates":
+        dims = [1 if isinstance(size, int) and size == 1 else None for size in x.shape]
+    elif key == "indices":
+        axis = -1 if named["index_axis"] else 0
+        dims[axis] = int(x.shape[axis])
+    return mo.Tensor(dims, x.dtype)
+
+
+def _save(name: str, ctx: Any, inputs: Sequence[object], output: object) -> None:
+    named = {parameter.name: value for parameter, value in zip(parameters(name), inputs)}
+    function = _staged(name, *(_described(named, key) for key in named))
+    ctx.are_tensors = [isinstance(each, torch.Tensor) for each in inputs]
+    tensors = [each for each in inputs if isinstance(each, torch.Tensor)]
+    staged.save(ctx, function, tensors, staged.as_list(output))
+
+
+def _backward(ctx: Any, given: object) -> tuple[torch.Tensor | None, ...]:
+    found = iter(staged.gradients(ctx, staged.as_list(given)))
+    return tuple(next(found) if is_tensor else None for is_tensor in ctx.are_tensors)
+
+
 def _define(name: str) -> CustomOpDef:
     def run(*given: object) -> object:
         return pytree.tree_map(torch.Tensor.contiguous, apply(name, *given))
@@ -130,6 +169,7 @@ def _define(name: str) -> CustomOpDef:
         f"mlirops::{name}", run, mutates_args=(), schema=_SCHEMAS[name]
     )
     defined.register_fake(functools.partial(_fake, name))
+    defined.register_autograd(_backward, setup_context=functools.partial(_save, name))
     return defined
 
 

@@ -13,8 +13,12 @@ class VersionError(Error, ImportError):
     """A PyTorch that lacks what this frontend is built on."""
 
 
-def require(oldest: str, what: str) -> None:
+def has(oldest: str) -> bool:
     """Goes by the first two numbers, so that a nightly build counts as its release."""
     installed, needed = ([int(n) for n in v.split(".")[:2]] for v in (torch.__version__, oldest))
-    if installed < needed:
+    return installed >= needed
+
+
+def require(oldest: str, what: str) -> None:
+    if not has(oldest):
         raise VersionError(f"{what} needs PyTorch {oldest} or later; this is {torch.__version__}")

@@ -64,6 +64,11 @@ def view(inputs: Sequence[Emitted], op: str, axes: Sequence[int], shape: Shape) 
     return [inputs[0].viewed(op, axes, shape)]
 
 
+def defined(inputs: Sequence[Emitted], definition: object) -> list[Emitted]:
+    """The first array. The others and the definition are for its gradient."""
+    return [inputs[0]]
+
+
 def moved(array: Emitted, source: int, destination: int) -> Emitted:
     """As np.moveaxis."""
     order = [axis for axis in range(array.ndim) if axis != source]

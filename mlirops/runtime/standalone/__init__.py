@@ -53,19 +53,13 @@ def _release(call: Scalar, data: Scalar) -> None:
     call_c("free", data)
 
 
-def _pattern(failure: abi.Failure) -> str:
-    """The failure's message as a format for snprintf."""
-    gap = "%s" if failure.error == "cpu" else "%llu" if failure.unsigned else "%lld"
-    return gap.join(part.replace("%", "%%") for part in failure.message)
-
-
 def _describe(
     failures: Mapping[int, abi.Failure], number: Scalar, call: Record, message: Scalar
 ) -> Scalar:
     """Writes what went wrong, unless `message` is null, and gives the status."""
     status, pattern = word(0), string("")
     for each, failure in failures.items():
-        pattern = select(number.eq(each), string(_pattern(failure)), pattern)
+        pattern = select(number.eq(each), string(failure.pattern), pattern)
         status = select(number.eq(each), STATUSES[failure.error], status)
     with control.when(message.ne(0)):
         details = [call.details[n].get() for n in range(abi.MAX_DETAILS)]

@@ -25,6 +25,12 @@ _IMPURE_NAMES = frozenset(
     get_num_threads set_num_threads release_memory""".split()
 )
 
+# PyTorch's elementwise functions, which a combiner may call: these, and those named as a ufunc is.
+_PURE_IN_TORCH = frozenset(
+    """where clamp clip clamp_min clamp_max max min sub mul div neg lt le gt ge eq ne round relu
+    rsqrt sigmoid addcmul lerp real imag zeros_like ones_like full_like""".split()
+)
+
 _VALUES = (
     *(type(None), type(...), type(NotImplemented), int, float, complex, str, bytes, range),
     *(np.number, np.bool, np.datetime64, np.dtype, re.Pattern, types.CodeType),
@@ -41,6 +47,9 @@ def is_pure_module(name: object) -> bool:
 
 
 def _is_pure(definition: Any, module: object) -> bool:
+    if module == "torch" and type(definition) is types.BuiltinFunctionType:
+        name = definition.__name__
+        return name in _PURE_IN_TORCH or type(vars(np).get(name)) is np.ufunc
     return is_pure_module(module) and definition.__name__ not in _IMPURE_NAMES
 
 

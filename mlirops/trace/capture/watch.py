@@ -42,7 +42,7 @@ DETAILS = Detail(False, -1), Detail(True, -1), Detail(True, 4096), Detail(True, 
 
 def _as_input(value: object) -> Array | None:
     try:
-        return arrays.as_plain_array(value, "a captured array")
+        return arrays.as_input(value, "a captured array")
     except Error:
         return None
 

@@ -11,7 +11,7 @@ import torch
 
 import mlirops as mo
 from mlirops import dtypes
-from mlirops.frontends.torch import operators
+from mlirops.frontends.torch import operators, staged
 from mlirops.frontends.torch.rules.arranging import along
 from mlirops.frontends.torch.rules.context import (
     RULES,
@@ -28,6 +28,7 @@ from mlirops.numpy import arithmetic, creation, reductions, subscripts
 from mlirops.ops import arranging
 from mlirops.trace.operands import is_one
 from mlirops.trace.tracers import Dim, Traced
+from mlirops.transforms.replay import Replay
 
 _central = functools.partial(rule, Role.CENTRAL)
 
@@ -40,6 +41,19 @@ def _own(name: str, _: Context, *given: object) -> object:
 
 for _name in operators.OPERATORS:
     RULES[operators.overload(_name)] = Rule(Role.CENTRAL, functools.partial(_own, _name))
+
+
+def _recorded(_: Context, key: str, arrays: Sequence[Traced], sizes: Sequence[int | Dim]) -> Traced:
+    """A jitted function or a gradient. Its steps join those of the program."""
+    trace: Any = arrays[0].trace
+    numbers = [trace.lift(size) for size in sizes]
+    for number, size in zip(numbers, sizes):
+        number.as_size = size if isinstance(size, Dim) else None
+    function, operands = staged.recorded_call(key, arrays, numbers)
+    return Replay(trace, function.graph, operands).run()[0]
+
+
+RULES[operators.overload("call")] = Rule(Role.CENTRAL, _recorded)
 
 
 def _from_zero(sums: Traced) -> Traced:

@@ -1,0 +1,1 @@
+"""Reverse-mode differentiation and batching of traced graphs."""
