@@ -11,13 +11,14 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 from benchmarks import filters, report, sweep, timing, workloads
-from benchmarks.cases import EXTENDED, GOALS, MATH, NEARBY
+from benchmarks.cases import EXTENDED, FRAMEWORKS, GOALS, MATH, NEARBY
 from benchmarks.contestants import CONTESTANTS, OURS, PEERS, PLAIN, Contestant
 from benchmarks.problem import Case
 
 # Each is given the seed.
 _SETS: dict[str, tuple[Callable[[int], list[Case]], str]] = {
     "--extended": (lambda _: EXTENDED, "run the goals of sorts, reductions and composite ops"),
+    "--frameworks": (lambda _: FRAMEWORKS, "run the goals inside PyTorch and JAX"),
     "--nearby": (lambda _: NEARBY, "run the cases around those that have a goal"),
     "--math": (lambda _: MATH, "run exp, log, sin and cos beside NumPy's"),
     "--workloads": (lambda _: list(map(workloads.case, workloads.NAMES)), "run whole programs"),

@@ -7,10 +7,12 @@ from benchmarks.families import (
     collapse,
     compress,
     gather,
+    in_jax,
     interp,
     math,
     pooled,
     recurrence,
+    recurrence_gradient,
     reduce,
     repeat,
     scan,
@@ -83,6 +85,12 @@ EXTENDED = [
     pooled("max", (10**5,), (10**5, 50), "float64"),
     *(gather((rows, width), 1, 2**20, goal=1.2) for rows in (1000, 10**6) for width in (3, 8)),
     *(scatter_add((10**5, w), 1, 2**24 // w, spread="skewed", goal=1.2) for w in (16, 128)),
+]
+
+FRAMEWORKS = [
+    recurrence_gradient((8, 1024, 256), goal=3),
+    *(in_jax(scan(n), goal=0.9) for n in (2**20, 2**24)),
+    in_jax(search(2**16, 2**22), goal=0.9),
 ]
 
 MATH = [math(f, dtype) for dtype in ("float32", "float64") for f in ("exp", "log", "sin", "cos")]

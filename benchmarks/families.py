@@ -1,6 +1,7 @@
 """Each family of cases: its random inputs and its NumPy reference."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -372,6 +373,32 @@ def recurrence(
 
     name = f"linear_recurrence {_label(dims)} {dtype}" + f" axis {axis}" * (len(dims) > 1)
     return Case(name, "recurrence", make, {"axis": axis}, goal)
+
+
+def recurrence_gradient(shape: Shape, *, goal: float | None = None) -> Case:
+    """Along axis 1 in float32: the states, and the gradients of `a` and `b` from a cotangent."""
+
+    def make(rng: np.random.Generator) -> Problem:
+        a, b, g = (
+            rng.random(shape).astype("float32"),
+            *(_random(rng, shape, "float32") for _ in "bg"),
+        )
+        h, back = b.astype("float64"), g.astype("float64")
+        for t in range(1, shape[1]):
+            h[:, t] += a[:, t] * h[:, t - 1]
+            back[:, -t - 1] += a[:, -t] * back[:, -t]
+        of_a = np.insert(back[:, 1:] * h[:, :-1], 0, 0, axis=1)
+        expected = Problem.joined((h, of_a, back))
+        return Problem({"a": a, "b": b, "g": g}, expected, "float32", np.asarray(1e-4))
+
+    name = f"linear_recurrence {_label(shape)} forward and backward"
+    return Case(name, "recurrence_gradient", make, goal=goal)
+
+
+def in_jax(case: Case, *, goal: float) -> Case:
+    """A scan or a search inside `jax.jit`. Its goal is set against our eager call."""
+    family, name = f"{case.family}_in_jax", f"{case.name}, inside jax.jit"
+    return replace(case, name=name, family=family, goal=goal, against="plain")
 
 
 def segmented(length: int, mean: int, *, goal: float | None = None) -> Case:

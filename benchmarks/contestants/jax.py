@@ -121,7 +121,7 @@ def interp(x: Array, xp: Array, fp: Array) -> Spellings:
     return {"interp": _jitted(jnp.interp, _to_device(x, xp, fp, x64=True))}
 
 
-def recurrence(a: Array, b: Array, axis: int) -> Spellings:
+def _recurrences(axis: int) -> dict[str, Callable[..., Any]]:
     def regrouped(a: jax.Array, b: jax.Array) -> Any:
         compose = lambda x, y: (x[0] * y[0], x[1] * y[0] + y[1])  # noqa: E731
         return lax.associative_scan(compose, (a, b), axis=axis)[1]
@@ -131,11 +131,25 @@ def recurrence(a: Array, b: Array, axis: int) -> Spellings:
         _, out = lax.scan(lambda h, x: (x[0] * h + x[1],) * 2, jnp.zeros_like(steps[1][0]), steps)
         return jnp.moveaxis(out, 0, axis)
 
+    return {"associative_scan": regrouped, "lax.scan": stepwise}
+
+
+def recurrence(a: Array, b: Array, axis: int) -> Spellings:
     arguments = _to_device(a, b, x64=a.itemsize == 8)
-    return {
-        "associative_scan": _jitted(regrouped, arguments),
-        "lax.scan": _jitted(stepwise, arguments),
-    }
+    return {name: _jitted(form, arguments) for name, form in _recurrences(axis).items()}
+
+
+def recurrence_gradient(a: Array, b: Array, g: Array) -> Spellings:
+    def both_ways(form: Callable[..., Any], a: jax.Array, b: jax.Array, g: jax.Array) -> Any:
+        h, back = jax.vjp(form, a, b)
+        return h, *back(g)
+
+    def call(form: Callable[..., Any]) -> Call:
+        compiled = jax.jit(partial(both_ways, form))
+        return lambda: jax.block_until_ready(compiled(*arguments))
+
+    arguments = _to_device(a, b, g, x64=False)
+    return {name: call(form) for name, form in _recurrences(1).items()}
 
 
 def workload(name: str, **saved: Array) -> Spellings:

@@ -1,5 +1,6 @@
 """mlirops, called eagerly through its public functions."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -91,6 +92,28 @@ def interp(x: Array, xp: Array, fp: Array) -> Spellings:
 
 def recurrence(a: Array, b: Array, axis: int) -> Spellings:
     return {"linear_recurrence": lambda: mo.linear_recurrence(a, b, axis)}
+
+
+def recurrence_gradient(a: Array, b: Array, g: Array) -> Spellings:
+    from benchmarks.contestants.torch import with_gradients
+
+    return {"in PyTorch": with_gradients(partial(mo.linear_recurrence, axis=1), a, b, g)}
+
+
+def _in_jax(function: Callable[..., object], *inputs: Array) -> Spellings:
+    import jax
+
+    jax.config.update("jax_enable_x64", True)  # for the int64 results of the eager call
+    compiled, arrays = jax.jit(function), [jax.numpy.array(x) for x in inputs]
+    return {"jax.jit": lambda: compiled(*arrays).block_until_ready()}
+
+
+def scan_in_jax(x: Array, op: str, axis: int, **_: object) -> Spellings:
+    return _in_jax(lambda x: getattr(mo, op)(x, axis), x)
+
+
+def search_in_jax(table: Array, keys: Array) -> Spellings:
+    return _in_jax(lambda table, keys: mo.searchsorted(table, keys), table, keys)
 
 
 def segmented(x: Array, ids: Array) -> Spellings:

@@ -1,4 +1,4 @@
-"""For scale: our scan of the same input, as one segment."""
+"""For scale: our eager op on the same input, without segments or a framework around it."""
 
 import mlirops as mo
 from benchmarks.contestants import Spellings
@@ -6,7 +6,15 @@ from benchmarks.problem import Array
 
 
 def describe() -> str:
-    return "the same scan without `segments`"
+    return "the same op, eager and without `segments`"
+
+
+def scan_in_jax(x: Array, op: str, axis: int, **_: object) -> Spellings:
+    return {op: lambda: getattr(mo, op)(x, axis)}
+
+
+def search_in_jax(table: Array, keys: Array) -> Spellings:
+    return {"searchsorted": lambda: mo.searchsorted(table, keys)}
 
 
 def segmented(x: Array, ids: Array) -> Spellings:

@@ -1,10 +1,11 @@
 """PyTorch, eager."""
 
+from collections.abc import Callable
 from functools import partial
 
 import torch
 
-from benchmarks.contestants import Spellings
+from benchmarks.contestants import Call, Spellings
 from benchmarks.problem import Array, Shape
 from benchmarks.workloads import in_torch
 
@@ -142,6 +143,28 @@ def repeat(x: Array, counts: Array) -> Spellings:
 def bincount(x: Array, weights: Array | None = None) -> Spellings:
     terms = None if weights is None else torch.tensor(weights)
     return {"bincount": partial(torch.tensor(x).bincount, terms)}
+
+
+def with_gradients(function: Callable[..., torch.Tensor], a: Array, b: Array, g: Array) -> Call:
+    leaves, cotangent = [torch.tensor(x, requires_grad=True) for x in (a, b)], torch.tensor(g)
+
+    def both_ways() -> tuple[torch.Tensor, ...]:
+        h = function(*leaves)
+        return h.detach(), *torch.autograd.grad(h, leaves, cotangent)
+
+    return both_ways
+
+
+def recurrence_gradient(a: Array, b: Array, g: Array) -> Spellings:
+    """PyTorch has no differentiable scan of its own on the CPU, so its users write a loop."""
+
+    def stepwise(a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
+        states = [torch.zeros_like(b[:, 0])]
+        for gain, term in zip(a.unbind(1), b.unbind(1)):
+            states.append(torch.addcmul(term, gain, states[-1]))
+        return torch.stack(states[1:], 1)
+
+    return {"a loop": with_gradients(stepwise, a, b, g)}
 
 
 def workload(name: str, **saved: Array) -> Spellings:

@@ -75,6 +75,8 @@ def evaluate(result: Element, bindings: Bindings, shape: Shape) -> Traced:
     used = [pair for pair in given if pair[0].serial in needed]
     if result.name == "argument":
         return spread(used[0][1], shape)
+    if not used:  # a map needs an input
+        used = [(element.argument(element.BOOL), given[0][1].trace.lift(False))]
     how = "a gradient", ScalarExpr.between([name for name, _ in used], [result]), shape
     inputs, trace = [array for _, array in used], given[0][1].trace
     return trace.record("elements.broadcast", inputs, how, (result.dtype, shape))[0]
