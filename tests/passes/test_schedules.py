@@ -11,6 +11,7 @@ import mlirops as mo
 from mlirops import dialect
 from mlirops.emit import rewrite
 from mlirops.emit.context import parse
+from mlirops.ops import indexing
 from mlirops.passes import driver, pipeline
 from mlirops.passes.common import marks
 from mlirops.passes.cpu.default_schedule import RECIPES
@@ -30,6 +31,10 @@ def with_sorter(table, keys, sorter):
 
 def gather(data, indices):
     return mo.gather_nd(data, indices, index_rank=2)
+
+
+def gather_for_out(data, indices):
+    return indexing.GatherPlan(indexing.Indexing(0, 2, 0, "raise", check_first=True))(data, indices)
 
 
 def scatter(data, indices, updates):
@@ -52,8 +57,11 @@ PROGRAMS = {
     "sorter": (with_sorter, [(1, "float64"), (1, "float64"), (1, "int32")], 0),
     "gather of points": (gather, [(2, "float32"), (2, "int64")], 0),
     "gather of rows": (gather, [(3, "float32"), (2, "int32")], 0),
+    "gather for an out": (gather_for_out, [(2, "float32"), (2, "int64")], 1),
     "scatter of points": (scatter, [(1, "float32"), (2, "int64"), (1, "float32")], 3),
     "scatter of rows": (scatter, [(2, "float32"), (2, "int64"), (2, "float16")], 3),
+    "product of rows": (along_rows(mo.cumprod), [(2, "float32")], 1),
+    "interp": (mo.interp, [(1, "float64")] * 3, 0),
     "collapse": (mo.collapse_sum_like, [(2, "float32")] * 2, 3),
     "checked sums": (mo.collapse_sum_like, [(2, "int32")] * 2, 3),
     "argmax": (lambda x: x.argmax(1), [(2, "float32")], 4),
@@ -61,7 +69,7 @@ PROGRAMS = {
     "argwhere": (mo.argwhere, [(2, "float32")], 1),
     "compress": (mo.compress, [(1, "bool"), (2, "float64")], 1),
     "boxes": (mo.get_valid_counts, [(3, "float32")], 1),
-    "sort": (lambda x: mo.argsort(x, 0), [(2, "float32")], 10),
+    "sort": (lambda x: mo.argsort(x, 0), [(2, "float32")], 3),
     "unique": (lambda x: mo.unique(x, True, True, True, 1), [(2, "int32")], 20),
 }
 
