@@ -25,12 +25,9 @@ def take(module: ir.Module) -> list[Unit]:
 
     That finds each unit's function through a pointer, so it can be linked before they are compiled.
     """
-    variables = rewrite.find(module, "llvm.mlir.global")
-    if any("constant" not in op.attributes and _name(op) != _KEPT for op in variables):
-        return []  # each unit would have its own copy
     if not (roots := rewrite.marked(module, "task") + rewrite.marked(module, "routine")):
         return []
-    splitter = _Splitter(rewrite.find(module, "llvm.func") + variables, roots)
+    splitter = _Splitter(rewrite.find(module, "llvm.func", "llvm.mlir.global"), roots)
     units = list(dict.fromkeys(splitter.unit(_name(root)) for root in roots))
     for op, name in _references(module.operation):
         if name in splitter.units:
@@ -64,7 +61,10 @@ def _refer_through_pointer(op: ir.Operation, name: str) -> None:
 
 
 class _Splitter:
-    """Makes a unit of a root, with copies of what that uses, and declarations of other roots."""
+    """Makes a unit of a root, with copies of what that uses, and declarations of other roots.
+
+    A program's globals are all constants, so they can be copied too.
+    """
 
     def __init__(self, symbols: list[ir.Operation], roots: list[ir.Operation]) -> None:
         self._symbols = {_name(op): op for op in symbols}
