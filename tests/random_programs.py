@@ -9,6 +9,7 @@ import math
 import random
 import re
 from types import SimpleNamespace
+from warnings import catch_warnings, filterwarnings
 
 import ml_dtypes
 import numpy as np
@@ -44,8 +45,8 @@ GLUE = listed("""
     put($a, $a > $n, 0); added($a, np.s_[$pk:], $a[$p: -int(k)]); added($a, np.s_[$p::-1], $b)
     np.pad($a, 1); np.pad($a, (k, 0), "edge"); np.tile($a, 2); np.insert($a, 1, $n, $x)
     np.delete($a, -1, $x); np.column_stack([$a.ravel(), $a.T.ravel()]); np.nan_to_num($a, posinf=9)
-    np.tril($a, k); np.rot90($a); np.array_split($a, 3, $x)[1]; np.select([$a > $n], [$b], $a)
-    np.ediff1d($a); $a.ravel("F"); np.diagonal($a)""")
+    np.tril($a[None], k); np.rot90($a); np.array_split($a, 3, $x)[1]
+    np.select([$a > $n], [$b], $a); np.ediff1d($a); $a.ravel("F"); np.diagonal($a)""")
 OPS = listed("""
     np.cumsum($s, $x); np.cumsum($s); np.maximum.accumulate($a, $x); np.sign($a).cumprod($x)
     mo.scan("add", $w, $x, exclusive=$q, reverse=$q); mo.scan("min", $a, $x, reverse=$q)
@@ -239,7 +240,8 @@ class Case(dict):
     def evaluate(self, expression):
         """None where NumPy refuses, or leaves the answer to the CPU."""
         try:
-            with np.errstate(invalid="raise", divide="raise", over="ignore"):
+            with np.errstate(invalid="raise", divide="raise", over="ignore"), catch_warnings():
+                filterwarnings("ignore", "Mean of empty slice")  # it goes on to raise
                 return np.asarray(eval(expression, _HELPERS | {"mo": REFERENCE} | self))
         except (ArithmeticError, IndexError, TypeError, ValueError):
             return None

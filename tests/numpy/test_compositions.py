@@ -106,7 +106,7 @@ TABLES = {
         d.cumsum(); d[1:].sum(); np.isin(t, s); np.fmax.accumulate(t)
         t[1:].max(initial=np.datetime64(0, "s")); np.nanmin(t); t.argmin(); np.median(d[-3:])""",
 }
-SLOW_TO_COMPILE = {"methods", "keys", "sorted dates"}
+SLOW_TO_COMPILE = {"methods", "keys", "sorted dates", "grids", "stencils"}
 
 
 def arguments_of(shape, dtype):

@@ -13,6 +13,7 @@ import mlirops as mo
 
 CASES = numpy_corpus.CASES | numpy_idioms.CASES | numpy_recipes.CASES
 QUICK = "rankdata", "run_length_encode", "asof_join", "csr_matvec", "group_max", "trimmed_mean"
+QUICK += "softmax_loss", "pearson"
 
 
 def check(function, jitted, arguments):

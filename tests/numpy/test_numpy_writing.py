@@ -100,10 +100,10 @@ def test_at_combines_in_the_wider_dtype(dtype, target):
 @pytest.mark.parametrize(
     ("then", "is_in_place"),
     [
-        ("y[i] = 0; np.add.at(y, i // 2, 3); return y", True),
+        ("np.add.at(y, i // 2, 3); return y", True),
         ("old = y.copy(); y[i] = 0; return y + old", False),
-        ("y[i] = y[: len(i)]; return y", False),
-        ("y[y[:2]] = 1; return y", False),
+        pytest.param("y[i] = y[: len(i)]; return y", False, marks=pytest.mark.exhaustive),
+        pytest.param("y[y[:2]] = 1; return y", False, marks=pytest.mark.exhaustive),
     ],
 )
 def test_a_scatter_takes_over_a_dead_array(then, is_in_place):

@@ -46,7 +46,7 @@ def is_plain(value):
 def under_jit(function, given, named):
     """The arrays are arguments, and so is the first list. All else is a constant."""
     values = dict(enumerate(given)) | named
-    if type(values.get(0)) is list:
+    if type(values.get(0)) is list and function not in (np.select, np.dstack):
         values[0] = np.array(values[0])
     arrays = {key: x for key, x in values.items() if type(x) is np.ndarray}
 
@@ -72,6 +72,8 @@ def complaint(name, given, named):
         return None if isinstance(expected, Exception) else print("refused:", got)
     if isinstance(got, Exception) or isinstance(expected, Exception):
         return None if isinstance(got, type(expected)) else f"{got!r}; expected {expected!r}"
+    if type(expected) is list and type(got) is list:
+        got, expected = tuple(got), tuple(expected)
     return outcome(assert_nearly_same, got, expected)
 
 
