@@ -69,19 +69,26 @@ def count(
     return sum(_mask(op, a, where), axis, keepdims=keepdims)
 
 
-def sum(
-    a: Traced,
-    axis: object = None,
-    dtype: object = None,
-    *,
-    keepdims: bool = False,
-    initial: object = None,
-    where: object = True,
-) -> Traced:
-    op = "np.sum"
+def _with_initial(name: str, ufunc: np.ufunc, fold: Callable[..., Traced]) -> Callable[..., Traced]:
+    def function(
+        a: Traced,
+        axis: object = None,
+        dtype: object = None,
+        *,
+        keepdims: bool = False,
+        initial: object = None,
+        where: object = True,
+    ) -> Traced:
+        op = f"np.{name}"
+        return _starting(op, ufunc, initial, fold(op, a, axis, dtype, keepdims, where))
+
+    function.__name__ = name
+    return function
+
+
+def _sum(op: str, a: Traced, axis: object, dtype: object, keepdims: bool, where: object) -> Traced:
     if a.dtype.kind == "m" and (dtype is None or dtype == a.dtype):
-        total = dates.summed(functools.partial(sum, axis=axis, keepdims=keepdims, where=where), a)
-        return _starting(op, np.add, initial, total)
+        return dates.summed(functools.partial(sum, axis=axis, keepdims=keepdims, where=where), a)
     axes, dtype = axes_of(op, a, axis), summed_as(op, a, dtype)
     a = _masked(op, a, where, False)
     if dtype.kind == "b":
@@ -90,7 +97,15 @@ def sum(
         total = view.reduced("add", dtype)
     else:
         total = sums.SumPlan(dtype, is_seeded=True).collapse(a, reduced_shape(a, axes, True))
-    return _starting(op, np.add, initial, shaped(total, a, axes, keepdims))
+    return shaped(total, a, axes, keepdims)
+
+
+def _prod(op: str, a: Traced, axis: object, dtype: object, keepdims: bool, where: object) -> Traced:
+    factors = _masked(op, a, where, True).astype(summed_as(op, a, dtype))
+    return by_scan(op, "mul", factors, axes_of(op, a, axis), keepdims)
+
+
+sum, prod = _with_initial("sum", np.add, _sum), _with_initial("prod", np.multiply, _prod)
 
 
 def mean(
@@ -209,22 +224,6 @@ any_of, all_of = _logical("np.any", "or"), _logical("np.all", "and")
 def ptp(a: Traced, axis: object = None, *, keepdims: bool = False) -> Traced:
     return arguments.array(
         maximum(a, axis, keepdims=keepdims) - minimum(a, axis, keepdims=keepdims)
-    )
-
-
-def prod(
-    a: Traced,
-    axis: object = None,
-    dtype: object = None,
-    *,
-    keepdims: bool = False,
-    initial: object = None,
-    where: object = True,
-) -> Traced:
-    op = "np.prod"
-    factors = _masked(op, a, where, True).astype(summed_as(op, a, dtype))
-    return _starting(
-        op, np.multiply, initial, by_scan(op, "mul", factors, axes_of(op, a, axis), keepdims)
     )
 
 
