@@ -67,7 +67,10 @@ def _jit(function: Callable[..., object], name: str) -> Callable[..., Any]:
         if len(values) == len(arguments.values) and _are_same(objects, arguments.objects):
             for array in inputs:
                 dtypes.of(array, f"{name}: an argument")
-            return specializations.trace(key, function, arguments, inputs)
+            result = specializations.trace(key, function, arguments, inputs)
+            if not keywords and (kept := specializations.by_key.get(key)):
+                specializations.note_hit(kept[0], positional)  # so that the second call is warm
+            return result
         return call(function, name, specializations, arguments)
 
     return compiled

@@ -58,7 +58,11 @@ def _overwrite_dead_buffers(module: ir.Module) -> None:
         alloc = rewrite.produced_by(_origin(exit_.operands[0]), "memref.alloc")
         reuses = alloc in steps and _dies_at(call)
         copies = rewrite.inline_call(call, function)
-        if reuses and (own := copies[steps.index(alloc)]).result.type == data.type:
+        if (
+            alloc is not None
+            and reuses
+            and (own := copies[steps.index(alloc)]).result.type == data.type
+        ):
             rewrite.replace(own, [data])
     if waiting:
         run_upstream(module.operation, "symbol-dce")
