@@ -118,9 +118,11 @@ class _Attempt:
             recording.specialized[number] = array.tobytes()
             return value
 
-        def specialize_dim(axis: int) -> int:
-            if isinstance(dim := tracer.shape[axis], Dim):
-                self._pinned[dim.size] = array.shape[axis]
+        pinned = self._pinned  # a dim that led back to its tracer or to this would be a cycle
+
+        def specialize_dim(axis: int, size: Size | None = None) -> int:
+            if size is not None:
+                pinned[size] = array.shape[axis]
             return recording.specialized_dims.setdefault((number, axis), array.shape[axis])
 
         tracer.given_as, tracer.item_types = type(value), item_types(value)
@@ -130,7 +132,7 @@ class _Attempt:
             tracer.weak = type(value)
         for axis, dim in enumerate(tracer.shape):
             if isinstance(dim, Dim):
-                dim.specialize = functools.partial(specialize_dim, axis)
+                dim.specialize = functools.partial(specialize_dim, axis, dim.size)
             elif dim == 1:
                 specialize_dim(axis)
         if self._keeps_aliases and array.ndim:

@@ -117,10 +117,11 @@ class Specialization:
 
     def inlined(self, given: tuple[object, ...]) -> inline_cache.Call:
         """`try_call` for the plain calls like `given`, where it takes no work on the result."""
+        if self._library is not libraries.NUMPY or not self._is_on_host:
+            return inline_cache.miss
         ranks = [len(each.shape) for each in self._program._signature.results]
         flat = (tuple, None, (pytrees.LEAF,) * len(ranks)) if ranks[1:] else pytrees.LEAF
-        is_numpys = self._library is libraries.NUMPY and self._is_on_host
-        if self._treedef != flat or self._checks or not is_numpys:
+        if self._treedef != flat or self._checks:
             return inline_cache.miss
         parts = inline_cache.Parts(
             self._held,

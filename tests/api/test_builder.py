@@ -199,7 +199,7 @@ def test_a_function_may_have_any_name(name):
 
 @pytest.mark.parametrize(
     "misuse",
-    [bool, len, int, float, np.asarray, lambda x: range(x.shape[0])],
+    [bool, len, int, float, np.asarray, lambda x: [0] * x.shape[0]],
 )
 def test_a_traced_array_has_no_values(misuse):
     with raises(TypeError, "program"):
