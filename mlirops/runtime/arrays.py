@@ -195,13 +195,17 @@ def inverse(order: Sequence[int]) -> list[int]:
     return sorted(range(len(order)), key=order.__getitem__)
 
 
+def _is_writable(array: Array | DeviceArray) -> bool:
+    return array.is_writable if isinstance(array, DeviceArray) else array.flags.writeable
+
+
 def writable(out: Any, what: str) -> Array:
     """A view through which a result reaches the caller's `out`."""
     if not is_mutable(out):
         raise ArgumentTypeError(f"{what} is a {type(out).__name__}; expected a writable array")
     array = as_array(out, what)
     lazily_changed = library_of(out) is TORCH and (out.is_conj() or out.is_neg())
-    if lazily_changed or not (is_on_gpu(array) or array.flags.writeable):
+    if lazily_changed or not _is_writable(array):
         raise ArgumentError(f"{what} is read-only; expected a writable array")
     strides = strides_on_gpu(out) if is_on_gpu(array) else array.strides
     if array.size and any(n > 1 and not step for n, step in zip(array.shape, strides)):

@@ -104,7 +104,7 @@ class _DlpackOnGpu(Library):
         if type(array) is DeviceArray:
             return array
         stream = Stream(devices.device(array.__dlpack_device__()[1]), is_callers=False)
-        borrowed = DeviceArray.borrowed(array.__dlpack__(stream=LEGACY_STREAM), stream, what)
+        borrowed = DeviceArray.borrowed(dlpack.export(array, LEGACY_STREAM), stream, what)
         # DLPack has no way to make the library wait for a write, so the host does.
         return dataclasses.replace(borrowed, write_back=stream.synchronize)
 
@@ -290,6 +290,15 @@ def _is_on_gpu(value: object) -> bool:
         return device_of is not None and device_of(value)[0] in (dlpack.CUDA, dlpack.CUDA_MANAGED)
     except (TypeError, BufferError):  # DLPack cannot describe it, as with Arrow's bools
         return False
+
+
+def empty_gpu_caches(ordinal: int) -> None:
+    """Has PyTorch and CuPy give their spare memory back to the driver."""
+    if (torch := sys.modules.get("torch")) and hasattr(torch, "cuda"):
+        torch.cuda.empty_cache()
+    if (cupy := sys.modules.get("cupy")) and hasattr(cupy, "get_default_memory_pool"):
+        with cupy.cuda.Device(ordinal):
+            cupy.get_default_memory_pool().free_all_blocks()
 
 
 def base_classes() -> tuple[type, ...]:

@@ -35,6 +35,8 @@ class Counters:
     live_bytes: int
     last_stream: int
     last_device: int
+    pool_reserved_bytes: int  # in use or spare
+    failed_calls: int  # which compute-sanitizer would report
     # One for each thread and instruction, atomics apart, counted once the kernel has run.
     global_loads: int
     global_load_bytes: int

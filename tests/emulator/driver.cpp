@@ -40,6 +40,7 @@ Status api(std::string_view function, Body body) {
     body();
     return SUCCESS;
   } catch (const Error& error) {
+    ++driver.counters.failed_calls;
     driver.last_fault = std::string(function) + ": " + error.message;
     return error.status;
   }
@@ -86,6 +87,7 @@ Marker tail_of(const Stream& stream) {
 }
 
 void submit(Stream& stream, Queue::Work work) {
+  if (stream.is_capturing) return;
   Device& device = driver.devices[stream.device];
   stream.marker = driver.queue.submit(std::move(work), tail_of(stream));
   device.all_work |= stream.marker;
@@ -107,8 +109,18 @@ void submit_fallible(Stream& stream, Action action, uint64_t held_bytes = 0) {
   submit(stream, {std::move(run), 0, held_bytes});
 }
 
+void reserve(Pool& pool, uint64_t size) {
+  driver.counters.pool_reserved_bytes += size - pool.reserved;
+  pool.reserved = size;
+}
+
+void trim(Pool& pool, uint64_t size) {
+  reserve(pool, std::max(pool.used, std::min(pool.reserved, size)));
+}
+
 void wait_for(const Marker& marker, int device) {
   ++driver.counters.host_waits;
+  for (auto& [handle, pool] : driver.pools) trim(pool, pool.release_threshold);
   driver.queue.finish(marker);
   healthy(device);
 }
@@ -137,6 +149,8 @@ Allocation& mark_freed(uint64_t address, int device) {
   driver.devices[device].used_bytes -= allocation.size;
   --driver.counters.live_allocations;
   driver.counters.live_bytes -= allocation.size;
+  if (auto entry = driver.pool_of.extract(address))
+    driver.pools[entry.mapped()].used -= allocation.size;
   return allocation;
 }
 
@@ -341,24 +355,29 @@ EXPORT Status cuMemPoolCreate(Handle* pool, const PoolProperties* given) {
   });
 }
 
-// A pool keeps no memory, so neither its attributes nor trimming change anything.
 EXPORT Status cuMemPoolSetAttribute(Handle pool, int attribute, void* value) {
   return api(__func__, [&] {
-    driver.pools[pool];
+    constexpr int RELEASE_THRESHOLD = 4;
+    Pool& found = driver.pools[pool];
     bool writable = (attribute >= 1 && attribute <= 4) || attribute == 6 || attribute == 8;
     require(writable && value, "a bad attribute");
+    if (attribute == RELEASE_THRESHOLD) found.release_threshold = *static_cast<uint64_t*>(value);
   });
 }
 
-EXPORT Status cuMemPoolTrimTo(Handle pool, size_t) {
-  return api(__func__, [&] { driver.pools[pool]; });
+EXPORT Status cuMemPoolTrimTo(Handle pool, size_t size) {
+  return api(__func__, [&] { trim(driver.pools[pool], size); });
 }
 
 EXPORT Status cuMemAllocFromPoolAsync(uint64_t* result, size_t size, Handle pool, Handle handle) {
   return api(__func__, [&] {
     Stream& stream = own_stream(handle);
     uint64_t& address = pointee(result);
-    address = allocate(size, driver.pools[pool].device, Allocation::Pool);
+    Pool& source = driver.pools[pool];
+    address = allocate(size, source.device, Allocation::Pool);
+    driver.pool_of[address] = pool;
+    source.used += size;
+    reserve(source, std::max(source.reserved, source.used));
     Random garbage(driver.random.next());
     submit(stream, {[address, garbage] { driver.memory.commit(address, garbage); }});
   });
@@ -401,11 +420,13 @@ EXPORT Status cuMemHostUnregister(const uint8_t* start) {
   });
 }
 
-EXPORT Status cuMemHostGetFlags(unsigned* flags, const uint8_t* address) {
+// Memory that the driver does not know is no error here, and has the type 0.
+EXPORT Status cuPointerGetAttributes(unsigned count, const int* attributes, void** values,
+                                     const uint8_t* address) {
   return api(__func__, [&] {
-    working_device();
-    require(is_pinned(address), "the memory is pageable");
-    pointee(flags) = 0;
+    constexpr int MEMORY_TYPE = 2, HOST = 1;
+    require(count == 1 && pointee(attributes) == MEMORY_TYPE, "the attribute is not emulated");
+    pointee(static_cast<unsigned*>(pointee(values))) = is_pinned(address) ? HOST : 0;
   });
 }
 
@@ -470,17 +491,34 @@ EXPORT Status cuStreamDestroy_v2(Handle stream) {
 EXPORT Status cuStreamSynchronize(Handle handle) {
   return api(__func__, [&] {
     Stream& stream = any_stream(handle);
+    if (stream.is_capturing) {
+      driver.devices[stream.device].capture = Device::Invalidated;
+      fail(ERROR_STREAM_CAPTURE_UNSUPPORTED, "the stream is being captured");
+    }
     wait_for(tail_of(stream), stream.device);
   });
 }
 
-// No graph is made. All that is emulated is that a wait for the context spoils a capture.
+// No graph is made, so work on the stream is dropped. A wait for it or its context spoils a capture.
 EXPORT Status cuStreamBeginCapture_v2(Handle handle, int) {
-  return api(__func__, [&] { driver.devices[any_stream(handle).device].capture = Device::Active; });
+  return api(__func__, [&] {
+    Stream& stream = any_stream(handle);
+    require(stream.kind != Stream::Legacy, "the legacy stream", ERROR_STREAM_CAPTURE_UNSUPPORTED);
+    stream.is_capturing = true;
+    driver.devices[stream.device].capture = Device::Active;
+  });
+}
+
+EXPORT Status cuStreamIsCapturing(Handle handle, int* status) {
+  return api(__func__, [&] {
+    Stream& stream = any_stream(handle);
+    pointee(status) = stream.is_capturing ? driver.devices[stream.device].capture : 0;
+  });
 }
 
 EXPORT Status cuStreamEndCapture(Handle handle, Handle*) {
   return api(__func__, [&] {
+    any_stream(handle).is_capturing = false;
     auto was = std::exchange(driver.devices[any_stream(handle).device].capture, Device::NoCapture);
     require(was == Device::Active, "no capture is intact", ERROR_STREAM_CAPTURE_INVALIDATED);
   });

@@ -19,6 +19,7 @@ struct Counters {
     uint64_t count, bytes;
   } to_device, to_host, on_device;
   uint64_t live_allocations, live_bytes, last_stream, last_device;
+  uint64_t pool_reserved_bytes, failed_calls;
   Traffic global;
 };
 
@@ -27,6 +28,7 @@ struct Stream {
   int device;
   Kind kind;
   Marker marker = {};
+  bool is_capturing = false;
 };
 
 struct Event {
@@ -39,8 +41,10 @@ struct Function {
   const Kernel* kernel;
 };
 
+// What it has reserved is in use or spare. The threshold is on the two together.
 struct Pool {
   int device;
+  uint64_t used = 0, reserved = 0, release_threshold = 0;
 };
 
 // A device and its primary context, which is the only one.
@@ -76,6 +80,9 @@ class Handles {
     objects.erase(handle);
   }
 
+  auto begin() { return objects.begin(); }
+  auto end() { return objects.end(); }
+
  private:
   std::map<Handle, T> objects;
 };
@@ -94,6 +101,7 @@ struct Driver {
   Handles<Stream> streams;
   Handles<Event> events;
   Handles<Pool> pools;
+  std::map<uint64_t, Handle> pool_of;  // By address.
   Handles<std::shared_ptr<Module>> modules;
   Handles<Function> functions;
   std::map<const uint8_t*, size_t> pinned;  // Host memory, by its start.

@@ -162,3 +162,14 @@ def test_a_scatter_in_place_tells_autograd():
 def test_a_sum_of_a_constant_is_promoted_as_its_program_is():
     jitted = mo.jit(lambda like: mo.collapse_sum_like(np.ones((2, 3), "uint8"), like))
     assert_equal(jitted(torch.ones(3)), torch.tensor([2, 2, 2]))
+
+
+def test_inductor_keeps_the_operators_out_of_cuda_graphs():
+    from torch._inductor.utils import is_cudagraph_unsafe_fx_node
+    from torch.fx.experimental.proxy_tensor import make_fx
+
+    def calls(x):
+        return mo.cumsum(x), mo.repeat(x, 2), mo.top_k(x, 1)
+
+    nodes = [x for x in make_fx(calls)(torch.ones(3)).graph.nodes if "mlirops" in str(x.target)]
+    assert [is_cudagraph_unsafe_fx_node(node) for node in nodes] == [True] * 3

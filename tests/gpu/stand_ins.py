@@ -5,6 +5,7 @@ Like the real ones, they queue all work on the current stream, and refuse anothe
 
 import ctypes
 import dataclasses
+import struct
 import weakref
 from contextlib import contextmanager, nullcontext
 from types import SimpleNamespace
@@ -17,6 +18,10 @@ from mlirops.runtime.cuda.arrays import DeviceArray
 from mlirops.runtime.cuda.devices import Allocation, Stream
 
 _NON_BLOCKING = 1
+_VERSIONED = b"dltensor_versioned"
+_new_capsule = ctypes.PYFUNCTYPE(ctypes.py_object, *[ctypes.c_char_p] * 3)(
+    ("PyCapsule_New", ctypes.pythonapi)
+)
 
 
 def new_stream(ordinal=0):
@@ -131,6 +136,7 @@ class _Tensor(_Array):
 class _Library:
     def __init__(self):
         self.selected, self._streams = [0], {}
+        self.cached = []  # memory that its allocator keeps for later
 
     def current_stream(self):
         return self._streams.get(self.selected[-1]) or Stream(devices.device(self.selected[-1]))
@@ -171,6 +177,9 @@ class CuPy(_Library):
             Device=self.on_device, get_current_stream=lambda: SimpleNamespace(ptr=self._handle())
         )
 
+    def get_default_memory_pool(self):
+        return SimpleNamespace(free_all_blocks=self.cached.clear)
+
 
 class Torch(_Library):
     kind = Tensor = _Tensor
@@ -192,6 +201,7 @@ class Torch(_Library):
         super().__init__()
         self.cuda = SimpleNamespace(
             device=lambda device: device,
+            empty_cache=self.cached.clear,
             current_stream=lambda: SimpleNamespace(cuda_stream=self._handle()),
         )
         vars(self).update({name: np.dtype(name) for name in ("float32", "int64")})
@@ -224,6 +234,25 @@ class Streamless:
         Stream(own.device, stream or devices.LEGACY_STREAM).wait_for(own)
         described = dlpack.Description(self._memory.address, self._memory.shape, self._memory.dtype)
         return dlpack.write(described, own.device.ordinal, self._memory)
+
+
+class Versioned:
+    """An array of a library that has DLPack's flags, and so only its versioned capsules."""
+
+    def __init__(self, values, flags=0, major=1):
+        self.memory, self._header = upload(values), (major, flags)
+
+    def __dlpack_device__(self):
+        return self.memory.__dlpack_device__()
+
+    def __dlpack__(self, *, stream=None, max_version=None):
+        if max_version is None:
+            raise BufferError("an unversioned capsule has no flags")
+        self._plain = self.memory.__dlpack__(stream=stream)
+        tensor = ctypes.string_at(dlpack.open_capsule(self._plain, b"dltensor"), 48)
+        major, flags = self._header
+        self._managed = struct.pack("IIPPQ", major, 0, 0, 0, flags) + tensor
+        return _new_capsule(self._managed, _VERSIONED, None)
 
 
 class _JaxArray:

@@ -13,7 +13,7 @@ from torch.utils import _pytree as pytree
 
 import mlirops as mo
 from mlirops.api.staged import Staged
-from mlirops.frontends.torch import staged
+from mlirops.frontends.torch import staged, versions
 from mlirops.runtime.libraries import TORCH
 from mlirops.trace import graph
 from mlirops.trace.recorder import Trace
@@ -165,9 +165,7 @@ def _define(name: str) -> CustomOpDef:
     def run(*given: object) -> object:
         return pytree.tree_map(torch.Tensor.contiguous, apply(name, *given))
 
-    defined = torch.library.custom_op(
-        f"mlirops::{name}", run, mutates_args=(), schema=_SCHEMAS[name]
-    )
+    defined = versions.custom_op(name, run, _SCHEMAS[name])
     defined.register_fake(functools.partial(_fake, name))
     defined.register_autograd(_backward, setup_context=functools.partial(_save, name))
     return defined

@@ -13,6 +13,7 @@ from torch._subclasses.fake_tensor import is_fake
 
 from mlirops.api.staged import Sizes, Staged
 from mlirops.errors import ArgumentError, ArgumentTypeError
+from mlirops.frontends.torch import versions
 from mlirops.runtime.libraries import TORCH
 
 Operand: TypeAlias = "Tensor | int | torch.SymInt"
@@ -163,9 +164,7 @@ def _define(name: str, returns: str) -> Any:
         return None, tensors, None if len(tensors) < len(ctx.devices) else []
 
     schema = f"(str key, Tensor[] arrays, SymInt[] sizes) -> {returns}"
-    defined = torch.library.custom_op(
-        f"mlirops::{name}", lambda *given: giving(_real, *given), mutates_args=(), schema=schema
-    )
+    defined = versions.custom_op(name, lambda *given: giving(_real, *given), schema)
     defined.register_fake(functools.partial(giving, _fake))
     defined.register_autograd(backward, setup_context=setup)
     return defined

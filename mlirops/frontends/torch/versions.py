@@ -2,9 +2,16 @@
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
 import torch
 
 from mlirops.errors import Error
+
+if TYPE_CHECKING:
+    from torch._library.custom_ops import CustomOpDef
 
 FOR_OPERATORS, FOR_BACKEND = "2.5", "2.13"
 
@@ -22,3 +29,11 @@ def has(oldest: str) -> bool:
 def require(oldest: str, what: str) -> None:
     if not has(oldest):
         raise VersionError(f"{what} needs PyTorch {oldest} or later; this is {torch.__version__}")
+
+
+def custom_op(name: str, kernel: Callable[..., object], schema: str) -> CustomOpDef:
+    """Defines `mlirops::<name>`, with the tag that keeps it out of CUDA graphs if there is one."""
+    define = functools.partial(torch.library.custom_op, mutates_args=(), schema=schema)
+    if hasattr(torch.Tag, "cudagraph_unsafe"):
+        define = functools.partial(define, tags=[torch.Tag.cudagraph_unsafe])
+    return define(f"mlirops::{name}", kernel)

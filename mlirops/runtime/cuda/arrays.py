@@ -30,12 +30,14 @@ class DeviceArray:
     owner: object
     # What lets the owner see a write: it copies into a strided view, or waits for the stream.
     write_back: Callable[[], object] | None = None
+    is_writable: bool = True
 
     flags = SimpleNamespace(c_contiguous=True, aligned=True)
 
     @classmethod
     def borrowed(cls, capsule: object, stream: Stream, what: str) -> DeviceArray:
-        return cls(*dlpack.read(capsule, what), stream, capsule)
+        address, shape, dtype, is_writable = dlpack.read(capsule, what)
+        return cls(address, shape, dtype, stream, capsule, None, is_writable)
 
     @classmethod
     def uploaded(cls, array: Array, stream: Stream) -> DeviceArray:
@@ -43,7 +45,7 @@ class DeviceArray:
         memory = Allocation.of_size(stream, array.nbytes)
         _copy("HtoD", memory.address, array.ctypes.data, array.nbytes, stream)
         with stream.device:
-            if driver.is_pinned(array.ctypes.data):  # which is read only when the copy runs
+            if not driver.is_pageable(array.ctypes.data):  # it is read only when the copy runs
                 stream.synchronize()
         return cls(memory.address, array.shape, array.dtype, stream, memory)
 

@@ -15,7 +15,7 @@ import numpy as np
 from mlirops import abi
 from mlirops.dtypes import Array
 from mlirops.errors import AllocationError, ArgumentError
-from mlirops.runtime import layouts
+from mlirops.runtime import layouts, libraries
 from mlirops.runtime.cuda import devices, driver
 from mlirops.runtime.cuda.arrays import DeviceArray
 from mlirops.runtime.cuda.devices import Allocation, Device, Stream
@@ -76,6 +76,8 @@ class Function:
         if any(other.device is not stream.device for other in others):
             ordinals = sorted({each.stream.device.ordinal for each in on_device})
             raise ArgumentError(f"the arrays are on the GPUs {ordinals}; expected them on one")
+        for each in (stream, *others):
+            each.refuse_capture()
         stream.device.flush_if_large()
         for other in others:
             stream.wait_for(other)
@@ -95,10 +97,11 @@ class Function:
         return results[0] if len(results) == 1 else tuple(results)
 
     def _run_with_retry(self, stream: Stream, *arrays: Sequence[Any]) -> list[Any]:
-        """If memory runs out, does the deferred frees and runs once more."""
+        """If memory runs out, does the deferred frees, empties other caches and runs once more."""
         with suppress(AllocationError):
             return self._run(stream, *arrays)
         stream.device.flush_deferred()
+        libraries.empty_gpu_caches(stream.device.ordinal)
         return self._run(stream, *arrays)
 
     def _run(
@@ -121,9 +124,7 @@ class Function:
         finally:
             while call.blocks:
                 if address := self._take(ctypes.byref(call)):
-                    owned[address] = Allocation(
-                        stream, address, 0, storages.live.pop(address, None)
-                    )
+                    owned[address] = Allocation(stream, address, storages.live.pop(address, None))
         if status or call.error:
             owned.clear()  # a traceback would keep them
             arguments.clear()
@@ -141,7 +142,7 @@ class Function:
             results.append(
                 DeviceArray(slot.data, (*slot.shape[: len(shape)],), dtype, stream, owner)
             )
-            owner.size = results[-1].nbytes
+            owner.set_size(results[-1].nbytes)
         return results
 
 

@@ -57,11 +57,12 @@ class Device:
             found = f"compute capability {major}.{minor}" if has_pools else "no memory pools"
             raise DeviceError(f"GPU {ordinal} has {found}; expected 7.5 or later, with pools")
         self._context = driver.get("cuDevicePrimaryCtxRetain", handle)
-        limit = ctypes.c_uint64(limit_from("MLIROPS_CUDA_SPARE_MIB", 4096))
+        self._max_spare = limit_from("MLIROPS_CUDA_SPARE_MIB", 4096)
+        self._live_bytes = 0
         with self:
             properties = _PoolProperties(_PINNED, 0, _ON_DEVICE, ordinal)
             self.pool = driver.get("cuMemPoolCreate", ctypes.byref(properties))
-            driver.call("cuMemPoolSetAttribute", self.pool, _RELEASE_THRESHOLD, limit)
+        self._set_release_threshold()
         self._deferred: collections.deque[Callable[[], object]] = collections.deque()
         # A finalizer may add to it, so it has no lock and is a rough count.
         self._deferred_bytes = 0
@@ -73,6 +74,19 @@ class Device:
 
     def __exit__(self, *_: object) -> None:
         driver.get("cuCtxPopCurrent_v2")
+
+    def _set_release_threshold(self) -> None:
+        """The driver's threshold is on live and spare memory together."""
+        self._live_in_threshold = live = self._live_bytes
+        threshold = ctypes.c_uint64(self._max_spare + max(live, 0))
+        with self:
+            driver.call("cuMemPoolSetAttribute", self.pool, _RELEASE_THRESHOLD, threshold)
+
+    def count_live(self, change: int) -> None:
+        """Counts the pool's live bytes. Small changes gather, to spare most calls the driver."""
+        self._live_bytes += change
+        if abs(self._live_bytes - self._live_in_threshold) > self._max_spare // 8:
+            self._set_release_threshold()
 
     def _trim(self) -> None:
         self.flush_deferred()
@@ -139,6 +153,19 @@ class Stream(Frozen):
         with self.device:
             driver.call("cuStreamSynchronize", self.handle)
 
+    def refuse_capture(self) -> None:
+        """A graph would replay the kernels without the host's checks, copies and lifetimes."""
+        if self.handle == LEGACY_STREAM:  # which cannot be captured
+            return
+        status = c_int()
+        with self.device:
+            driver.call("cuStreamIsCapturing", self.handle, ctypes.byref(status))
+        if status.value:
+            raise DeviceError(
+                "the current stream is being captured into a CUDA graph, which cannot replay "
+                "a call of mlirops; make the call outside the capture"
+            )
+
     def wait_for(self, other: Stream) -> None:
         """Makes this stream wait for the work that is queued on `other`. The host does not wait."""
         with self.device:
@@ -160,28 +187,37 @@ def default_stream() -> Stream:
 class Allocation:
     """Memory of the device's pool or of a library's `storage`, freed in the order of its stream."""
 
-    def __init__(self, stream: Stream, address: int, size: int = 0, storage: object = None) -> None:
-        self._stream, self.address, self.size, self.storage = stream, address, size, storage
+    def __init__(self, stream: Stream, address: int, storage: object = None) -> None:
+        self._stream, self.address, self.size, self.storage = stream, address, 0, storage
         self.is_used_elsewhere = False
+
+    def set_size(self, size: int) -> None:
+        """Comes second, since the size of what a program allocated is known from its result."""
+        change, self.size = size - self.size, size
+        if self.storage is None:
+            self._stream.device.count_live(change)
 
     @classmethod
     def of_size(cls, stream: Stream, size: int) -> Allocation:
         with stream.device:
             where = stream.device.pool, stream.handle
-            return cls(stream, driver.get("cuMemAllocFromPoolAsync", max(size, 1), *where), size)
+            memory = cls(stream, driver.get("cuMemAllocFromPoolAsync", max(size, 1), *where))
+        memory.set_size(size)
+        return memory
 
     def __del__(self) -> None:
-        stream = self._stream
+        stream, memory = self._stream, (self.address, self.size, self.storage)
         with suppress(Exception):  # the device may have failed, or Python may be ending
             if not self.is_used_elsewhere:
-                _free(stream, self.address, self.storage)
+                _free(stream, *memory)
                 return
-            free = functools.partial(_free, Stream(stream.device), self.address, self.storage)
+            free = functools.partial(_free, Stream(stream.device), *memory)
             stream.device.defer(free, self.size)
 
 
-def _free(stream: Stream, address: int, storage: object) -> None:
+def _free(stream: Stream, address: int, size: int, storage: object) -> None:
     """Frees the pool's memory. A library's storage is freed with the last reference to it."""
     if storage is None:
         with stream.device:
             driver.call("cuMemFreeAsync", address, stream.handle)
+        stream.device.count_live(-size)

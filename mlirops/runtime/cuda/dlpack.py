@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 from ctypes import POINTER, c_int32, c_int64, c_uint8, c_uint16, c_uint64, c_void_p
 from types import SimpleNamespace
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -18,6 +18,8 @@ NO_WAIT = -1  # as the consumer's stream: it sees to the order itself
 
 _KINDS = {0: "int", 1: "uint", 2: "float", 4: "bfloat", 5: "complex", 6: "bool"}
 _BFLOAT = 4
+_VERSION = 1, 0
+_READ_ONLY, _IS_COPIED = 1, 2  # a write to a copy would not reach the caller's array
 
 
 class _Tensor(ctypes.Structure):
@@ -35,6 +37,20 @@ class _Tensor(ctypes.Structure):
     )
 
 
+class _Versioned(ctypes.Structure):
+    _fields_ = (
+        ("major", ctypes.c_uint32),
+        ("minor", ctypes.c_uint32),
+        ("manager", c_void_p),
+        ("deleter", c_void_p),
+        ("flags", c_uint64),
+        ("tensor", _Tensor),
+    )
+
+
+_is_capsule = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.py_object, ctypes.c_char_p)(
+    ("PyCapsule_IsValid", ctypes.pythonapi)
+)
 open_capsule = ctypes.PYFUNCTYPE(c_void_p, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)
 )
@@ -44,11 +60,35 @@ class Description(NamedTuple):
     address: int
     shape: tuple[int, ...]
     dtype: DType
+    is_writable: bool = True
+
+
+class Producer(Protocol):
+    def __dlpack__(self, *, stream: int | None, max_version: tuple[int, int] = ...) -> object: ...
+
+
+def export(array: Producer, stream: int | None) -> object:
+    """The array's capsule: a versioned one, which has flags, if its library makes those."""
+    try:
+        return array.__dlpack__(stream=stream, max_version=_VERSION)
+    except TypeError:
+        return array.__dlpack__(stream=stream)
+
+
+def _open(capsule: object, what: str) -> tuple[_Tensor, int]:
+    """The capsule's tensor and its flags."""
+    if not _is_capsule(capsule, b"dltensor_versioned"):
+        return _Tensor.from_address(open_capsule(capsule, b"dltensor")), 0
+    managed = _Versioned.from_address(open_capsule(capsule, b"dltensor_versioned"))
+    if managed.major != _VERSION[0]:
+        found = f"{managed.major}.{managed.minor}"
+        raise ArgumentTypeError(f"{what} comes in DLPack {found}; expected {_VERSION[0]}.x")
+    return managed.tensor, managed.flags
 
 
 def read(capsule: object, what: str) -> Description:
     """Describes a capsule's array. The capsule is not consumed, so it keeps the memory alive."""
-    tensor = _Tensor.from_address(open_capsule(capsule, b"dltensor"))
+    tensor, flags = _open(capsule, what)
     name = f"{_KINDS.get(tensor.kind, f'type {tensor.kind} of ')}{tensor.bits}"
     name = {"bool8": "bool"}.get(name, name) + f"x{tensor.lanes}" * (tensor.lanes != 1)
     dtype, shape = dtypes.resolve(name, f"{what}'s dtype"), tuple(tensor.shape[: tensor.rank])
@@ -59,7 +99,7 @@ def read(capsule: object, what: str) -> Description:
         expected *= shape[axis]
     if address % dtype.alignment:
         raise ArgumentTypeError(f"{what} is not aligned on its GPU; expected a copy of it")
-    return Description(address, shape, dtype)
+    return Description(address, shape, dtype, not flags & (_READ_ONLY | _IS_COPIED))
 
 
 def write(array: Description, device: int, owner: object) -> object:

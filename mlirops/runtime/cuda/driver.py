@@ -12,6 +12,7 @@ from mlirops.errors import AllocationError, DeviceError, Error
 OUT_OF_MEMORY = 2
 
 _LIBRARY = "libcuda.so.1"
+_MEMORY_TYPE = 2  # CUpointer_attribute
 _COPY = c_void_p, c_void_p, c_size_t, c_void_p
 
 # A handle, a device's address and a pointer to a result are all c_void_p.
@@ -36,10 +37,11 @@ _ARGUMENTS: dict[str, tuple[type[Any], ...]] = {
     "cuMemPoolTrimTo": (c_void_p, c_size_t),
     "cuMemAllocFromPoolAsync": (c_void_p, c_size_t, c_void_p, c_void_p),
     "cuMemFreeAsync": (c_void_p, c_void_p),
-    "cuMemHostGetFlags": (c_void_p, c_void_p),
+    "cuPointerGetAttributes": (c_uint, c_void_p, c_void_p, c_void_p),
     "cuMemcpyHtoDAsync_v2": _COPY,
     "cuMemcpyDtoHAsync_v2": _COPY,
     "cuMemcpyDtoDAsync_v2": _COPY,
+    "cuStreamIsCapturing": (c_void_p, c_void_p),
     "cuStreamSynchronize": (c_void_p,),
     "cuStreamWaitEvent": (c_void_p, c_void_p, c_uint),
     "cuEventCreate": (c_void_p, c_uint),
@@ -80,9 +82,15 @@ def call(name: str, *arguments: object) -> None:
         raise failure(name, status)
 
 
-def is_pinned(address: int) -> bool:
-    """Whether host memory is page-locked, which is when the driver has flags for it."""
-    return not _functions()["cuMemHostGetFlags"](ctypes.byref(c_uint()), address)
+def is_pageable(address: int) -> bool:
+    """Whether host memory is neither pinned nor managed.
+
+    The other queries fail for such memory, which compute-sanitizer reports as an error.
+    """
+    kind = c_uint()
+    wanted, answers = ctypes.byref(c_int(_MEMORY_TYPE)), ctypes.byref(ctypes.pointer(kind))
+    call("cuPointerGetAttributes", 1, wanted, answers, address)
+    return not kind.value
 
 
 def get(name: str, *arguments: object, kind: type[c_int | c_void_p] = c_void_p) -> int:

@@ -5,13 +5,16 @@ import weakref
 import numpy as np
 import pytest
 from gpu.memory import upload
+from gpu.stand_ins import Versioned
 from support import COMPLEX, REALS, assert_same, offset_by, raises, sample
 
+import mlirops as mo
 from mlirops.runtime.cuda import dlpack
 
 pytestmark = pytest.mark.cuda
 
 CPU = 1
+READ_ONLY, IS_COPIED = 1, 2
 SHAPES = [(), (0, 3), (3, 1, 5)]
 
 
@@ -78,3 +81,28 @@ def test_layouts_that_a_kernel_cannot_read_are_refused():
 def test_a_result_is_exported_only_as_it_is(wish):
     with pytest.raises(BufferError, match="without a copy"):
         upload(np.ones(3)).__dlpack__(**wish)
+
+
+def test_versioned_capsules_of_real_libraries():
+    pytest.importorskip("numpy", "2.1")
+    x = np.ones((2, 3), "float32")
+    tensor = pytest.importorskip("torch").from_numpy(x)
+    for array in (x, tensor):
+        assert dlpack.read(dlpack.export(array, None), "x") == (x.ctypes.data, (2, 3), "f4", True)
+    x.flags.writeable = False
+    assert not dlpack.read(dlpack.export(x, None), "x").is_writable
+
+
+@pytest.mark.parametrize("flags", [READ_ONLY, IS_COPIED])
+def test_an_array_that_cannot_be_written_is_an_input_but_no_out(flags):
+    x = sample((3, 40), "float32")
+    fixed, out = Versioned(x, flags), Versioned(x)
+    with raises(ValueError, "cumsum: `out` is read-only"):
+        mo.cumsum(out, 1, out=fixed)
+    assert mo.cumsum(fixed, 1, out=out) is out
+    assert_same((fixed.memory.numpy(), out.memory.numpy()), (x, x.cumsum(1)))
+
+
+def test_a_later_major_version_is_not_read():
+    with raises(TypeError, "cumsum: `x` comes in DLPack 2.0; expected 1"):
+        mo.cumsum(Versioned(np.ones(3), major=2))

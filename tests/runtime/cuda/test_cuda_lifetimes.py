@@ -13,7 +13,8 @@ from gpu.stand_ins import Streamless, new_stream
 from support import assert_same, raises, sample
 
 import mlirops as mo
-from mlirops.runtime.cuda import devices
+from mlirops.runtime.cuda import devices, driver
+from mlirops.runtime.cuda.arrays import DeviceArray
 
 pytestmark = pytest.mark.cuda
 
@@ -22,7 +23,7 @@ SUMS, AT = X.cumsum(1), np.array([[2, 0, 2]])
 
 
 @pytest.fixture
-def installed(monkeypatch, emulator):
+def installed(monkeypatch):
     def install(name):
         monkeypatch.setitem(sys.modules, name.lower(), library := getattr(stand_ins, name)())
         return library
@@ -90,19 +91,35 @@ def test_jax_may_donate_an_argument_at_once(installed):
 
 
 @contextmanager
-def capturing(emulator):
-    stream = ctypes.c_void_p(new_stream().handle)
-    assert emulator.library.cuStreamBeginCapture_v2(stream, 0) == 0
-    try:
-        yield
-    finally:
-        assert emulator.library.cuStreamEndCapture(stream, None) == 0, "the capture is spoilt"
+def capturing(stream):
+    """In the relaxed mode, this thread may do what others may beside XLA's captures."""
+    cuda, handle, relaxed = ctypes.CDLL(driver._LIBRARY), ctypes.c_void_p(stream.handle), 2
+    with stream.device:
+        assert cuda.cuStreamBeginCapture_v2(handle, relaxed) == 0
+        try:
+            yield
+        finally:
+            graph = ctypes.byref(ctypes.c_void_p())
+            assert cuda.cuStreamEndCapture(handle, graph) == 0, "the capture is spoilt"
+
+
+@pytest.mark.parametrize("name", ["Torch", "CuPy"])
+def test_a_call_is_not_captured_into_a_graph(name, installed):
+    """A replay would copy indices that are long gone, and would skip every check."""
+    library, stream = installed(name), new_stream()
+    with library.on_stream(stream):
+        x = library.array(X)
+        for bounds in ("clip", "raise"):
+            with capturing(stream), raises(RuntimeError, "captured into a CUDA graph"):
+                mo.gather_nd(x, AT, bounds=bounds)
+        assert_same(mo.gather_nd(x, AT).get(), X[AT[0]])
 
 
 @pytest.mark.parametrize("name", ["Torch", "CuPy", "Jax", "unknown"])
-def test_another_streams_graph_capture_is_left_alone(name, installed, emulator):
+def test_another_streams_graph_capture_is_left_alone(name, installed):
     x = Streamless(X, new_stream()) if name == "unknown" else installed(name).array(X)
-    with capturing(emulator):
+    mo.release_memory()
+    with capturing(new_stream()):
         compile_anew("sum")(x)  # which then dies, with its module
         for _ in range(100):
             mo.cumsum(x, 1)
@@ -116,16 +133,49 @@ def test_results_that_wait_for_the_device_do_not_pile_up(emulator, monkeypatch):
     assert (emulator.counters() - before).live_allocations < 20
 
 
-def test_a_pinned_argument_may_be_reused_at_once(emulator):
-    x, at = upload(X), AT.copy()
+def test_a_pinned_argument_may_be_reused_at_once():
+    x, at, cuda = upload(X), AT.copy(), ctypes.CDLL(driver._LIBRARY)
     address = ctypes.c_void_p(at.ctypes.data)
-    assert emulator.library.cuMemHostRegister_v2(address, ctypes.c_size_t(at.nbytes), 0) == 0
-    try:
-        rows = mo.gather_nd(x, at, bounds="clip")
-        at[...] = 1
-        assert_same(rows.numpy(), X[AT[0]])
-    finally:
-        emulator.library.cuMemHostUnregister(address)
+    with x.stream.device:
+        assert cuda.cuMemHostRegister_v2(address, ctypes.c_size_t(at.nbytes), 0) == 0
+        try:
+            rows = mo.gather_nd(x, at, bounds="clip")
+            at[...] = 1
+            assert_same(rows.numpy(), X[AT[0]])
+        finally:
+            cuda.cuMemHostUnregister(address)
+
+
+def test_a_pageable_argument_costs_no_wait_and_no_error_for_a_sanitizer(emulator):
+    x, before = upload(X), emulator.counters()
+    mo.gather_nd(x, AT, bounds="clip")
+    done = emulator.counters() - before
+    assert (done.copies_to_device, done.host_waits, done.failed_calls) == (1, 0, 0)
+
+
+def test_the_limit_on_spare_memory_leaves_live_results_out(emulator, monkeypatch):
+    monkeypatch.setenv("MLIROPS_CUDA_SPARE_MIB", "1")
+    stream, before = devices.Stream(devices.Device(0)), emulator.counters()
+
+    def spare_mib():
+        stream.synchronize()
+        done = emulator.counters() - before
+        return (done.pool_reserved_bytes - done.live_bytes) / 2**20
+
+    x = DeviceArray.uploaded(np.zeros((256, 256), "float32"), stream)
+    results = [mo.cumsum(x, 1), *(devices.Allocation.of_size(stream, 1 << 20) for _ in range(8))]
+    del results[0]
+    assert spare_mib() == 0.25
+    results.clear()
+    assert 0.75 <= spare_mib() <= 1.25
+
+
+@pytest.mark.parametrize("name", ["Torch", "CuPy"])
+def test_other_libraries_caches_make_room(name, installed, emulator):
+    x = upload(X)
+    installed(name).cached.append(upload(np.zeros(1000)))
+    emulator.set_memory_limit(emulator.counters().live_bytes)
+    assert_same(mo.cumsum(x, 1).numpy(), SUMS)
 
 
 def test_a_size_is_read_only_once_it_has_arrived():

@@ -73,19 +73,19 @@ def test_the_callers_device_and_stream(function, ordinal, library, emulator):
     assert not driver.get("cuCtxGetCurrent")
 
 
-def test_a_threads_own_default_stream_is_not_kept(emulator):
+def test_a_threads_own_default_stream_is_not_kept():
     """A result may die in another thread, where that handle means another stream."""
     assert devices.Stream.named(devices.device(0), 2).handle == devices.LEGACY_STREAM
 
 
-def test_a_library_with_streams_of_its_own(emulator):
+def test_a_library_with_streams_of_its_own():
     x = Streamless(X, new_stream())
     sums = mo.cumsum(x, 1)
     del x  # which the library frees at once, on its own stream
     assert_same(sums.numpy(), SUMS)
 
 
-def test_a_library_with_streams_of_its_own_sees_its_out_written(emulator):
+def test_a_library_with_streams_of_its_own_sees_its_out_written():
     out = Streamless(X * 0, new_stream())
     assert mo.cumsum(upload(X), 1, out=out) is out
     assert_same(out.get(), SUMS)
@@ -140,7 +140,7 @@ def test_a_plain_out_needs_no_temporary(emulator):
 
 
 @pytest.mark.parametrize("shift", [0, 1, -1])
-def test_an_out_that_overlaps_on_another_stream(shift, emulator):
+def test_an_out_that_overlaps_on_another_stream(shift):
     """The stream of `out` still has to clear it, which must not come after the result."""
     whole, zeros = upload(np.pad(X.ravel(), 1)), upload(X[:1, :1] * 0, stream=new_stream())
     x, out = (part_of(whole, 4 * (1 + n), X) for n in (0, shift))
