@@ -40,7 +40,7 @@ def _skipping(reduce: _Reduction) -> _Reduction:
 def _spread(finish: np.ufunc) -> _Reduction:
     @functools.wraps(reductions.var)
     def function(a: Traced, axis: object = None, *given: object, **named: Any) -> Traced:
-        result = reductions.var(a, axis, *given, **named)
+        result = reductions.var(_replaced(a, 0), axis, *given, **named)  # no NaN in a gradient
         if can_be_nan(a):  # np.var gives infinity where there are no degrees of freedom
             keepdims = named.get("keepdims", False)
             count = reductions.count("np.nanvar", a, axis, keepdims, named["where"])

@@ -226,5 +226,6 @@ def batched(graph: Graph, flags: Sequence[bool]) -> tuple[Graph, tuple[bool, ...
         return results
 
     name, arguments, *_ = graph.signature
-    types = [Tensor(["batch"] * flag + list(x.shape), x.dtype) for x, flag in zip(arguments, flags)]
+    dim = f"{name}_batch"  # a batch of batches has another name
+    types = [Tensor([dim] * flag + list(x.shape), x.dtype) for x, flag in zip(arguments, flags)]
     return recorded(Trace(NUMPY), f"{name}_batched", traced, types), tuple(are_batched)

@@ -97,7 +97,7 @@ FUNCTIONS = {
     "interp": lambda x: mo.interp(3 * x[0], np.cumsum(x[1]), x[2], left=x[3, 0]),
     "top_k": lambda x: mo.top_k(x, 2)[0],
 }
-BY_DEFAULT = "unary", "binary", "assignment", "recurrence", "matrices", "gather", "repeat"
+BY_DEFAULT = "unary", "binary", "assignment", "matrices"
 
 
 @pytest.mark.parametrize("name", exhaustive_but(FUNCTIONS, *BY_DEFAULT))
@@ -154,6 +154,7 @@ EDGES = {
     "logaddexp": (lambda x: np.logaddexp(0, x), [0, math.inf, -math.inf], [0.5, 1, 0]),
     "maximum": (lambda x: np.maximum(x, 0), [-1, 0, 1], [0, 0.5, 1]),
     "max": (np.max, [2, 1, 2], [0.5, 0, 0.5]),
+    "nanvar": (np.nanvar, [1, math.nan, 3], [-1, 0, 1]),
     "hypot": (lambda x: np.hypot(x, 1) + np.hypot(x, 0), [1, 0], [1 + 0.5**0.5, 0]),
     "power": (lambda x: x**0.0 + 0.0 ** (x + 1) + x**3, [0, -0.5], [0, 0.75]),
     "interp": (lambda x: np.interp(x, [0, 1, 2], [0, 2, 4]), [-1, 1, 1.5, 3], [0, 2, 2, 0]),
@@ -166,7 +167,7 @@ EDGES = {
 }
 
 
-@pytest.mark.parametrize("name", exhaustive_but(EDGES, "logaddexp", "max", "log sums", "segments"))
+@pytest.mark.parametrize("name", exhaustive_but(EDGES, "logaddexp", "max", "segments"))
 def test_ties_and_infinities(name):
     function, x, expected = EDGES[name]
     np.testing.assert_allclose(mo.grad(lambda x: function(x).sum())(np.float64(x)), expected)

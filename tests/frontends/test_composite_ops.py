@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support import assert_same, raises
+from support import assert_same, exhaustive_but, raises
 
 import mlirops as mo
 
@@ -19,12 +19,17 @@ each_call = pytest.mark.parametrize("call", CALLS.values(), ids=CALLS)
 
 
 @each_call
-def test_tensors_come_back_with_a_gradient(call):
+def test_tensors_come_back(call):
     torch = pytest.importorskip("torch")
     result = call(torch.from_numpy(X))
     assert isinstance(result, torch.Tensor)
     assert_same(result.numpy(), call(X))
-    assert torch.autograd.gradcheck(call, torch.tensor(X).double().requires_grad_())
+
+
+@pytest.mark.parametrize("name", exhaustive_but(CALLS, "repeat"))
+def test_tensors_have_gradients(name):
+    torch = pytest.importorskip("torch")
+    assert torch.autograd.gradcheck(CALLS[name], torch.tensor(X).double().requires_grad_())
 
 
 @each_call

@@ -53,7 +53,7 @@ def test_jit_grad_and_vmap(name):
     assert_close(*map(outcomes, PAIRS[name]))
 
 
-@pytest.mark.parametrize("name", exhaustive_but(PAIRS, "recurrence"))
+@pytest.mark.parametrize("name", exhaustive_but(PAIRS, "cumsum"))
 def test_a_second_derivative(name):
     def second(f):
         return jax.grad(lambda a: (jax.grad(lambda a: (f(a, B) ** 2).sum())(a) ** 2).sum())(A)

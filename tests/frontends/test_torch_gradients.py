@@ -51,7 +51,6 @@ FORMS = list(itertools.product(SCANS, ["", "exclusive", "include_initial"], [Fal
     exhaustive_but(
         FORMS,
         ("cumsum", "exclusive", False),
-        ("cumprod", "include_initial", True),
         ("cummax", "exclusive", True),
         ("logcumsumexp", "", False),
     ),
@@ -80,7 +79,7 @@ def test_scans_along_columns_and_of_views(name):
     "form",
     exhaustive_but(
         list(itertools.product(["add", "mul", "max", "min"], [False, True], [False, True])),
-        ("mul", True, False),
+        ("max", True, False),
     ),
     ids=str,
 )

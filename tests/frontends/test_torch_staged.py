@@ -31,6 +31,7 @@ CALLS = {
     "tuples": lambda a, b: mo.scan(affine, (a, b), identity=[1, 0], exclusive=True)[1],
     "torch in a combiner": lambda a, b: mo.scan(restarting_max, (a, b > 0.7))[0],
     "a lambda": lambda a, b: mo.scan(lambda p, q: torch.sigmoid(p) + q.real, a * b, dtype=a.dtype),
+    "a constant": lambda a, b: mo.scan(lambda p, q: torch.maximum(p + q, torch.tensor(0.5)), a - b),
     "jit": lambda a, b: gated(a, b, scale=3.0)["h"],
     "take": lambda a, b: mo.take(a * b, [2, 0, 2], 1),
 }
@@ -40,7 +41,7 @@ def cases(*chosen):
     return pytest.mark.parametrize("name", exhaustive_but(CALLS, *chosen))
 
 
-@cases("recurrence", "torch in a combiner", "jit")
+@cases("recurrence", "torch in a combiner")
 def test_gradcheck(name):
     given = leaf(2, 3), leaf(2, 3, seed=1)
     assert_close(CALLS[name](*given), CALLS[name](*(x.detach() for x in given)), rtol=0, atol=0)
@@ -115,11 +116,12 @@ BATCHED = CALLS | {
     "rows": lambda a, b: mo.scatter_nd(a, AT.T, b[0, :, None], "mul", index_axis=-1),
     "repeat": lambda a, b: mo.repeat(a * b, AT[0] * 2, 1),
     "interp": lambda a, b: mo.interp(a, [0, 0.5, 1], b[0]),
+    "gradients": lambda a, b: torch.func.grad(lambda x: mo.cumprod(x).sum())(a * b),
     "top_k": lambda a, b: mo.top_k(a * b, 2)[0],
 }
 
 
-@pytest.mark.parametrize("name", exhaustive_but(BATCHED, "recurrence", "scatter"))
+@pytest.mark.parametrize("name", exhaustive_but(BATCHED, "scatter"))
 @pytest.mark.parametrize("dims", exhaustive_but([(0, 1), (None, 1), (0, None)], (None, 1)), ids=str)
 def test_vmap_is_a_loop_and_has_its_gradient(name, dims):
     shapes = {0: (4, 2, 3), 1: (2, 4, 3), None: (2, 3)}
@@ -139,9 +141,16 @@ def test_vmap_is_a_loop_and_has_its_gradient(name, dims):
 
 def test_gradients_of_each_example():
     x = leaf(3, 4)
-    loss = lambda x: mo.cumprod(x).sum()  # noqa: E731
-    expected = torch.autograd.grad(x.cumprod(1).sum(), x)[0]
+    loss = lambda x: mo.cumsum(x).sin().sum()  # noqa: E731
+    expected = torch.autograd.grad(x.cumsum(1).sin().sum(), x)[0]
     assert_close(torch.vmap(torch.func.grad(loss))(x), expected)
+
+
+def test_a_batch_of_batches_and_a_batch_of_cotangents():
+    x = leaf(2, 3, 4)
+    assert_close(torch.vmap(torch.vmap(mo.cumsum))(x), x.cumsum(2))
+    jacobian = torch.autograd.functional.jacobian(mo.cumsum, x[0, 0], vectorize=True)
+    assert_close(jacobian, torch.ones(4, 4, dtype=x.dtype).tril())
 
 
 def test_vmap_of_sizes_that_depend_on_the_data():
@@ -156,7 +165,7 @@ def compiled(function, backend="aot_eager", **options):
     return torch.compile(function, backend=backend, **{"fullgraph": True} | options)
 
 
-@cases("recurrence", "torch in a combiner", "jit")
+@cases("jit")
 @pytest.mark.parametrize("backend", exhaustive_but(["aot_eager", "eager", "mlirops"], "aot_eager"))
 def test_the_graph_does_not_break(name, backend):
     from mlirops.frontends.torch import backend as own
@@ -188,6 +197,15 @@ def test_a_graph_tells_two_functions_of_one_code_apart():
     ours = compiled(lambda f, x: f(pair(x)[1]))
     for scale in 2, 3:
         assert ours(mo.jit(lambda x, scale=scale: x * scale), torch.ones(1)).item() == scale
+
+
+def test_a_combiner_that_the_compiled_code_defines():
+    def decayed(x, rate):
+        return mo.scan(lambda h, each: h * rate + each, x)
+
+    ours = compiled(decayed, "eager")
+    assert [ours(torch.ones(2), rate)[1].item() for rate in (1.0, 2.0, 3.0)] == [2, 3, 4]
+    assert compiled(decayed, "eager", fullgraph=False)(torch.ones(2), torch.tensor(2.0))[1] == 3
 
 
 def test_a_captured_tensor_breaks_the_graph_and_keeps_its_gradient():

@@ -13,13 +13,14 @@ from typing import Any, TypeVar
 import numpy as np
 import torch
 from torch import Tensor
+from torch._dynamo.comptime import comptime
+from torch._dynamo.exc import TorchDynamoException
 from torch.utils import _pytree as pytree
 
 from mlirops.api import jit, pytrees
 from mlirops.api.arguments import Arguments
 from mlirops.api.specializations import Specializations
 from mlirops.api.staged import op_arguments
-from mlirops.errors import Error
 from mlirops.frontends.torch import operators, versions
 from mlirops.runtime.libraries import TORCH
 
@@ -62,12 +63,37 @@ def as_one_node(
     for each in objects:
         if callable(each):
             id(each)  # Dynamo then guards on the object, and not only on its code
+    comptime(_freeze_closures)
     values = pytree.tree_map(lambda leaf: None if _is_object(leaf) else leaf, (given, named))
     site = _new_site(name, places, *objects)
     results = _call_site(site, values)
     if isinstance(results, list):
         return results[0]
     return pytrees.join(getattr(_sites, site).treedef, iter(results))
+
+
+def _freeze_closures(context: Any) -> None:
+    """Runs inside Dynamo. A function that the compiled code defines must be a constant of it."""
+    from torch._dynamo.symbolic_convert import InstructionTranslator
+    from torch._dynamo.variables import (
+        ConstantVariable,
+        NestedUserFunctionVariable,
+        SymNodeVariable,
+    )
+
+    output = InstructionTranslator.current_tx().output
+    for each in (
+        context.get_local("objects")._i_will_not_complain_if_bc_breaks_VariableTracker().items
+    ):
+        if not isinstance(each, NestedUserFunctionVariable):
+            continue
+        for cell in getattr(each.closure, "items", ()):
+            if isinstance(number := output.side_effects.load_cell(cell), SymNodeVariable):
+                output.side_effects.store_cell(
+                    cell, ConstantVariable.create(number.evaluate_expr(output))
+                )
+        if not each.is_python_constant():
+            _break_graph("a combiner captures a tensor or an object; pass it as an argument")
 
 
 class _Site:
@@ -91,8 +117,8 @@ class _Site:
         is_first = TORCH.is_traced() and not self._is_guarded
         try:
             result = jit.call(self._function, self._name, self._specializations, arguments)
-        except Error as error:
-            if is_first:
+        except Exception as error:  # outside the graph it works, or raises as a plain call does
+            if is_first and not isinstance(error, TorchDynamoException):
                 _break_graph(str(error))
             raise
         if is_first:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from torch import Tensor
 
 from mlirops.errors import ArgumentTypeError
 from mlirops.trace import element
@@ -50,10 +51,17 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
 }
 
 
+def _number(value: object) -> object:
+    """Reads a constant such as `torch.tensor(0.0)`, which works under a tracer too."""
+    if isinstance(value, Tensor) and not value.ndim and not value.requires_grad:
+        return value.item()
+    return value
+
+
 def call(function: Callable[..., object], given: Sequence[object], named: dict[str, Any]) -> Any:
     """`Element.__torch_function__`"""
     name = function.__name__
     ours = FUNCTIONS.get(name)
     if ours is None or (isinstance(ours, np.ufunc) and (named or len(given) != ours.nin)):
         raise ArgumentTypeError(f"this call of torch.{name} is not supported in a combiner")
-    return ours(*given, **named)
+    return ours(*map(_number, given), **{key: _number(x) for key, x in named.items()})

@@ -85,8 +85,44 @@ def gradients(ctx: Any, given: Sequence[Tensor | None]) -> list[Tensor | None]:
     if cotangents := [each for each in given if each is not None]:
         backward = ctx.function.pullback(ctx.wanted, tuple(x is not None for x in given), False)
         saved = ctx.sizes | dict(zip(ctx.numbers, ctx.saved_tensors))
-        found = backward(run, saved, ctx.shapes, cotangents)
+        found = backward(_run_backward, saved, ctx.shapes, cotangents)
     return [found[n].to(device) if n in found else None for n, device in enumerate(ctx.devices)]
+
+
+def _on_batch(
+    function: Staged, given: Sequence[Any], dims: Sequence[int | None]
+) -> tuple[tuple[Tensor, ...], tuple[int | None, ...]]:
+    """The results for operands that have a batch along `dims`, and the results' own such dims."""
+    flags = tuple(dim is not None for dim in dims)
+    moved = [x if dim is None else x.movedim(dim, 0) for x, dim in zip(given, dims)]
+    if (batched := function.batched(flags)) is not None:
+        return tuple(run(batched[0], moved)), tuple(0 if flag else None for flag in batched[1])
+    rows = [
+        run(function, [x[row] if flag else x for x, flag in zip(moved, flags)])
+        for row in range(len(moved[flags.index(True)]))
+    ]
+    if len({tuple(x.shape for x in row) for row in rows}) != 1:
+        problem = "the examples' results differ in shape" if rows else "the batch is empty"
+        raise ArgumentError(f"{function.name}: under vmap, {problem}")
+    return tuple(map(torch.stack, zip(*rows))), (0,) * len(rows[0])
+
+
+def _run_backward(function: Staged, given: Sequence[Any]) -> Sequence[Tensor]:
+    """`run`, also under autograd's own older vmap, as for `is_grads_batched`."""
+    core: Any = torch._C
+    dims = [
+        0 if isinstance(x, Tensor) and core._functorch.is_legacy_batchedtensor(x) else None
+        for x in given
+    ]
+    if 0 not in dims:
+        return run(function, given)
+    core._vmapmode_increment_nesting()
+    level = core._vmapmode_decrement_nesting()
+    bare = [
+        x if dim is None else torch._remove_batch_dim(x, level, 0, 0) for x, dim in zip(given, dims)
+    ]
+    pairs = zip(*_on_batch(function, bare, dims))
+    return [x if dim is None else torch._add_batch_dim(x, dim, level) for x, dim in pairs]
 
 
 class _Call(torch.autograd.Function):
@@ -108,18 +144,7 @@ class _Call(torch.autograd.Function):
 
     @staticmethod
     def vmap(info: Any, dims: Sequence[int | None], *given: Any) -> tuple[object, object]:
-        function, flags = given[0], tuple(dim is not None for dim in dims[1:])
-        moved = [x if dim is None else x.movedim(dim, 0) for x, dim in zip(given[1:], dims[1:])]
-        if (batched := function.batched(flags)) is not None:
-            return tuple(run(batched[0], moved)), tuple(0 if flag else None for flag in batched[1])
-        rows = [
-            run(function, [x[row] if flag else x for x, flag in zip(moved, flags)])
-            for row in range(info.batch_size)
-        ]
-        if len({tuple(x.shape for x in row) for row in rows}) != 1:
-            problem = "the examples' results differ in shape" if rows else "the batch is empty"
-            raise ArgumentError(f"{function.name}: under vmap, {problem}")
-        return tuple(map(torch.stack, zip(*rows))), 0
+        return _on_batch(given[0], given[1:], dims[1:])
 
 
 def recorded_call(

@@ -28,7 +28,7 @@ _IMPURE_NAMES = frozenset(
 # PyTorch's elementwise functions, which a combiner may call: these, and those named as a ufunc is.
 _PURE_IN_TORCH = frozenset(
     """where clamp clip clamp_min clamp_max max min sub mul div neg lt le gt ge eq ne round relu
-    rsqrt sigmoid addcmul lerp real imag zeros_like ones_like full_like""".split()
+    rsqrt sigmoid addcmul lerp real imag zeros_like ones_like full_like tensor""".split()
 )
 
 _VALUES = (
