@@ -1,4 +1,4 @@
-"""The lock that is held while MLIR is imported or at work."""
+"""The locks that a fork waits for."""
 
 from __future__ import annotations
 
@@ -11,11 +11,18 @@ from types import ModuleType
 
 from mlirops.runtime.llvm import ToolchainError
 
-compiling = threading.RLock()
+compiling = threading.RLock()  # held while MLIR is imported or at work
+starting_thread = threading.Lock()  # the stack size of new threads is one setting for the process
 
-# A fork waits for it, so that the child finds LLVM's locks free, and no module half imported.
-# MLIR logs as it is imported, so a fork must not hold the lock of `logging` while it waits. Of the
-# hooks, the last to be registered runs first, which is why `logging` is imported above.
+# A compilation starts threads and logs, so a fork must take those two locks after `compiling`. Of
+# the hooks, the last to be registered runs first, which is why `logging` is imported above.
+os.register_at_fork(
+    before=starting_thread.acquire,
+    after_in_parent=starting_thread.release,
+    after_in_child=starting_thread.release,
+)
+# A fork waits for a compilation, so that the child finds LLVM's locks free, and no module half
+# imported.
 os.register_at_fork(
     before=compiling.acquire,
     after_in_parent=compiling.release,

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ctypes
 import functools
-import os
 import resource
 import sys
 import threading
@@ -12,17 +11,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import ParamSpec, TypeVar
 
+from mlirops.runtime.locks import starting_thread
+
 _ENOUGH, _GIVEN = 2 << 20, 16 << 20
 _ATTRIBUTES_BYTES = 256  # more than any pthread_attr_t
 
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
-
-# The size for new threads is one setting for the whole process.
-_starting = threading.Lock()
-os.register_at_fork(
-    before=_starting.acquire, after_in_parent=_starting.release, after_in_child=_starting.release
-)
 
 
 def _is_enough() -> bool:
@@ -59,7 +54,7 @@ def on_a_large_stack(function: Callable[_P, _R]) -> Callable[_P, _R]:
 def _start_thread(work: Callable[[], None]) -> threading.Thread:
     """Starts one that has a large stack."""
     thread = threading.Thread(target=work, name="mlirops-compiler")
-    with _starting:
+    with starting_thread:
         usual = threading.stack_size(_GIVEN)
         try:
             thread.start()

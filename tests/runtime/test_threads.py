@@ -184,6 +184,32 @@ def test_fork_while_another_thread_imports_mlir():
     assert run_python(code, MLIROPS_CACHE_MIB="0") == "0"
 
 
+@linux_only
+def test_fork_while_another_thread_is_about_to_compile_on_several():
+    code = """
+        import os, signal, threading
+        from mlirops.runtime import codegen
+        signal.alarm(120)
+        mo.set_num_threads(2)
+        mo.cumsum([1])
+        is_compiling, is_forking = threading.Event(), threading.Event()
+        os.register_at_fork(before=is_forking.set)
+        def compile_late(units, compile=codegen.compile_meanwhile):
+            is_compiling.set()
+            is_forking.wait()
+            return compile(units)
+        codegen.compile_meanwhile = compile_late
+        x = np.arange(2**20)
+        threading.Thread(target=mo.cummax, args=[x]).start()
+        is_compiling.wait()
+        if (child := os.fork()) == 0:
+            signal.alarm(120)
+            os._exit(int(mo.cummin(x).any()))
+        print(os.waitpid(child, 0)[1])
+    """
+    assert run_python(code, MLIROPS_CACHE_MIB="0") == "0"
+
+
 def test_calls_from_many_threads():
     def work(seed):
         mo.set_num_threads(1 + seed % 5)
