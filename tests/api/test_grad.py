@@ -110,6 +110,14 @@ def test_twice(name):
     check(FUNCTIONS[name], (4, 5), twice=True)
 
 
+@pytest.mark.cuda
+@pytest.mark.parametrize("name", exhaustive_but(FUNCTIONS, "recurrence"))
+def test_on_a_gpu(name):
+    gradient, x = mo.grad(lambda x: weighted(FUNCTIONS[name](x))), RNG.uniform(0.2, 0.9, (4, 5))
+    program = mo.compile(mo.build(gradient, mo.Tensor(x.shape, x.dtype)), "cuda")
+    np.testing.assert_allclose(program(x), gradient(x), 1e-9, 1e-12)
+
+
 def test_one_trace_serves_every_size(traces):
     gradient = mo.grad(lambda a, b: (mo.linear_recurrence(a, b) ** 2).sum() / 2, (0, 1))
     for length in 3, 0, 1, 1000:
