@@ -75,16 +75,12 @@ def as_one_node(
 def _freeze_closures(context: Any) -> None:
     """Runs inside Dynamo. A function that the compiled code defines must be a constant of it."""
     from torch._dynamo.symbolic_convert import InstructionTranslator
-    from torch._dynamo.variables import (
-        ConstantVariable,
-        NestedUserFunctionVariable,
-        SymNodeVariable,
-    )
+    from torch._dynamo.variables import ConstantVariable, NestedUserFunctionVariable
+    from torch._dynamo.variables.tensor import SymNodeVariable
 
     output = InstructionTranslator.current_tx().output
-    for each in (
-        context.get_local("objects")._i_will_not_complain_if_bc_breaks_VariableTracker().items
-    ):
+    objects = context.get_local("objects")._i_will_not_complain_if_bc_breaks_VariableTracker()
+    for each in objects.items:
         if not isinstance(each, NestedUserFunctionVariable):
             continue
         for cell in getattr(each.closure, "items", ()):
