@@ -18,6 +18,14 @@ _RELAXED = llvm.AtomicOrdering.monotonic
 _SCOPE = "device"
 _GLOBAL_MEMORY = 1
 
+# The extremes of integers, by their arith op. Each is one atomic instruction.
+_INSTRUCTIONS = {
+    "maxsi": llvm.AtomicBinOp.max,
+    "minsi": llvm.AtomicBinOp.min,
+    "maxui": llvm.AtomicBinOp.umax,
+    "minui": llvm.AtomicBinOp.umin,
+}
+
 # The hardware's float32 addition flushes subnormals. From this size of a term on, a subnormal sum
 # is too small to count beside it, and cancellation leaves 0 or a normal number.
 _UNAFFECTED_BY_FLUSHING = 2.0**-100
@@ -71,7 +79,20 @@ class Atomic:
 
     def max(self, value: Scalar) -> None:
         """Of signed integers."""
-        llvm.atomicrmw(llvm.AtomicBinOp.max, self._pointer, value.value, _RELAXED, **self._how)
+        self._apply("maxsi", value)
+
+    def combine(self, step: str, value: Scalar, combiner: Callable[[Scalar], Scalar]) -> None:
+        """Takes in `value` by the arith op `step` if the hardware has it, or else by `combiner`."""
+        if step in ("addi", "addf"):
+            self.add(value)
+        elif step in _INSTRUCTIONS:
+            self._apply(step, value)
+        else:
+            self.update(combiner)
+
+    def _apply(self, step: str, value: Scalar) -> None:
+        bits = self._bits_of(value).value
+        llvm.atomicrmw(_INSTRUCTIONS[step], self._pointer, bits, _RELAXED, **self._how)
 
     def fetch_add(self, term: Scalar) -> Scalar:
         how = llvm.AtomicBinOp.fadd if term.is_float else llvm.AtomicBinOp.add

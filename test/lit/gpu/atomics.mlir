@@ -16,9 +16,22 @@ func.func @integer_sum(%data: tensor<?xi32>, %indices: tensor<1x?xi64>, %updates
 
 // -----
 
-// Other combiners compare and swap.
-// CHECK-LABEL: func.func @integer_max
+// Combiners that the hardware lacks compare and swap.
+// CHECK-LABEL: func.func @integer_product
 // CHECK:       llvm.cmpxchg {{.*}} syncscope("device") monotonic monotonic
+func.func @integer_product(%data: tensor<?xi64>, %indices: tensor<1x?xi64>, %updates: tensor<?xi64>) -> tensor<?xi64> {
+  %y = "mlirops.scatter_nd"(%data, %indices, %updates) ({
+  ^bb0(%a: i64, %b: i64):
+    %c = arith.muli %a, %b : i64
+    vector.yield %c : i64
+  }) {index_rank = 1, bounds = "drop"} : (tensor<?xi64>, tensor<1x?xi64>, tensor<?xi64>) -> tensor<?xi64>
+  return %y : tensor<?xi64>
+}
+
+// -----
+
+// CHECK-LABEL: func.func @integer_max
+// CHECK:       llvm.atomicrmw max {{.*}} syncscope("device") monotonic
 func.func @integer_max(%data: tensor<?xi64>, %indices: tensor<1x?xi64>, %updates: tensor<?xi64>) -> tensor<?xi64> {
   %y = "mlirops.scatter_nd"(%data, %indices, %updates) ({
   ^bb0(%a: i64, %b: i64):

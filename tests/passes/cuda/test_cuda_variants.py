@@ -58,6 +58,14 @@ def test_atomics_lose_no_update_and_need_no_sort(name, dtype, mode, reseed):
     assert "scatter_by_digit" not in ptx(name)
 
 
+@pytest.mark.parametrize("dtype", ["int32", "uint64"])
+def test_atomic_extremes_follow_the_sign(dtype):
+    inputs = sample(500, dtype), tuples_into([500], [900]), sample(900, dtype, 1)
+    both = mo.jit(lambda *inputs: (mo.scatter_nd(*inputs, "min"), mo.scatter_nd(*inputs, "max")))
+    expected = tuple(oracles.scatter_nd(*inputs, mode) for mode in ("min", "max"))
+    assert_same(on_gpu(both, *inputs), expected)
+
+
 @pytest.mark.parametrize("name", ["ordered sums", "ordered sums of rows"])
 def test_ordered_floats_take_no_atomics(name):
     assert "with_rows_atomic" not in ptx(name)

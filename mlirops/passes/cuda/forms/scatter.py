@@ -37,7 +37,7 @@ class Scatter(ScatterND):
         if has_atomics and any_order:
             start()
             with control.when(has_work):
-                self._atomically(rows, changes, result, width, adds=step in ("addi", "addf"))
+                self._atomically(rows, changes, result, width, step)
             return
         # The sort comes first, so that the caller's `out` is untouched if it runs out of memory.
         count, word = select(has_work, tensors.dim(rows, 0), index(0)), types.integer(64)
@@ -56,7 +56,7 @@ class Scatter(ScatterND):
         return rewrite.inline(rewrite.body(self.operation), [old, update])[0]
 
     def _atomically(
-        self, rows: Value, changes: Elementwise, result: Value, width: Scalar, adds: bool
+        self, rows: Value, changes: Elementwise, result: Value, width: Scalar, step: str
     ) -> None:
         def update(number: Scalar, column: Scalar) -> None:
             row = tensors.load(tile_of_rows(rows, number, 1), 0)
@@ -65,10 +65,7 @@ class Scatter(ScatterND):
                 [change] = changes.apply(
                     [tensors.load(x, number * width + column) for x in changes.arrays]
                 )
-                if adds:
-                    target.add(change)
-                else:
-                    target.update(lambda old: self._combine(old, change))
+                target.combine(step, change, lambda old: self._combine(old, change))
 
         tensors.forall([tensors.dim(rows, 0), width], [], update, variant="with_rows.atomic")
 
