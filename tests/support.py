@@ -45,6 +45,11 @@ def exhaustive_rows_but(rows, *chosen):
     return [x if x in chosen else pytest.param(*x, marks=pytest.mark.exhaustive) for x in rows]
 
 
+def dask_array():
+    """For a file whose other tests run without Dask, as on a GPU's machine."""
+    return pytest.importorskip("dask.array")
+
+
 # Assertions
 
 

@@ -1,6 +1,6 @@
 """Checks mlirops on a GPU, times it beside PyTorch, CuPy and a copy, and prints a Markdown table.
 
-Exits with 1 if mlirops fails or gives a wrong result. A missed goal is only reported.
+Exits with 1 if it cannot run, or if mlirops fails or is wrong. A missed goal is only reported.
 """
 
 import argparse
@@ -25,8 +25,8 @@ def main() -> int:
     filters.add_to(parser)
     options = parser.parse_args()
     if obstacle := _obstacle():
-        print(f"Skipped the GPU benchmark: {obstacle}.")
-        return 0
+        print(f"Cannot run the GPU benchmark: {obstacle}.")
+        return 1
     from benchmarks.gpu import race
     from benchmarks.gpu.cases import CASES
 

@@ -1,7 +1,7 @@
 """The cases and their goals, and how each library spells them.
 
 Whatever is summed is a small integer, so every order of additions gives the same bits, and answers
-can be compared exactly.
+can be compared exactly. The few cases that round have a tolerance.
 """
 
 from collections.abc import Callable
@@ -33,6 +33,7 @@ class Problem:
     ours: Spellings
     pytorch: Spellings
     cupy: Spellings = field(default_factory=dict)
+    tolerance: float = 0
 
 
 @dataclass(frozen=True)
@@ -153,7 +154,99 @@ def argwhere(shape: Shape, density: float) -> Problem:
     )
 
 
-_SQUARE = 16384, 16384
+def recurrence(shape: Shape, axis: int) -> Problem:
+    """No peer has this op."""
+    a, b = _terms(shape).sign(), _terms(shape)
+    expected = b.clone()
+    steps = expected.unbind(axis)
+    for before, step, scale in zip(steps, steps[1:], a.unbind(axis)[1:]):
+        step.addcmul_(scale, before)
+    return Problem((a, b), expected, {"": partial(mo.linear_recurrence, axis=axis)}, {})
+
+
+def _beside(
+    ours: Callable[..., Any], pytorch: Callable[..., Tensor], *inputs: Tensor, tolerance: float = 0
+) -> Problem:
+    return Problem(inputs, pytorch(*inputs), {"": ours}, {"": pytorch}, tolerance=tolerance)
+
+
+def _uniform(*shape: int) -> Tensor:
+    return torch.rand(shape, device=DEVICE)
+
+
+def _below(limit: int, count: int) -> Tensor:
+    return torch.randint(limit, (count,), device=DEVICE)
+
+
+def _interp(count: int) -> Problem:
+    x, table = _uniform(count) * 1023, _uniform(1024)
+    expected = torch.lerp(table[x.long()], table[(x.long() + 1).clamp(max=1023)], x.frac())
+    inputs = x.double(), torch.arange(1024.0, device=DEVICE).double(), table.double()
+    cupy = {"interp": lambda cupy, *arrays: cupy.interp(*arrays)}
+    return Problem(inputs, expected.double(), {"": mo.interp}, {}, cupy, tolerance=1e-5)
+
+
+def _logcumsumexp(count: int) -> Problem:
+    x = _uniform(count)
+    pytorch = {"logcumsumexp": lambda x: x.logcumsumexp(0)}
+    expected = x.double().exp().cumsum(0).log().float()
+    return Problem((x,), expected, {"": mo.logcumsumexp}, pytorch, tolerance=1e-3)
+
+
+def _gradient(count: int) -> Problem:
+    def pytorch(x: Tensor, weights: Tensor) -> Tensor:
+        x = x.detach().requires_grad_()
+        return torch.autograd.grad((x.cumsum(0) * weights).sum(), x)[0]
+
+    ours = mo.grad(lambda x, weights: (mo.cumsum(x) * weights).sum())
+    return _beside(ours, pytorch, _terms((count,)), _terms((count,)))
+
+
+def _recurrence_with_nan(count: int) -> Problem:
+    """With scales of 1 it is a sum, which PyTorch has."""
+    b = _terms((count,))
+    b[count // 2] = torch.nan
+    return _beside(mo.linear_recurrence, lambda _, b: b.cumsum(0), torch.ones_like(b), b)
+
+
+def _scatter(mode: str, places: Tensor, dtype: torch.dtype) -> Problem:
+    def pytorch(data: Tensor, places: Tensor, updates: Tensor) -> Tensor:
+        if mode == "update":
+            return data.scatter(0, places[0], updates)
+        return data.scatter_reduce(0, places[0], updates, f"a{mode}")
+
+    data, updates = _terms(places.shape, dtype), _terms(places.shape, dtype)
+    ours = partial(mo.scatter_nd, mode=mode, bounds="clip")
+    return _beside(ours, pytorch, data, places[None], updates)
+
+
+# Each takes its number of elements.
+_OTHERS: dict[str, Callable[[int], Problem]] = {
+    "sort": lambda n: _beside(mo.sort, lambda x: x.sort(stable=True).values, _uniform(n)),
+    "unique": lambda n: _beside(mo.unique, torch.unique, _below(1 << 20, n)),
+    "top_k, 16 of each 4096": lambda n: _beside(
+        lambda x: mo.top_k(x, 16)[0], lambda x: x.topk(16).values, _uniform(n // 4096, 4096)
+    ),
+    "bincount in 4096 bins": lambda n: _beside(mo.bincount, torch.bincount, _below(4096, n)),
+    "repeat": lambda n: _beside(mo.repeat, torch.repeat_interleave, _uniform(n), _below(4, n)),
+    "the gradient of a cumsum": _gradient,
+    "logcumsumexp": _logcumsumexp,
+    "elementwise a * b": lambda n: _beside(
+        mo.jit(lambda a, b: a * b), torch.mul, _uniform(n), _uniform(n)
+    ),
+    "argmax": lambda n: _beside(mo.jit(lambda x: x.argmax()), torch.argmax, _uniform(n)),
+    "cumsum of 4 columns": lambda n: cumsum((n // 4, 4), 0, "float32"),
+    "cumsum of 512 columns": lambda n: cumsum((n // 512, 512), 0, "float32"),
+    "scatter_nd, update": lambda n: _scatter(
+        "update", torch.randperm(n, device=DEVICE), torch.float32
+    ),
+    "scatter_nd, int32 max in 4096 places": lambda n: _scatter("max", _below(4096, n), torch.int32),
+    # These run on one thread, so they come last.
+    "cumprod": lambda n: _beside(mo.cumprod, lambda x: x.cumprod(0), (_terms((n,)) + 0.5).sign()),
+    "linear_recurrence with a NaN": _recurrence_with_nan,
+}
+
+_SQUARE, _TALL, _SEQUENCES = (16384, 16384), (131072, 2048), (8, 8192, 1536)
 _INDEXED = {
     "2^20 rows of (2^20, 128)": ((1 << 20, 128), 1, 1 << 20),
     "2^24 points of (4096, 4096)": ((4096, 4096), 2, 1 << 24),
@@ -170,11 +263,20 @@ CASES = [
     ),
     *(
         Case(
-            f"cumsum, {_SQUARE} along axis {axis}",
-            partial(cumsum, _SQUARE, axis, "float32"),
-            {PYTORCH: 1.5},
+            f"cumsum, {shape} along axis {axis}",
+            partial(cumsum, shape, axis, "float32"),
+            {COPY: 0.85, BEST_PEER: 1},
         )
+        for shape in (_SQUARE, _TALL)
         for axis in (0, 1)
+    ),
+    *(
+        Case(
+            f"linear_recurrence, {_SEQUENCES} along axis {axis}",
+            partial(recurrence, _SEQUENCES, axis),
+            {COPY: 0.75},
+        )
+        for axis in (1, 2)
     ),
     *(
         Case(f"searchsorted, 2^26 keys in 2^{n}", partial(search, 1 << n, 1 << 26), {PYTORCH: 1.5})
@@ -198,5 +300,14 @@ CASES = [
         )
         for order, ordered in {"unordered": False, "ordered": True}.items()
         for name, sizes in _INDEXED.items()
+    ),
+    Case("cumsum, 2^10: the host's time", partial(cumsum, (1024,), 0, "float32"), {PYTORCH: 1}),
+    Case("interp, 2^24 float64", partial(_interp, 1 << 24), {CUPY: 1}),
+    *(Case(f"{name}, 2^24", partial(x, 1 << 24), {PYTORCH: 1}) for name, x in _OTHERS.items()),
+    Case(
+        "scatter_nd, ordered add of 2^20 points into one",
+        partial(scatter_add, (1,), 1, 1 << 20, True),
+        {PYTORCH: 1},
+        deterministic=True,
     ),
 ]

@@ -16,12 +16,14 @@ from benchmarks.gpu.cases import BEST_PEER, COPY, CUPY, PYTORCH, Case, Problem
 OURS = "mlirops"
 
 _ROUNDS, _MOST_CALLS, _TURN_MS = 9, 10, 30.0
+_SLOW_MS = 200
 _RIVALS = PYTORCH, CUPY, COPY
 _COLUMNS = "Case", "Bounds", OURS, *_RIVALS, "Goal", "Met"
 _METHOD = f"""\
 Times are milliseconds per call, between CUDA events: the median of {_ROUNDS} interleaved rounds,
-each of up to {_MOST_CALLS} calls, after a warm-up. Every call allocates its result, but the copy
-does not. A peer's time is that of its fastest spelling, and is followed by the speed of mlirops as
+each of up to {_MOST_CALLS} calls, after a warm-up. A call of over {_SLOW_MS} ms is timed once.
+Every call allocates its result. The copy does not, and moves as many bytes as the case must.
+A peer's time is that of its fastest spelling, and is followed by the speed of mlirops as
 a multiple of the peer's. Arrays hold float32 unless a case says otherwise, and indices int64.
 Beside an ordered scatter, PyTorch uses its deterministic algorithms."""
 
@@ -67,11 +69,20 @@ def _entrants(problem: Problem, cupy: Any) -> dict[Entrant, Call]:
     return calls
 
 
-def _fault(call: Call, expected: torch.Tensor) -> str | None:
+def _is_right(result: torch.Tensor, problem: Problem) -> bool:
+    expected = problem.expected
+    if (result.dtype, result.shape) != (expected.dtype, expected.shape):
+        return False
+    if not expected.is_floating_point():
+        return torch.equal(result, expected)
+    return torch.allclose(result, expected, problem.tolerance, problem.tolerance, equal_nan=True)
+
+
+def _fault(call: Call, problem: Problem) -> str | None:
     try:
         result = call()
         result = result if isinstance(result, torch.Tensor) else torch.from_dlpack(result)
-        is_right = result.dtype == expected.dtype and torch.equal(result, expected)
+        is_right = _is_right(result, problem)
     except Exception as error:
         return f"failed with {_brief(error)}"
     return None if is_right else "gave a wrong result"
@@ -89,15 +100,17 @@ def _milliseconds(call: Call, count: int) -> float:
 
 
 def _medians(calls: dict[Entrant, Call]) -> dict[Entrant, float]:
+    first = {entrant: _milliseconds(call, 1) for entrant, call in calls.items()}
     counts = {
-        entrant: max(1, min(_MOST_CALLS, int(_TURN_MS / _milliseconds(call, 1))))
-        for entrant, call in calls.items()
+        entrant: max(1, min(_MOST_CALLS, int(_TURN_MS / time)))
+        for entrant, time in first.items()
+        if time <= _SLOW_MS
     }
     rounds = [
-        {entrant: _milliseconds(call, counts[entrant]) for entrant, call in calls.items()}
+        {entrant: _milliseconds(calls[entrant], count) for entrant, count in counts.items()}
         for _ in range(_ROUNDS)
     ]
-    return {entrant: statistics.median(each[entrant] for each in rounds) for entrant in calls}
+    return first | {entrant: statistics.median(x[entrant] for x in rounds) for entrant in counts}
 
 
 def _race(case: Case, cupy: Any) -> tuple[dict[Entrant, float], dict[Entrant, str]]:
@@ -106,14 +119,11 @@ def _race(case: Case, cupy: Any) -> tuple[dict[Entrant, float], dict[Entrant, st
     torch.use_deterministic_algorithms(case.deterministic)
     problem = case.make()
     calls = _entrants(problem, cupy)
-    faults = {
-        entrant: fault
-        for entrant, call in calls.items()
-        if (fault := _fault(call, problem.expected))
-    }
+    faults = {entrant: fault for entrant, call in calls.items() if (fault := _fault(call, problem))}
     calls = {entrant: call for entrant, call in calls.items() if entrant not in faults}
     if COPY in case.goals:
-        [source] = problem.inputs
+        moved = sum(each.nbytes for each in (*problem.inputs, problem.expected))
+        source = torch.ones(moved // 8, dtype=torch.float32, device=problem.expected.device)
         calls[COPY, ""] = partial(torch.empty_like(source).copy_, source)
     return _medians(calls), faults
 

@@ -4,7 +4,6 @@ import pickle
 
 import numpy as np
 import pytest
-import tblib.pickling_support
 from numpy.exceptions import AxisError
 from support import affine, compiled, raises
 
@@ -84,7 +83,7 @@ def test_bad_calls(call, builtin, message):
 
 @pytest.mark.parametrize("call", [lambda: mo.cumsum(M, 2), lambda: mo.compile("(")])
 def test_errors_can_cross_processes(call):
-    tblib.pickling_support.install()  # as Dask does
+    pytest.importorskip("tblib.pickling_support").install()  # as Dask does
     with pytest.raises(mo.Error) as caught:
         call()
     copy = pickle.loads(pickle.dumps(caught.value))

@@ -2,6 +2,7 @@
 
 import functools
 import gc
+import os
 import zlib
 
 import emulator as emulation
@@ -25,6 +26,8 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     for mark in _MARKS:
         config.addinivalue_line("markers", mark)
+    # Else each worker that touches JAX takes 75% of the GPU's memory.
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 
 def pytest_generate_tests(metafunc):
@@ -50,7 +53,8 @@ def pytest_collection_modifyitems(items):
         # A parameter that is a public function was looked up before any could be replaced.
         parameters = test.callspec.params
         parameters.update({name: routed.get(id(x), x) for name, x in parameters.items()})
-        if not selection.is_default(_short_name(test), test.callspec.id.partition("-")[2]):
+        case = "-".join(part for part in test.callspec.id.split("-") if part != "cuda")
+        if not selection.is_default(_short_name(test), case):
             test.add_marker(pytest.mark.exhaustive)
 
 

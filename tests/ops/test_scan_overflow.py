@@ -2,13 +2,13 @@
 
 import itertools
 
-import dask.array as da
 import numpy as np
 import pytest
 from support import (
     assert_same,
     column_shapes,
     compiled,
+    dask_array,
     exhaustive_but,
     exhaustive_rows_but,
     raises,
@@ -155,13 +155,15 @@ def test_dask(number):
 
     def scan(x):
         chunks = (1, (0, 3, 0, 1, x.shape[1] - 4, 0), *x.shape[2:])
-        return da.compute(scanner(combine, *options)(da.from_array(x, chunks)))[0]
+        return dask_array().compute(scanner(combine, *options)(dask_array().from_array(x, chunks)))[
+            0
+        ]
 
     assert_exact(scan, [(1, 5), (2, 50)], *case)
 
 
 def test_a_later_chunk_alone_does_not_hide_an_overflow():
-    sums = mo.cumsum(da.from_array(np.int32([2**30] * 4 + [0] * 4), 4))
+    sums = mo.cumsum(dask_array().from_array(np.int32([2**30] * 4 + [0] * 4), 4))
     with overflows("sum", "int32"):
         sums[-1].compute()
 

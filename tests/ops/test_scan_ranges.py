@@ -1,9 +1,8 @@
 """Regrouping changes only the rounding, also where a partial result would leave the float range."""
 
-import dask.array as da
 import numpy as np
 import pytest
-from support import affine, assert_same, compiled, exhaustive_but, row_shapes, sample
+from support import affine, assert_same, compiled, dask_array, exhaustive_but, row_shapes, sample
 
 import mlirops as mo
 
@@ -18,8 +17,10 @@ def in_order(combine, *x, **options):
 
 
 def by_dask(combine, x, axis, **options):
-    chunks = [da.from_array(each, (1, each.shape[1] // 5 + 1, *each.shape[2:])) for each in x]
-    return da.compute(mo.scan(combine, tuple(chunks), axis, **options))[0]
+    chunks = [
+        dask_array().from_array(each, (1, each.shape[1] // 5 + 1, *each.shape[2:])) for each in x
+    ]
+    return dask_array().compute(mo.scan(combine, tuple(chunks), axis, **options))[0]
 
 
 def by_gpu(combine, x, axis, **options):
@@ -40,7 +41,7 @@ def test_a_state_outlasts_gains_that_underflow_together():
     inflow[0] = 1e200
     assert mo.scan(affine, (gains, inflow))[1][-1] == 1e200
     assert mo.jit(lambda a, b: mo.scan(affine, (a, b))[1])(gains, inflow)[-1] == 1e200
-    lazy = tuple(da.from_array(each, 16384) for each in (gains, inflow))
+    lazy = tuple(dask_array().from_array(each, 16384) for each in (gains, inflow))
     assert mo.scan(affine, lazy)[1][-1].compute() == 1e200
 
 
@@ -74,7 +75,7 @@ def test_a_recurrence_gives_what_a_loop_does(scan, length):
 def test_a_subnormal_state_reaches_the_gains_of_a_later_chunk(start):
     gains, inflow = np.ones(1024, "f4"), np.zeros(1024, "f4")
     gains[start + 15 :][:4], gains[-4:], inflow[0] = 2.0**-40, 2.0**40, 2.0**20
-    lazy = tuple(da.from_array(each, 256) for each in (gains, inflow))
+    lazy = tuple(dask_array().from_array(each, 256) for each in (gains, inflow))
     assert mo.scan(affine, lazy)[1][-1].compute() == 2.0**20
 
 

@@ -1,6 +1,8 @@
 """The PTX of every op: what its text must not have, and what NVIDIA's assembler makes of it."""
 
+import os
 import re
+import shutil
 import subprocess
 from importlib import metadata
 
@@ -23,10 +25,20 @@ def matching(pattern, name):
     return {each for each in instructions(name) if re.search(pattern, each)}
 
 
+def ptxas():
+    """That of the test extra, or else of a CUDA toolkit."""
+    try:
+        return next(
+            x.locate() for x in metadata.files("nvidia-cuda-nvcc-cu12") if x.name == "ptxas"
+        )
+    except metadata.PackageNotFoundError:
+        toolkit = os.environ.get("CUDA_HOME", "/usr/local/cuda")
+        return shutil.which("ptxas") or f"{toolkit}/bin/ptxas"
+
+
 def assemble(text, chip, folder):
-    [ptxas] = (each for each in metadata.files("nvidia-cuda-nvcc-cu12") if each.name == "ptxas")
     (folder / "in.ptx").write_text(text)
-    command = [ptxas.locate(), "--verbose", f"--gpu-name={chip}", "in.ptx"]
+    command = [ptxas(), "--verbose", f"--gpu-name={chip}", "in.ptx"]
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return done.stderr
@@ -54,6 +66,13 @@ class TestEachProgram:
         report = assemble(ptx(name), chip, tmp_path)
         sizes = re.findall(r"(\d+) bytes (?:stack frame|spill stores|spill loads)", report)
         assert sizes == ["0"] * 3 * ptx(name).count(".entry "), report
+
+
+def test_integer_extremes_take_one_atomic_instruction():
+    kernels = [x for x in ptx("integer maxima").split(".entry ") if "atomic" in x.split("(")[0]]
+    assert {found for x in kernels for found in re.findall(r"atom\S*global\.(\S+)", x)} == {
+        "max.u32"
+    }
 
 
 def test_blocks_talk_through_atomics_of_device_scope():

@@ -109,3 +109,34 @@ def test_bfloat16_tensors():
     library = Torch()
     sums = mo.cumsum(library.put(np.float32([256, 1, 1, 1, 1])).bfloat16())
     assert (sums.dtype, sums[-1].item()) == (library.module.bfloat16, 260)
+
+
+def test_pinned_indices_may_be_reused_at_once():
+    library = Torch()
+    x, at = library.put(X), library.module.tensor(AT).pin_memory()
+    mo.gather_nd(x, at, bounds="clip")
+    library.module.cuda._sleep(10**8)  # so that the copy is still queued
+    rows = mo.gather_nd(x, at, bounds="clip")
+    at.fill_(1)
+    assert_same(library.get(rows), X[AT[0]])
+
+
+def test_pytorchs_autograd():
+    library = Torch()
+    x = library.put(X).requires_grad_()
+    mo.cumsum(x, 1).backward(library.put(X))
+    assert_same(library.get(x.grad), X[:, ::-1].cumsum(1)[:, ::-1])
+
+
+def test_inductors_cuda_graphs():
+    library = Torch()
+    compiled = library.module.compile(lambda x: mo.cumsum(x * 2, 1) + 1, mode="reduce-overhead")
+    for n in range(4):
+        assert_same(library.get(compiled(library.put(X * n))), (X * n * 2).cumsum(1) + 1)
+
+
+def test_jax_may_donate_an_argument_at_once():
+    library = Jax()
+    sums = mo.cumsum(x := library.put(X), 1)
+    doubled = library.module.jit(lambda x: x * 2, donate_argnums=0)(x)
+    assert_same((library.get(sums), library.get(doubled)), (X.cumsum(1), X * 2))

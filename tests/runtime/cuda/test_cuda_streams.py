@@ -161,7 +161,10 @@ def test_a_scatter_in_place_copies_nothing(emulator):
 
 
 @pytest.mark.parametrize("ordinal", [0, 1])
-def test_strided_views_in_and_out(library, ordinal, emulator):
+def test_strided_views_in_and_out(library, ordinal, request):
+    if ordinal:
+        request.getfixturevalue("emulator")  # which has two devices
+
     def backwards(array):
         return array[:, ::-2]
 
