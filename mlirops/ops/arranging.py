@@ -152,7 +152,7 @@ def copy(a: Traced, order: str = "K") -> Traced:
     """A new tracer for the same values, which is no view of `a` and no Python number."""
     made = Traced(a.trace, a.number, a.dtype, a.shape)
     made.is_contiguous = order == "C"
-    return made
+    return made.keeping_order()
 
 
 def view(a: Traced, axes: Sequence[int], shape: Shape, op: str = "broadcast") -> Traced:

@@ -32,6 +32,9 @@ ARITHMETIC: dict[str, Callable[[int, int], int]] = {
 # The emitter of a step that stands for an argument, until `hoisting` makes it one.
 HIDDEN_ARGUMENT = "argument"
 
+# The name of a view that changes nothing, but says that NumPy would have the array in C order.
+IN_C_ORDER = "C order"
+
 Predicate = Callable[[Sequence[Array]], bool]
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from mlirops import abi
 from mlirops.compiler.strides import Layout
-from mlirops.trace.graph import Graph, Size, SizeRule, Step
+from mlirops.trace.graph import IN_C_ORDER, Graph, Size, SizeRule, Step
 
 Order = tuple[int, ...]  # of an array's dims in memory, from the outermost
 
@@ -56,7 +56,7 @@ def _result_orders(graph: Graph) -> list[Order]:
         for number, (_, shape) in zip(results, step.results):
             ranks.append(rank := len(shape))
             order: Iterable[int] = ()
-            if step.emitter == "shapes.view":
+            if step.emitter == "shapes.view" and step.options[0] != IN_C_ORDER:
                 order = [step.options[1][axis] for axis in orders[step.inputs[0]]]
             elif step.emitter in ("elements.broadcast", "shapes.sliced", "scans.emit"):
                 fitting = (each for each in step.inputs if ranks[each] <= rank)

@@ -234,7 +234,7 @@ class Trace:
             raise ArgumentTypeError(
                 f"the function returns {returned!r}; expected arrays or a tuple"
             )
-        results.append(self.lift(returned))
+        results.append(self.lift(returned).keeping_order())
         return len(results) - 1
 
     def run(self, function: Callable[..., object], arguments: Sequence[Tensor]) -> Graph:

@@ -19,7 +19,7 @@ from mlirops.errors import ArgumentError, ArgumentTypeError
 from mlirops.runtime.arrays import is_lazy, refuses_deep
 from mlirops.runtime.libraries import Library
 from mlirops.trace import bytecode, columns, refusals
-from mlirops.trace.graph import Size, SizeRule, Step
+from mlirops.trace.graph import IN_C_ORDER, Size, SizeRule, Step
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
@@ -399,6 +399,15 @@ class Traced(_Symbol):
         """Makes this view and its base see each other's changes, as they would in NumPy."""
         if not link.base.is_scalar:
             self.link, self.given_as = link, None if self.ndim else np.ndarray
+        return self
+
+    def keeping_order(self) -> Traced:
+        """Itself. If it is sure to be in C order, it stops following a transposed argument's."""
+        if self.is_contiguous and self.ndim > 1:
+            how = IN_C_ORDER, [*range(self.ndim)], self.shape
+            self.computed_as(
+                *self.trace.record("shapes.view", [self], how, (self.dtype, self.shape))
+            )
         return self
 
     def computed_as(self, equal: Traced) -> Traced:

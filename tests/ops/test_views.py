@@ -108,6 +108,23 @@ def test_under_jit(name):
     assert got[0].flags.f_contiguous == got[1].flags.f_contiguous == is_transposed
 
 
+def in_c_order(x):
+    filled, added, changed = np.empty(x.shape, x.dtype), np.zeros(x.shape), x.copy()
+    filled[...] = x
+    added += x
+    changed *= x
+    copies = np.ascontiguousarray(x), np.array(x + 1, order="C"), x.copy(), x.copy() * 2
+    return *copies, filled, added, changed, np.copy(x), np.array(x), x + 1
+
+
+@pytest.mark.parametrize("name", exhaustive_but(["fortran", "rolled"], "fortran"))
+def test_a_result_that_is_asked_for_in_c_order_is_in_c_order(name):
+    x = VIEWS[name](X)
+    got, expected = mo.jit(in_c_order)(x), in_c_order(x)
+    assert_same(got, expected)
+    assert [each.strides for each in got] == [each.strides for each in expected]
+
+
 def test_arguments_of_mixed_layouts_and_dims_of_one():
     program, x = mo.jit(lambda x, y, scale: ((x + y) * scale).T), X.reshape(50, 1, -1)
     fortran, row = np.asfortranarray(x), x[0].copy()[None]
