@@ -14,8 +14,8 @@ CALLS = {
     "jit": "mo.jit(lambda x: np.searchsorted(x.cumsum() / x.sum(), x[1:]))(np.ones(9))",
 }
 PACKAGES = {
-    "eager": "abi compiler dtypes errors frozen limits ops passes runtime trace",
-    "jit": "abi api compiler dtypes errors frozen limits numpy ops passes runtime trace",
+    "eager": "abi compiler cpu_caches dtypes errors frozen limits ops passes runtime trace",
+    "jit": "abi api compiler cpu_caches dtypes errors frozen limits numpy ops passes runtime trace",
 }
 UNUSED = """mlir torch jax dask onnx ml_dtypes json decimal fractions hashlib subprocess tempfile
     numpy.random numpy.ma mlirops.numpy.quantiles mlirops.numpy.sets mlirops.numpy.nans
