@@ -20,7 +20,7 @@ from mlirops.runtime.cuda.arrays import DeviceArray
 from mlirops.runtime.cuda.devices import LEGACY_STREAM, Stream
 
 if TYPE_CHECKING:
-    from torch import Tensor
+    from torch import Tensor, UntypedStorage
 
 
 class Tracked:
@@ -111,6 +111,8 @@ class _DlpackOnGpu(Library):
     def wrap(self, result: Any) -> Any:
         if type(result) is not DeviceArray:
             return result
+        if result.stream.is_callers and result.stream.allocator is None:
+            return result
         own = dataclasses.replace(result.stream, is_callers=True, allocator=None)
         return dataclasses.replace(result, stream=own)
 
@@ -133,6 +135,19 @@ class _CuPy(Library):
 
 def _torch_device(stream: Stream) -> str:
     return f"cuda:{stream.device.ordinal}"
+
+
+def _torch_storage(device: str, size: int) -> UntypedStorage:
+    storage: UntypedStorage = sys.modules["torch"].UntypedStorage(size, device=device)
+    return storage
+
+
+@functools.lru_cache(256)
+def _torch_stream(ordinal: int, handle: int) -> Stream:
+    """With PyTorch's allocator, since `record_stream` has an effect only on its memory."""
+    stream = Stream.named(devices.device(ordinal), handle)
+    allocator = functools.partial(_torch_storage, _torch_device(stream))
+    return dataclasses.replace(stream, allocator=allocator)
 
 
 def _is_transformed(array: Tensor) -> bool:
@@ -188,10 +203,7 @@ class _Torch(Library):
             its_device, plain = torch.cuda.device(array.device), array.detach()
             with its_device:
                 handle = torch.cuda.current_stream().cuda_stream
-                stream = Stream.named(devices.device(array.device.index), handle)
-                # Only on PyTorch's own memory does `record_stream` have an effect.
-                allocator = functools.partial(torch.UntypedStorage, device=_torch_device(stream))
-                stream = dataclasses.replace(stream, allocator=allocator)
+                stream = _torch_stream(array.device.index, handle)
                 dense = plain.resolve_conj().resolve_neg().contiguous()
                 return _borrow(plain, dense, stream, its_device, what)
         if not array.numel():
@@ -290,15 +302,6 @@ def _is_on_gpu(value: object) -> bool:
         return device_of is not None and device_of(value)[0] in (dlpack.CUDA, dlpack.CUDA_MANAGED)
     except (TypeError, BufferError):  # DLPack cannot describe it, as with Arrow's bools
         return False
-
-
-def empty_gpu_caches(ordinal: int) -> None:
-    """Has PyTorch and CuPy give their spare memory back to the driver."""
-    if (torch := sys.modules.get("torch")) and hasattr(torch, "cuda"):
-        torch.cuda.empty_cache()
-    if (cupy := sys.modules.get("cupy")) and hasattr(cupy, "get_default_memory_pool"):
-        with cupy.cuda.Device(ordinal):
-            cupy.get_default_memory_pool().free_all_blocks()
 
 
 def base_classes() -> tuple[type, ...]:

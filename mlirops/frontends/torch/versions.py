@@ -33,7 +33,7 @@ def require(oldest: str, what: str) -> None:
 
 def custom_op(name: str, kernel: Callable[..., object], schema: str) -> CustomOpDef:
     """Defines `mlirops::<name>`, with the tag that keeps it out of CUDA graphs if there is one."""
-    define = functools.partial(torch.library.custom_op, mutates_args=(), schema=schema)
+    define: Callable[..., CustomOpDef] = torch.library.custom_op
     if hasattr(torch.Tag, "cudagraph_unsafe"):
         define = functools.partial(define, tags=[torch.Tag.cudagraph_unsafe])
-    return define(f"mlirops::{name}", kernel)
+    return define(f"mlirops::{name}", kernel, mutates_args=(), schema=schema)

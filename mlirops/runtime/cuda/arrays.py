@@ -16,7 +16,7 @@ from mlirops.runtime.cuda import dlpack, driver
 from mlirops.runtime.cuda.devices import Allocation, Stream
 
 
-@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+@dataclasses.dataclass(eq=False, repr=False)  # a frozen one takes four times as long to make
 class DeviceArray:
     """A contiguous array on a GPU.
 
@@ -59,16 +59,19 @@ class DeviceArray:
 
     @property
     def nbytes(self) -> int:
-        return self.size * self.dtype.itemsize
+        return math.prod(self.shape) * self.dtype.itemsize
 
     def __repr__(self) -> str:
         return f"DeviceArray({self.shape}, {self.dtype}, device={self.stream.device.ordinal})"
 
     def reshape(self, *sizes: Any) -> DeviceArray:
         shape = tuple(sizes[0]) if len(sizes) == 1 and np.iterable(sizes[0]) else sizes
+        if shape == self.shape:
+            return self
         shape = (self.size,) if shape == (-1,) else shape
         assert math.prod(shape) == self.size
-        return dataclasses.replace(self, shape=shape)
+        others = self.dtype, self.stream, self.owner, self.write_back, self.is_writable
+        return DeviceArray(self.address, shape, *others)
 
     def transpose(self, order: list[int]) -> DeviceArray:
         assert list(order) == sorted(order), "it is always contiguous"

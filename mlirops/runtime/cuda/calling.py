@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import ctypes
 import functools
+import sys
 import weakref
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import nullcontext
 from ctypes import c_int64, c_void_p
 from typing import Any
 
@@ -15,15 +16,16 @@ import numpy as np
 from mlirops import abi
 from mlirops.dtypes import Array
 from mlirops.errors import AllocationError, ArgumentError
-from mlirops.runtime import layouts, libraries
+from mlirops.runtime import layouts
 from mlirops.runtime.cuda import devices, driver
 from mlirops.runtime.cuda.arrays import DeviceArray
 from mlirops.runtime.cuda.devices import Allocation, Device, Stream
-from mlirops.runtime.cuda.storages import Storages
+from mlirops.runtime.cuda.storages import Storages, hooked
 
 _Entry = ctypes.CFUNCTYPE(c_int64, c_void_p, c_void_p, c_void_p)
 _Take = ctypes.CFUNCTYPE(c_void_p, c_void_p)
 _SERVICES = "allocate", "release", "run_kernel", "upload", "copy", "download"
+_copy_of_call, _NO_STORAGES = layouts.DeviceCall.from_buffer_copy, nullcontext()
 _NO_ROOM = "cuMemAllocFromPoolAsync", driver.OUT_OF_MEMORY  # the program tells how many bytes
 
 
@@ -45,6 +47,7 @@ class _Loaded:
             pool=device.pool,
             **{name: service(name) for name in _SERVICES},
         )
+        self.hooked_record = hooked(self.record)
 
 
 class Function:
@@ -72,8 +75,8 @@ class Function:
             return NotImplemented
         on_device = [each for each in given if isinstance(each, DeviceArray)]
         stream = on_device[0].stream if on_device else devices.default_stream()
-        others = {each.stream for each in on_device} - {stream}
-        if any(other.device is not stream.device for other in others):
+        others = {x.stream for x in on_device if x.stream is not stream and x.stream != stream}
+        if others and any(other.device is not stream.device for other in others):
             ordinals = sorted({each.stream.device.ordinal for each in on_device})
             raise ArgumentError(f"the arrays are on the GPUs {ordinals}; expected them on one")
         for each in (stream, *others):
@@ -98,19 +101,21 @@ class Function:
 
     def _run_with_retry(self, stream: Stream, *arrays: Sequence[Any]) -> list[Any]:
         """If memory runs out, does the deferred frees, empties other caches and runs once more."""
-        with suppress(AllocationError):
+        try:
             return self._run(stream, *arrays)
+        except AllocationError:
+            pass  # the traceback's memory goes first
         stream.device.flush_deferred()
-        libraries.empty_gpu_caches(stream.device.ordinal)
+        _empty_caches(stream.device.ordinal)
         return self._run(stream, *arrays)
 
     def _run(
         self, stream: Stream, given: Sequence[Array | DeviceArray], out_buffers: Sequence[Any]
     ) -> list[Any]:
         loaded, declared = self._on(stream.device), self._signature.results
-        call = layouts.DeviceCall.from_buffer_copy(loaded.record)
-        call.stream = stream.handle
-        storages = Storages(call, stream.allocator)
+        storages = Storages(stream.allocator) if stream.allocator else None
+        call = _copy_of_call(loaded.hooked_record if storages else loaded.record)
+        call.stream, record = stream.handle, ctypes.addressof(call)
         arguments = [
             each if isinstance(each, DeviceArray) else DeviceArray.uploaded(each, stream)
             for each in given
@@ -119,16 +124,18 @@ class Function:
         first_result = ctypes.addressof(slots) + len(arguments) * ctypes.sizeof(abi.Array)
         owned: dict[int, Allocation] = {}
         try:
-            with stream.device:
-                status = self._entry(ctypes.byref(call), slots, first_result)
+            with stream.device, storages or _NO_STORAGES:
+                status = self._entry(record, slots, first_result)
         finally:
             while call.blocks:
-                if address := self._take(ctypes.byref(call)):
-                    owned[address] = Allocation(stream, address, storages.live.pop(address, None))
+                if address := self._take(record):
+                    owned[address] = Allocation(
+                        stream, address, storages and storages.live.pop(address, None)
+                    )
         if status or call.error:
             owned.clear()  # a traceback would keep them
             arguments.clear()
-            if storages.errors:
+            if storages and storages.errors:
                 raise storages.errors.pop()
             failed = layouts.DRIVER_FUNCTIONS[call.failed_function]
             if not call.error or (failed, call.error) == _NO_ROOM:
@@ -146,12 +153,21 @@ class Function:
         return results
 
 
+def _empty_caches(ordinal: int) -> None:
+    """Has PyTorch and CuPy give their spare memory back to the driver."""
+    if (torch := sys.modules.get("torch")) and hasattr(torch, "cuda"):
+        torch.cuda.empty_cache()
+    if (cupy := sys.modules.get("cupy")) and hasattr(cupy, "get_default_memory_pool"):
+        with cupy.cuda.Device(ordinal):
+            cupy.get_default_memory_pool().free_all_blocks()
+
+
 def _slots(count: int, arrays: Sequence[object]) -> ctypes.Array[abi.Array]:
     slots = (abi.Array * count)()
     for slot, array in zip(slots, arrays):
         if isinstance(array, DeviceArray):
             slot.data, slot.capacity = array.address, array.nbytes
-            slot.shape[: array.ndim] = array.shape
+            slot.shape[: len(array.shape)] = array.shape
     return slots
 
 
@@ -159,5 +175,6 @@ def _fits(array: Any, declared: abi.ArrayType) -> bool:
     return (
         type(array) in (np.ndarray, DeviceArray)
         and array.flags.c_contiguous
-        and (array.dtype, array.ndim) == (declared.dtype, len(declared.shape))
+        and array.dtype == declared.dtype
+        and len(array.shape) == len(declared.shape)
     )

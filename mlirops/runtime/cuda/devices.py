@@ -73,7 +73,7 @@ class Device:
         driver.call("cuCtxPushCurrent_v2", self._context)
 
     def __exit__(self, *_: object) -> None:
-        driver.get("cuCtxPopCurrent_v2")
+        driver.call("cuCtxPopCurrent_v2", None)
 
     def _set_release_threshold(self) -> None:
         """The driver's threshold is on live and spare memory together."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import functools
 from ctypes import POINTER, c_int32, c_int64, c_uint8, c_uint16, c_uint64, c_void_p
 from types import SimpleNamespace
 from typing import NamedTuple, Protocol
@@ -86,15 +87,21 @@ def _open(capsule: object, what: str) -> tuple[_Tensor, int]:
     return managed.tensor, managed.flags
 
 
+@functools.lru_cache(256)
+def _dtype(kind: int, bits: int, lanes: int, what: str) -> DType:
+    name = f"{_KINDS.get(kind, f'type {kind} of ')}{bits}"
+    name = {"bool8": "bool"}.get(name, name) + f"x{lanes}" * (lanes != 1)
+    return dtypes.resolve(name, f"{what}'s dtype")
+
+
 def read(capsule: object, what: str) -> Description:
     """Describes a capsule's array. The capsule is not consumed, so it keeps the memory alive."""
     tensor, flags = _open(capsule, what)
-    name = f"{_KINDS.get(tensor.kind, f'type {tensor.kind} of ')}{tensor.bits}"
-    name = {"bool8": "bool"}.get(name, name) + f"x{tensor.lanes}" * (tensor.lanes != 1)
-    dtype, shape = dtypes.resolve(name, f"{what}'s dtype"), tuple(tensor.shape[: tensor.rank])
+    dtype = _dtype(tensor.kind, tensor.bits, tensor.lanes, what)
+    shape, strides = tuple(tensor.shape[: tensor.rank]), tensor.strides
     address, expected = (tensor.data or 0) + tensor.byte_offset, 1
-    for axis in reversed(range(tensor.rank if tensor.strides and all(shape) else 0)):
-        if shape[axis] > 1 and tensor.strides[axis] != expected:
+    for axis in reversed(range(len(shape) if strides and all(shape) else 0)):
+        if shape[axis] > 1 and strides[axis] != expected:
             raise ArgumentTypeError(f"{what} is a strided view on a GPU; expected it contiguous")
         expected *= shape[axis]
     if address % dtype.alignment:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import threading
 from collections.abc import Callable
 from ctypes import POINTER, c_int, c_size_t, c_void_p
 from typing import TYPE_CHECKING
@@ -18,35 +19,57 @@ _Free = ctypes.CFUNCTYPE(c_int, c_void_p, c_void_p)
 
 
 class Storages:
-    """Hooks `allocator` into a call's table of driver functions.
+    """What the allocator of one call has made.
 
     `live` has its storages by address. `errors` has what it raised, other than for a lack of
     memory.
     """
 
-    def __init__(
-        self, call: layouts.DeviceCall, allocator: Callable[[int], UntypedStorage] | None
-    ) -> None:
-        live = self.live = dict[int, object]()
-        errors = self.errors = list[BaseException]()
-        if allocator is None:
-            return
+    def __init__(self, allocator: Callable[[int], UntypedStorage]) -> None:
+        self.allocator = allocator
+        self.live: dict[int, object] = {}
+        self.errors: list[BaseException] = []
 
-        def allocate(target: ctypes._Pointer[c_void_p], size: int, *_: int | None) -> int:
-            try:
-                storage = allocator(size)
-                live[address := storage.data_ptr()] = storage
-                target[0] = address
-            except BaseException as error:  # none can pass through the program
-                if type(error).__name__ != "OutOfMemoryError":
-                    errors.append(error)
-                return driver.OUT_OF_MEMORY
-            return 0
+    def __enter__(self) -> None:
+        """Has this thread's hooks use these storages."""
+        _thread.calls.append(self)
 
-        def free(address: int, _: int | None) -> int:
-            live.pop(address, None)
-            return 0
+    def __exit__(self, *_: object) -> None:
+        _thread.calls.pop()
 
-        self._hooks = _Allocate(allocate), _Free(free)
-        for name, hook in zip(("cuMemAllocFromPoolAsync", "cuMemFreeAsync"), self._hooks):
-            call.driver[layouts.DRIVER_FUNCTIONS.index(name)] = ctypes.cast(hook, c_void_p)
+
+class _Thread(threading.local):
+    def __init__(self) -> None:
+        self.calls: list[Storages] = []
+
+
+_thread = _Thread()
+
+
+def _allocate(target: ctypes._Pointer[c_void_p], size: int, *_: int | None) -> int:
+    storages = _thread.calls[-1]
+    try:
+        storage = storages.allocator(size)
+        storages.live[address := storage.data_ptr()] = storage
+        target[0] = address
+    except BaseException as error:  # none can pass through the program
+        if type(error).__name__ != "OutOfMemoryError":
+            storages.errors.append(error)
+        return driver.OUT_OF_MEMORY
+    return 0
+
+
+def _free(address: int, _: int | None) -> int:
+    _thread.calls[-1].live.pop(address, None)
+    return 0
+
+
+_HOOKS = {"cuMemAllocFromPoolAsync": _Allocate(_allocate), "cuMemFreeAsync": _Free(_free)}
+
+
+def hooked(call: layouts.DeviceCall) -> layouts.DeviceCall:
+    """A copy of `call` that allocates through the `Storages` that the thread has entered."""
+    call = layouts.DeviceCall.from_buffer_copy(call)
+    for name, hook in _HOOKS.items():
+        call.driver[layouts.DRIVER_FUNCTIONS.index(name)] = ctypes.cast(hook, c_void_p)
+    return call
