@@ -181,7 +181,10 @@ class Rows:
         return list(control.fold(0, tiles, [constant(-1, word), constant(0, word)], widen))
 
     def _pick_splitters(self, form: Entries, splitters: Value, room: Value) -> Scalar:
-        """From a sorted sample. Gives their number. A common key gets a bucket of its own."""
+        """From a sorted sample. Gives their number. A common key gets a bucket of its own.
+
+        That takes two splitters for twice a bucket's samples, so there are fewer than tiles.
+        """
         each = self._tuning.samples_per_bucket
         count = tensors.dim(splitters, 0) * each
         sample, scratch = (Window([at], [count]).of(room) for at in (index(0), count))
@@ -190,13 +193,15 @@ class Rows:
             at = number * gap + ((number * _GOLDEN & 0xFFFFFFFF) * gap >> 32)
             tensors.store(form.entry(tensors.load(form.row, at), at.to(form.type)), sample, number)
         quicksort.sort(sample, scratch, form.payload_bits, self._tuning)
-        highest = constant((1 << types.bits(form.type) - 1) - 1, form.type) >> form.payload_bits
 
-        def append(at: Scalar, found: Scalar, last: Scalar) -> list[Scalar]:
-            before, own = (tensors.load(sample, at - n) >> form.payload_bits for n in (each, 0))
-            key = own.max(before.min(highest - 1) + 1)
+        def cut(at: Scalar, found: Scalar, start: Scalar) -> list[Scalar]:
+            places = at - 1, at, (at + 2 * each - 1).min(count - 1)
+            before, own, later = (tensors.load(sample, n) >> form.payload_bits for n in places)
+            is_common = own.eq(later) & (at + 2 * each <= count)
+            cuts = (own > before) & (is_common | (at - start >= each))
+            key = select(is_common, own, before + 1)
             tensors.store(key << form.payload_bits, splitters, found)
-            return [found + index(key > last), key]
+            return [found + index(cuts), select(cuts, at, start)]
 
-        found: Scalar = control.fold(each, count, [0, ~highest], append, step=each)[0]
+        found: Scalar = control.fold(1, count, [0, 0], cut)[0]
         return found
