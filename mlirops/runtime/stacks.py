@@ -65,16 +65,34 @@ def _start_thread(work: Callable[[], None]) -> threading.Thread:
 
 @contextmanager
 def meanwhile(work: Callable[[], None], count: int = 1) -> Iterator[None]:
-    """Runs `work` on up to `count` other threads during the body, and then waits for them."""
-    helpers = []
+    """Runs `work` on up to `count` other threads during the body, and then waits for them.
+
+    Not even Ctrl-C ends that wait, since the caller's locks are what protects their work.
+    """
+    running: list[threading.Lock] = []
+    is_over = False
+
+    def run(own: threading.Lock) -> None:
+        with own:
+            if not is_over:
+                work()
+
     try:
         with suppress(RuntimeError):  # no more threads can start
             for _ in range(count):
-                helpers.append(_start_thread(work))
+                running.append(threading.Lock())
+                _start_thread(functools.partial(run, running[-1]))
         yield
     finally:
-        for helper in helpers:
-            helper.join()
+        is_over, interruption = True, None
+        while running:
+            try:
+                with running[-1]:
+                    running.pop()
+            except KeyboardInterrupt as error:
+                interruption = error
+        if interruption is not None:
+            raise interruption
 
 
 def _in_new_thread(work: Callable[[], _R]) -> _R:

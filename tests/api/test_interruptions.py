@@ -52,6 +52,27 @@ def test_ctrl_c_during_a_compilation(growth):
     assert run_python(_CTRL_C + code, MLIROPS_CACHE_MIB="0") == "[2 6]\n[2 1]"
 
 
+def test_ctrl_c_leaves_no_helper_of_the_compiler_running():
+    code = """
+        import signal, threading, time
+        from mlirops.runtime import stacks
+        started, steps = threading.Event(), []
+        def work():
+            started.set()
+            time.sleep(0.2)
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+            time.sleep(0.2)
+            steps.append("ended")
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        try:
+            with stacks.meanwhile(work):
+                started.wait()
+        except KeyboardInterrupt:
+            print(steps)
+    """
+    assert run_python(code) == "['ended']"
+
+
 _EXIT = """
         import threading, time
         def forever():
