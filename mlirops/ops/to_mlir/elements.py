@@ -128,8 +128,10 @@ def broadcast(
 ) -> list[Emitted]:
     """Emits `expr` elementwise over `shape`, to which the inputs broadcast."""
     [dtype], rank = expr.result_dtypes, len(shape)
-    inputs, order = as_they_lie([x.viewed(op, range(rank - x.ndim, rank), shape) for x in inputs])
-    ins, init = [x.access() for x in inputs], tensors.empty(inputs[0].shape, types.storage(dtype))
+    views = [x.viewed(op, range(rank - x.ndim, rank), shape) for x in inputs]
+    views, order = as_they_lie(views) if views else ([], tuple(range(rank)))
+    sizes = views[0].shape if views else shape
+    ins, init = [x.access() for x in views], tensors.empty(sizes, types.storage(dtype))
     loops = structured.loops_of(init)
     [value] = structured.generic(loops, ins, [(init, loops)], lambda *at: play(expr, at[:-1]))
     return [Emitted(value, dtype, shape, order)]
