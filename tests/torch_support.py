@@ -1,5 +1,6 @@
 """Holds a function under torch.compile to what eager PyTorch gives."""
 
+import math
 from contextlib import contextmanager
 
 import pytest
@@ -8,13 +9,23 @@ torch = pytest.importorskip("torch")
 
 CENTRAL = set(
     """cumsum cumprod logcumsumexp searchsorted bucketize index index_put index_put_ sum gather
-    index_select index_add scatter_add embedding embedding_dense_backward""".split()
+    index_select index_add scatter_add embedding embedding_dense_backward sort argsort topk _softmax
+    _log_softmax _softmax_backward_data _log_softmax_backward_data argmax argmin max min amax amin
+    cummax cummin scatter scatter_reduce bincount repeat_interleave""".split()
 )
 # Views, and the allocations of autograd.
 NO_WORK = set(
     """alias as_strided detach empty empty_strided expand lift_fresh permute reshape resolve_conj
     resolve_neg select slice squeeze t to transpose unsqueeze view _unsafe_view""".split()
 )
+
+
+@pytest.fixture(autouse=True)
+def every_group_gains(monkeypatch):
+    """For the modules that import it: tensors of any size get programs."""
+    from mlirops.frontends.torch import costs
+
+    monkeypatch.setattr(costs, "CALL", -math.inf)
 
 
 def compiled(function, **options):

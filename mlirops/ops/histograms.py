@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from mlirops.compiler import packing
+from mlirops.dtypes import DType
 from mlirops.errors import ArgumentError, ArgumentTypeError
 from mlirops.ops import arranging, eager, elementwise, indexing, reductions
 from mlirops.ops.entry import entry
@@ -17,6 +18,7 @@ from mlirops.trace.recorder import INDEX
 from mlirops.trace.tracers import MAX_ELEMENTS, Dim, Traced
 
 _OP = "bincount"
+_FLOAT64 = np.dtype(np.float64)
 
 
 def _bins_needed(x: Traced) -> int | Dim:
@@ -31,13 +33,16 @@ def _bins_needed(x: Traced) -> int | Dim:
     return needed
 
 
-def _count(x: Traced, minlength: int | Dim, weights: Traced | None = None) -> Traced:
+def count(
+    x: Traced, minlength: int | Dim, weights: Traced | None = None, summed_as: DType = _FLOAT64
+) -> Traced:
+    """`bincount` of traced arrays."""
     problem = f"{_OP}: `minlength` is ", minlength, "; expected 0 or more"
     arranging.require_between(minlength, 0, arranging.LARGEST, *problem)
     x = x.astype(np.uint8) if x.dtype.kind == "b" else x
     bins = arranging.max_size(_bins_needed(x), minlength)
     shape = arranging.checked_shape(_OP, (*x.shape[:-1], bins))
-    dtype = np.dtype(np.int64 if weights is None else np.float64)
+    dtype = INDEX if weights is None else summed_as
     if weights is None:
         terms = x.trace.lift(np.int64(1))
     else:
@@ -53,7 +58,7 @@ def _count(x: Traced, minlength: int | Dim, weights: Traced | None = None) -> Tr
 
 def _program(x: Traced, minlength: Traced, weights: Traced | None = None) -> Traced:
     """For an eager call, whose `minlength` is an argument."""
-    return _count(x, options.size(_OP, "minlength", minlength), weights)
+    return count(x, options.size(_OP, "minlength", minlength), weights)
 
 
 @entry(1)
@@ -76,7 +81,7 @@ def bincount(x: object, weights: object = None, minlength: object = 0) -> Any:
             raise ArgumentError(f"{_OP}: `weights` has shape {terms.shape}; expected {array.shape}")
     least = options.size(_OP, "minlength", minlength)
     if (trace := operands.trace_among(_OP, [*given, least])) is not None:
-        return _count(trace.lift(array), least, *map(trace.lift, given[1:]))
+        return count(trace.lift(array), least, *map(trace.lift, given[1:]))
 
     problem = f"{_OP}: `minlength` is {least}; expected 0 to 2**62"
     arranging.require_between(least, 0, MAX_ELEMENTS, problem)

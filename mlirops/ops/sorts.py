@@ -22,10 +22,14 @@ class SortPlan(Frozen):
     wants_order: bool
 
     def __call__(self, x: Traced) -> Traced:
+        return self.results(x)[-1]
+
+    def results(self, x: Traced) -> list[Traced]:
+        """The sorted elements, and their order if it is wanted."""
         shape = (x.size,) if self.axis is None else x.shape
         results = [(x.dtype, shape), (INDEX, shape)][: 1 + self.wants_order]
         how = self.axis, self.descending, self.wants_order
-        return x.trace.record("sorts.sort", [x], how, *results)[-1]
+        return x.trace.record("sorts.sort", [x], how, *results)
 
 
 class UniquePlan(Frozen):

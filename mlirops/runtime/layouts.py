@@ -35,6 +35,10 @@ class Pool(Structure):
         ("caller_cpu", c_int64),  # plus 1
         ("cpu_count", c_int64),
         ("cpus_read_at", c_int64),
+        ("team_caller", c_void_p),  # the thread whose jobs go to its OpenMP team, if any
+        ("team_size", c_int64),
+        ("team_start", c_void_p),  # GOMP_parallel
+        ("team_rank", c_void_p),  # omp_get_thread_num
         ("_apart", _CACHE_LINE),
         ("open_seats", c_int64),  # negative once the workers are dismissed
         ("_apart_too", _CACHE_LINE),
@@ -62,6 +66,8 @@ class Job(Structure):
         ("closure", c_void_p),
         ("grain", c_int64),
         ("share_count", c_int64),
+        ("team_rank", c_void_p),  # as in Pool
+        ("team_seats", c_int64),  # how many of an OpenMP team may work
         ("shares", Share * MAX_SHARES),
     )
 

@@ -2,7 +2,7 @@
 
 A caller publishes its job with a count of open seats, one for each worker that may join, and starts
 working. It never waits for a worker that has not taken a seat, and a caller that finds the pool
-busy does its job alone.
+busy does its job alone. A caller that has lent its OpenMP team uses that instead.
 """
 
 from __future__ import annotations
@@ -200,9 +200,17 @@ def _close(pool: Record, seats: Scalar) -> None:
     pool.finished.update("xchg", 0)
 
 
+def _team_member(address: Scalar) -> None:
+    job = Record(layouts.Job, address)
+    rank = native.call_address(job.team_rank.get()) & 0xFFFFFFFF
+    with control.when(rank < job.team_seats.get()):
+        _work(job, rank)
+
+
 def emit_launch() -> func.FuncOp:
     """The `launch` of `abi.Call`."""
     worker = native.define("worker", 1, _worker)
+    team_member = native.define("team_member", 1, _team_member)
 
     def launch(
         call: Scalar, task: Scalar, closure: Scalar, count: Scalar, work: Scalar, one_by_one: Scalar
@@ -214,8 +222,6 @@ def emit_launch() -> func.FuncOp:
         def share() -> Scalar:
             helpers = _prepare_workers(pool, wanted, native.function_address(worker))
             with control.when(helpers > 0):
-                job.task.set(task)
-                job.closure.set(closure)
                 _divide(job, count, work, helpers + 1, one_by_one.ne(0))
                 pool.job.set(job.address)
                 _open(pool, helpers)
@@ -224,8 +230,26 @@ def emit_launch() -> func.FuncOp:
             pool.busy.update("xchg", 0)
             return helpers > 0
 
-        has_pool = control.both(wanted > 0, lambda: pool.busy.replace(0, 1))
-        with control.when(~control.both(has_pool, share)):
+        def share_with_team() -> list[Scalar]:
+            """All of the team starts, since OpenMP ends the threads that a region leaves out."""
+            size = pool.team_size.get()
+            job.team_seats.set(seats := size.min(wanted + 1))
+            job.team_rank.set(pool.team_rank.get())
+            _divide(job, count, work, seats, one_by_one.ne(0))
+            member = native.function_address(team_member)
+            native.call_address(pool.team_start.get(), member, job.address, size, 0, returns=False)
+            return [boolean(True)]
+
+        def share_somehow() -> Scalar:
+            job.task.set(task)
+            job.closure.set(closure)
+            return control.branch(
+                call_c("pthread_self").eq(pool.team_caller.get()),
+                share_with_team,
+                lambda: [control.both(pool.busy.replace(0, 1), share)],
+            )[0]
+
+        with control.when(~control.both(wanted > 0, share_somehow)):
             native.call_address(task, closure, 0, count, returns=False)
 
     return native.define("launch", 6, launch)

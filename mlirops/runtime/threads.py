@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import operator
 import os
+import resource
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -29,6 +30,7 @@ class _Setting:
     """The most threads for one call, or 0 before the first use, and who is inside `unshared`."""
 
     threads = 0
+    is_forked = False
     holders: set[object] = set()  # noqa: RUF012
     lock = threading.Lock()
 
@@ -120,6 +122,34 @@ def unshared() -> Iterator[None]:
         _Setting.apply()
 
 
+class OpenMP:
+    """Another library's OpenMP threads, which run the jobs of a caller that lends them.
+
+    They spin for milliseconds after that library's own work, so ours would have to share their CPUs.
+    """
+
+    def __init__(self, library: str) -> None:
+        """`library` is loaded, and links to the OpenMP runtime if there is one."""
+        names = "GOMP_parallel", "omp_get_thread_num"
+        found = [getattr(ctypes.CDLL(library), name, None) for name in names]
+        self._functions = [ctypes.cast(f, ctypes.c_void_p).value for f in found if f is not None]
+        stack = resource.getrlimit(resource.RLIMIT_STACK)[0]
+        may_be_small = 0 <= stack < layouts.STACK_BYTES or any(
+            f"{prefix}_STACKSIZE" in os.environ for prefix in ("OMP", "GOMP", "KMP")
+        )
+        self._is_usable = len(self._functions) == len(names) and not may_be_small
+
+    def lend(self, size: int) -> None:
+        """Until `take_back`, or until another thread lends its own team."""
+        if self._is_usable and not _Setting.is_forked:  # OpenMP hangs after a fork
+            _pool.team_start, _pool.team_rank = self._functions
+            _pool.team_size, _pool.team_caller = size, threading.get_ident()
+
+    def take_back(self) -> None:
+        if _pool.team_caller == threading.get_ident():
+            _pool.team_caller = None
+
+
 def pool_address() -> int:
     _start()
     return ctypes.addressof(_pool)
@@ -129,7 +159,7 @@ def _forget_workers() -> None:
     """A forked child has none of its parent's threads, and starts its own when it needs them."""
     start = layouts.Pool.busy.offset
     ctypes.memset(ctypes.addressof(_pool) + start, 0, ctypes.sizeof(_pool) - start)
-    _pool.keeps_cpus = False
+    _pool.keeps_cpus, _Setting.is_forked = False, True
     _Setting.holders, _Setting.lock = set(), threading.Lock()
     _Setting.apply()
 

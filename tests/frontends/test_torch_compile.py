@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from support import exhaustive_but, raises
 from torch_support import CENTRAL, assert_matches, compiled, torch, watching
+from torch_support import every_group_gains as every_group_gains
 
 import mlirops as mo
 

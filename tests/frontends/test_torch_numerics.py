@@ -6,6 +6,7 @@ from fractions import Fraction
 import pytest
 from support import exhaustive_but, raises
 from torch_support import CENTRAL, compiled, outcome, torch
+from torch_support import every_group_gains as every_group_gains
 
 import mlirops as mo
 

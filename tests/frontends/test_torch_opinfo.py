@@ -3,6 +3,7 @@
 import pytest
 from support import exhaustive_but
 from torch_support import CENTRAL, assert_matches, compiled, torch
+from torch_support import every_group_gains as every_group_gains
 
 pytest.importorskip("expecttest")
 
@@ -16,7 +17,8 @@ NAMES = [
     "sum_to_size",
 ]
 MORE = ["logcumsumexp", "sum", "gather", "index_select", "index_add", "scatter_add"]
-MORE += ["nn.functional.embedding"]
+MORE += ["nn.functional.embedding", "sort", "argsort", "topk", "softmax", "log_softmax", "argmax"]
+MORE += ["amax", "cummax", "scatter", "bincount", "repeat_interleave"]
 DTYPES = "bool uint8 int8 int16 int32 int64 float16 bfloat16 float32 float64 complex64".split()
 
 
@@ -40,6 +42,8 @@ def is_left_to_pytorch(name, sample):
         return True
     if name in ("gather", "index_select", "index_add", "scatter_add"):
         return not tensors[0].ndim or sample.kwargs.get("alpha", 1) != 1
+    if name in MORE[7:]:
+        return not tensors[0].ndim
     if name == "logcumsumexp":
         return tensors[0].is_complex()
     return "embedding" in name and bool({"max_norm", "scale_grad_by_freq"} & sample.kwargs.keys())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Iterable, Iterator
 
 import torch
@@ -41,7 +42,7 @@ class _Scheduler:
         sources = self._sources(node)
         self.close(set().union(*self._waits(sources)))
         group = [*(member for each in self._groups_of(sources) for member in each), node]
-        if (
+        if node.target is not operator.getitem and (
             len({each for member in group for each in (member, *self._sources(member))})
             > _MAX_PARAMETERS
         ):
@@ -72,7 +73,8 @@ def partition(
 ) -> list[Node | list[Node]]:
     """Connected groups of the nodes that `joins`, among the others, in an order that can be run.
 
-    Random numbers are drawn in the order that they had.
+    Random numbers are drawn in the order that they had. What picks one of a node's several
+    results must follow it at once, so that both are in one group.
     """
     scheduler = _Scheduler(sources)
     for node in nodes:

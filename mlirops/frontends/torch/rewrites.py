@@ -1,18 +1,26 @@
-"""Changes to PyTorch's graphs that make the gradients of its scans into scans."""
+"""Changes to PyTorch's graphs so that its scans, and their gradients, become ours."""
 
 from __future__ import annotations
 
+import contextlib
+import logging
+import operator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
-from torch.fx import Graph, GraphModule, Node
+from torch._higher_order_ops.associative_scan import associative_scan_op
+from torch.fx import Graph, GraphModule, Interpreter, Node
 
+import mlirops as mo
 from mlirops.errors import ArgumentTypeError
-from mlirops.frontends.torch import fused, operators
+from mlirops.frontends.torch import costs, elements, fused, operators
 from mlirops.frontends.torch.rules.central import REVERSED, carried_as
 from mlirops.frontends.torch.rules.context import value_of
 from mlirops.runtime.libraries import TORCH
+from mlirops.trace.element import Element
 
+_log = logging.getLogger(__package__)
 _aten = torch.ops.aten
 
 
@@ -21,6 +29,8 @@ def _with_own_gradient(
 ) -> torch.Tensor:
     result: torch.Tensor = getattr(torch, name)(input, *given, **named)
     if not result.requires_grad or not input.ndim:
+        return result
+    if name == "cumsum" and costs.is_too_small(name, input):
         return result
     try:
         TORCH.check(input, name, has_gradient=True)
@@ -40,20 +50,73 @@ def _cumprod(input: torch.Tensor, *given: object, **named: object) -> torch.Tens
     return _with_own_gradient("cumprod", input, *given, **named)
 
 
-_OWN = {"cumsum": _cumsum, torch.cumsum: _cumsum, "cumprod": _cumprod, torch.cumprod: _cumprod}
+class _OnElements(Interpreter):
+    """Runs the graph of a combiner on single elements."""
+
+    def call_method(self, target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if target in ("clone", "contiguous"):
+            return args[0]
+        if target == "where":
+            args = args[1], args[0], *args[2:]
+        if (function := getattr(torch, target, None)) is None:
+            raise ArgumentTypeError(f"the method {target} is not supported in a combiner")
+        return elements.call(function, args, kwargs)
 
 
-def use_own_gradients(module: GraphModule) -> None:
-    """Gives cumsum and cumprod our gradients.
+def _associative_scan(
+    combine: GraphModule, xs: Sequence[torch.Tensor], captured: Sequence[object]
+) -> object:
+    """Ours takes a combiner of elementwise work, where PyTorch's promotion has nothing to do."""
 
-    PyTorch's specialize on the length: for cumprod it unrolls a loop over it.
+    def combiner(so_far: tuple[Element, ...], new: tuple[Element, ...]) -> tuple[Element, ...]:
+        return tuple(_OnElements(combine).run(*so_far, *new))
+
+    reason = "its combiner captures a value, or mixes dtypes"
+    if not captured and len({x.dtype for x in xs} - {torch.bool}) < 2:
+        try:
+            return mo.scan(combiner, tuple(xs), 0)
+        except (mo.Error, TypeError, AttributeError) as error:
+            reason = str(error).partition("\n")[0]
+    _log.info("left to PyTorch: associative_scan: %s", reason)
+    return torch.ops.higher_order.associative_scan(combine, xs, captured)
+
+
+_OWN: dict[object, Callable[..., object]] = {
+    **dict.fromkeys(["cumsum", torch.cumsum], _cumsum),
+    **dict.fromkeys(["cumprod", torch.cumprod], _cumprod),
+    associative_scan_op: _associative_scan,
+}
+
+
+@contextlib.contextmanager
+def own_scans(module: GraphModule) -> Iterator[None]:
+    """Puts our scans in Dynamo's graph for a while, so that they get our gradients.
+
+    PyTorch's specialize on the length: for cumprod it unrolls a loop over it, and for
+    associative_scan it makes a square matrix.
     """
-    for part in module.modules():
-        if isinstance(part, GraphModule):
-            for node in part.graph.nodes:
-                if node.op in ("call_function", "call_method") and node.target in _OWN:
-                    node.op, node.target = "call_function", _OWN[node.target]
+    parts = [part for part in module.modules() if isinstance(part, GraphModule)]
+    calls = (n for part in parts for n in part.graph.nodes if n.op.startswith("call_"))
+    before = {node: (node.op, node.target) for node in calls if node.target in _OWN}
+
+    def retarget(targets: dict[Node, tuple[str, Any]]) -> None:
+        for node, (op, target) in targets.items():
+            node.op, node.target = op, target
+        for part in parts if targets else ():
             part.recompile()
+
+    retarget({node: ("call_function", _OWN[node.target]) for node in before})
+    try:
+        yield
+    finally:
+        retarget(before)
+
+
+def pick_results_early(graph: Graph) -> None:
+    """Moves each node that picks one of several results to just after the node that has them."""
+    for pick in graph.find_nodes(op="call_function", target=operator.getitem):
+        if isinstance(source := pick.args[0], Node) and source.op == "call_function":
+            source.append(pick)
 
 
 def _flips(node: Any, dim: int, rank: int) -> bool:
@@ -68,7 +131,7 @@ def reverse_scans(graph: Graph) -> None:
         rank = result.ndim
         if not (rank and _flips(before, dim, rank) and _flips(after, dim, rank)):
             continue
-        if value_of(before).dtype == result.dtype and fused.converts(scan):
+        if value_of(before).dtype == result.dtype and not fused.obstacle(scan):
             after.target, after.args = REVERSED[scan.target], (before.args[0], dim)
             graph.erase_node(scan)
             if not before.users:

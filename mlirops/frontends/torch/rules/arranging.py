@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+import operator
+from collections.abc import Sequence
+
 import numpy as np
 
 from mlirops.frontends.torch.rules.context import (
+    RULES,
     Context,
     Role,
+    Rule,
     Value,
     cast,
     decline_if,
@@ -41,6 +46,8 @@ def _view(context: Context, x: Traced, size: object) -> Traced:
 
 @rule(Role.VIEW, "expand")
 def _expand(context: Context, x: Traced, size: object, implicit: bool = False) -> Traced:
+    source = context.unexpanded.get(context.node.args[0], x)
+    context.unexpanded[context.node] = source[(None,) * (len(context.shape) - x.ndim)]
     return arranging.broadcast_to(x, context.shape)
 
 
@@ -88,9 +95,24 @@ def _slice(
     return along(x, dim, slice(start, None if is_open else end, step))
 
 
+def _pick(_: Context, results: Sequence[Traced], number: int) -> Traced:
+    return results[number]
+
+
+RULES[operator.getitem] = Rule(Role.AROUND, _pick)
+
+
 @rule(Role.AROUND, "flip")
 def _flip(_: Context, x: Traced, dims: list[int]) -> Traced:
     return subscripts.flip(x, tuple(dims)) if x.ndim else x
+
+
+@rule(Role.AROUND, "repeat")
+def _tile(context: Context, x: Traced, repeats: Sequence[int | Dim]) -> Traced:
+    x = x[(None,) * (len(repeats) - x.ndim)]
+    pairs = list(zip(repeats, x.shape))
+    tiles = arranging.view(x, range(1, 2 * x.ndim, 2), tuple(n for pair in pairs for n in pair))
+    return arranging.reshaped(tiles, tuple(count * size for count, size in pairs))
 
 
 @rule(Role.AROUND, "cat")

@@ -66,6 +66,12 @@ def value_of(node: object) -> Any:
     return node.meta.get("val") if isinstance(node, Node) else node
 
 
+def values_of(node: Node) -> list[Any]:
+    """The example of each of a node's results."""
+    value = value_of(node)
+    return list(value) if isinstance(value, tuple | list) else [value]
+
+
 def is_16_bit_float(dtype: DType) -> bool:
     return dtypes.accumulator(dtype) != dtype
 
@@ -105,30 +111,45 @@ def cast(value: Value, dtype: DType) -> Traced:
     return arithmetic.each_element("a cast", lambda x: converted(x, dtype), value)
 
 
+def widened(x: Traced) -> Traced:
+    """`x`, in float32 if it holds 16-bit floats."""
+    return cast(x, dtypes.accumulator(x.dtype))
+
+
 def _bytes_of(number: complex, dtype: DType) -> bytes:
     return b"".join(part.literal for part in converted(number, dtype).parts)
 
 
 class Context:
-    """A node's result as PyTorch has already inferred it: its dtype and its shape."""
+    """A node's result as PyTorch has already inferred it: its dtype and its shape.
 
-    def __init__(self, node: Node, sizes: dict[str, int | Dim]) -> None:
-        self.node, self._sizes = node, sizes
-        self.dtype = dtypes.resolve(value_of(node).dtype, "a result's dtype")
-        self.is_cpu: bool = value_of(node).is_cpu
+    Of several results, those are the first one's.
+    """
+
+    def __init__(
+        self, node: Node, sizes: dict[str, int | Dim], unexpanded: dict[object, Traced]
+    ) -> None:
+        self.node, self._sizes, self.unexpanded = node, sizes, unexpanded
+        self._result = values_of(node)[0]
+        self.dtype = dtypes.resolve(self._result.dtype, "a result's dtype")
+        self.is_cpu: bool = self._result.is_cpu
 
     @property
     def shape(self) -> tuple[int | Dim, ...]:
         """The result's shape. At most one size may be new to the program, and is given as -1."""
         shape = tuple(
             self._sizes.get(str(size), size if isinstance(size, int) else -1)
-            for size in value_of(self.node).shape
+            for size in self._result.shape
         )
         decline_if(sum(isinstance(size, int) and size == -1 for size in shape) > 1)
         return shape
 
     def example(self, number: int) -> Any:
         return value_of(self.node.args[number])
+
+    def is_used(self, result: int) -> bool:
+        """Whether the graph reads that one of the node's results."""
+        return any(pick.args[1] == result and pick.users for pick in self.node.users)
 
     def common_dtype(self) -> DType:
         """The dtype in which PyTorch compares the first two arguments."""

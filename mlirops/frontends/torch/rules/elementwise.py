@@ -96,6 +96,10 @@ _ON_FLOATS: dict[str, Formula] = {
     "rsqrt": lambda x: 1 / np.sqrt(x),
     "sigmoid": _sigmoid,
     "silu": lambda x: x * _sigmoid(x),
+    "leaky_relu": lambda x, slope=0.01: np.where(x > 0, x, x * slope),
+    "leaky_relu_backward": lambda gradient, x, slope, _: np.where(
+        x > 0, gradient, gradient * slope
+    ),
     "sigmoid_backward": lambda gradient, y: gradient * (1 - y) * y,
     "tanh_backward": lambda gradient, y: gradient * (1 - y * y),
     "pow.Tensor_Tensor": np.power,
