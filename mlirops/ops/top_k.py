@@ -25,6 +25,7 @@ _OP = "top_k"
 _BLOCKS_PER_RESULT = 4
 # At worst k whole blocks pass, so they are not long. With shorter ones it is faster to sort it all.
 _SHORTEST_BLOCK, _LONGEST_BLOCK = 4, 128
+_EDGES = 3  # blocks that cover what a row does not rank: one at its start, and two at its end
 _VECTOR = 16  # elements; a block of whole vectors has no masked tail
 
 
@@ -93,44 +94,60 @@ class _TopK(Frozen):
         They keep their order, and shorter rows are padded with the worst key.
         """
         length, flat = x.shape[1], arranging.ravel(x)
-        threshold, ties_end = self._threshold(flat, rows, length, k, block)
+        threshold, ties_end, block_starts = self._best_blocks(flat, rows, length, k, block)
+        row_starts = (iota(x.trace, rows) * length)[:, None]
+        read = block_starts[:, :, None] + iota(x.trace, block)
+        read = arranging.reshaped(read, (rows, width := (k + _EDGES) * block))
 
-        def passes(x: Element, column: Element, threshold: Element, ties_end: Element) -> Element:
+        def passes(
+            x: Element, at: Element, start: Element, end: Element, limit: Element, ties: Element
+        ) -> Element:
             key = self._key(x)
-            return where(key == threshold, column < ties_end, key > threshold)
+            return where(key == limit, at < ties, key > limit) & (at >= start) & (at < end)
 
-        each = _corner(x, rows, length), iota(x.trace, length), threshold, ties_end
+        each = _take(flat, read), read, row_starts, row_starts + length, threshold, ties_end
         [found] = selections.nonzero(arranging.ravel(elementwise.apply(_OP, passes, *each)))
-        row_starts = iota(x.trace, rows + 1) * length
-        edges = searches.searchsorted(found, row_starts).astype(INDEX)
+        edges = searches.searchsorted(found, iota(x.trace, rows + 1) * width).astype(INDEX)
         starts, ends = (_window(edges, n, rows)[:, None] for n in (0, 1))
         _, most = scans.scan("max", ends - starts, None, identity=0, return_reduction=True)
         slots = starts + iota(x.trace, max_size(options.size(_OP, "k", most), 0))
-        places = _take(found, slots)
+        places = _take(arranging.ravel(read), _take(found, slots))
 
         def padded(x: Element, slot: Element, end: Element) -> Element:
             key = self._key(x)
             return where(slot < end, key, np.iinfo(key.dtype).min)
 
         keys = elementwise.apply(_OP, padded, _take(flat, places), slots, ends)
-        return keys, places - _window(row_starts, 0, rows)[:, None]
+        return keys, places - row_starts
 
-    def _threshold(
+    def _best_blocks(
         self, flat: Traced, rows: int | Dim, length: int | Dim, k: int | Dim, block: int | Dim
-    ) -> tuple[Traced, Traced]:
-        """For each row: the maximum of its k-th best block, and the column where that block ends.
+    ) -> tuple[Traced, Traced, Traced]:
+        """For each row: the maximum of its k-th best block, its end, and the blocks to read.
 
         The best of each of k blocks is above that or ties before there, so the top k do too. The
-        blocks cut the flat array, which needs no copy, and a row takes some that lie within it.
+        blocks cut the flat array, which needs no copy, and a row ranks some that lie within it.
+        It reads the best k of those, and the ones that cover its two ends.
         """
         count = rows * length // block
         blocks = arranging.reshaped(_window(flat, 0, count * block), (count, block))
         maxima = reduce("max", elementwise.apply(_OP, self._key, blocks), 1)
         row_starts = (iota(flat.trace, rows) * length)[:, None]
         first = (row_starts + (block - 1)) // block
-        own = _take(maxima, first + iota(flat.trace, max_size(length // block - 1, k)))
+        ranked = max_size(length // block - 1, k)
+        own = _take(maxima, first + iota(flat.trace, ranked))
         best, which = (_window(each, k - 1, 1, axis=1) for each in _sorted(own))
-        return best, (first + which + 1) * block - row_starts
+
+        def is_read(
+            key: Element, n: Element, count: Element, best: Element, which: Element
+        ) -> Element:
+            return where(key == best, n <= which, key > best) | (n < 0) | (n >= count)
+
+        numbers = iota(flat.trace, ranked + _EDGES) - 1
+        each = _take(maxima, first + numbers), numbers, flat.trace.lift(ranked), best, which
+        [read] = selections.nonzero(arranging.ravel(elementwise.apply(_OP, is_read, *each)))
+        read = _take(arranging.ravel(first + numbers), arranging.reshaped(read, (rows, k + _EDGES)))
+        return best, (first + which + 1) * block, read * block
 
 
 def _window(x: Traced, start: int | Dim, size: int | Dim, axis: int = 0) -> Traced:

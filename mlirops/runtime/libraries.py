@@ -154,6 +154,19 @@ def _is_transformed(array: Tensor) -> bool:
     return bool(sys.modules["torch"]._C._functorch.is_functorch_wrapped_tensor(array))
 
 
+def memory_of(tensor: Tensor, dtype: dtypes.DType) -> dtypes.Array:
+    """The memory of a plain tensor on the CPU. `Tensor.numpy` would forbid ever resizing it."""
+    strides = None if tensor.is_contiguous() else [n * dtype.itemsize for n in tensor.stride()]
+    interface = {
+        "version": 3,
+        "data": (tensor.data_ptr(), False),
+        "shape": tuple(tensor.shape),
+        "strides": strides and tuple(strides),
+        "typestr": f"V{dtype.itemsize}",
+    }
+    return np.asarray(SimpleNamespace(owner=tensor, __array_interface__=interface)).view(dtype)
+
+
 class _Torch(Library):
     def is_tracked(self, array: Tensor) -> bool:
         needs_gradient = array.requires_grad and sys.modules["torch"].is_grad_enabled()
@@ -210,17 +223,7 @@ class _Torch(Library):
             return np.empty(array.shape, dtype)
         if array.is_conj() or array.is_neg() or not array.data_ptr():  # its values are implicit
             array = array.clone()
-        # `Tensor.numpy` would forbid the caller ever to resize the tensor.
-        interface = {
-            "version": 3,
-            "data": (array.data_ptr(), False),
-            "shape": tuple(array.shape),
-            "strides": tuple([step * dtype.itemsize for step in array.stride()]),
-            "typestr": f"V{dtype.itemsize}",
-        }
-        return np.asarray(
-            SimpleNamespace(owner=array.detach(), __array_interface__=interface)
-        ).view(dtype)
+        return memory_of(array.detach(), dtype)
 
     def wrap(self, result: Any) -> Any:
         torch = sys.modules["torch"]

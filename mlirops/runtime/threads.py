@@ -125,7 +125,7 @@ def unshared() -> Iterator[None]:
 class OpenMP:
     """Another library's OpenMP threads, which run the jobs of a caller that lends them.
 
-    They spin for milliseconds after that library's own work, so ours would have to share their CPUs.
+    They spin for milliseconds after that library's own work, on the CPUs that ours would need.
     """
 
     def __init__(self, library: str) -> None:

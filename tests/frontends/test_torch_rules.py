@@ -8,6 +8,7 @@ from support import exhaustive_but, raises
 from torch_support import CENTRAL, assert_matches, compiled, torch
 from torch_support import every_group_gains as every_group_gains
 
+associative_scan = pytest.importorskip("torch._higher_order_ops").associative_scan
 NAN, INF = math.nan, math.inf
 ROWS = [
     [2, 0.0, -0.0, 2, -1, 2, -0.0],
@@ -61,7 +62,12 @@ def test_ties_zeros_and_nans_go_where_pytorch_puts_them(name, dtype):
 def test_topk_takes_nan_for_the_largest(largest):
     x = torch.randperm(600).reshape(2, 300).float()
     x[0, 17] = NAN
-    assert_taken(lambda x: x.topk(5, largest=largest), x.requires_grad_())
+    assert_taken(lambda x: (x / 0.7).topk(5, largest=largest), x.requires_grad_())
+
+
+@pytest.mark.exhaustive
+def test_topk_of_a_negative_multiple():
+    assert_taken(lambda x: (x * -2).topk(5), torch.randperm(600).reshape(2, 300).float())
 
 
 SOFT = {
@@ -177,6 +183,48 @@ def in_a_loop(combine, *xs):
 
 def affine(a, b, c, d):
     return a * c, (b * c).add(d)
+
+
+def generic(combine, xs, dim=0, **options):
+    return associative_scan(combine, xs, dim, combine_mode="generic", **options)
+
+
+SCANS = {
+    "a recurrence": lambda a, b: generic(lambda x, y: affine(*x, *y), (a, b), 1, reverse=True),
+    "one tensor twice": lambda a, b: generic(lambda x, y: affine(*x, *y), (a, a)),
+    "two scans": lambda a, b: generic(torch.maximum, generic(lambda x, y: x + y, a) * b),
+}
+
+
+@pytest.mark.parametrize("dynamic", exhaustive_but([False, True], False))
+@pytest.mark.parametrize("length", exhaustive_but([2, 5, 12], 5))
+@cases(SCANS, "a recurrence")
+def test_a_generic_associative_scan_is_rolled_up(name, length, dynamic):
+    given = [torch.rand(length, length, requires_grad=True) for _ in range(2)]
+    ours = compiled(SCANS[name], dynamic=dynamic)
+    assert not assert_matches(ours, SCANS[name], *given) & {"stack", "cat", "add", "maximum"}
+
+
+OTHER_SCANS = {
+    "is not elementwise": lambda a, b: generic(lambda x, y: x @ y, a),
+    "captures a tensor": lambda a, b: generic(lambda x, y: x + y + b[0], a),
+}
+
+
+@cases(OTHER_SCANS, "is not elementwise")
+def test_other_associative_scans_are_left(name, caplog):
+    with caplog.at_level(logging.INFO, "mlirops.frontends.torch"):
+        assert_matches(compiled(OTHER_SCANS[name]), OTHER_SCANS[name], *torch.rand(2, 3, 2, 2))
+    assert f"associative_scan: its combiner {name}" in caplog.text
+
+
+def test_a_tree_that_is_no_scan_is_left():
+    from torch._higher_order_ops.associative_scan import generic_associative_scan
+
+    def function(x):
+        return generic_associative_scan(lambda a, b: torch.vmap(torch.sub)(b, a), [x])
+
+    assert "sub" in assert_matches(compiled(function), function, torch.rand(5))
 
 
 def test_a_pointwise_associative_scan_is_one_scan(caplog):

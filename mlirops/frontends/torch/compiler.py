@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -12,7 +13,7 @@ from torch._functorch.partitioners import default_partition
 from torch._guards import TracingContext
 from torch.fx import GraphModule
 
-from mlirops.frontends.torch import costs, rewrites
+from mlirops.frontends.torch import associative, costs, rewrites
 from mlirops.frontends.torch.plan import Plan
 from mlirops.frontends.torch.rules.context import value_of
 
@@ -29,7 +30,7 @@ def compile_module(
     if settings:  # `mode` or `options`, which tune Inductor
         _log.warning("the mlirops backend has no modes or options, and ignores %s", settings)
     backward: list[GraphModule] = []
-    pays = True
+    pays, has_rerolled = True, associative.reroll(module)
 
     def split(*given: Any, **named: Any) -> tuple[GraphModule, GraphModule]:
         graphs: tuple[GraphModule, GraphModule] = default_partition(*given, **named)
@@ -38,7 +39,7 @@ def compile_module(
 
     def compile_forward(forward: GraphModule, _: Sequence[object]) -> object:
         nonlocal pays
-        plan, cost = Plan(forward), _cost_of_tracing(forward)
+        plan, cost = Plan(forward), -math.inf if has_rerolled else _cost_of_tracing(forward)
         pays = plan.gain > cost or plan.gain + sum(Plan(each).gain for each in backward) > cost
         if not pays:
             plan.leave_all("running the traced graph costs more than its programs gain")

@@ -1,4 +1,7 @@
-"""A cost model: the nanoseconds that a program saves over PyTorch's kernels, from sizes alone."""
+"""A cost model: the nanoseconds that a program saves over PyTorch's kernels, from sizes alone.
+
+The rates are rough, for float32 on two cores, as `python -m benchmarks.backend_costs` gives.
+"""
 
 from __future__ import annotations
 
@@ -6,44 +9,62 @@ import collections
 import math
 import operator
 from collections.abc import Iterable, Sequence
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import torch
 from torch.fx import Node
 from torch.fx.experimental.symbolic_shapes import optimization_hint
+from torch.utils._pytree import tree_leaves
 
 from mlirops.frontends.torch.rules.context import value_of, values_of
 
+Row = TypeVar("Row")
 Size: TypeAlias = int | torch.SymInt
 Term: TypeAlias = tuple[float, Sequence[Size]]  # what is saved on each element of a shape
 
-CALL = 20_000.0  # of a program, with the caches as a model leaves them
-_ARGUMENT = 1_500  # each input and output
+CALL = 15_000.0  # of a program
+_ARGUMENT = 4_000  # each input and output
 _DISPATCH = 2_000  # of one of PyTorch's kernels
 _OWN_DISPATCH = 100_000  # of an op of mlirops, through PyTorch's dispatcher
-_TEMPORARY = 0.2  # for each element that is not stored
-_COPY = 0.3  # for each element that is copied
+_TRACED = 25_000  # of AOTAutograd's wrappers around a graph
 
-# What our kernel saves on each element of a node's largest tensor. Any other saves nothing.
-_SAVED = {
-    name: saved
-    for names, saved in {
-        "sort": 20,
-        "logcumsumexp searchsorted bucketize": 10,
-        "cummax cummin repeat_interleave": 2,
-        "topk argmax argmin": 1,
-        "cumsum cumprod reverse_scan max min bincount gather": 0.5,
-        "scatter scatter_add scatter_reduce index_put _unsafe_index_put index _unsafe_index": 0.3,
-        "index_add embedding_dense_backward": 0.2,
-        "index_select embedding sum amax amin": 0.02,
-        "_softmax _log_softmax _softmax_backward_data _log_softmax_backward_data": -0.3,
-    }.items()
-    for name in names.split()
-}
-# The work of these does not go with their first tensor. They read a part of it, or copy it.
-_INDEXING = set(
-    """gather index _unsafe_index index_select embedding scatter scatter_add scatter_reduce index_put
-    _unsafe_index_put index_add""".split()
+# The rest are for each element.
+_TEMPORARY = 0.1  # that is not stored
+_COPY = 0.3
+_FRESH = 0.2  # of a result so large that PyTorch gets new pages for it, where we reuse old ones
+_FRESH_FROM = 8 << 20  # bytes
+
+
+def _table(rows: dict[str, Row]) -> dict[str, Row]:
+    return {name: row for names, row in rows.items() for name in names.split()}
+
+
+# What our kernel saves on each element of a node's largest tensor.
+_SAVED = _table(
+    {
+        "sort logcumsumexp": 10,
+        "topk": 0.2,
+        "repeat_interleave": 1,
+        "argmax argmin max min cummax cummin": 0.4,
+        "cumsum cumprod reverse_scan bincount": 0.25,
+        "sum amax amin": -0.03,
+        "_softmax _log_softmax _softmax_backward_data _log_softmax_backward_data": -0.1,
+    }
+)
+_SAVED_BY_SEARCH = 10  # on each key
+# PyTorch's topk keeps a heap for a `k` up to this share of a row. Its other way is far slower.
+_HEAP_SHARE, _SAVED_WITHOUT_HEAP = 1 / 64, 5
+# What ours saves on each index, and on each element that the indices name.
+_SAVED_BY_GATHER = _table(
+    {"index _unsafe_index": (4, 0.15), "index_select embedding": (0, 0), "gather": (-1.2, 0)}
+)
+_SAVED_BY_SCATTER = _table(
+    {
+        "index_put _unsafe_index_put": (3, 0.05),
+        "index_add embedding_dense_backward": (12, -0.1),
+        "scatter scatter_add": (-1.3, 0.15),
+        "scatter_reduce": (-1, -0.3),
+    }
 )
 
 
@@ -51,28 +72,48 @@ def _name(node: Node) -> str:
     return str(getattr(node.target, "__name__", "")).partition(".")[0]
 
 
+def _count(shape: Sequence[Size]) -> int:
+    return math.prod(map(optimization_hint, shape))
+
+
 def _largest(values: Iterable[object]) -> Sequence[Size]:
-    shapes = (x.shape for x in values if isinstance(x, torch.Tensor))
-    return max(shapes, key=lambda shape: math.prod(map(optimization_hint, shape)), default=[0])
+    return max((x.shape for x in values if isinstance(x, torch.Tensor)), key=_count, default=[0])
+
+
+def _distinct_indices(node: Node) -> Sequence[Size]:
+    """The shape of a node's indices, without the dims along which they are expanded."""
+    first = 2 if isinstance(node.args[1], int) else 1  # after `dim`, if it has one
+    indices = (value_of(x) for x in tree_leaves(node.args[first]) if x is not None)
+    shapes = ([n for n, step in zip(x.shape, x.stride()) if str(step) != "0"] for x in indices)
+    return max(shapes, key=_count)
+
+
+def _kernel_terms(node: Node) -> list[Term]:
+    """What our kernel saves over PyTorch's. Elementwise work has none of its own."""
+    name, results, inputs = _name(node), values_of(node), list(map(value_of, node.all_input_nodes))
+    if name in ("searchsorted", "bucketize"):
+        return [(_SAVED_BY_SEARCH, _largest(results))]
+    if name in _SAVED_BY_GATHER:
+        return list(zip(_SAVED_BY_GATHER[name], [_distinct_indices(node), _largest(results)]))
+    if name in _SAVED_BY_SCATTER:
+        updates = _largest(inputs if name == "embedding_dense_backward" else inputs[1:] or inputs)
+        return list(zip(_SAVED_BY_SCATTER[name], [_distinct_indices(node), updates]))
+    if name == "topk" and _count(results[0].shape) > _HEAP_SHARE * _count(inputs[0].shape):
+        return [(_SAVED_WITHOUT_HEAP, inputs[0].shape)]
+    return [(_SAVED[name], _largest(results + inputs))] if name in _SAVED else []
 
 
 def _terms(node: Node, is_output: bool) -> list[Term]:
-    name, results = _name(node), values_of(node)
     if node.target is operator.getitem:
         return []
     if getattr(node.target, "namespace", "") == "mlirops":
         return [(_OWN_DISPATCH, [])]
-    if name not in _SAVED:
-        return [(_DISPATCH, []), (0 if is_output else _TEMPORARY, _largest(results))]
-    inputs = list(map(value_of, node.all_input_nodes))
-    if name in ("searchsorted", "bucketize"):
-        tensors = results
-    elif name in _INDEXING:
-        is_update = "scatter" in name or name.endswith(("_put", "_add"))
-        tensors = inputs[1:] if is_update else results + inputs[1:]
-    else:
-        tensors = results + inputs
-    return [(_DISPATCH, []), (_SAVED[name], _largest(tensors))]
+    result, kernel = values_of(node)[0], _kernel_terms(node)
+    is_fresh = _count(result.shape) * result.dtype.itemsize >= _FRESH_FROM
+    memory = _FRESH * (is_fresh and _name(node) not in _SAVED) + (
+        0 if kernel or is_output else _TEMPORARY
+    )
+    return [(_DISPATCH, []), (memory, result.shape), *kernel]
 
 
 def is_too_small(name: str, x: torch.Tensor) -> bool:
@@ -86,7 +127,7 @@ def of_tracing(nodes: int, changed: Iterable[object]) -> float:
     Each input that the graph has `changed` in place is then copied, and copied back.
     """
     sizes = (optimization_hint(x.numel()) for x in changed if isinstance(x, torch.Tensor))
-    return CALL + nodes * _DISPATCH / 2 + 2 * _COPY * sum(sizes)
+    return CALL + _TRACED + nodes * _DISPATCH / 2 + 2 * _COPY * sum(sizes)
 
 
 def _sizes(value: object) -> Sequence[Size]:
@@ -120,9 +161,9 @@ class Gain:
         for rate, shape in terms:
             found = (places.get(str(n), largest) for n in shape if not isinstance(n, int))
             powers = tuple(sorted(at for at in found if at is not None))
-            count = math.prod(map(optimization_hint, shape))
+            count = _count(shape)
             self._polynomial[powers] += rate * count / math.prod(hints[at] for at in powers)
-        self.is_static = not any(self._polynomial)
+        self.is_static = not any(powers and rate for powers, rate in self._polynomial.items())
 
     @property
     def most(self) -> float:

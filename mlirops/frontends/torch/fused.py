@@ -9,18 +9,20 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.autograd import forward_ad
 from torch.fx import Node, map_arg
 from torch.fx.experimental.symbolic_shapes import optimization_hint
 
 import mlirops as mo
 from mlirops.api.program import Runnable, run_as
+from mlirops.dtypes import DType
 from mlirops.errors import BoundsError, RangeError
 from mlirops.frontends.torch.rules import RULES, Role
 from mlirops.frontends.torch.rules.context import Context, DeclinedError, cast, value_of, values_of
 from mlirops.ops import arranging
 from mlirops.ops.emission import program_of
 from mlirops.runtime.arrays import inverse
-from mlirops.runtime.libraries import TORCH
+from mlirops.runtime.libraries import TORCH, memory_of
 from mlirops.runtime.threads import OpenMP
 from mlirops.trace.graph import Graph
 from mlirops.trace.operands import is_one
@@ -175,7 +177,7 @@ def _is_plain(value: object) -> bool:
 
 
 def obstacle(node: Node) -> str | None:
-    """Why no program can compute `node` as PyTorch does, if so. It finds out by tracing it alone."""
+    """Why no program can compute `node` as PyTorch does, if so. It traces it alone to see."""
     results = values_of(node)
     if node.target not in RULES or not results or not all(map(_is_plain, results)):
         return "it has no rule"
@@ -222,12 +224,14 @@ class Fused:
         self._gains, self._in_pytorch = gains, _module_of(inputs, nodes, outputs)
         examples = list(map(value_of, inputs))
         self._expansions = [(n, dim) for n, x in enumerate(examples) for dim in _expanded_dims(x)]
+        self._dtypes = [each.dtype for each in recorded.signature.arguments]
+        self._torch_dtypes = [getattr(torch, dtype.name) for dtype in self._dtypes]
         self._sizes = _symbolic_expansions(inputs)
         self._input_orders = _reordered(map(_memory_order, examples))
         self._output_orders = _reordered(inverse(_memory_order(value_of(n))) for n in outputs)
 
     def __call__(self, *given: Any) -> list[torch.Tensor]:
-        if self._gains and not self._gains(*given):
+        if (self._gains and not self._gains(*given)) or _is_watched():
             return self._in_pytorch(*given)
         arguments = [*given, *(given[number].shape[dim] for number, dim in self._sizes)]
         for number, dim in self._expansions:
@@ -244,8 +248,11 @@ class Fused:
     def _run(self, arguments: list[object]) -> Sequence[torch.Tensor]:
         _OPENMP.lend(torch.get_num_threads())
         try:
-            with torch.no_grad():
-                results: Sequence[torch.Tensor] = run_as(self._program, TORCH, arguments)
+            results: Sequence[torch.Tensor] = run_as(
+                self._program,
+                TORCH,
+                list(map(_as_array, arguments, self._torch_dtypes, self._dtypes)),
+            )
         except RangeError:  # only an op of our own raises it, and does so outside a graph too
             raise
         except mo.Error as error:
@@ -254,6 +261,25 @@ class Fused:
         finally:
             _OPENMP.take_back()
         return results
+
+
+def _is_watched() -> bool:
+    """Whether a tracer or a transform is at work, which must see PyTorch's kernels."""
+    is_transformed = torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0
+    return is_transformed or TORCH.is_recording()
+
+
+def _as_array(value: object, expected: object, dtype: DType) -> object:
+    """The usual argument in the form that a program takes fastest."""
+    if not isinstance(value, torch.Tensor):
+        return np.array(value, dtype)
+    is_plain = (
+        value.is_cpu
+        and value.dtype is expected
+        and value.data_ptr()
+        and not (value.is_conj() or value.is_neg())
+    )
+    return memory_of(value, dtype) if is_plain else value.detach()
 
 
 def _reordered(orders: Iterable[list[int]]) -> list[tuple[int, list[int]]]:

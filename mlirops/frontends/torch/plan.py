@@ -44,10 +44,11 @@ class _Group:
 
 
 class Plan:
-    """A program reads through views, but returns none: those stay PyTorch's, with their aliasing."""
+    """A program reads through views, but returns none, so that they keep PyTorch's aliasing."""
 
     def __init__(self, module: GraphModule) -> None:
         rewrites.reverse_scans(module.graph)
+        rewrites.scale_after_topk(module.graph)
         rewrites.pick_results_early(module.graph)
         self._module = module
         self._obstacle = functools.cache(self._find_obstacle)

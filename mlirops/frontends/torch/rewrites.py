@@ -1,26 +1,22 @@
-"""Changes to PyTorch's graphs so that its scans, and their gradients, become ours."""
+"""Changes to PyTorch's graphs that give our ops more to gain."""
 
 from __future__ import annotations
 
 import contextlib
-import logging
 import operator
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
 from torch._higher_order_ops.associative_scan import associative_scan_op
-from torch.fx import Graph, GraphModule, Interpreter, Node
+from torch.fx import Graph, GraphModule, Node
 
-import mlirops as mo
 from mlirops.errors import ArgumentTypeError
-from mlirops.frontends.torch import costs, elements, fused, operators
+from mlirops.frontends.torch import associative, costs, fused, operators
 from mlirops.frontends.torch.rules.central import REVERSED, carried_as
 from mlirops.frontends.torch.rules.context import value_of
 from mlirops.runtime.libraries import TORCH
-from mlirops.trace.element import Element
 
-_log = logging.getLogger(__package__)
 _aten = torch.ops.aten
 
 
@@ -50,41 +46,10 @@ def _cumprod(input: torch.Tensor, *given: object, **named: object) -> torch.Tens
     return _with_own_gradient("cumprod", input, *given, **named)
 
 
-class _OnElements(Interpreter):
-    """Runs the graph of a combiner on single elements."""
-
-    def call_method(self, target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        if target in ("clone", "contiguous"):
-            return args[0]
-        if target == "where":
-            args = args[1], args[0], *args[2:]
-        if (function := getattr(torch, target, None)) is None:
-            raise ArgumentTypeError(f"the method {target} is not supported in a combiner")
-        return elements.call(function, args, kwargs)
-
-
-def _associative_scan(
-    combine: GraphModule, xs: Sequence[torch.Tensor], captured: Sequence[object]
-) -> object:
-    """Ours takes a combiner of elementwise work, where PyTorch's promotion has nothing to do."""
-
-    def combiner(so_far: tuple[Element, ...], new: tuple[Element, ...]) -> tuple[Element, ...]:
-        return tuple(_OnElements(combine).run(*so_far, *new))
-
-    reason = "its combiner captures a value, or mixes dtypes"
-    if not captured and len({x.dtype for x in xs} - {torch.bool}) < 2:
-        try:
-            return mo.scan(combiner, tuple(xs), 0)
-        except (mo.Error, TypeError, AttributeError) as error:
-            reason = str(error).partition("\n")[0]
-    _log.info("left to PyTorch: associative_scan: %s", reason)
-    return torch.ops.higher_order.associative_scan(combine, xs, captured)
-
-
 _OWN: dict[object, Callable[..., object]] = {
     **dict.fromkeys(["cumsum", torch.cumsum], _cumsum),
     **dict.fromkeys(["cumprod", torch.cumprod], _cumprod),
-    associative_scan_op: _associative_scan,
+    associative_scan_op: associative.pointwise_scan,
 }
 
 
@@ -117,6 +82,33 @@ def pick_results_early(graph: Graph) -> None:
     for pick in graph.find_nodes(op="call_function", target=operator.getitem):
         if isinstance(source := pick.args[0], Node) and source.op == "call_function":
             source.append(pick)
+
+
+def _keeps_order(node: object) -> bool:
+    """Whether it scales floats by a constant that is positive and finite in every dtype."""
+    if not isinstance(node, Node) or node.target not in (_aten.div.Tensor, _aten.mul.Tensor):
+        return False
+    x, factor = map(value_of, node.args)
+    is_constant = type(factor) in (int, float) and 2**-14 <= factor <= 2**14
+    return is_constant and isinstance(x, torch.Tensor) and x.is_floating_point()
+
+
+def scale_after_topk(graph: Graph) -> None:
+    """Replaces `topk(x / t)` by `topk(x) / t`, which scales only `k` elements.
+
+    The values are the same. PyTorch leaves open which of equal ones it takes.
+    """
+    for top in graph.find_nodes(op="call_function", target=_aten.topk.default):
+        scaled = top.all_input_nodes[0]
+        if not _keeps_order(scaled) or len(scaled.users) > 1:
+            continue
+        top.replace_input_with(scaled, scaled.all_input_nodes[0])
+        for values in [pick for pick in top.users if pick.args[1] == 0]:
+            with graph.inserting_after(values):
+                late = graph.node_copy(scaled, lambda _: values)
+            late.meta["val"] = value_of(values)
+            values.replace_all_uses_with(late, lambda user: user is not late)
+        graph.erase_node(scaled)
 
 
 def _flips(node: Any, dim: int, rank: int) -> bool:
