@@ -34,7 +34,7 @@ def _bins_needed(x: Traced) -> int | Dim:
 
 
 def count(
-    x: Traced, minlength: int | Dim, weights: Traced | None = None, summed_as: DType = _FLOAT64
+    x: Traced, minlength: int | Dim, weights: Traced | None = None, *, summed_as: DType = _FLOAT64
 ) -> Traced:
     """`bincount` of traced arrays."""
     problem = f"{_OP}: `minlength` is ", minlength, "; expected 0 or more"

@@ -243,11 +243,12 @@ def emit_launch() -> func.FuncOp:
         def share_somehow() -> Scalar:
             job.task.set(task)
             job.closure.set(closure)
-            return control.branch(
+            is_shared: Scalar = control.branch(
                 call_c("pthread_self").eq(pool.team_caller.get()),
                 share_with_team,
                 lambda: [control.both(pool.busy.replace(0, 1), share)],
             )[0]
+            return is_shared
 
         with control.when(~control.both(wanted > 0, share_somehow)):
             native.call_address(task, closure, 0, count, returns=False)

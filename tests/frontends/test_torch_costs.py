@@ -41,10 +41,15 @@ def test_only_the_small_group_is_left(log):
 
 
 def test_with_dynamic_sizes_each_call_decides():
-    ours = compiled(running_sums, dynamic=True)
-    assert "cumsum" in assert_matches(ours, running_sums, torch.ones(50))
+    def function(x, y):
+        return x.cumsum(0), y.sort().values
+
+    ours, large = compiled(function, dynamic=True), torch.ones(10**6)
+    small = torch.ones(50, requires_grad=True)
+    assert ours(torch.ones(9), small)[1].grad_fn.name() == small.sort().values.grad_fn.name()
     with torch.compiler.set_stance("fail_on_recompile"):
-        assert "cumsum" not in assert_matches(ours, running_sums, torch.ones(10**6))
+        left = assert_matches(ours, function, large, small)
+    assert "sort" in left and "cumsum" not in left
 
 
 def test_a_small_write_into_a_large_input_stays_in_place(log):
@@ -62,7 +67,7 @@ def test_a_gain_in_the_backward_graph_is_enough(log):
     def function(table, at):
         return torch.nn.functional.embedding(at, table)
 
-    given = torch.randn(10**4, 64, requires_grad=True), torch.randint(10**4, (10**4,))
+    given = torch.randn(10**4, 16, requires_grad=True), torch.randint(10**4, (10**5,))
     assert "embedding_dense_backward" not in assert_matches(compiled(function), function, *given)
 
 

@@ -22,7 +22,7 @@ __all__ = ["as_one_node", "backend", "call", "can_be_a_node", "run", "run_unseen
 def backend(
     module: GraphModule, example_inputs: Sequence[object], **settings: object
 ) -> Callable[..., object]:
-    """Compiles the scans, searches, indexing and sums of a graph, and the work around them."""
+    """Compiles the scans, sorts, searches and indexing of a graph, and the work around them."""
     versions.require(versions.FOR_BACKEND, "the mlirops backend")
     from mlirops.frontends.torch.compiler import compile_module
 

@@ -124,7 +124,7 @@ class _Tree:
     def _label(self, leaf: int, start: torch.Tensor | int, end: torch.Tensor) -> torch.Tensor:
         return (leaf * self._base + start) * self._base + end
 
-    def _value(self, node: Node) -> object:
+    def _value(self, node: Node) -> Any:
         return self._labels[node] if node in self._labels else optimization_hint(_example(node))
 
     def _arrange(self, node: Node) -> bool:

@@ -25,12 +25,20 @@ def compile_module(
 ) -> Callable[..., object]:
     """Splits Dynamo's graph into a forward and a backward one, and compiles each.
 
-    If together they gain less than that costs, Dynamo's graph runs as it is.
+    Where together they gain less than that costs, Dynamo's graph runs as it is.
     """
     if settings:  # `mode` or `options`, which tune Inductor
         _log.warning("the mlirops backend has no modes or options, and ignores %s", settings)
+    has_rerolled = associative.reroll(module)
     backward: list[GraphModule] = []
-    pays, has_rerolled = True, associative.reroll(module)
+    gains: list[costs.Gain] = []
+    cost = -math.inf
+
+    def may_pay() -> bool:
+        return sum(gain.most for gain in gains) > cost
+
+    def always_pays() -> bool:
+        return sum(gain.most for gain in gains if gain.is_static) > cost
 
     def split(*given: Any, **named: Any) -> tuple[GraphModule, GraphModule]:
         graphs: tuple[GraphModule, GraphModule] = default_partition(*given, **named)
@@ -38,10 +46,13 @@ def compile_module(
         return graphs
 
     def compile_forward(forward: GraphModule, _: Sequence[object]) -> object:
-        nonlocal pays
-        plan, cost = Plan(forward), -math.inf if has_rerolled else _cost_of_tracing(forward)
-        pays = plan.gain > cost or plan.gain + sum(Plan(each).gain for each in backward) > cost
-        if not pays:
+        nonlocal cost
+        gains.extend((plan := Plan(forward)).gains)
+        if not has_rerolled:  # else Dynamo's graph is no longer as it was written
+            cost = _cost_of_tracing(forward)
+        if not always_pays():
+            gains.extend(gain for graph in backward for gain in Plan(graph).gains)
+        if not may_pay():
             plan.leave_all("running the traced graph costs more than its programs gain")
         return make_boxed_func(plan.build())
 
@@ -53,10 +64,14 @@ def compile_module(
     )
     with rewrites.own_scans(module):
         compiled: Callable[..., object] = compile(module, example_inputs)
-    if pays:
+    if always_pays():
         return compiled
-    _log.info("left to PyTorch: the whole graph, which runs as it was written")
-    return module.forward
+    if not may_pay():
+        _log.info("left to PyTorch: the whole graph, which runs as it was written")
+        return module.forward
+    inputs = [node.meta.get("example_value") for node in module.graph.find_nodes(op="placeholder")]
+    pays, as_written = costs.test_for_graph(gains, cost, inputs), module.forward
+    return lambda *given: (compiled if pays(given) else as_written)(*given)
 
 
 def _cost_of_tracing(forward: GraphModule) -> float:

@@ -6,9 +6,11 @@ The rates are rough, for float32 on two cores, as `python -m benchmarks.backend_
 from __future__ import annotations
 
 import collections
+import functools
+import itertools
 import math
 import operator
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias, TypeVar
 
 import torch
@@ -155,6 +157,7 @@ class Gain:
         terms.append((-CALL - _ARGUMENT * (len(inputs) + len(outputs)), []))
         sizes = [n for node in inputs for n in _sizes(value_of(node))]
         hints = [max(optimization_hint(n), 1) for n in sizes]
+        self._named_hints = list(zip(map(str, sizes), hints))
         places = {str(n): at for at, n in enumerate(sizes) if not isinstance(n, int)}
         largest = max(places.values(), key=hints.__getitem__, default=None)
         self._polynomial = collections.defaultdict[tuple[int, ...], float](float)
@@ -171,8 +174,37 @@ class Gain:
         grows = any(rate > 0 for powers, rate in self._polynomial.items() if powers)
         return math.inf if grows else sum(self._polynomial.values())
 
+    def _for_sizes(self, sizes: Sequence[Any]) -> float:
+        terms = self._polynomial.items()
+        return float(sum(rate * math.prod(sizes[at] for at in powers) for powers, rate in terms))
+
     def is_positive(self, *given: object) -> bool:
         """Whether a call with these inputs gains."""
-        sizes: list[Any] = [n for each in given for n in _sizes(each)]
-        terms = self._polynomial.items()
-        return bool(sum(rate * math.prod(sizes[at] for at in powers) for powers, rate in terms) > 0)
+        return self._for_sizes([n for each in given for n in _sizes(each)]) > 0
+
+    def for_symbols(self, values: Mapping[str, int], growth: float) -> float:
+        """Where PyTorch's symbols have these values, and other sizes have grown by that factor."""
+        return self._for_sizes([values.get(name, n * growth) for name, n in self._named_hints])
+
+
+def test_for_graph(
+    gains: Sequence[Gain], cost: float, inputs: Sequence[object]
+) -> Callable[[Sequence[Any]], bool]:
+    """Tells from the arguments of Dynamo's graph whether its programs gain more than `cost`.
+
+    That graph takes each symbol as an argument. `inputs` are its example values.
+    """
+    symbols = {at: n for at, n in enumerate(inputs) if isinstance(n, torch.SymInt)}
+    names, places = list(map(str, symbols.values())), list(symbols)
+    hints = [max(optimization_hint(n), 1) for n in symbols.values()]
+
+    @functools.lru_cache(1024)
+    def pays(*values: int) -> bool:
+        named, growth = (
+            dict(zip(names, values)),
+            max(map(operator.truediv, values, hints), default=1),
+        )
+        totals = itertools.accumulate(max(each.for_symbols(named, growth), 0) for each in gains)
+        return any(total > cost for total in totals)
+
+    return lambda given: pays(*[given[at] for at in places])

@@ -90,9 +90,8 @@ class Plan:
         return [step for step in self._steps if isinstance(step, _Group) and not step.obstacle]
 
     @property
-    def gain(self) -> float:
-        """In nanoseconds. It is infinite if it grows with dynamic sizes."""
-        return sum(group.gain.most for group in self._programs())
+    def gains(self) -> list[costs.Gain]:
+        return [group.gain for group in self._programs()]
 
     def leave_all(self, reason: str) -> None:
         for group in self._programs():

@@ -47,8 +47,10 @@ def _cumprod(input: torch.Tensor, *given: object, **named: object) -> torch.Tens
 
 
 _OWN: dict[object, Callable[..., object]] = {
-    **dict.fromkeys(["cumsum", torch.cumsum], _cumsum),
-    **dict.fromkeys(["cumprod", torch.cumprod], _cumprod),
+    "cumsum": _cumsum,
+    torch.cumsum: _cumsum,
+    "cumprod": _cumprod,
+    torch.cumprod: _cumprod,
     associative_scan_op: associative.pointwise_scan,
 }
 
@@ -104,10 +106,12 @@ def scale_after_topk(graph: Graph) -> None:
             continue
         top.replace_input_with(scaled, scaled.all_input_nodes[0])
         for values in [pick for pick in top.users if pick.args[1] == 0]:
+            readers = list(values.users)
             with graph.inserting_after(values):
-                late = graph.node_copy(scaled, lambda _: values)
+                late = graph.create_node(scaled.op, scaled.target, (values, scaled.args[1]))
             late.meta["val"] = value_of(values)
-            values.replace_all_uses_with(late, lambda user: user is not late)
+            for reader in readers:
+                reader.replace_input_with(values, late)
         graph.erase_node(scaled)
 
 

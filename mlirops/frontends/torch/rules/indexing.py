@@ -181,7 +181,7 @@ def _scatter(
     src: Value,
     reduce: str | None = None,
     include_self: bool = True,
-) -> Traced:
+) -> object:
     """The last of equal indices wins. 16-bit floats are combined in float32, and rounded once."""
     decline_if(not x.ndim or index.ndim != x.ndim or reduce not in (None, *_MODES))
     decline_if(reduce == "mean" and x.dtype.kind in "bc")
@@ -193,7 +193,7 @@ def _scatter(
     columns = _columns(context, op, dim % x.ndim, index, False)
     tuples, updates = arranging.stack(columns), cast(src, x.dtype)
     if reduce is None:
-        return arranging.lifted(mo.scatter_nd(x, tuples, updates))
+        return mo.scatter_nd(x, tuples, updates)
 
     def counted(start: int, dtype: dtypes.DType) -> Traced:
         """`start` plus the number of updates of each row, in a shape that broadcasts to `x`."""
@@ -232,7 +232,7 @@ def _bincount(
         return mo.bincount(x, None, minlength)
     decline_if(weights.ndim != 1 or weights.dtype.kind == "c")
     decline_if(context.dtype != (np.float32 if weights.dtype == np.float32 else np.float64))
-    return histograms.count(x, minlength, weights, context.dtype)
+    return histograms.count(x, minlength, weights, summed_as=context.dtype)
 
 
 @_central("repeat_interleave.Tensor")

@@ -67,7 +67,8 @@ for _name, _reduce, _find in (
 
 def _less_the_largest(x: Traced, dim: int, half_to_float: bool) -> Traced:
     decline_if(not x.ndim or half_to_float or not dtypes.is_float(x.dtype))
-    return widened(x) - widened(reductions.maximum(x, dim, keepdims=True))
+    shifted: Traced = widened(x) - widened(reductions.maximum(x, dim, keepdims=True))
+    return shifted
 
 
 def _row_sums(x: Traced, dim: int) -> Traced:
@@ -75,19 +76,19 @@ def _row_sums(x: Traced, dim: int) -> Traced:
 
 
 @_central("_softmax")
-def _softmax(_: Context, x: Traced, dim: int, half_to_float: bool) -> Traced:
+def _softmax(_: Context, x: Traced, dim: int, half_to_float: bool) -> object:
     odds = arithmetic.call(np.exp, _less_the_largest(x, dim, half_to_float))
     return odds / _row_sums(odds, dim)
 
 
 @_central("_log_softmax")
-def _log_softmax(_: Context, x: Traced, dim: int, half_to_float: bool) -> Traced:
+def _log_softmax(_: Context, x: Traced, dim: int, half_to_float: bool) -> object:
     shifted = _less_the_largest(x, dim, half_to_float)
     return shifted - np.log(_row_sums(arithmetic.call(np.exp, shifted), dim))
 
 
 @_central("_softmax_backward_data")
-def _softmax_backward(_: Context, gradient: Traced, y: Traced, dim: int, dtype: object) -> Traced:
+def _softmax_backward(_: Context, gradient: Traced, y: Traced, dim: int, dtype: object) -> object:
     decline_if(not y.ndim)
     gradient, y = widened(gradient), widened(y)
     return y * (gradient - _row_sums(gradient * y, dim))
@@ -96,7 +97,7 @@ def _softmax_backward(_: Context, gradient: Traced, y: Traced, dim: int, dtype: 
 @_central("_log_softmax_backward_data")
 def _log_softmax_backward(
     _: Context, gradient: Traced, y: Traced, dim: int, dtype: object
-) -> Traced:
+) -> object:
     decline_if(not y.ndim)
     gradient, y = widened(gradient), widened(y)
     return gradient - np.exp(y) * _row_sums(gradient, dim)
