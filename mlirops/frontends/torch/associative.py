@@ -178,7 +178,7 @@ class _Tree:
             if node.target is predispatch._vmap_increment_nesting:
                 batch = []
                 while (last := next(nodes)).target is not predispatch._vmap_decrement_nesting:
-                    batch.append(last)
+                    batch += [last] * (not isinstance(_example(last), torch.SymInt))
                 self.nodes += [node, *batch, last]
                 if not self._combine(batch):
                     break
@@ -189,6 +189,8 @@ class _Tree:
                 found += [node] * self._is_result(node, len(found))
                 if len(found) == len(self.leaves):
                     return found
+            elif node.target == "size" and node.args[0] in self.nodes:
+                self.nodes.append(node)
         return []
 
 

@@ -14,9 +14,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias, TypeVar
 
 import torch
-from torch.fx import Node
+from torch.fx import Node, map_arg
 from torch.fx.experimental.symbolic_shapes import optimization_hint
-from torch.utils._pytree import tree_leaves
 
 from mlirops.frontends.torch.rules.context import value_of, values_of
 
@@ -44,9 +43,9 @@ def _table(rows: dict[str, Row]) -> dict[str, Row]:
 # What our kernel saves on each element of a node's largest tensor.
 _SAVED = _table(
     {
-        "sort logcumsumexp": 10,
+        "sort logcumsumexp": 9,
         "topk": 0.2,
-        "repeat_interleave": 1,
+        "repeat_interleave": 2,
         "argmax argmin max min cummax cummin": 0.4,
         "cumsum cumprod reverse_scan bincount": 0.25,
         "sum amax amin": -0.03,
@@ -56,18 +55,24 @@ _SAVED = _table(
 _SAVED_BY_SEARCH = 10  # on each key
 # PyTorch's topk keeps a heap for a `k` up to this share of a row. Its other way is far slower.
 _HEAP_SHARE, _SAVED_WITHOUT_HEAP = 1 / 64, 5
-# What ours saves on each index, and on each element that the indices name.
+# What ours saves on each index along the first dims, and on each element that the indices name.
 _SAVED_BY_GATHER = _table(
-    {"index _unsafe_index": (4, 0.15), "index_select embedding": (0, 0), "gather": (-1.2, 0)}
+    {
+        "index _unsafe_index": (0.5, 0.2),
+        "index_select embedding": (0, -0.03),
+        "gather": (0.8, -0.03),
+    }
 )
 _SAVED_BY_SCATTER = _table(
     {
-        "index_put _unsafe_index_put": (3, 0.05),
-        "index_add embedding_dense_backward": (12, -0.1),
-        "scatter scatter_add": (-1.3, 0.15),
-        "scatter_reduce": (-1, -0.3),
+        "index_put _unsafe_index_put": (0.5, 0.05),
+        "index_add embedding_dense_backward": (0.5, -0.1),
+        "scatter scatter_add": (-0.3, 0.15),
+        "scatter_reduce": (0, -0.3),
     }
 )
+_SAVED_BY_ADDING_A_ROW = 12  # PyTorch's index_add calls a kernel for each
+_SAVED_ALONG_LATER_DIMS = -1.2  # on each place, whose other coordinates we must work out
 
 
 def _name(node: Node) -> str:
@@ -82,12 +87,24 @@ def _largest(values: Iterable[object]) -> Sequence[Size]:
     return max((x.shape for x in values if isinstance(x, torch.Tensor)), key=_count, default=[0])
 
 
-def _distinct_indices(node: Node) -> Sequence[Size]:
-    """The shape of a node's indices, without the dims along which they are expanded."""
-    first = 2 if isinstance(node.args[1], int) else 1  # after `dim`, if it has one
-    indices = (value_of(x) for x in tree_leaves(node.args[first]) if x is not None)
-    shapes = ([n for n, step in zip(x.shape, x.stride()) if str(step) != "0"] for x in indices)
-    return max(shapes, key=_count)
+def _indexing_terms(node: Node, moved: Sequence[Size], rates: tuple[float, float]) -> list[Term]:
+    """`moved` is the shape of what is gathered, or of the updates."""
+    examples: Any = map_arg(node.args, value_of)
+    name, (table, *given) = _name(node), examples
+    dim = given.pop(0) % table.ndim if isinstance(given[0], int) else 0
+    indices = given[0] if isinstance(given[0], list) else [*[None] * dim, given[0]]
+    tensors = [x for x in indices if x is not None]
+    unexpanded = ([n for n, step in zip(x.shape, x.stride()) if str(step) != "0"] for x in tensors)
+    places = max(unexpanded, key=_count)
+    if name.startswith(("gather", "scatter")):
+        is_later = dim > 0 or sum(str(n) != "1" for n in places) > 1
+    elif is_later := indices[0] is None:
+        places = [*table.shape[: sum(x is None for x in indices)], *places]
+    if is_later:
+        is_transposed = name.endswith(("index_put", "index_add"))
+        return [(_SAVED_ALONG_LATER_DIMS, places), (-2 * _COPY * is_transposed, table.shape)]
+    adds_rows = name in ("index_add", "embedding_dense_backward") and table.ndim > 1
+    return [(_SAVED_BY_ADDING_A_ROW if adds_rows else rates[0], places), (rates[1], moved)]
 
 
 def _kernel_terms(node: Node) -> list[Term]:
@@ -96,10 +113,10 @@ def _kernel_terms(node: Node) -> list[Term]:
     if name in ("searchsorted", "bucketize"):
         return [(_SAVED_BY_SEARCH, _largest(results))]
     if name in _SAVED_BY_GATHER:
-        return list(zip(_SAVED_BY_GATHER[name], [_distinct_indices(node), _largest(results)]))
+        return _indexing_terms(node, _largest(results), _SAVED_BY_GATHER[name])
     if name in _SAVED_BY_SCATTER:
         updates = _largest(inputs if name == "embedding_dense_backward" else inputs[1:] or inputs)
-        return list(zip(_SAVED_BY_SCATTER[name], [_distinct_indices(node), updates]))
+        return _indexing_terms(node, updates, _SAVED_BY_SCATTER[name])
     if name == "topk" and _count(results[0].shape) > _HEAP_SHARE * _count(inputs[0].shape):
         return [(_SAVED_WITHOUT_HEAP, inputs[0].shape)]
     return [(_SAVED[name], _largest(results + inputs))] if name in _SAVED else []

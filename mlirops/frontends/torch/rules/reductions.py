@@ -43,7 +43,8 @@ def _extreme(
     keepdim: bool = False,
 ) -> Traced:
     decline_if(not x.ndim)
-    return reduce(x, dim if isinstance(dim, int) or dim else None, keepdims=keepdim)
+    axes = tuple(dim) or None if isinstance(dim, Sequence) else dim
+    return reduce(x, axes, keepdims=keepdim)
 
 
 def _extreme_and_position(
