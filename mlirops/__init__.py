@@ -3,6 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING
 
+from mlirops.runtime import affinity as _affinity  # noqa: F401
 from mlirops.runtime import locks as _locks
 from mlirops.trace import tracers as _tracers
 

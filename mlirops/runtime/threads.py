@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from mlirops.errors import ArgumentError, ArgumentTypeError
-from mlirops.runtime import arrays, layouts, quotas
+from mlirops.runtime import affinity, arrays, layouts, quotas
 
 _pool = layouts.Pool()
 ctypes.pythonapi.Py_IncRef(ctypes.py_object(_pool))  # workers read it until the process ends
@@ -40,15 +40,6 @@ class _Setting:
             _pool.threads = 1 if cls.holders else cls.threads
 
 
-def _current_cpus() -> set[int]:
-    if hasattr(os, "sched_getaffinity"):
-        return os.sched_getaffinity(0)
-    return set(range(os.cpu_count() or 1))
-
-
-_cpus_at_import = _current_cpus()
-
-
 def _openmp_binds_threads() -> bool:
     """Whether OpenMP is set to pin its threads.
 
@@ -60,7 +51,7 @@ def _openmp_binds_threads() -> bool:
 
 
 def _allowed_cpus() -> set[int]:
-    return _cpus_at_import if _pool.keeps_cpus else _current_cpus()
+    return affinity.CPUS_AT_IMPORT if _pool.keeps_cpus else affinity.current_cpus()
 
 
 def _asked_threads() -> int | None:
