@@ -97,7 +97,7 @@ _BOTH = "eager", "inductor"
 CASES = {
     "top-k sampling, (8, 50257)": Case(lambda: _sampling(_top_k), _BOTH, 3),
     "top-p sampling, (8, 50257)": Case(lambda: _sampling(_top_p), _BOTH, 3),
-    "scatter_add_ of 10^5 rows of 64": Case(_scatter_add, ("inductor",), 1),
+    "scatter_add_ of 10^5 rows of 64": Case(_scatter_add, _BOTH, 1),
     "SAGEConv, a training step": Case(lambda: _graph_layer("SAGEConv", 64, 64), ("eager",), 1.3),
     "GATConv, a training step": Case(lambda: _graph_layer("GATConv", 64, 16, 4), ("eager",), 1.3),
     **{

@@ -27,7 +27,7 @@ def train(backend=None, count=30):
     render = model if backend is None else torch.compile(model, backend=backend, dynamic=True)
     losses = []
     for step in range(count):
-        steps = torch.rand(32 + step, 10 + step % 3) / 6  # each batch has another shape
+        steps = torch.rand(1024 + step, 20 + step % 3) / 12  # each batch has another shape
         loss = (render(steps) - torch.tensor([0.9, 0.5, 0.1])).square().mean()
         optimizer.zero_grad()
         loss.backward()

@@ -85,7 +85,7 @@ def test_the_largest_sample(name):
 @pytest.mark.parametrize("dynamic", [False, True])
 @pytest.mark.parametrize("name", NAMES + MORE)
 def test_every_sample(name, dynamic):
-    for sample in usable(name, torch.float32):
+    for sample in usable(name, torch.int64 if name == "bincount" else torch.float32):
         check(name, sample, dynamic)
 
 
