@@ -8,7 +8,7 @@ import gc
 import itertools
 import weakref
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -210,8 +210,16 @@ class _Attempt:
         with watch.active(), live.refusing_blind_tests(everywhere=False):
             return self.run(call)
 
+    def _adopt(self, value: Any) -> Traced | None:
+        """An input for what the function has had a framework compute, as in `weight.exp()`."""
+        library = libraries.library_of(value)
+        if library.tracked(value, "a constant") is None:
+            return None
+        value = value.clone() if library is libraries.TORCH else value  # it may yet be changed
+        return self.add_input(value, arrays.as_input(value, "a constant"), False)
+
     def unwatched(self) -> Recording:
-        self.trace.can_repeat = False
+        self.trace.can_repeat, self.trace.adopt = False, self._adopt
         with live.refusing_blind_tests(everywhere=True):
             arguments, function = self.arguments, swapped(self.function)
             return self.run(lambda x: arguments.passed_to(function, x, arguments.objects))

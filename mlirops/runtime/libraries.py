@@ -29,16 +29,25 @@ class Tracked:
     `jit` traces with its shape and dtype, and hands the graph to the `frontend`.
     """
 
-    def __init__(self, value: Any, shape: tuple[int, ...], what: str, frontend: str) -> None:
+    def __init__(
+        self, value: Any, shape: tuple[int, ...], what: str, frontend: str, concrete: object
+    ) -> None:
+        """`concrete` has the values, and is None unless the call will run at once on just those."""
         self.value, self.shape, self.frontend = value, shape, frontend
         self.dtype = dtypes.resolve(value.dtype, f"{what}'s dtype")
         self.ndim, self.size = len(shape), math.prod(shape)
-        self.has_values = frontend == "torch" and not (TORCH.is_traced() or _is_transformed(value))
+        self._concrete, self.has_values = concrete, concrete is not None
+        self._had_gradient = frontend == "torch" and _needs_gradient(value)
+
+    @property
+    def is_under_no_grad(self) -> bool:
+        """Whether the function that it was given to has turned autograd off."""
+        return self._had_gradient and not _needs_gradient(self.value)
 
     def values(self) -> Any:
         """The array itself, for a function that tests a value."""
         if self.has_values:
-            return TORCH.view(self.value.detach(), "an argument")
+            return library_of(self._concrete).view(self._concrete, "an argument")
         raise ArgumentTypeError(
             f"the function needs a value in Python, but {self.frontend} is tracing or batching "
             "its arguments; write np.where for `if`"
@@ -167,10 +176,13 @@ def memory_of(tensor: Tensor, dtype: dtypes.DType) -> dtypes.Array:
     return np.asarray(SimpleNamespace(owner=tensor, __array_interface__=interface)).view(dtype)
 
 
+def _needs_gradient(array: Tensor) -> bool:
+    return array.requires_grad and bool(sys.modules["torch"].is_grad_enabled())
+
+
 class _Torch(Library):
     def is_tracked(self, array: Tensor) -> bool:
-        needs_gradient = array.requires_grad and sys.modules["torch"].is_grad_enabled()
-        return needs_gradient or self.is_traced() or _is_transformed(array)
+        return _needs_gradient(array) or self.is_traced() or _is_transformed(array)
 
     def tracked(self, array: Tensor, what: str) -> Tracked | None:
         if not self.is_tracked(array) or sys.modules["torch"]._C._is_tracing():
@@ -179,7 +191,8 @@ class _Torch(Library):
             self.check(array, what, has_gradient=True)
         # A symbol is never 0 or 1. The frontend guards on whatever else the trace asks of it.
         shape = (n if isinstance(n, int) else n.node.hint or 2 for n in array.shape)
-        return Tracked(array, tuple(map(int, shape)), what, "torch")
+        concrete = None if self.is_traced() or _is_transformed(array) else array.detach()
+        return Tracked(array, tuple(map(int, shape)), what, "torch", concrete)
 
     def is_traced(self) -> bool:
         """Whether a compiler, a tracer or any other mode is at work."""
@@ -246,7 +259,10 @@ class _Jax(Library):
             return None
         if not all(isinstance(size, int) for size in array.shape):
             raise ArgumentTypeError(f"{what} has the shape {array.shape}; expected no symbols")
-        return Tracked(array, array.shape, what, "jax")
+        concrete = array.to_concrete_value()  # as under `grad` alone
+        if concrete is not None and self.is_tracked(sys.modules["jax"].lax.neg(np.int32(0))):
+            concrete = None  # a `jit` further out records even the work on known values
+        return Tracked(array, array.shape, what, "jax", concrete)
 
     def view(self, array: Any, what: str) -> Any:
         if self.is_tracked(array):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import importlib
 import math
+import sys
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 
@@ -14,6 +15,7 @@ from mlirops import dtypes
 from mlirops.dtypes import DType
 from mlirops.errors import ArgumentError, ArgumentTypeError, RangeError
 from mlirops.runtime import arrays
+from mlirops.trace import refusals
 from mlirops.trace.scalar_expr import Node, ScalarExpr
 from mlirops.trace.tracers import Tracer, value_of
 
@@ -22,6 +24,7 @@ Rule: TypeAlias = "Callable[..., Element]"
 _Operand: TypeAlias = "Element | complex"
 
 BOOL = np.dtype(bool)
+_IN_TORCH = "mlirops.frontends.torch.elements"
 _WEAK = int, float, complex
 COMPARISONS = np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal
 
@@ -82,8 +85,17 @@ class Element(Node, Tracer):
     def __torch_function__(
         cls, function: Any, _: object, given: Sequence[object] = (), named: Any = None
     ) -> Any:
-        frontend = importlib.import_module("mlirops.frontends.torch.elements")
-        return frontend.call(function, given, named or {})
+        return importlib.import_module(_IN_TORCH).call(function, given, named or {})
+
+    if not TYPE_CHECKING:  # or any attribute would pass the type checker
+
+        def __getattr__(self, name: str) -> object:
+            """A tensor's method, for the combiner of a program that has PyTorch."""
+            is_asked = not name.startswith("_") and not refusals.is_ours(sys._getframe(1))
+            is_asked = is_asked and sys.modules.get("torch") is not None
+            if is_asked and (found := importlib.import_module(_IN_TORCH).method(self, name)):
+                return found
+            raise AttributeError(f"an element of a combiner has no attribute {name!r}")
 
     def _part(self, number: int) -> Element:
         if self.name == "complex":

@@ -12,7 +12,7 @@ from mlirops import dtypes
 from mlirops.dtypes import Array, DType
 from mlirops.errors import ArgumentError, ArgumentTypeError, RangeError
 from mlirops.runtime import arrays, libraries
-from mlirops.trace import options
+from mlirops.trace import options, recorder
 from mlirops.trace.tracers import Dim, Recorder, Traced
 
 Operand: TypeAlias = Array | Traced
@@ -22,7 +22,11 @@ def read(value: object, what: str) -> Operand:
     """`value` as an array or a tracer. `what` names it in an error."""
     if isinstance(value, Dim):
         return value.trace.lift(value)
-    return value if isinstance(value, Traced) else arrays.as_array(value, what)
+    if isinstance(value, Traced):
+        return value
+    trace = None if type(value) is np.ndarray else recorder.current.get()
+    adopted = None if trace is None else trace.adopt(value)
+    return arrays.as_array(value, what) if adopted is None else adopted
 
 
 def read_numbers(op: str, name: str, value: object) -> Operand:

@@ -8,16 +8,17 @@ from __future__ import annotations
 
 import collections
 import itertools
+import linecache
 import sys
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from mlirops import limits
+from mlirops import dtypes, limits
 from mlirops.dtypes import Array, DType
 from mlirops.errors import RUN_TIME_ERRORS, ArgumentTypeError, Error
-from mlirops.runtime import libraries
+from mlirops.runtime import arrays, libraries
 from mlirops.trace import bytecode, graph, refusals
 from mlirops.trace.graph import Graph, Size, SizeRule
 from mlirops.trace.operands import is_one
@@ -47,6 +48,16 @@ def _can_fail(emitter: str, inputs: Sequence[Traced], options: Sequence[Any]) ->
     else:
         return emitter.removeprefix("shapes.") not in _NEVER_FAIL
     return not all(size is full or is_one(size) for size, full in pairs)
+
+
+def _refuse_gradient(inputs: Sequence[Traced], results: Sequence[DType]) -> None:
+    """Raises for a step from floats to floats, since a graph has no way to stop a gradient."""
+    sides = [x.dtype for x in inputs], results
+    if all(any(dtypes.is_float(x) or x.kind == "c" for x in side) for side in sides):
+        raise ArgumentTypeError(
+            "torch.no_grad() cannot stop a gradient inside a jitted function; put it around the "
+            "call, or pass x.detach() as another argument"
+        )
 
 
 class CallTrace(Trace):
@@ -129,6 +140,8 @@ class CallTrace(Trace):
         *results: tuple[DType, Sequence[int | Dim]],
     ) -> list[Traced]:
         """Where the function may catch a step's error, an exact trace raises it now."""
+        if any(getattr(x, "is_under_no_grad", False) for x in self._inputs):
+            _refuse_gradient(inputs, [dtype for dtype, _ in results])
         if not (_can_fail(emitter, inputs, options) and self._may_be_caught()):
             return super().record(emitter, inputs, options, *results)
         self.is_speculative = True
@@ -221,15 +234,13 @@ class CallTrace(Trace):
                 self._computed.add(each)
         return self._values[size.size]
 
-    def _assume(self, size: Dim, is_positive: bool) -> bool:
+    def _assume(self, size: Dim, is_positive: bool, problem: str = _OTHER_OUTCOME) -> bool:
         if size.size not in self._assumed:
             self._assumed[size.size] = is_positive
             if size.size not in self._values:
                 self._computed.add(size.size)
             if size.size in self._computed:
-                super().record(
-                    _REQUIRE, [], [size, *_BOUNDS[is_positive], [_OTHER_OUTCOME], "value"]
-                )
+                super().record(_REQUIRE, [], [size, *_BOUNDS[is_positive], [problem], "value"])
                 self.is_speculative = True
         return is_positive
 
@@ -257,7 +268,7 @@ class CallTrace(Trace):
                 return bool(number.concrete())  # a loop over it, as a `range` would be
             return self._assume(condition, self._peek(number) if value is None else value > 0)
         if value is None and passing is not None and not self.is_exact:
-            return self._assume(condition, passing)
+            return self._assume(condition, passing, self._failure_at(location))
         limit = limits.MAX_CONDITIONS_ON_VALUES if value is None else limits.MAX_CONDITIONS_ON_SIZES
         if self._decisions[location] > limit:
             raise ArgumentTypeError(
@@ -267,6 +278,14 @@ class CallTrace(Trace):
         if passing is None:
             self._extend_path(location, outcome)
         return self._assume(condition, outcome)
+
+    def _failure_at(self, location: refusals.Location) -> str:
+        """The message of a failed `assert`, for a framework that runs it when Python is gone."""
+        if not arrays.is_staged(self._inputs):
+            return _OTHER_OUTCOME
+        code, line = location
+        text = linecache.getline(code.co_filename, line).strip()
+        return f"{code.co_name} raises after the test in line {line}{text and ': '}{text}"
 
     def _peek(self, number: Traced) -> bool:
         """The truth of a number that Python can work out, without compiling it in."""

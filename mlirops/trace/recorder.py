@@ -47,6 +47,8 @@ class Trace:
         self.library = library
         self.policy = Policy()
         self.array_type: type = np.ndarray  # of the results of steps, if they were computed now
+        # Makes an argument of an array that a framework tracks, which no constant can stand for.
+        self.adopt: Callable[[object], Traced | None] = lambda _: None
         self.steps: list[Step] = []
         self.rules: list[SizeRule] = []
         # Where the user has made text of a tracer, by whether that was of a single number.
@@ -219,6 +221,8 @@ class Trace:
             [number] = self.record("shapes.number", [], [value], (INDEX, ()))
             number.weak = value.weak
             return number
+        if (adopted := self.adopt(value)) is not None:
+            return adopted
         array = packing.contiguous(arrays.on_host(arrays.as_plain_array(value, "a constant")))
         dtype = dtypes.of(array, "a constant")
         options = array.tobytes(), dtype, array.shape

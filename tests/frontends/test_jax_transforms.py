@@ -100,6 +100,32 @@ def test_what_depends_on_the_data_is_refused():
         jax.jit(mo.jit(lambda x: x if x.sum() > 0 else -x))(A)
 
 
+def test_a_condition_on_values_under_grad_alone():
+    gradient = jax.grad(mo.jit(lambda x: (x * x).sum() if x.sum() > 0 else x.sum()))
+    for x, expected in (A, 2 * A), (-A, jnp.ones_like(A)), (B, 2 * B):
+        assert_close(gradient(x), expected)
+    with raises(TypeError, "needs a value in Python"):
+        jax.jit(lambda: gradient(A))()
+
+
+def test_a_failed_check_is_quoted():
+    def checked(x):
+        if x[0, 0] < 0:  # 100% "{négatif}"
+            raise ValueError
+        return x
+
+    with pytest.raises(jax.errors.JaxRuntimeError, match=r'checked .* < 0:  # 100% "{négatif}"'):
+        jax.jit(mo.jit(checked))(-A).block_until_ready()
+
+
+def test_what_jax_computes_of_a_captured_tracer_passes_its_gradient_on():
+    def loss(w):
+        return mo.jit(lambda x: x * jnp.exp(w))(B).sum()
+
+    for gradient in jax.grad(loss), jax.jit(jax.grad(loss)):
+        assert_close(gradient(A), B * jnp.exp(A))
+
+
 def test_a_dim_of_one_broadcasts_after_others_have_not():
     add = mo.jit(lambda a, b: a + b)
     for b in B, B[:1]:

@@ -1,5 +1,7 @@
 """Jitted functions, combiners and the ops without an operator: autograd, vmap and torch.compile."""
 
+import itertools
+
 import numpy as np
 import pytest
 from support import affine, exhaustive_but, raises
@@ -75,6 +77,72 @@ def test_a_captured_parameter_gets_its_gradient():
     assert weight.grad.tolist() == [6, 8, 6]
     with torch.no_grad():
         assert not function(torch.ones(3)).requires_grad
+
+
+def test_what_pytorch_computes_of_a_captured_parameter_passes_its_gradient_on():
+    weight, x = leaf(3), leaf(3, seed=1)
+
+    def forward(x):
+        gain = weight.softmax(0) * 2
+        h = mo.linear_recurrence(gain, x * weight.exp())
+        return h + torch.sigmoid(weight)[0]
+
+    function = mo.jit(forward)
+    for _ in range(2):
+        got, expected = function(x), forward(x)
+        assert_close(got, expected)
+        assert_close(*(torch.autograd.grad(y.sum(), (x, weight)) for y in (got, expected)))
+        weight.data += 1
+
+
+def test_such_a_tensor_is_read_where_it_is_used():
+    weight = leaf(2)
+
+    def forward(x):
+        scale = weight.clone()
+        y = x + scale
+        scale.zero_()
+        return y
+
+    assert_close(mo.jit(forward)(torch.zeros_like(weight)), weight)
+
+
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
+def test_no_grad_inside_a_function_is_never_ignored(mode):
+    def normalized(x, find):
+        with mode():
+            largest = find(x)
+        return x / largest
+
+    x = torch.tensor([1.0, 2], requires_grad=True)
+    for find in (lambda x: x[1]), (lambda x: x * x), (lambda x: x.max()):
+        with raises(TypeError, "cannot stop a gradient inside a jitted function"):
+            mo.jit(normalized)(x, find)
+    scaled = mo.jit(normalized)(x, lambda x: (x > 0).sum())
+    assert torch.autograd.grad(scaled.sum(), x)[0].tolist() == [0.5, 0.5]
+
+
+COMBINERS = {
+    "clamp": lambda p, q: (p + q).clamp(min=0) + torch.clamp(q, max=2).abs() * q.gt(0).float(),
+    "smooth": lambda p, q: p.tanh().mul(q).sub(q.exp().log1p()).sigmoid().clone(),
+    "choices": lambda p, q: p.where(q < 0, q).masked_fill(q == 2, 5) + (p > q).to(p.dtype),
+    "functional": lambda p, q: torch.nn.functional.relu(p + q) + q.long().type_as(p),
+}
+
+
+@pytest.mark.parametrize("name", exhaustive_but(COMBINERS, "clamp"))
+def test_a_combiner_of_tensor_methods_is_pytorchs_loop_even_at_a_limit(name):
+    x = torch.tensor([1.0, -1, 2, -7, 3], requires_grad=True)
+    got = mo.scan(COMBINERS[name], x)
+    expected = torch.stack(list(itertools.accumulate(x, COMBINERS[name])))
+    assert_close(got, expected)
+    assert_close(*(torch.autograd.grad(y.sum(), x) for y in (got, expected)))
+
+
+@pytest.mark.parametrize("name", ["detach", "exp_", "sum", "max"])
+def test_other_methods_of_tensors_are_refused(name):
+    with raises(TypeError, f"Tensor.{name} is not supported in a combiner"):
+        mo.scan(lambda a, b: getattr(a, name)(), torch.ones(2))
 
 
 def test_a_condition_on_values_under_autograd():

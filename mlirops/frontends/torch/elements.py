@@ -1,11 +1,13 @@
-"""PyTorch's elementwise functions in a combiner, as NumPy's."""
+"""PyTorch's elementwise functions and methods in a combiner, as NumPy's."""
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from mlirops.errors import ArgumentTypeError
@@ -13,8 +15,17 @@ from mlirops.trace import element
 from mlirops.trace.element import Element
 
 
-def _clamp(input: Element, min: object = None, max: object = None) -> Any:
-    return np.clip(input, min, max)  # type: ignore[call-overload]
+def _clamp(input: Element, min: Any = None, max: Any = None) -> Element:
+    """At a limit the input keeps its whole gradient, where `np.clip` would share it."""
+    if min is not None:
+        input = element.where((input < min) | (min != min), min, input)
+    if max is not None:
+        input = element.where((input > max) | (max != max), max, input)
+    return input
+
+
+def _converted(x: Element, dtype: object) -> Element:
+    return x.astype(dtype.dtype if isinstance(dtype, Element) else dtype)
 
 
 def _sigmoid(x: Element) -> Element:
@@ -38,7 +49,10 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "clamp_min": lambda input, min: _clamp(input, min),
     "clamp_max": lambda input, max: _clamp(input, None, max),
     "where": lambda condition, input, other: element.where(condition, input, other),
-    "relu": lambda x: element.where(x <= 0, 0, x),
+    "masked_fill": lambda input, mask, value: element.where(
+        mask, element.convert(value, input.dtype), input
+    ),
+    "relu": lambda x, inplace=False: element.where(x <= 0, 0, x),
     "rsqrt": lambda x: 1 / np.sqrt(x),
     "sigmoid": _sigmoid,
     "addcmul": lambda input, tensor1, tensor2: input + tensor1 * tensor2,
@@ -50,6 +64,17 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "full_like": lambda x, fill_value: element.convert(fill_value, x.dtype),
 }
 
+_METHODS: dict[str, Callable[..., Any]] = {
+    **FUNCTIONS,
+    **dict.fromkeys(["to", "type_as"], _converted),
+    **{
+        name: functools.partial(_converted, dtype=getattr(torch, name))
+        for name in "bool int long half bfloat16 float double".split()
+    },
+    "where": lambda x, condition, other: element.where(condition, x, other),
+    "clone": lambda x: x,
+}
+
 
 def _number(value: object) -> object:
     """Reads a constant such as `torch.tensor(0.0)`, which works under a tracer too."""
@@ -58,10 +83,23 @@ def _number(value: object) -> object:
     return value
 
 
+def _apply(name: str, ours: Callable[..., Any] | None, /, *given: object, **named: object) -> Any:
+    is_other = (
+        named or len(given) != ours.nin if isinstance(ours, np.ufunc) else named.get("inplace")
+    )
+    if ours is None or is_other:
+        raise ArgumentTypeError(f"this call of {name} is not supported in a combiner")
+    return ours(*map(_number, given), **{key: _number(x) for key, x in named.items()})
+
+
 def call(function: Callable[..., object], given: Sequence[object], named: dict[str, Any]) -> Any:
     """`Element.__torch_function__`"""
     name = function.__name__
-    ours = FUNCTIONS.get(name)
-    if ours is None or (isinstance(ours, np.ufunc) and (named or len(given) != ours.nin)):
-        raise ArgumentTypeError(f"this call of torch.{name} is not supported in a combiner")
-    return ours(*map(_number, given), **{key: _number(x) for key, x in named.items()})
+    return _apply(f"torch.{name}", FUNCTIONS.get(name), *given, **named)
+
+
+def method(x: Element, name: str) -> Callable[..., Any] | None:
+    """`x.name`, if that is a method of tensors."""
+    if not callable(getattr(Tensor, name, None)):
+        return None
+    return functools.partial(_apply, f"Tensor.{name}", _METHODS.get(name), x)
