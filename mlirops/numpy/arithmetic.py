@@ -117,6 +117,25 @@ def _power(base: Element, exponent: Element) -> Element:
     return element.where((exponent == 0.5) & ((base == 0) | (base == -np.inf)), root, power)
 
 
+def flat_at_zero(total: Traced) -> Traced:
+    """`total`, but with no gradient where it is 0. That of its root would be NaN there."""
+    return each_element("np.sqrt", lambda x: element.where(x == 0, 0, x), total)
+
+
+def under_mask(ufunc: np.ufunc, given: Sequence[Any], mask: object, dtype: DType) -> list[Any]:
+    """The operands, with 1 where `mask` leaves one out, so that no gradient is NaN there."""
+
+    def masked(x: object) -> object:
+        if not isinstance(x, Traced) or not (dtypes.is_float(x.dtype) or x.dtype.kind == "c"):
+            return x
+        typed = x.astype(dtype) if x.weak else x
+        return each_element("`where`", lambda m, x: element.where(m, x, 1), mask, typed)
+
+    if _has_scalar_exponent(ufunc, *given):
+        return [masked(given[0]), given[1]]
+    return list(map(masked, given))
+
+
 def call(ufunc: np.ufunc, *given: Any, dtype: object = None) -> Any:
     """Records a ufunc. The result is a dim if the operands are sizes, and else a traced array."""
     op = f"np.{ufunc.__name__}"

@@ -37,7 +37,7 @@ def _skipping(reduce: _Reduction) -> _Reduction:
     return function
 
 
-def _spread(finish: np.ufunc) -> _Reduction:
+def _spread(finish: Callable[[Traced], object]) -> _Reduction:
     @functools.wraps(reductions.var)
     def function(a: Traced, axis: object = None, *given: object, **named: Any) -> Traced:
         result = reductions.var(_replaced(a, 0), axis, *given, **named)  # no NaN in a gradient
@@ -98,7 +98,7 @@ FUNCTIONS: dict[str, Callable[..., object]] = {
         for each in (reductions.sum, reductions.prod, reductions.mean)
     },
     "nanvar": _spread(np.positive),
-    "nanstd": _spread(np.sqrt),
+    "nanstd": _spread(lambda x: np.sqrt(arithmetic.flat_at_zero(x))),
     "nanmax": reductions.nanmax,
     "nanmin": reductions.nanmin,
     "nanargmax": _arg_extreme("np.nanargmax", reductions.argmax, -math.inf),

@@ -314,6 +314,9 @@ def ufunc(numpy: np.ufunc, method: str, given: Sequence[Any], named: dict[str, A
     with np.errstate(all="ignore") if kinds else contextlib.nullcontext():
         result = call(what, functools.partial(arithmetic.call, numpy), *given, **named)
         float_errors.check_elements(what, kinds, given, result, how.get("where", True))
+        if "where" in how and isinstance(result, Traced) and dtypes.is_float(result.dtype):
+            masked = arithmetic.under_mask(numpy, given, how["where"], result.dtype)
+            result = call(what, functools.partial(arithmetic.call, numpy), *masked, **named)
     return result if out is None else writing.store(what, out, result, **how)
 
 

@@ -142,7 +142,7 @@ def var(
 
 @functools.wraps(var)
 def std(*given: Any, **named: Any) -> Traced:
-    root: Traced = arithmetic.call(np.sqrt, var(*given, **named))
+    root: Traced = arithmetic.call(np.sqrt, arithmetic.flat_at_zero(var(*given, **named)))
     return root
 
 

@@ -117,7 +117,7 @@ def _vector_norm(x: Traced, ord: object, axis: object, keepdims: bool) -> Traced
     total = functools.partial(reductions.sum, axis=axis, keepdims=keepdims)
     if (power := 2 if ord is None else value_of(ord)) == 2:
         squares = x.real**2 + x.imag**2 if x.dtype.kind == "c" else x * x
-        return arguments.array(arithmetic.call(np.sqrt, total(squares)))
+        return arguments.array(arithmetic.call(np.sqrt, arithmetic.flat_at_zero(total(squares))))
     if isinstance(power, str):
         raise ArgumentError(f"np.linalg.norm: `ord` is {ord!r}; expected a number for vectors")
     sizes = abs(x)
@@ -127,7 +127,9 @@ def _vector_norm(x: Traced, ord: object, axis: object, keepdims: bool) -> Traced
         return reductions.minimum(sizes, axis, keepdims=keepdims)
     if power == 0:
         return total((x != 0).astype(sizes.dtype))
-    return arguments.array(total(sizes ** float(power)) ** (1 / float(power)))
+    return arguments.array(
+        arithmetic.flat_at_zero(total(sizes ** float(power))) ** (1 / float(power))
+    )
 
 
 def norm(x: Traced, ord: object = None, axis: object = None, keepdims: bool = False) -> Traced:

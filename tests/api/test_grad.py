@@ -164,6 +164,10 @@ EDGES = {
     "max": (np.max, [2, 1, 2], [0.5, 0, 0.5]),
     "nanvar": (np.nanvar, [1, math.nan, 3], [-1, 0, 1]),
     "hypot": (lambda x: np.hypot(x, 1) + np.hypot(x, 0), [1, 0], [1 + 0.5**0.5, 0]),
+    "where": (lambda x: np.divide(x[0], x, out=x * 0, where=x != 0), [1, 2, 0], [0.5, -0.25, 0]),
+    "where of a power": (lambda x: np.power(x, x[0], out=x * 0, where=x > 0), [1, -2], [1, 0]),
+    "norm": (lambda x: np.linalg.norm(x) + np.linalg.norm(x, 3) + x, [0, 0], [1, 1]),
+    "std": (lambda x: x.std() + np.nanstd(x) + x, [2, 2], [1, 1]),
     "power": (lambda x: x**0.0 + 0.0 ** (x + 1) + x**3, [0, -0.5], [0, 0.75]),
     "interp": (lambda x: np.interp(x, [0, 1, 2], [0, 2, 4]), [-1, 1, 1.5, 3], [0, 2, 2, 0]),
     "log sums": (lambda x: mo.logcumsumexp(x, segments=IDS[:2]), [0, 0], [1.5, 0.5]),
@@ -175,7 +179,9 @@ EDGES = {
 }
 
 
-@pytest.mark.parametrize("name", exhaustive_but(EDGES, "logaddexp", "max", "segments"))
+@pytest.mark.parametrize(
+    "name", exhaustive_but(EDGES, "logaddexp", "max", "segments", "where", "norm")
+)
 def test_ties_and_infinities(name):
     function, x, expected = EDGES[name]
     np.testing.assert_allclose(mo.grad(lambda x: function(x).sum())(np.float64(x)), expected)
