@@ -107,9 +107,9 @@ class Staged:
         return results
 
     def _pullback(
-        self, wanted: tuple[bool, ...], given: tuple[bool, ...], conjugates: bool
+        self, wanted: tuple[bool, ...], given: tuple[bool, ...], as_jax: bool
     ) -> Backward:
-        return Backward(pullback.pullback(self.graph, wanted, given, conjugates))
+        return Backward(pullback.pullback(self.graph, wanted, given, as_jax))
 
     def _batched(self, flags: tuple[bool, ...]) -> tuple[Staged, tuple[bool, ...]] | None:
         """With which of its results are batched. None if the examples must run one by one."""

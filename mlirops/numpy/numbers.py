@@ -13,6 +13,7 @@ from mlirops.numpy import arithmetic
 from mlirops.ops import arranging
 from mlirops.trace import element, operands, options
 from mlirops.trace.element import Element
+from mlirops.trace.graph import TAKEN_OUT
 from mlirops.trace.tracers import Dim, Traced, value_of
 
 _KEEP_BOOLS = np.bitwise_and, np.bitwise_or, np.bitwise_xor
@@ -130,6 +131,13 @@ _OF_FLOAT_POWERS: list[tuple[element.Rule, str, str]] = [
 ]
 
 
+def _taken_out(x: Traced) -> Traced:
+    """Marks where PyTorch's gradient ends."""
+    if x.dtype.kind in "biu":
+        return x
+    return x.trace.record("shapes.view", [x], [TAKEN_OUT, [], ()], (x.dtype, ()))[0]
+
+
 def converted(number: Traced | Dim, kind: type) -> Traced | Dim:
     """`int(number)` or `float(number)`."""
     if number.weak is kind or (isinstance(number, Dim) and kind is int):
@@ -139,7 +147,7 @@ def converted(number: Traced | Dim, kind: type) -> Traced | Dim:
         raise ArgumentTypeError(f"{op} takes one real number, not {x}; write x.astype")
     if kind is int:
         require_int64(op, x)
-    result = arithmetic.astype(x, kind)
+    result = arithmetic.astype(_taken_out(x) if kind is float else x, kind)
     result.specialize = x.specialize
     if kind is int and x.dtype.kind == "i":
         result.as_size = x.trace.dim_from(x)
@@ -156,7 +164,7 @@ def item(x: Traced) -> object:
         return x.specialize().item()
     x = x.reshape(()).copy()
     if x.dtype.kind in "bc":
-        return arithmetic.as_python(x if x.dtype.kind == "b" else x.astype(complex))
+        return arithmetic.as_python(x if x.dtype.kind == "b" else _taken_out(x).astype(complex))
     return converted(x, float if dtypes.is_float(x.dtype) else int)
 
 

@@ -34,6 +34,8 @@ HIDDEN_ARGUMENT = "argument"
 
 # The name of a view that changes nothing, but says that NumPy would have the array in C order.
 IN_C_ORDER = "C order"
+# That of one which says that a number has left its array, as by `item`.
+TAKEN_OUT = "Python number"
 
 Predicate = Callable[[Sequence[Array]], bool]
 

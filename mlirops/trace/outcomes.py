@@ -51,7 +51,7 @@ def _can_fail(emitter: str, inputs: Sequence[Traced], options: Sequence[Any]) ->
 
 
 def _refuse_gradient(inputs: Sequence[Traced], results: Sequence[DType]) -> None:
-    """Raises for a step from floats to floats, since a graph has no way to stop a gradient."""
+    """Raises for a step from floats to floats, whose gradient would not be stopped."""
     sides = [x.dtype for x in inputs], results
     if all(any(dtypes.is_float(x) or x.kind == "c" for x in side) for side in sides):
         raise ArgumentTypeError(

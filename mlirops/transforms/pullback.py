@@ -40,10 +40,11 @@ class _Backward:
     """Traces both passes. It takes all that might be needed."""
 
     def __init__(
-        self, forward: Graph, wanted: Sequence[bool], given: Sequence[bool], conjugates: bool
+        self, forward: Graph, wanted: Sequence[bool], given: Sequence[bool], as_jax: bool
     ) -> None:
         self._forward, self._wanted, self._given = forward, wanted, given
-        self._turned = building.conjugate if conjugates else lambda x: x
+        self._as_jax = as_jax
+        self._turned = building.conjugate if as_jax else lambda x: x
         self.saved: dict[int, int] = {}  # for a result, the array that holds it already
         self.equal: dict[_Axis, _Axis] = {}  # for a dim of an argument, the same of a cotangent
         self.gives: list[int] = []
@@ -67,7 +68,7 @@ class _Backward:
             for (axis, size), (own, dim) in itertools.product(*map(enumerate, (y.shape, x.shape))):
                 if size is dim:
                     self.equal[number, own] = g.number, axis
-        found = tape.pull_back([(y, self._turned(g)) for y, g in seeds])
+        found = tape.pull_back([(y, self._turned(g)) for y, g in seeds], self._as_jax)
         self.gives = [number for number, g in zip(chosen, found) if g is not None]
         trace.optional_steps.clear()  # the saved results come first
         return [self._turned(g) for g in found if g is not None]
@@ -83,15 +84,15 @@ class _Narrowed(Replay):
 
 
 def pullback(
-    forward: Graph, wanted: Sequence[bool], given: Sequence[bool], conjugates: bool
+    forward: Graph, wanted: Sequence[bool], given: Sequence[bool], as_jax: bool
 ) -> Pullback:
     """The gradients of the `wanted` arguments, from cotangents of the `given` results.
 
-    Those of complex arrays are PyTorch's, or with `conjugates` JAX's.
+    They are PyTorch's, which end at a Python number. JAX's do not, and are their conjugates.
     """
     name, arguments, results, *_ = forward.signature
     types = list(map(_declared, (*arguments, *results, *itertools.compress(results, given))))
-    backward, name = _Backward(forward, wanted, given, conjugates), f"{name}_backward"
+    backward, name = _Backward(forward, wanted, given, as_jax), f"{name}_backward"
     whole = recorded(Trace(NUMPY), name, backward, types)
     steps = [
         step._replace(inputs=tuple(backward.saved.get(n, n) for n in step.inputs))

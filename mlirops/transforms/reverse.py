@@ -8,6 +8,7 @@ from typing import cast
 import numpy as np
 
 from mlirops.errors import ArgumentTypeError
+from mlirops.trace.graph import TAKEN_OUT
 from mlirops.trace.recorder import Trace
 from mlirops.trace.tracers import Traced
 from mlirops.transforms import building
@@ -24,15 +25,21 @@ class Tape:
         self._sources = [x.number for x in self.inputs]
         self._start = len(trace.steps), len(trace.types)
 
-    def pull_back(self, seeds: Iterable[tuple[Traced, Traced]]) -> Cotangents:
+    def pull_back(
+        self, seeds: Iterable[tuple[Traced, Traced]], through_numbers: bool = True
+    ) -> Cotangents:
         """The cotangents of `inputs`, from pairs of a result and its cotangent. None stands for 0.
 
         A complex number counts as two real ones. The steps since the tape began become optional.
+        Unless `through_numbers`, a Python number that comes from an array is a constant.
         """
         pairs = [(result.number, seed) for result, seed in seeds]
         equations = list(equations_since(self.trace, *self._start))
         varies = set(self._sources)
         for equation in equations:
+            is_taken_out = equation.emitter == "shapes.view" and equation.options[0] == TAKEN_OUT
+            if is_taken_out and not through_numbers:
+                continue
             if any(x.number in varies for x in equation.inputs):
                 varies.update(x.number for x in equation.results)
         found: dict[int, Traced] = {}
@@ -42,7 +49,8 @@ class Tape:
             found[number] = part if earlier is None else building.mapped(np.add, earlier, part)
 
         for number, seed in pairs:
-            add(number, seed)
+            if number in varies:
+                add(number, seed)
         for equation in reversed(equations):
             wanted = [x.number in varies and building.is_inexact(x.dtype) for x in equation.inputs]
             given = [_fitted(found.pop(x.number, None), x) for x in equation.results]

@@ -122,6 +122,16 @@ def test_no_grad_inside_a_function_is_never_ignored(mode):
     assert torch.autograd.grad(scaled.sum(), x)[0].tolist() == [0.5, 0.5]
 
 
+@pytest.mark.filterwarnings("ignore:Converting a tensor with requires_grad")
+def test_a_python_number_is_a_constant_for_pytorch_alone():
+    def scaled(x):
+        return (x * x[0].item() + x[1] * float(x.sum())).sum()
+
+    x = torch.tensor([2.0, 3], dtype=torch.float64, requires_grad=True)
+    assert_close(*(torch.autograd.grad(f(x), x) for f in (mo.jit(scaled), scaled)))
+    assert mo.grad(scaled)(np.array([2.0, 3])).tolist() == [13, 18]
+
+
 COMBINERS = {
     "clamp": lambda p, q: (p + q).clamp(min=0) + torch.clamp(q, max=2).abs() * q.gt(0).float(),
     "smooth": lambda p, q: p.tanh().mul(q).sub(q.exp().log1p()).sigmoid().clone(),
