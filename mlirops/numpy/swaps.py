@@ -18,6 +18,7 @@ from mlirops.numpy import (
     numbers,
     protocols,
 )
+from mlirops.runtime import arrays
 from mlirops.trace import operands, recorder
 from mlirops.trace.policies import Kind
 from mlirops.trace.tracers import Dim, Traced, value_of
@@ -35,6 +36,7 @@ def _tracers_in(values: Iterable[object]) -> Iterator[Traced | Dim]:
             yield from _tracers_in((value.start, value.stop, value.step))
 
 
+@arrays.refuses_deep("an argument")
 def is_traced(values: Iterable[object], kind: Kind | None) -> bool:
     """Whether a call on `values` is traced. `kind` is that of the call if they hold no tracer."""
     tracers, trace = list(_tracers_in(values)), recorder.current.get()

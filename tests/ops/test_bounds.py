@@ -82,7 +82,7 @@ def test_unsorted_tables(rows, dtype, at_end):
         for table in (shuffled, np.sort(shuffled)[..., ::-1]):
             mo.searchsorted(guarded(table, at_end), keys, out=out)
             assert ((out >= 0) & (out <= length)).all()
-        assert_same(mo.searchsorted(table, keys), out)
+        assert_same(mo.searchsorted(table.copy(), keys), out)
 
 
 def test_a_guide_to_a_table_of_which_only_the_ends_are_sorted(at_end):

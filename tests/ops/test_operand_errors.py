@@ -30,7 +30,6 @@ VALUE_ERRORS = {
     "scatter_nd: `mode` is 'sum'": lambda: mo.scatter_nd(X, AT, 1, "sum"),
     "scatter_nd: `bounds` is 'fill'": lambda: mo.scatter_nd(X, AT, 1, bounds="fill"),
     r"scatter_nd: `updates` has shape \(2,\)": lambda: mo.scatter_nd(X, AT, [1, 2]),
-    "scatter_nd: `updates` holds -1": lambda: mo.scatter_nd(X.astype("uint8"), AT, -1),
     "scatter_nd: `out` is read-only": lambda: mo.scatter_nd(
         X, AT, 1, out=np.broadcast_to(X, X.shape)
     ),
@@ -79,7 +78,11 @@ AXIS_ERRORS = {
     "sort: axis -3": lambda: mo.sort(X, -3),
     "unique: axis 2": lambda: mo.unique(X, axis=2),
 }
+OVERFLOW_ERRORS = {
+    "scatter_nd: `updates` holds -1": lambda: mo.scatter_nd(X.astype("uint8"), AT, -1),
+}
 CALLS = {
+    OverflowError: OVERFLOW_ERRORS,
     ValueError: VALUE_ERRORS,
     TypeError: TYPE_ERRORS,
     IndexError: INDEX_ERRORS,

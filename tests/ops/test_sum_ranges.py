@@ -82,7 +82,7 @@ def test_work_that_is_fused_in_is_checked():
 
 def test_ir_without_the_attribute_wraps():
     text = str(mo.build(lambda x: mo.collapse_sum(x, ()), mo.Tensor([None], "int32")))
-    older = mo.compile(text.replace(' {overflow = "signed"}', ""))
+    older = mo.compile(text.replace(' {exact, overflow = "signed"}', ""))
     assert_same(older(np.int32([2**30] * 3)), np.int32(-(2**30)))
 
 
