@@ -42,6 +42,10 @@ class Counters:
     global_load_bytes: int
     global_stores: int
     global_store_bytes: int
+    # Of 32 bytes, after `count_sectors`: once for each warp that reads one and each that writes it,
+    sectors: int
+    requested_sectors: int  # and once for each instruction of a warp, as if there were no cache.
+    longest_thread: int  # the instructions of each launch's longest thread, summed
 
     def __sub__(self, before: "Counters") -> "Counters":
         totals = [field.name for field in fields(self) if not field.name.startswith("last_")]
@@ -72,6 +76,10 @@ class Emulator:
         values = (ctypes.c_uint64 * len(fields(Counters)))()
         self.library.emulator_counters(values)
         return Counters(*values)
+
+    def count_sectors(self) -> None:
+        """Count sectors until the next `reset`. It slows every access."""
+        self.library.emulator_count_sectors()
 
     def fail_next(self, function_name: str, error_code: int, after: int = 0) -> None:
         """Let `after` calls of a function through, and make the next one fail."""

@@ -46,6 +46,11 @@ Location locate(Thread& thread, const Instruction& instruction, Slot base, uint6
   launch.watchdog.note_address(address);
   if (!access.writes) ++traffic.loads, traffic.load_bytes += size;
   if (!access.reads) ++traffic.stores, traffic.store_bytes += size;
+  if (launch.counts_sectors) {
+    Sectors& sectors = thread.block->warps[thread.warp()].sectors;
+    traffic.sectors += sectors.is_new(address, access.writes);
+    traffic.requested_sectors += sectors.is_new_in_request(address, &instruction, thread.lane());
+  }
   return {space, launch.memory.locate(address, size, launch.device)};
 }
 

@@ -325,7 +325,8 @@ EXPORT Status cuLaunchKernel(Handle handle, unsigned grid_x, unsigned grid_y, un
             "only one dimension and kernelParams are emulated", ERROR_NOT_SUPPORTED);
     Launch launch{kernel, driver.memory, driver.counters.global, stream.device,
                   grid_x, block_x, shared_bytes, driver.resident_blocks,
-                  copy_parameters(kernel, parameters), Random(driver.random.next())};
+                  copy_parameters(kernel, parameters), Random(driver.random.next()),
+                  driver.counts_sectors};
     // The work holds on to the module, which may be unloaded before it runs.
     submit_fallible(stream, [launch, module]() mutable { run(launch); });
     ++driver.counters.launches;

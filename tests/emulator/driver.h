@@ -109,6 +109,7 @@ struct Driver {
   // What the tests control and observe.
   Random random;
   uint32_t resident_blocks = 3;
+  bool counts_sectors = false;
   uint64_t memory_limit = 4ull << 30;
   std::map<std::string, Injection, std::less<>> injections;
   Counters counters{};

@@ -1,12 +1,14 @@
 // The state of a running kernel.
 #pragma once
 
+#include "sectors.h"
 #include "shared.h"
 #include "values.h"
 #include "watchdog.h"
 
 struct Traffic {
   uint64_t loads, load_bytes, stores, store_bytes;
+  uint64_t sectors, requested_sectors, longest_thread;
 };
 
 struct Launch {
@@ -17,6 +19,7 @@ struct Launch {
   uint32_t grid_size, block_size, dynamic_shared_bytes, resident_blocks;
   std::vector<uint8_t> parameters;
   Random random;
+  bool counts_sectors;
   Watchdog watchdog = {};
 };
 
@@ -29,6 +32,7 @@ struct Thread {
   uint32_t id = 0;
   uint32_t members = 0;  // The lanes that it waits for.
   uint64_t offered = 0;  // A copy, since a lane may overwrite the register before others read it.
+  uint64_t instructions = 0;
 
   unsigned lane() const { return id % WARP_SIZE; }
   unsigned warp() const { return id / WARP_SIZE; }
@@ -38,6 +42,7 @@ struct Thread {
 
 struct Warp {
   uint32_t alive, waiting;  // A bit for each lane.
+  Sectors sectors = {};
 };
 
 struct Block {

@@ -38,6 +38,7 @@ class Scheduler {
         fail(ERROR_LAUNCH_TIMEOUT, "deadlock: all ", resident.size(), " resident blocks spin, and ",
              unstarted.size(), " have not started", place_of(*resident[0]->next_turn[0]));
     }
+    launch.traffic.longest_thread += longest_thread;
   }
 
  private:
@@ -104,6 +105,7 @@ class Scheduler {
     const uint64_t* registers = thread.registers;
     for (const Instruction* next = thread.next;;) {
       const Instruction& instruction = *next++;
+      ++thread.instructions;
       if (bool(registers[instruction.guard]) == instruction.skip_when) continue;
       thread.next = next;
       if (__builtin_expect(instruction.flow == Flow::Next, true)) {
@@ -141,6 +143,7 @@ class Scheduler {
     Warp& warp = block.warps[thread.warp()];
     spare_registers.push_back(thread.registers);
     launch.watchdog.note_progress();
+    longest_thread = std::max(longest_thread, thread.instructions);
     --block.alive;
     warp.alive &= ~(1u << thread.lane());
     // Nobody waits for a thread that has exited.
@@ -225,7 +228,7 @@ class Scheduler {
   std::vector<uint32_t> unstarted;
   std::vector<std::vector<uint64_t>> all_registers;
   std::vector<uint64_t*> spare_registers;
-  uint64_t branches = 0;
+  uint64_t branches = 0, longest_thread = 0;
 };
 
 }  // namespace

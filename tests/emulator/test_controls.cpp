@@ -18,6 +18,7 @@ EXPORT void emulator_reset() {
   std::lock_guard lock(driver.mutex);
   driver.queue.finish_all();
   for (Device& device : driver.devices) device.fault = {};
+  driver.counts_sectors = false;
   driver.injections.clear();
   driver.last_fault.clear();
 }
@@ -25,6 +26,11 @@ EXPORT void emulator_reset() {
 EXPORT void emulator_counters(Counters* counters) {
   std::lock_guard lock(driver.mutex);
   *counters = driver.counters;
+}
+
+EXPORT void emulator_count_sectors() {
+  std::lock_guard lock(driver.mutex);
+  driver.counts_sectors = true;
 }
 
 EXPORT void emulator_fail_next(const char* function, Status status, uint64_t after) {
