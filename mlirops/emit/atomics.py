@@ -31,6 +31,11 @@ _INSTRUCTIONS = {
 _UNAFFECTED_BY_FLUSHING = 2.0**-100
 
 
+def fence() -> None:
+    """Orders this thread's accesses, and those that it has seen through a barrier."""
+    llvm.fence(llvm.AtomicOrdering.acq_rel, syncscope=_SCOPE)
+
+
 class Atomic:
     """An element of 32 or 64 bits."""
 
@@ -77,9 +82,8 @@ class Atomic:
 
         control.repeat([self.get(), boolean(False)], lambda _, done: ~done, attempt)
 
-    def max(self, value: Scalar) -> None:
-        """Of signed integers."""
-        self._apply("maxsi", value)
+    def unsigned_max(self, value: Scalar) -> None:
+        self._apply("maxui", value)
 
     def combine(self, step: str, value: Scalar, combiner: Callable[[Scalar], Scalar]) -> None:
         """Takes in `value` by the arith op `step` if the hardware has it, or else by `combiner`."""

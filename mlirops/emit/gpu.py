@@ -84,6 +84,10 @@ def warp_barrier() -> None:
     nvvm.SyncWarpOp(_word(-1))
 
 
+def sleep(nanoseconds: Scalar) -> None:
+    llvm.inline_asm(None, [_word(nanoseconds)], "nanosleep.u32 $0;", "r", has_side_effects=True)
+
+
 def stop_thread() -> None:
     nvvm.Exit()
 

@@ -10,7 +10,7 @@ from __future__ import annotations
 import functools
 import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from mlir import ir
 
@@ -39,6 +39,12 @@ class Ranges:
 
     def __add__(self, other: Ranges) -> Ranges:
         return Ranges(*(a + b for a, b in zip(vars(self).values(), vars(other).values())))
+
+    def __or__(self, other: Ranges) -> Ranges:
+        def proof(found: Found, length: Scalar) -> Scalar:
+            return self.are_safe(found, length) | other.are_safe(found, length)
+
+        return replace(self + other, proofs=[proof])
 
     @property
     def extremes(self) -> list[Extreme]:
@@ -77,8 +83,11 @@ def _no_overflow(check: Check, seed: Scalar) -> Ranges:
     return Ranges(terms, prefixes, [proof])
 
 
-def of_floats(scan: ScanLoop, seeds: Sequence[Scalar]) -> Ranges:
-    """Whether regrouping has changed only the rounding."""
+def of_floats(scan: ScanLoop, seeds: Sequence[Scalar], clears_nan: bool = False) -> Ranges:
+    """Whether regrouping has changed only the rounding.
+
+    `clears_nan` takes three more extremes, to spare a recurrence with NaN terms its second run.
+    """
     parts = [part for part, element in enumerate(scan.state) if types.is_float(element)]
     if scan.regroup in ("always", "never") or not parts:
         return Ranges()
@@ -87,7 +96,10 @@ def of_floats(scan: ScanLoop, seeds: Sequence[Scalar]) -> Ranges:
     combiner = rewrite.body(scan.combiner)
     ranges = _finite_terms(scan, parts) if scan.regroup == "if_finite_input" else Ranges()
     if scales(combiner):
-        return ranges + _no_state_lost(scan, parts)
+        kept = _no_state_lost(scan, parts)
+        if clears_nan and (gain := _gain_of_affine(combiner)) is not None:
+            kept |= _decays(scan, gain, seeds)
+        return ranges + kept
     is_sum = all(op.name in _PLAIN_SUM for op in rewrite.ops_of(combiner))
     if is_sum and all(types.bits(scan.state[part]) > 16 for part in parts):
         return ranges + _no_cancellation(scan, parts, seeds)
@@ -252,6 +264,51 @@ def _no_state_lost(scan: ScanLoop, parts: list[int]) -> Ranges:
 
     proofs = [functools.partial(proof, name) for name, members in groups.items() if members]
     return finite + Ranges([growth], [gauge for each in lows.values() for gauge in each], [*proofs])
+
+
+def _gain_of_affine(combiner: ir.Block) -> int | None:
+    """Which part is `a`, if the combiner is `(a, h), (b, x) -> (a * b, h * b + x)`."""
+    results, given = list(rewrite.terminator(combiner).operands), list(combiner.arguments)
+
+    def is_product(value: types.Value, *factors: types.Value) -> bool:
+        op = rewrite.produced_by(value, "arith.mulf")
+        return op is not None and set(op.operands) == set(factors)
+
+    for gain, state in [(0, 1), (1, 0)] if len(results) == 2 else []:
+        add = rewrite.produced_by(results[state], "arith.addf")
+        scaled = [each for each in add.operands if each != given[2 + state]] if add else []
+        if (
+            len(scaled) == 1
+            and is_product(scaled[0], given[state], given[2 + gain])
+            and is_product(results[gain], given[gain], given[2 + gain])
+        ):
+            return gain
+    return None
+
+
+def _decays(scan: ScanLoop, gain: int, seeds: Sequence[Scalar]) -> Ranges:
+    """As `_no_state_lost`, for an affine recurrence with no gain above 1, and NaN left aside.
+
+    If its terms are small, nothing is infinite in any grouping. So each NaN comes from a term,
+    and spoils the same prefixes as it does in order.
+    """
+    state, element = 1 - gain, scan.state[gain]
+
+    def largest(name: str, part: int) -> Gauge:
+        return Gauge(Extreme(name, "fmax", element), part, lambda values: abs(values[part]))
+
+    terms = [largest("gain", gain), largest("term", state)]
+    prefixes = [largest("state", state), *_sizes(scan, "state", "min", [state])]
+
+    def proof(found: Found, length: Scalar) -> Scalar:
+        growth, term, high, low = _values(found, terms + prefixes)
+        first = [abs(seed.to(types.real(64))) for seed in seeds]
+        total = term * length.to(types.integer(64)).to(types.real(64)) + first[state]
+        tiny, high = min_normal(element), select(first[state] > high, first[state], high)
+        is_kept = (high <= 2.0 ** _fraction_bits(element)) | ~(low < high * tiny)
+        return (growth <= 1) & (first[gain] <= 1) & (total < 1 / tiny) & is_kept
+
+    return Ranges(terms, prefixes, [proof])
 
 
 def _gains_of(combiner: ir.Block) -> tuple[list[ir.Value[ir.Type]], gains.Gains]:

@@ -1,4 +1,4 @@
-"""A search through a tree of samples that is built for the call, on either target."""
+"""A search through a tree of samples that is built for the call."""
 
 from __future__ import annotations
 
@@ -37,26 +37,27 @@ class Tree:
         sizes = [*self._rows, select(are_skipped, 0, self._last_entry(index(0)))]
         return Window([0] * len(sizes), sizes).of(tree)
 
-    def _size(self, level: Scalar) -> Scalar:
+    def size(self, level: Scalar) -> Scalar:
         return (self._last_entry(level) | self.fanout - 1) + 1
 
     def offset(self, level: Scalar) -> Scalar:
-        [offset] = control.fold(0, level, [0], lambda above, sum_: [sum_ + self._size(above)])
+        [offset] = control.fold(0, level, [0], lambda above, sum_: [sum_ + self.size(above)])
         return index(offset)
+
+    def source_of(self, level: Scalar, entry: Scalar) -> Scalar:
+        """Where an entry is in the table."""
+        return ((entry + 1 << self._span(level)) - 1).min(self.last) - self.skew
 
     def build(self) -> Value:
         rank = tensors.rank(self.table)
 
         def fill_level(level: Scalar, tree: Value) -> list[Value]:
-            span = self._span(level)
-
             def sample() -> list[Scalar]:
                 *row, entry = map(structured.position, range(rank))
-                end = ((entry + 1 << span) - 1).min(self.last)
-                return [tensors.load(self.table, *row, end - self.skew)]
+                return [tensors.load(self.table, *row, self.source_of(level, entry))]
 
             offsets = [index(0), self.offset(level)][-rank:]
-            window = Window(offsets, [*self._rows, self._size(level)])
+            window = Window(offsets, [*self._rows, self.size(level)])
             variant = rewrite.to_attribute("sample")
             [part] = structured.elementwise([], [window.of(tree)], sample, variant=variant)
             return [window.put(part, tree)]

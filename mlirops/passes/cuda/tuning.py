@@ -16,8 +16,15 @@ class Tuning:
     words_in_flight: int = 32
     warp_loads: int = 2
     chain_loads: int = 8
+    # A block of a chain takes up to so many columns, and folds the totals of up to so many tiles.
+    band_columns: int = 64
+    look_back_tiles: int = 128
+    first_pause_ns: int = 64
+    max_pause_ns: int = 1024
+    # Where the order is kept, rows this wide are read well by a thread for each column.
+    ordered_thread_from_width: int = 8
 
-    # A node of 32-bit elements is one sector of the cache. Each level of the index is a launch.
+    # A node of 32-bit elements is one sector of the cache.
     fanout: int = 8
     index_from_length: int = 512
     index_from_keys: int = 1 << 17
@@ -25,7 +32,9 @@ class Tuning:
 
     # Threads share a fold's terms until there are this many, if each still gets enough.
     fold_threads: int = 1 << 17
-    fold_terms_per_thread: int = 16
+    fold_terms_per_thread: int = 64
+    fold_warp_from_terms: int = 128
+    fold_terms_per_warp: int = 512
     fold_merges_per_thread: int = 256
 
     duplicates_in_flight: int = 8

@@ -2,24 +2,25 @@
 
 from __future__ import annotations
 
+import functools
+
 from mlir import ir
 
 from mlirops.dialect import scan_overflow
-from mlirops.emit import control, gpu, rewrite, structured, tensors, vectors
+from mlirops.emit import control, gpu, rewrite, structured, tensors
 from mlirops.emit.atomics import Atomic
 from mlirops.emit.scalar import Scalar
 from mlirops.emit.types import Value
 from mlirops.passes.common import maps, schedule
-from mlirops.passes.common.search_tree import indexed
-from mlirops.passes.cuda import folds
+from mlirops.passes.cuda import folds, searches
+from mlirops.passes.cuda.scans import keeps_order
 from mlirops.passes.cuda.tuning import TUNING, Tuning
 from mlirops.passes.match.gather import ExpandedGather, tile_of_rows
 from mlirops.passes.match.scan import ExpandedScan
 from mlirops.passes.match.scan_loop import ScanLoop
-from mlirops.passes.match.search import Search
 
 
-def _scan(op: ir.Operation, tuning: Tuning) -> None:
+def _scan(op: ir.Operation, tuning: Tuning, knows_ordered: bool = True) -> None:
     scan = ExpandedScan(op)
     if not scan.has_variants:
         return
@@ -37,37 +38,21 @@ def _scan(op: ir.Operation, tuning: Tuning) -> None:
             filled.owner.operands[1] = carry
         return results
 
-    if scan.regroup not in ("never", "if_normal"):
-        shares = length > tuning.thread_up_to_length
-        if inner:
-            shares &= outer * inner[0] < tuning.thread_from_columns
-        else:
+    shares = length > tuning.thread_up_to_length
+    if inner:
+        shares &= outer * inner[0] < tuning.thread_from_columns
+    if not keeps_order(scan):
+        if not inner:
             fits = (length <= tuning.warp_up_to_length) | (outer >= tuning.warp_from_rows)
             cases.append((shares & fits, lambda: cooperative("warp_scan")))
         cases.append((shares, lambda: cooperative("chain_scan")))
         if scan.checks:  # threads that work together check for themselves
             scan_overflow.check_only_if(op, ~shares)
+    elif knows_ordered and not scan.checks:
+        if inner:
+            shares &= inner[0] < tuning.ordered_thread_from_width
+        cases.append((shares, lambda: cooperative("warp_scan")))
     scan.replace(control.first_of(cases, lambda: scan.copy("thread_scan")))
-
-
-class _Search(Search):
-    def count(self, precede: Scalar, bits: int) -> Scalar:
-        """The width of the CPU's vectors has no bearing here."""
-        return vectors.count(precede)
-
-
-def _search(op: ir.Operation, tuning: Tuning) -> None:
-    expanded = _Search(op)
-    length, keys = tensors.dim(expanded.table, -1), op.operands[0]
-    is_profitable = (
-        (length >= tuning.index_from_length)
-        & (tensors.product(tensors.shape(keys)) >= tuning.index_from_keys)
-        & (tensors.dim(keys, -1) * tuning.index_elements_per_key >= length)
-    )
-    cases = (
-        [] if expanded.has_sorter else [(is_profitable, lambda: indexed(expanded, tuning.fanout))]
-    )
-    expanded.replace(control.first_of(cases, lambda: expanded.binary("binary")))
 
 
 def _gather(op: ir.Operation, tuning: Tuning) -> None:
@@ -107,7 +92,7 @@ def _check(op: ir.Operation, tuning: Tuning) -> None:
 
 _BY_MARK = {
     "scan": _scan,
-    "search": _search,
+    "search": searches.specialize,
     "gather": _gather,
     "fold": folds.specialize,
     "short_sums": lambda op, _: rewrite.mark(op, "variant", "short_sums"),
@@ -118,4 +103,6 @@ _BY_MARK = {
 
 def specialize(module: ir.Module) -> None:
     """Makes the variants that shapes choose between on a GPU."""
-    schedule.make_variants(module, _BY_MARK, TUNING)
+    # A schedule of format 1 has no step for a warp that scans in order.
+    scan = functools.partial(_scan, knows_ordered=schedule.wants_lean_variants(module))
+    schedule.make_variants(module, _BY_MARK | {"scan": scan}, TUNING)

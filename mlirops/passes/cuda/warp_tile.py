@@ -7,12 +7,12 @@ So a prefix goes into all the elements of a thread, and not only into the thread
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 from mlirops.emit import control, gpu, tensors, types, vectors
 from mlirops.emit.gpu import WARP
-from mlirops.emit.scalar import Scalar, constant, select
+from mlirops.emit.scalar import Index, Scalar, constant, select
 from mlirops.passes.common.extremes import Gauge
 from mlirops.passes.common.scan_ranges import Ranges
 from mlirops.passes.match.scan_loop import ScanLoop
@@ -27,6 +27,11 @@ def lanes_of(scan: ScanLoop) -> int:
     """How many neighbouring elements a thread takes at once."""
     arrays = map(tensors.element_type, [*scan.sources, *scan.targets])
     return min(_MAX_LANES, gpu.lanes_for([*arrays, *scan.state]))
+
+
+def is_exact(scan: ScanLoop) -> bool:
+    """Whether every grouping gives the same bits."""
+    return not any(map(types.is_float, scan.state))
 
 
 def either(condition: Scalar, then: Sequence[Scalar], otherwise: Sequence[Scalar]) -> State:
@@ -45,15 +50,79 @@ def _joined(elements: Sequence[Sequence[Scalar]]) -> State:
     return [vectors.from_lanes(parts) for parts in zip(*elements)]
 
 
+def elements(runs: Sequence[State]) -> list[State]:
+    return [_element(run, n) for run in runs for n in range(run[0].lanes or 1)]
+
+
+def runs_of(states: Sequence[State], lanes: int) -> list[State]:
+    return [_joined(states[n : n + lanes]) for n in range(0, len(states), lanes)]
+
+
+def last_of(runs: Sequence[State]) -> State:
+    return from_lane(elements(runs[-1:])[-1], WARP - 1)
+
+
+def scan_run(scan: ScanLoop, values: State) -> State:
+    """Serial inside a thread, then Sklansky's network across the warp."""
+    values = _joined(list(itertools.accumulate(elements([values]), scan.combine)))
+    for half in (1 << level for level in range(WARP.bit_length() - 1)):
+        lower_end = (gpu.lane() & -2 * half) + (half - 1)
+        prefix = from_lane(elements([values])[-1], lower_end)
+        values = either((gpu.lane() & half).ne(0), scan.combine(prefix, values), values)
+    return values
+
+
+class SharedStates:
+    """An array of states in a block's shared memory."""
+
+    def __init__(self, scan: ScanLoop, count: int) -> None:
+        self._parts = [gpu.shared([count], element) for element in scan.state]
+
+    def load(self, at: Index) -> State:
+        return [tensors.load(part, at) for part in self._parts]
+
+    def store(self, state: Sequence[Scalar], at: Index) -> None:
+        for value, part in zip(state, self._parts):
+            tensors.store(value, part, at)
+
+
+class Meter:
+    """One thread's extremes, for the range checks."""
+
+    def __init__(self, ranges: Ranges) -> None:
+        self.values = {each: each.start() for each in ranges.extremes}
+
+    def take(self, gauges: Sequence[Gauge], states: Sequence[tuple[State, Scalar]]) -> None:
+        """Each state comes with whether it exists."""
+        for (state, exists), gauge in itertools.product(states, gauges):
+            so_far = self.values[extreme := gauge.extreme]
+            self.values[extreme] = select(exists, extreme.merge(so_far, gauge.of(state)), so_far)
+
+    def _merged(self, partners: Sequence[Scalar]) -> list[Scalar]:
+        ranks = []
+        for extreme, value in self.values.items():
+            for partner in partners:
+                value = extreme.merge(value, gpu.from_lane(value, partner))
+            ranks.append(extreme.rank(value))
+        return ranks
+
+    def ranks(self) -> list[Scalar]:
+        """Of the whole warp's extremes."""
+        return self._merged([gpu.lane() ^ 1 << level for level in range(WARP.bit_length() - 1)])
+
+    def ranks_of_columns(self, width: Scalar) -> list[Scalar]:
+        """Each of the first `width` lanes gets those of every `width`-th lane."""
+        others = [gpu.lane() + (width << level) for level in range(WARP.bit_length() - 1)]
+        return self._merged([select(other < WARP, other, gpu.lane()) for other in others])
+
+
 class WarpTile:
     """`loads` runs of the line at `line`, from `start`. Each run gives a vector to each thread.
 
-    Past the line's end it holds zeros, on which no output depends.
+    Past the line's end it reads zeros, on which no output depends.
     """
 
-    def __init__(
-        self, scan: ScanLoop, ranges: Ranges, line: Sequence[Scalar], start: Scalar, loads: int
-    ) -> None:
+    def __init__(self, scan: ScanLoop, line: Sequence[Scalar], start: Scalar, loads: int) -> None:
         self._scan, self._line, self._lanes = scan, line, lanes_of(scan)
         length, run = tensors.dim(scan.sources[0], 1), WARP * self._lanes
         # Constant offsets from one position, and a 32-bit count, take few registers.
@@ -61,22 +130,11 @@ class WarpTile:
         self._left = (length - self._position).max(0).min(loads * run + 1).to(types.integer(32))
         can_be_wide = len(line) == 1 and self._lanes > 1
         self._is_whole = start + loads * run <= length if can_be_wide else None
-        self._ranges, self._extremes = ranges, {each: each.start() for each in ranges.extremes}
-        self._measure(ranges.of_terms, terms := self._read())
-        self._runs: list[State] = []
-        for values in map(self._scan_run, terms):
-            self._runs.append(scan.combine(self.total(), values) if self._runs else values)
 
-    def total(self) -> State:
-        return from_lane(_element(self._runs[-1], self._lanes - 1), WARP - 1)
-
-    def update(self, change: Callable[[State], State]) -> None:
-        self._runs = list(map(change, self._runs))
-
-    def settle(self) -> None:
-        for values, number in itertools.product(self._runs, range(self._lanes)):
-            for each in _element(values, number):
-                gpu.settle(each)
+    def each(self, runs: Sequence[State]) -> list[tuple[State, Scalar]]:
+        """This thread's elements, and whether each is inside the line."""
+        offsets = (first + n for first in self._firsts for n in range(self._lanes))
+        return [(state, self._left > at) for state, at in zip(elements(runs), offsets)]
 
     def _at(self, offset: int) -> list[Scalar]:
         return [self._line[0], self._position + offset, *self._line[1:]]
@@ -85,7 +143,7 @@ class WarpTile:
         cases = [] if self._is_whole is None else [(self._is_whole, wide)]
         return control.first_of(cases, one_by_one)
 
-    def _read(self) -> list[State]:
+    def read(self) -> list[State]:
         scan, lanes = self._scan, self._lanes
 
         def single(offset: int) -> Any:
@@ -109,36 +167,9 @@ class WarpTile:
         loaded, count = self._wide_or_not(wide, one_by_one), len(scan.sources)
         return [scan.read(loaded[n : n + count]) for n in range(0, len(loaded), count)]
 
-    def _scan_run(self, values: State) -> State:
-        """Serial inside a thread, then Sklansky's network across the warp."""
-        elements = (_element(values, n) for n in range(self._lanes))
-        values = _joined(list(itertools.accumulate(elements, self._scan.combine)))
-        for half in (1 << level for level in range(WARP.bit_length() - 1)):
-            lower_end = (gpu.lane() & -2 * half) + (half - 1)
-            prefix = from_lane(_element(values, self._lanes - 1), lower_end)
-            values = either((gpu.lane() & half).ne(0), self._scan.combine(prefix, values), values)
-        return values
-
-    def _measure(self, gauges: Sequence[Gauge], runs: Sequence[State]) -> None:
-        for (first, values), n in itertools.product(zip(self._firsts, runs), range(self._lanes)):
-            for gauge in gauges:
-                so_far = self._extremes[extreme := gauge.extreme]
-                merged = extreme.merge(so_far, gauge.of(_element(values, n)))
-                self._extremes[extreme] = select(self._left > first + n, merged, so_far)
-
-    def ranks(self) -> list[Scalar]:
-        """Of the extremes of the whole warp's terms and outputs."""
-        self._measure(self._ranges.of_prefixes, self._runs)
-        ranks = []
-        for extreme, value in self._extremes.items():
-            for level in range(WARP.bit_length() - 1):
-                value = extreme.merge(value, gpu.from_lane(value, gpu.lane() ^ 1 << level))
-            ranks.append(extreme.rank(value))
-        return ranks
-
-    def write_totals(self) -> None:
+    def write_totals(self, runs: Sequence[State]) -> None:
         """The thread that has the line's last output stores it as the carry."""
-        for first, values in zip(self._firsts, self._runs):
+        for first, values in zip(self._firsts, runs):
             offset = self._left - (first + 1)
             with control.when(offset.as_unsigned() < self._lanes):
                 last = _element(values, 0)
@@ -147,10 +178,10 @@ class WarpTile:
                 for value, carry in zip(last, self._scan.carries):
                     tensors.store(value, carry, *self._line)
 
-    def write(self, before: State) -> None:
+    def write(self, runs: Sequence[State], before: State) -> None:
         """`before` is the output that precedes the tile, which an exclusive scan begins with."""
         scan, lanes = self._scan, self._lanes
-        runs = self._shifted(before) if scan.exclusive else self._runs
+        runs = self._shifted(runs, before) if scan.exclusive else runs
         if lanes == 1:
             outputs = [scan.write(_element(values, 0)) for values in runs]
         else:
@@ -170,10 +201,10 @@ class WarpTile:
 
         self._wide_or_not(wide, one_by_one)
 
-    def _shifted(self, before: State) -> list[State]:
+    def _shifted(self, runs: Sequence[State], before: State) -> list[State]:
         """Each output moves on by one. The last lane hands the first that of the run before."""
         shifted, is_last = [], gpu.lane().eq(WARP - 1)
-        for values in self._runs:
+        for values in runs:
             *others, last = (_element(values, n) for n in range(self._lanes))
             handed = from_lane(either(is_last, before, last), gpu.lane() - 1 & WARP - 1)
             shifted.append(_joined([handed, *others]))

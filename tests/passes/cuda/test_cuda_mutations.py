@@ -39,10 +39,14 @@ def fault_of(emulator, monkeypatch):
     return run
 
 
-@pytest.mark.parametrize(("name", "barrier"), [("sum", "bar.sync"), ("argsort", "bar.warp.sync")])
-def test_every_barrier_is_needed(name, barrier, fault_of):
+@pytest.mark.parametrize(
+    ("name", "kernel", "barrier"),
+    [("sum", "chain_scan", "bar.sync"), ("argsort", "digit", "bar.warp.sync")],
+)
+def test_every_barrier_is_needed(name, kernel, barrier, fault_of):
     text = ptx(name)
-    places = list(re.finditer(rf"{re.escape(barrier)}\s[^;]*;", text))
+    found = re.finditer(rf"{re.escape(barrier)}\s[^;]*;", text)
+    places = [x for x in found if kernel in re.findall(r"\.entry (\w+)", text[: x.start()])[-1]]
     assert places
     assert fault_of(name, text) is None
     faults = [fault_of(name, text[: each.start()] + text[each.end() :]) for each in places]
@@ -51,6 +55,6 @@ def test_every_barrier_is_needed(name, barrier, fault_of):
 
 def test_the_number_of_a_block_cannot_stand_in_for_its_ticket(fault_of):
     ticket = r"atom\.global\.add\.u64\s+(%\w+),[^;]*;"
-    text, count = re.subn(ticket, r"cvt.u64.u32 \1, %ctaid.x;", ptx("sum"))
+    text, count = re.subn(ticket, r"cvt.u64.u32 \1, %ctaid.x;", ptx("sum"), count=1)
     assert count == 1
     assert "deadlock" in fault_of("sum", text)

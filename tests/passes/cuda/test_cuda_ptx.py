@@ -54,7 +54,8 @@ class TestEachProgram:
             assert not matching(r"^(fma|mad)\..*f\d", name)
 
     def test_atomics_are_relaxed_and_stay_within_the_device(self, name):
-        assert not matching(r"\.(sys|cta|volatile|acquire|release|acq_rel)\b|^(fence|membar)", name)
+        strong = r"\.(sys|cta|volatile|acquire|release|acq_rel)\b|^(fence|membar)"
+        assert matching(strong, name) <= {"fence.acq_rel.gpu"}  # before a line is scanned again
 
     def test_it_needs_no_library(self, name):
         assert not matching("^call", name)
@@ -79,10 +80,19 @@ def test_blocks_talk_through_atomics_of_device_scope():
     assert {"ld.relaxed.gpu.global.b64", "st.relaxed.gpu.global.b64"} <= instructions("sum")
 
 
+@pytest.mark.parametrize("name", ["sum", "sum of columns"])
+def test_fences_surround_the_count_of_finished_tiles(name):
+    """The emulator cannot see one missing."""
+    found = re.findall(r"\s(fence|atom\S*\.add)\.", ptx(name))
+    assert [each[:4] for each in found] == ["atom", "fenc", "atom", "fenc"]
+
+
 @pytest.mark.parametrize("name", ["sum", "sum of columns", "collapse", "boxes"])
 def test_sizes_and_their_products_have_64_bits(name):
     assert set(re.findall(r"\.param \.[a-z](\d+)", ptx(name))) <= {"8", "64"}  # 8 for a truth
-    assert not matching(r"^(mul|mad)\.lo\.[su]32", name)
+    for kernel in ptx(name).split(".entry "):
+        if not kernel.startswith("column_scan"):  # which counts inside its tile with 32
+            assert not re.search(r"\s(mul|mad)\.lo\.[su]32", kernel)
 
 
 @linux_only

@@ -8,7 +8,7 @@ from passes.cpu.test_scan_variants import Case, add, first, segmented_sum
 from support import affine, around, assert_same, compiled, expected_scan, sample
 
 import mlirops as mo
-from mlirops.emit.gpu import BLOCK, WARP, WARPS, WIDEST_ACCESS
+from mlirops.emit.gpu import WARP, WARPS, WIDEST_ACCESS
 from mlirops.passes.cuda.tuning import TUNING
 
 pytestmark = pytest.mark.cuda
@@ -68,7 +68,7 @@ def test_every_tile_edge_at_any_alignment(name, reseed):
 
 
 def test_many_lines_need_no_chain(emulator):
-    """A chain takes three more: they clear its board and its extremes, and check those."""
+    """A chain takes one more, which clears the states of its tiles."""
 
     def launches(name, shape):
         x, before = sample(shape, "float32"), emulator.counters()
@@ -76,8 +76,8 @@ def test_many_lines_need_no_chain(emulator):
         return (emulator.counters() - before).launches
 
     longest, columns = TUNING.warp_up_to_length, TUNING.thread_from_columns
-    assert [launches("sum", (2, n)) for n in (longest, longest + 1)] == [1, 4]
-    assert launches("sum of columns", (1, TUNING.thread_up_to_length + 1, 9)) == 4
+    assert [launches("sum", (2, n)) for n in (longest, longest + 1)] == [1, 2]
+    assert launches("sum of columns", (1, TUNING.thread_up_to_length + 1, 9)) == 2
     assert launches("sum of columns", (2, TUNING.thread_up_to_length + 1, columns // 2)) == 1
 
 
@@ -96,7 +96,9 @@ def test_small_and_full_blocks(rows):
 
 
 def test_more_tiles_than_a_block_looks_back_over(reseed):
-    x = np.random.default_rng(0).random((1, (BLOCK + 20) * tiles("float32")[2]), "float32")
+    x = np.random.default_rng(0).random(
+        (1, (TUNING.look_back_tiles + 20) * tiles("float32")[2]), "float32"
+    )
     reseed(1)  # One block at a time, so each finds a prefix next to it.
     sums = program("sum")(x)
     np.testing.assert_allclose(sums, np.cumsum(x, 1, float), rtol=2e-6)
@@ -164,3 +166,42 @@ def test_a_recurrence_of_floats_in_every_variant():
         expected = expected_scan(affine, x, 1, (1, 0), totals=True)
         for pair in zip(scanned + totals, expected[0] + expected[1]):
             np.testing.assert_array_equal(*pair)
+
+
+@pytest.mark.parametrize("width", around(TUNING.band_columns, 2 * TUNING.band_columns + 8))
+def test_columns_in_several_bands(width, reseed):
+    reseed(3)  # All blocks at once.
+    x = sample((2, 700, width), "float32")
+    assert_same(on_gpu(program("sum of columns"), x), np.cumsum(x, 1))
+
+
+@pytest.mark.parametrize("width", [3, TUNING.band_columns + 9])
+def test_only_a_column_that_overflows_when_regrouped_is_redone(width, reseed):
+    x = np.random.default_rng(0).random((2, 3000, width), "float32")
+    expected = program("sum of columns")(x)
+    x[1, 2000:2004, -2] = 3e38, -3e38, -3e38, 3e38
+    expected[1, :, -2] = np.cumsum(x[1, :, -2])
+    for seed in (0, 3):
+        reseed(seed)
+        assert_same(program("sum of columns")(x), expected)
+
+
+@pytest.mark.parametrize("columns", [(), (3,)])
+def test_a_warp_keeps_the_order_of_a_product(columns):
+    for length in around(TUNING.thread_up_to_length, 4 * WARP, 1000):
+        x = np.random.default_rng(0).uniform(0.9, 1.1, (3, length, *columns)).astype("float32")
+        assert_same(on_gpu(mo.cumprod, x, 1, offset=length % 2), np.cumprod(x, 1))
+
+
+@pytest.mark.parametrize("length", [300, 2 * tiles("f4", "f4")[2] + 5])
+def test_nan_and_infinity_spread_in_a_recurrence_as_they_do_in_order(length):
+    gains, terms = np.random.default_rng(0).random((2, 6, length), "float32")
+    terms[0, 99] = gains[1, 99] = terms[2, 200] = terms[3, 200] = np.nan
+    terms[2, 9] = terms[4, 9] = np.inf
+    gains[3, :99], terms[3, :99] = 1e10, 0  # Regrouped, this would be NaN too early.
+    terms[5, 99], gains[5, 200] = -np.inf, 0
+    expected = terms.copy()
+    with np.errstate(all="ignore"):
+        for n in range(1, length):
+            expected[:, n] += expected[:, n - 1] * gains[:, n]
+    np.testing.assert_allclose(program("recurrence")(gains, terms)[0][1], expected, rtol=1e-5)
