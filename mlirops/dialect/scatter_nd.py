@@ -105,15 +105,15 @@ class ScatterND(IndexedOp):
         tuples.require_in_bounds()
         rows = tuples.rows()
         result = tensors.buffer([tensors.product(sizes)], tensors.element_type(self.data))
-
-        def start() -> None:
-            if data.ops:
-                structured.elementwise(data.arrays, [result], lambda *at: data.apply(at))
-            else:
-                structured.copy(data.arrays[0], result)
-
-        self._apply(start, rows, changes, result, sizes)
+        self._apply(lambda: self._start(data, result), rows, changes, result, sizes)
         return [tensors.as_tensor(result)]
+
+    @staticmethod
+    def _start(data: fusion.Elementwise, result: Value) -> None:
+        if data.ops:
+            structured.elementwise(data.arrays, [result], lambda *at: data.apply(at))
+        else:
+            structured.copy(data.arrays[0], result)
 
     def _apply(
         self,

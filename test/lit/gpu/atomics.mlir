@@ -71,9 +71,11 @@ func.func @unordered_float_sum(%data: tensor<?xf64>, %indices: tensor<1x?xi64>, 
 
 // -----
 
-// Rows that replaced each other element by element would end up mixed.
+// Rows that replaced each other element by element would end up mixed. The last claim wins.
 // CHECK-LABEL: func.func @unordered_rows
-// CHECK:       mlirops.variant = "runs"
+// CHECK:       llvm.cmpxchg
+// CHECK:       llvm.atomicrmw umax
+// CHECK:       mlirops.name = "apply_winners"
 func.func @unordered_rows(%data: tensor<?x?xf32>, %indices: tensor<1x?xi64>, %updates: tensor<?x?xf32>) -> tensor<?x?xf32> {
   %y = "mlirops.scatter_nd"(%data, %indices, %updates) ({
   ^bb0(%a: f32, %b: f32):

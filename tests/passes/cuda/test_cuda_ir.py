@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from gpu.memory import counted
-from support import assert_same, exhaustive_but, raises, sample
+from support import assert_same, compiled, exhaustive_but, raises, sample
 from tools.test_commands import CUMSUM, HAND_WRITTEN, MATRIX, ROW, program, save
 
 import mlirops as mo
@@ -143,3 +143,25 @@ def test_the_command_runs_on_the_gpu(emulator, tmp_path, monkeypatch):
     assert run.main([*save(CUMSUM, MATRIX), "--target", "cuda", "-o", "sums.npy"]) == 0
     assert_same(np.load("sums.npy"), MATRIX.cumsum(1))
     assert (emulator.counters() - before).launches == 1
+
+
+FIRST_FORMAT = """
+!op = !transform.any_op
+module attributes {mlirops.variants, transform.with_named_sequence} {
+  transform.named_sequence @__transform_main(%root: !op {transform.readonly}) {
+    %runs = transform.structured.match attributes {mlirops.variant = "runs"} in %root : (!op) -> !op
+    %name = transform.param.constant "as_scheduled" -> !transform.any_param
+    transform.annotate %runs "mlirops.name" = %name : !op, !transform.any_param
+    transform.yield
+  }
+}"""
+
+
+def test_a_schedule_of_format_1_finds_the_forms_that_it_names():
+    def both(x, at):
+        return mo.cumprod(mo.scatter_nd(x, at, x))
+
+    scheduled = compiled(both, (1, "float32"), (2, "int64"), target="cuda", schedule=FIRST_FORMAT)
+    x, at = np.linspace(0.5, 1.5, 99, dtype="float32"), np.arange(99)[None, ::-1]
+    assert_same(scheduled(x, at), x[::-1].cumprod())
+    assert any(name.startswith("as_scheduled") for name in scheduled._compiled.kernels.names)

@@ -115,7 +115,7 @@ def test_an_index_is_built_where_it_pays_and_is_safe_unsorted(length, count, is_
     before = emulator.counters()
     found = program("search")(sample(length, "float32"), sample(count, "float32", 1))
     assert ((found >= 0) & (found <= length)).all()
-    assert ((emulator.counters() - before).launches > 2) == is_indexed  # steps, search
+    assert (emulator.counters() - before).launches == 2 + is_indexed  # steps, index, search
 
 
 def test_sorts_by_rank_and_by_digits(reseed):
@@ -175,3 +175,29 @@ def test_offsets_beyond_32_bits():
     assert_same(program("gather of rows")(table, at + rows).numpy(), x[at[0]])
     mo.scatter_nd(table, at, updates, "add", out=table)
     assert_same(end.numpy(), oracles.scatter_nd(x, at, updates, "add"))
+
+
+@pytest.mark.parametrize("width", [(), (3,)])
+def test_runs_of_updates_around_a_warp_and_its_tile(width):
+    counts = around(WARP, 2 * WARP, 4 * WARP, 12 * WARP)
+    at = np.random.default_rng(0).permutation(np.arange(len(counts)).repeat(counts))[None]
+    inputs = rounding((len(counts), *width)), at, rounding((at.size, *width), seed=1)
+    got = program("ordered sums of rows" if width else "ordered sums")(*inputs)
+    assert_same(got, oracles.scatter_nd(*inputs, "add"))
+
+
+@pytest.mark.parametrize("width", [(), (3,)])
+@pytest.mark.parametrize("mode", ["update", "min", "max"])
+def test_the_update_that_prevails_in_order_wins(mode, width, reseed):
+    """With few updates for the rows, their claims are hashed. Zeros tie, and NaNs differ."""
+    rng = np.random.default_rng(0)
+    values = np.float32([0.0, -0.0, 0.0, -0.0, 1, -1, np.nan, -np.nan])
+    for seed, rows in enumerate([1, 100, *around(2048), 50_000]):
+        reseed(seed)
+        x, updates = (rng.choice(values, (n, *width)) for n in (rows, 512))
+        at = rng.choice(rng.integers(0, rows, 200), (1, 512))
+        got = on_gpu(mo.scatter_nd, x, at, updates, mode)
+        for row, new in zip(at[0], updates):
+            keeps = np.isnan(x[row]) | (new <= x[row] if mode == "max" else new >= x[row])
+            x[row] = np.where(keeps & (mode != "update"), x[row], new)
+        assert_same(got.view("uint32"), x.view("uint32"))

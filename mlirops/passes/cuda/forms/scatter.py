@@ -12,12 +12,22 @@ from mlirops.emit import control, gpu, rewrite, tensors, types, vectors
 from mlirops.emit.atomics import Atomic
 from mlirops.emit.scalar import Index, Scalar, index, select
 from mlirops.emit.types import Value
+from mlirops.passes.cuda.forms import long_runs
 from mlirops.passes.cuda.forms.sort import sort_rows
 from mlirops.passes.cuda.tuning import TUNING
 from mlirops.passes.match.gather import tile_of_rows
 
 
 class Scatter(ScatterND):
+    def _takes_atomics(self, sizes: list[Index]) -> bool:
+        element, block = tensors.element_type(self.data), rewrite.body(self.operation)
+        if types.bits(element) < 32 or types.is_complex(element):
+            return False
+        # Rows that replace each other in any order, element by element, would end up mixed.
+        replaces_rows = len(sizes) > 1 and not rewrite.users(block.arguments[0])
+        is_free = bool(self.get("unordered")) and not replaces_rows
+        return is_free or only_step(block) in EXACT_IN_ANY_ORDER
+
     def _apply(
         self,
         start: Callable[[], None],
@@ -26,15 +36,10 @@ class Scatter(ScatterND):
         result: Value,
         sizes: list[Index],
     ) -> None:
-        element, step = tensors.element_type(result), only_step(rewrite.body(self.operation))
-        has_atomics = types.bits(element) >= 32 and not types.is_complex(element)
-        block = rewrite.body(self.operation)
-        # Rows that replace each other in any order, element by element, would end up mixed.
-        replaces_rows = len(sizes) > 1 and not rewrite.users(block.arguments[0])
-        any_order = step in EXACT_IN_ANY_ORDER or (self.get("unordered") and not replaces_rows)
+        step = only_step(rewrite.body(self.operation))
         width = tensors.product(sizes[1:])
         has_work = tensors.dim(rows, 0).min(tensors.dim(result, 0)) > 0
-        if has_atomics and any_order:
+        if self._takes_atomics(sizes):
             start()
             with control.when(has_work):
                 self._atomically(rows, changes, result, width, step)
@@ -72,13 +77,17 @@ class Scatter(ScatterND):
     def _row_by_row(
         self, targets: Value, order: Value, changes: Elementwise, result: Value, sizes: list[Index]
     ) -> None:
-        """The thread at the first update of a row takes all of that row's, for its own columns."""
-        count, width = tensors.dim(targets, 1), tensors.product(sizes[1:])
+        """The thread at the first update of a row takes all of that row's, for its own columns.
 
-        def has_row(at: Scalar, row: Scalar) -> Scalar:
-            return control.both(
-                at.as_unsigned() < count, lambda: tensors.load(targets, 0, at).eq(row)
-            )
+        Only where they are many and the row is narrow does a warp take them.
+        """
+        count, width = tensors.dim(targets, 1), tensors.product(sizes[1:])
+        has_row = functools.partial(long_runs.has_row, targets)
+        has_shuffles = not types.is_complex(tensors.element_type(result))
+        is_narrow = width < TUNING.ordered_thread_from_width
+
+        def change(at: Scalar) -> Scalar:
+            return changes.apply([tensors.load(each, at) for each in changes.arrays])[0]
 
         def walk(lanes: int, first: Scalar, part: Scalar) -> None:
             def load(array: Value, row: Scalar) -> Scalar:
@@ -94,7 +103,12 @@ class Scatter(ScatterND):
                 return [at + steps, functools.reduce(self._combine, updates, so_far)]
 
             row = tensors.load(targets, 0, first)
-            with control.when(row.ne(NO_ROW) & ~has_row(first - 1, row)):
+            is_own = row.ne(NO_ROW) & ~has_row(first - 1, row)
+            if has_shuffles:
+                is_own &= ~control.both(
+                    is_own & is_narrow, lambda: long_runs.is_long(targets, first, row)
+                )
+            with control.when(is_own):
                 state = [first, load(result, row)]
                 for steps in (TUNING.duplicates_in_flight, 1):
                     state = control.repeat(
@@ -112,3 +126,6 @@ class Scatter(ScatterND):
         wide = gpu.lanes_for([tensors.element_type(result)]) if sizes[1:] else 1
         cases = [((width % wide).eq(0), lambda: in_lanes(wide))] if wide > 1 else []
         control.first_of(cases, lambda: in_lanes(1))
+        if has_shuffles:
+            with control.when(is_narrow):
+                long_runs.fold_by_warps(targets, order, change, self._combine, result, width)
