@@ -66,7 +66,7 @@ def _scatters(n: int) -> list[tuple[Array, ...]]:
 _ROWS, _COLUMNS = partial(mo.cumsum, axis=1), partial(mo.cumsum, axis=0)
 _SCATTER = partial(mo.scatter_nd, mode="add", bounds="clip")
 _KNOBS = {
-    "chain_loads": Knob((2, 4, 8, 16), _ROWS, _rows_of(1 << 40, 1 << 20)),
+    "chain_loads": Knob((2, 4, 8), _ROWS, _rows_of(1 << 40, 1 << 20)),
     "warp_loads": Knob((1, 2, 4, 8), _ROWS, _rows_of(256, 2048, 16384)),
     "words_in_flight": Knob((8, 16, 32, 64), _COLUMNS, _rows_of(2048, 16384)),
     "thread_from_columns": Knob((512, 2048, 8192, 32768), _COLUMNS, _rows_of(512, 2048, 8192)),

@@ -124,9 +124,3 @@ def from_lane(value: Scalar, source: Index) -> Scalar:
     how = _word(source), _word(WARP), gpu.ShuffleMode.IDX
     moved = (Scalar(gpu.ShuffleOp(word.value, *how).shuffleResult) for word in to_words(value))
     return from_words(moved, value.type)
-
-
-def settle(value: Scalar) -> None:
-    """Has `value` computed here. LLVM would wait for its use, and hold on to all that it needs."""
-    words = control.unwrap(to_words(value))
-    llvm.inline_asm(None, words, "", ",".join("r" * len(words)), has_side_effects=True)

@@ -36,7 +36,8 @@ class ScanKernel:
         self.has_totals = not all(user.name.startswith("linalg.") for user in users)
         outer, self.length, *inner = map(index, tensors.shape(scan.sources[0]))
         self.sizes, self.loads, self.lanes = [outer, *inner], loads, warp_tile.lanes_of(scan)
-        self.staged_loads = max(1, min(loads, _MAX_STAGED_LOADS // len(seeds)))
+        staged = max(1, min(loads, _MAX_STAGED_LOADS // len(seeds)))
+        self.staged_loads = 1 << staged.bit_length() - 1  # so that a run is whole threads' items
         floats = scan_ranges.of_floats(scan, seeds, clears_nan=True)
         self.ranges = floats + scan_ranges.of_integers(scan, seeds)
 

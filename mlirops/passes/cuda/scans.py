@@ -76,14 +76,17 @@ def _by_blocks(kernel: ScanKernel) -> None:
         of_lanes, total = _across_lanes(scan, items[-1])
         of_warps, total = _across_warps(scan, total)
         inner = [(of_lanes, gpu.lane() > 0), (of_warps, gpu.warp() > 0)]
-        if not warp_tile.is_exact(scan):  # this much need not wait for the look-back
-            items, inner = kernel.with_prefixes(items, inner), []
-            for value in itertools.chain(*items):
-                gpu.settle(value)
-        prefix = tile_states.exchange(row, number, total)
-        items = kernel.with_prefixes(items, [*inner, (prefix, kernel.has_prefix(number))])
+        if warp_tile.is_exact(scan):
+            prefix = tile_states.exchange(row, number, total)
+            prefixes = [*inner, (prefix, kernel.has_prefix(number))]
+            staging.put_items(kernel.with_prefixes(items, prefixes))
+            runs = staging.runs()
+        else:  # this much need not wait for the look-back, and then takes no registers during it
+            staging.put_items(kernel.with_prefixes(items, inner))
+            prefix = tile_states.exchange(row, number, total)
+            runs = [scan.extend(prefix, local, number.eq(0)) for local in staging.runs()]
         before = either(gpu.warp().eq(0), prefix, scan.extend(prefix, of_warps, number.eq(0)))
-        kernel.write(tile, runs := staging.to_runs(items), before)
+        kernel.write(tile, runs, before)
         meter.take(ranges.of_prefixes, tile.each(runs))
         if ranks := meter.ranks():
             _conclude(kernel, tile_states, row, ranks)
@@ -94,33 +97,40 @@ class _Transposition:
 
     def __init__(self, kernel: ScanKernel) -> None:
         self._lanes, self._count = kernel.lanes, kernel.staged_loads * kernel.lanes
-        self._is_needed = kernel.staged_loads > 1
-        if self._is_needed:  # a gap after each thread's items spreads them over the banks
-            self._cells = SharedStates(kernel.scan, gpu.BLOCK * (self._count + 1))
+        self._held: list[State] = []
+        # A gap after each thread's items spreads them over the banks. One run is its items already.
+        size = gpu.BLOCK * (self._count + 1)
+        self._cells = SharedStates(kernel.scan, size) if kernel.staged_loads > 1 else None
 
     def _in_runs(self) -> list[Scalar]:
         first = gpu.warp() * (WARP * self._count) + gpu.lane() * self._lanes
-        starts = [first + run for run in range(0, WARP * self._count, WARP * self._lanes)]
-        padded = [at + at.as_unsigned() // self._count for at in starts]
-        return [at + n for at in padded for n in range(self._lanes)]
+        first += first.as_unsigned() // self._count
+        runs = range(0, WARP * self._count, WARP * self._lanes)
+        return [first + (run + run // self._count + n) for run in runs for n in range(self._lanes)]
 
     def _in_items(self) -> list[Scalar]:
         first = gpu.thread() * (self._count + 1)
         return [first + n for n in range(self._count)]
 
-    def _move(self, states: list[State], old: list[Scalar], new: list[Scalar]) -> list[State]:
-        if not self._is_needed:
-            return states
-        for state, at in zip(states, old):
-            self._cells.store(state, at)
-        gpu.warp_barrier()
-        return list(map(self._cells.load, new))
+    def _put(self, states: list[State], places: list[Scalar]) -> None:
+        self._held = states
+        if self._cells:
+            for state, at in zip(states, places):
+                self._cells.store(state, at)
+            gpu.warp_barrier()
+
+    def _take(self, places: list[Scalar]) -> list[State]:
+        return list(map(self._cells.load, places)) if self._cells else self._held
 
     def to_items(self, runs: list[State]) -> list[State]:
-        return self._move(warp_tile.elements(runs), self._in_runs(), self._in_items())
+        self._put(warp_tile.elements(runs), self._in_runs())
+        return self._take(self._in_items())
 
-    def to_runs(self, items: list[State]) -> list[State]:
-        return warp_tile.runs_of(self._move(items, self._in_items(), self._in_runs()), self._lanes)
+    def put_items(self, items: list[State]) -> None:
+        self._put(items, self._in_items())
+
+    def runs(self) -> list[State]:
+        return warp_tile.runs_of(self._take(self._in_runs()), self._lanes)
 
 
 def _across_lanes(scan: ScanLoop, own: State) -> tuple[State, State]:

@@ -201,3 +201,10 @@ def test_the_update_that_prevails_in_order_wins(mode, width, reseed):
             keeps = np.isnan(x[row]) | (new <= x[row] if mode == "max" else new >= x[row])
             x[row] = np.where(keeps & (mode != "update"), x[row], new)
         assert_same(got.view("uint32"), x.view("uint32"))
+
+
+@pytest.mark.parametrize("dtype", ["bool", "int8", "float16"])
+def test_extremes_of_narrow_dtypes_need_no_sort(dtype, emulator):
+    inputs = sample(300, dtype), tuples_into([300], [500]), sample(500, dtype, 1)
+    assert_same(on_gpu(mo.scatter_nd, *inputs, "min"), oracles.scatter_nd(*inputs, "min"))
+    assert counted(emulator, mo.scatter_nd, *inputs, "min").launches == 3

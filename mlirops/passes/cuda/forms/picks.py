@@ -13,7 +13,6 @@ from mlir.dialects import arith
 
 from mlirops.dialect import fusion
 from mlirops.dialect.indexing import NO_ROW, Tuples
-from mlirops.dialect.scatter_nd import only_step
 from mlirops.emit import control, gpu, rewrite, structured, tensors, types
 from mlirops.emit.atomics import Atomic
 from mlirops.emit.scalar import Index, Scalar, boolean, index, select
@@ -21,7 +20,7 @@ from mlirops.emit.types import Value
 from mlirops.passes.cuda.forms.scatter import Scatter
 from mlirops.passes.match.gather import tile_of_rows
 
-_EXTREMES = "minsi", "maxsi", "minui", "maxui"
+_EXTREMES = "arith.minsi", "arith.maxsi", "arith.minui", "arith.maxui"
 _GOLDEN_RATIO = 0x9E3779B97F4A7C15 - (1 << 64)  # for Fibonacci hashing
 
 
@@ -29,10 +28,31 @@ def _replaces(combiner: ir.Block) -> bool:
     return bool(rewrite.terminator(combiner).operands[0] == combiner.arguments[1])
 
 
-def _is_float_extreme(combiner: ir.Block) -> bool:
-    """Whether it keeps the old value if that is NaN, or on one side of the update or equal."""
-    old, new = combiner.arguments
-    pick = rewrite.produced_by(rewrite.terminator(combiner).operands[0], "arith.select")
+def _compared(combiner: ir.Block) -> tuple[Value, list[Value]]:
+    """Its result and arguments. It holds half floats as wider ones, and bytes as truths."""
+    result = rewrite.terminator(combiner).operands[0]
+    arguments: list[Value] = list(combiner.arguments)
+    back = rewrite.produced_by(result, "arith.truncf", "arith.extui")
+    users = [op for each in arguments for op in rewrite.users(each)]
+    if back and len(users) == 2 and all(map(_only_converts, users, arguments)):
+        return back.operands[0], [op.result for op in users]
+    return result, arguments
+
+
+def _only_converts(op: ir.Operation, argument: Value) -> bool:
+    if op.name != "arith.cmpi" or op.operands[0] != argument:
+        return op.name == "arith.extf" and op.operands[0] == argument
+    other = rewrite.produced_by(op.operands[1], "arith.constant")
+    is_zero = other is not None and rewrite.attribute(other, "value") == 0
+    return is_zero and rewrite.attribute(op, "predicate") == arith.CmpIPredicate.ne.value
+
+
+def _is_extreme(combiner: ir.Block) -> bool:
+    """That of floats keeps the old value if it is NaN, or equal to the update or to one side."""
+    result, (old, new) = _compared(combiner)
+    if step := rewrite.produced_by(result, *_EXTREMES):
+        return set(step.operands) == {old, new}
+    pick = rewrite.produced_by(result, "arith.select")
     keeps = pick and rewrite.produced_by(pick.operands[0], "arith.ori")
     if not (pick and keeps and list(pick.operands)[1:] == [old, new]):
         return False
@@ -92,8 +112,7 @@ class PickingScatter(Scatter):
     ) -> list[Value]:
         combiner = rewrite.body(self.operation)
         replaces = _replaces(combiner)
-        picks = replaces or _is_float_extreme(combiner) or only_step(combiner) in _EXTREMES
-        if not picks or self._takes_atomics(sizes):
+        if not (replaces or _is_extreme(combiner)) or self._takes_atomics(sizes):
             return super()._emit(data, changes, tuples, sizes)
         tuples.require_rows_to_clip_to()
         width, rows = tensors.product(sizes[1:]), tuples.rows()
@@ -133,6 +152,6 @@ class PickingScatter(Scatter):
         """Of two updates, the later if it would change what the earlier left. `other` may be -1."""
         other = select(other < 0, own, other)
         first, last = own.min(other), own.max(other)
-        before = change(first)
+        before = self._combine(*[change(first)] * 2)  # which may quiet a NaN
         after, raw = self._combine(before, change(last)), types.integer(before.bits)
         return select(after.bitcast(raw).eq(before.bitcast(raw)), first, last)
