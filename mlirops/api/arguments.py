@@ -79,6 +79,11 @@ class Arguments:
         (self.values if is_value else self.objects).append(value)
         return True
 
+    def are_only_arrays(self) -> bool:
+        """Whether the positional arguments are the values, as their types alone tell."""
+        kinds = list(map(type, self._given[0]))
+        return kinds == list(map(type, self.values)) and not {list, int}.intersection(kinds)
+
     def passed_to(
         self,
         function: Callable[..., object],

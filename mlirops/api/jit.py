@@ -49,6 +49,8 @@ def _jit(function: Callable[..., object], name: str) -> Callable[..., Any]:
             return _inlined(outer, function, Arguments(name, positional, keywords))
         if not keywords and (result := specializations.latest(function, positional)) is not MISS:
             return result
+        if not keywords and (flat := specializations.flat.get(tuple(map(type, positional)))):
+            return _call(function, name, specializations, flat, list(positional), None)
         key, values, inputs, objects = plain(
             (*positional, *keywords.values()) if keywords else positional
         )
@@ -71,6 +73,8 @@ def _jit(function: Callable[..., object], name: str) -> Callable[..., Any]:
             if not keywords and (kept := specializations.by_key.get(key)):
                 specializations.note_hit(kept[0], positional)  # so that the second call is warm
             return result
+        if not keywords and arguments.are_only_arrays():
+            specializations.note_flat(positional, arguments.key)
         return call(function, name, specializations, arguments)
 
     return compiled
@@ -95,25 +99,33 @@ def call(
     arguments: Arguments,
 ) -> object:
     """The slow path, for containers and for arrays that are not NumPy's."""
-    what, values = f"{name}: an argument", arguments.values
+    return _call(function, name, specializations, arguments.key, arguments.values, arguments)
+
+
+def _call(
+    function: Callable[..., object],
+    name: str,
+    specializations: Specializations,
+    structure: object,
+    values: list[object],
+    arguments: Arguments | None,
+) -> object:
+    """Without `arguments`, the `values` are the positional arguments, and there are no others."""
+    what, objects = f"{name}: an argument", arguments.objects if arguments else []
     inputs = [arrays.as_input(value, what) for value in values]
-    types = tuple(
+    types = [
         (item_types(value) if type(value) is list else type(value), type(x), x.dtype, x.ndim)
         for x, value in zip(inputs, values)
-    )
-    key: tuple[object, ...] = (
-        Arguments,
-        arguments.key,
-        types,
-        operands.library_among(values),
-        target_for(inputs),
-    )
-    key += (float_errors.raising(),)
+    ]
+    kinds = () if float_errors.settings(None) is None else float_errors.raising()
+    key = Arguments, structure, (*types,), operands.library_among(values), target_for(inputs), kinds
     for specialization in specializations.by_key.get(key, ()):
-        result = specialization.try_call(function, values, inputs, arguments.objects, arguments)
+        result = specialization.try_call(function, values, inputs, objects, arguments)
         if result is not MISS:
             return result
-    return specializations.trace(key, function, arguments, inputs)
+    return specializations.trace(
+        key, function, arguments or Arguments(name, (*values,), {}), inputs
+    )
 
 
 @functools.cache

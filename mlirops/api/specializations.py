@@ -25,6 +25,7 @@ _MAX_BYTES = 64 << 20  # of the arrays that the older specializations hold
 
 # Captured values may avoid these, where an `except` does its work.
 _OF_TRACERS = ArgumentError, DivisionError, FloatError, RangeError
+_MAX_FLAT = 16
 _FAILURES = *_OF_TRACERS, BoundsError
 
 
@@ -155,6 +156,13 @@ class Specializations:
         self._programs = Programs()
         self.latest: inline_cache.Call = inline_cache.miss  # of the last one that served a call
         self._inlined: dict[Specialization, inline_cache.Call] = {}
+        # The key of the `Arguments` that are only arrays of these types, some not NumPy's.
+        self.flat: dict[tuple[type, ...], object] = {}
+
+    def note_flat(self, given: tuple[object, ...], key: object) -> None:
+        if len(self.flat) >= _MAX_FLAT:
+            self.flat.clear()
+        self.flat[(*map(type, given),)] = key
 
     def note_hit(self, specialization: Specialization, given: tuple[object, ...]) -> None:
         if (call := self._inlined.get(specialization)) is None:

@@ -15,7 +15,7 @@ import numpy as np
 
 from mlirops.compiler import packing
 from mlirops.dtypes import Array
-from mlirops.ops import dispatch, eager
+from mlirops.ops import dispatch, eager, gpu_calls
 from mlirops.ops.eager import PreparedCall
 from mlirops.runtime import calling, support_library
 from mlirops.runtime.arrays import refuse_deep, target_for
@@ -80,6 +80,15 @@ def _spelled_out(given: tuple[object, ...], named: dict[str, object]) -> list[ob
     return [*flat, type, *named] if named else flat
 
 
+def _with_options(
+    count: int, given: tuple[object, ...], named: dict[str, object]
+) -> Sequence[object]:
+    """The first `count` arguments as they are, and then the others spelled out."""
+    if not named and tuple not in map(type, given):
+        return given
+    return [*given[:count], *_spelled_out(given[count:], named)]
+
+
 def entry(
     count: int, inputs: Sequence[int] | None = None, any_length: bool = False
 ) -> Callable[[Op], Op]:
@@ -93,6 +102,7 @@ def entry(
     def decorate(op: Op) -> Op:
         known: dict[Hashable, Run | None] = {}
         fingerprint: Callable[..., Hashable] = _no_key
+        on_gpu = gpu_calls.GpuCalls(count, inputs, _EXACT)
 
         @functools.wraps(op)
         def plain(*given: object, **named: object) -> object:
@@ -103,6 +113,10 @@ def entry(
         def wrapper(*given: Any, **named: object) -> object:
             if "torch._dynamo" in sys.modules and dispatch.is_traced_by_torch():
                 return dispatch.to_torch(plain, given, named)
+            if on_gpu.known and len(given) >= count:
+                spelled = _with_options(count, given, named)
+                if (result := on_gpu.run(spelled)) is not gpu_calls.MISS:
+                    return result
             if not named:
                 key = fingerprint(*given)
             elif len(given) >= count:
@@ -130,6 +144,8 @@ def entry(
             if key is None:
                 if count and target_for(call.inputs) == "cpu":  # only now is the runtime loaded
                     fingerprint = _fingerprint(count, any_length)
+                elif 0 < count <= len(given):
+                    on_gpu.note(_with_options(count, given, named), call)
                 return answer
             if len(known) > _MAX_KNOWN:
                 known.clear()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import sys
 from collections.abc import Callable, Sequence
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar, cast
 
 import numpy as np
 
@@ -21,7 +21,7 @@ _R = TypeVar("_R")
 
 _ARRAY_PROTOCOLS = "__array__", "__array_interface__", "__array_struct__", "__dlpack__"
 _ARRAY_LIKE = "shape", "to_numpy"
-_BARE = frozenset([bool, int, float, complex, np.ndarray])
+_BARE = frozenset([bool, int, float, complex, np.ndarray, DeviceArray])
 
 
 def as_array(value: object, what: str) -> Array:
@@ -52,6 +52,8 @@ def is_staged(inputs: Sequence[object]) -> bool:
 
 
 def _read(value: object, what: str, is_strict: bool) -> Array:
+    if type(value) is DeviceArray:
+        return cast(Array, value)
     try:
         _refuse_more_than_values(value, what, is_strict)
         array: Array = library_of(value).view(value, what)

@@ -306,6 +306,8 @@ def for_jax() -> Library:
 
 
 def library_of(value: object) -> Library:
+    if type(value) is DeviceArray:
+        return _DLPACK_ON_GPU
     if (torch := sys.modules.get("torch")) and isinstance(value, getattr(torch, "Tensor", ())):
         return TORCH
     if (jax := sys.modules.get("jax")) and isinstance(value, getattr(jax, "Array", ())):

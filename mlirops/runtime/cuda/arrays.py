@@ -65,7 +65,7 @@ class DeviceArray:
         return f"DeviceArray({self.shape}, {self.dtype}, device={self.stream.device.ordinal})"
 
     def reshape(self, *sizes: Any) -> DeviceArray:
-        shape = tuple(sizes[0]) if len(sizes) == 1 and np.iterable(sizes[0]) else sizes
+        shape = tuple(sizes[0]) if len(sizes) == 1 and hasattr(sizes[0], "__len__") else sizes
         if shape == self.shape:
             return self
         shape = (self.size,) if shape == (-1,) else shape

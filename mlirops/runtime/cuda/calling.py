@@ -14,7 +14,6 @@ from typing import Any
 import numpy as np
 
 from mlirops import abi
-from mlirops.dtypes import Array
 from mlirops.errors import AllocationError, ArgumentError
 from mlirops.runtime import layouts
 from mlirops.runtime.cuda import devices, driver
@@ -26,6 +25,8 @@ _Entry = ctypes.CFUNCTYPE(c_int64, c_void_p, c_void_p, c_void_p)
 _Take = ctypes.CFUNCTYPE(c_void_p, c_void_p)
 _SERVICES = "allocate", "release", "run_kernel", "upload", "copy", "download"
 _copy_of_call, _NO_STORAGES = layouts.DeviceCall.from_buffer_copy, nullcontext()
+_WORD = ctypes.sizeof(c_int64)
+_SLOT_WORDS = ctypes.sizeof(abi.Array) // _WORD
 _NO_ROOM = "cuMemAllocFromPoolAsync", driver.OUT_OF_MEMORY  # the program tells how many bytes
 
 
@@ -65,15 +66,36 @@ class Function:
         code: object,
     ) -> None:
         self._signature, self._entry, self._code = signature, _Entry(entry), code
+        self._slots = c_int64 * (_SLOT_WORDS * (len(signature.arguments) + len(signature.results)))
         self._take = _Take(service("take"))
         self._on = functools.cache(lambda device: _Loaded(device, kernels, service))
 
     def __call__(self, *given: Any) -> Any:
+        if (stream := self._only_stream(given)) is not None:
+            stream.refuse_capture()
+            stream.device.flush_if_large()
+            results = self._run_with_retry(stream, given, ())
+        elif (results := self._across_streams(given)) is NotImplemented:
+            return NotImplemented
+        return results[0] if len(results) == 1 else tuple(results)
+
+    def _only_stream(self, given: Sequence[object]) -> Stream | None:
+        """That of the usual call, which has only arguments that fit, on their caller's stream."""
+        stream = None
+        for array, (dtype, shape) in zip(given, declared := self._signature.arguments):
+            if type(array) is not DeviceArray or array.stream is not (stream or array.stream):
+                return None
+            if array.dtype != dtype or len(array.shape) != len(shape):
+                return None
+            stream = array.stream
+        return stream if stream and stream.is_callers and len(given) == len(declared) else None
+
+    def _across_streams(self, given: Sequence[Any]) -> Any:
         declared = self._signature.arguments
         arguments, out_buffers = given[: len(declared)], given[len(declared) :]
         if not all(map(_fits, arguments, declared)):
             return NotImplemented
-        on_device = [each for each in given if isinstance(each, DeviceArray)]
+        on_device = [each for each in given if type(each) is DeviceArray]
         stream = on_device[0].stream if on_device else devices.default_stream()
         others = {x.stream for x in on_device if x.stream is not stream and x.stream != stream}
         if others and any(other.device is not stream.device for other in others):
@@ -95,9 +117,7 @@ class Function:
             finally:
                 if not is_ordered:
                     stream.synchronize()
-        if not on_device:
-            results = [result.numpy() for result in results]
-        return results[0] if len(results) == 1 else tuple(results)
+        return results if on_device else [result.numpy() for result in results]
 
     def _run_with_retry(self, stream: Stream, *arrays: Sequence[Any]) -> list[Any]:
         """If memory runs out, does the deferred frees, empties other caches and runs once more."""
@@ -109,19 +129,22 @@ class Function:
         _empty_caches(stream.device.ordinal)
         return self._run(stream, *arrays)
 
-    def _run(
-        self, stream: Stream, given: Sequence[Array | DeviceArray], out_buffers: Sequence[Any]
-    ) -> list[Any]:
+    def _run(self, stream: Stream, given: Sequence[Any], out_buffers: Sequence[Any]) -> list[Any]:
         loaded, declared = self._on(stream.device), self._signature.results
         storages = Storages(stream.allocator) if stream.allocator else None
         call = _copy_of_call(loaded.hooked_record if storages else loaded.record)
         call.stream, record = stream.handle, ctypes.addressof(call)
-        arguments = [
-            each if isinstance(each, DeviceArray) else DeviceArray.uploaded(each, stream)
-            for each in given
-        ]
-        slots = _slots(len(arguments) + len(declared), [*arguments, *out_buffers])
-        first_result = ctypes.addressof(slots) + len(arguments) * ctypes.sizeof(abi.Array)
+        arguments, slots, first = [], self._slots(), 0
+        for each in given:
+            arguments.append(
+                each if type(each) is DeviceArray else DeviceArray.uploaded(each, stream)
+            )
+            _describe(arguments[-1], slots, first)
+            first += _SLOT_WORDS
+        for number, each in enumerate(out_buffers[: len(declared)]):
+            if type(each) is DeviceArray:
+                _describe(each, slots, first + number * _SLOT_WORDS)
+        first_result = ctypes.addressof(slots) + first * _WORD
         owned: dict[int, Allocation] = {}
         try:
             with stream.device, storages or _NO_STORAGES:
@@ -142,13 +165,13 @@ class Function:
                 raise self._signature.failures[status - 1].exception(call.details)
             raise driver.failure(failed, call.error)
         results = []
-        for number, (slot, (dtype, shape)) in enumerate(zip(slots[len(arguments) :], declared)):
-            if (owner := owned.get(slot.data)) is None:
+        for number, (dtype, shape) in enumerate(declared):
+            start = first + number * _SLOT_WORDS
+            address, _, *sizes = slots[start : start + 2 + len(shape)]
+            if (owner := owned.get(address)) is None:
                 results.append(out_buffers[number])
                 continue
-            results.append(
-                DeviceArray(slot.data, (*slot.shape[: len(shape)],), dtype, stream, owner)
-            )
+            results.append(DeviceArray(address, (*sizes,), dtype, stream, owner))
             owner.set_size(results[-1].nbytes)
         return results
 
@@ -162,13 +185,9 @@ def _empty_caches(ordinal: int) -> None:
             cupy.get_default_memory_pool().free_all_blocks()
 
 
-def _slots(count: int, arrays: Sequence[object]) -> ctypes.Array[abi.Array]:
-    slots = (abi.Array * count)()
-    for slot, array in zip(slots, arrays):
-        if isinstance(array, DeviceArray):
-            slot.data, slot.capacity = array.address, array.nbytes
-            slot.shape[: len(array.shape)] = array.shape
-    return slots
+def _describe(array: DeviceArray, slots: ctypes.Array[c_int64], start: int) -> None:
+    """Writes an `abi.Array`. Words are faster to set than its fields."""
+    slots[start : start + 2 + len(array.shape)] = [array.address, array.nbytes, *array.shape]
 
 
 def _fits(array: Any, declared: abi.ArrayType) -> bool:

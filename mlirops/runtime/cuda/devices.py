@@ -206,13 +206,15 @@ class Allocation:
         return memory
 
     def __del__(self) -> None:
-        stream, memory = self._stream, (self.address, self.size, self.storage)
-        with suppress(Exception):  # the device may have failed, or Python may be ending
+        stream = self._stream
+        try:
             if not self.is_used_elsewhere:
-                _free(stream, *memory)
+                _free(stream, self.address, self.size, self.storage)
                 return
-            free = functools.partial(_free, Stream(stream.device), *memory)
-            stream.device.defer(free, self.size)
+            memory = self.address, self.size, self.storage
+            stream.device.defer(functools.partial(_free, Stream(stream.device), *memory), self.size)
+        except Exception:  # the device may have failed, or Python may be ending
+            pass
 
 
 def _free(stream: Stream, address: int, size: int, storage: object) -> None:
