@@ -205,13 +205,21 @@ def test_a_generic_associative_scan_is_rolled_up(name, length, dynamic):
     assert not assert_matches(ours, SCANS[name], *given) & {"stack", "cat", "add", "maximum"}
 
 
+def add_through_an_alias(x, y):
+    total = x.clone()
+    alias = total.contiguous()
+    alias += y
+    return total
+
+
 OTHER_SCANS = {
+    "works in place": lambda a, b: generic(add_through_an_alias, a),
     "is not elementwise": lambda a, b: generic(lambda x, y: x @ y, a),
     "captures a tensor": lambda a, b: generic(lambda x, y: x + y + b[0], a),
 }
 
 
-@cases(OTHER_SCANS, "is not elementwise")
+@cases(OTHER_SCANS, "is not elementwise", "works in place")
 def test_other_associative_scans_are_left(name, caplog):
     with caplog.at_level(logging.INFO, "mlirops.frontends.torch"):
         assert_matches(compiled(OTHER_SCANS[name]), OTHER_SCANS[name], *torch.rand(2, 3, 2, 2))

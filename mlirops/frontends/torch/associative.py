@@ -28,6 +28,10 @@ from mlirops.trace.recorder import Trace
 _log = logging.getLogger(__package__)
 _SLICE = torch.ops.aten.slice
 _ARRANGING = _SLICE, torch.cat, torch.stack, torch.flatten, torch._C._nn.pad
+_IN_PLACE = {
+    getattr(operator, f"i{name}")
+    for name in "add sub mul truediv floordiv mod pow and or xor lshift rshift".split()
+}
 
 
 class _OnElements(Interpreter):
@@ -57,6 +61,8 @@ def _is_taken(combine: GraphModule | None, xs: Sequence[torch.Tensor]) -> bool:
     """Whether our scan gives what PyTorch's does. It logs why not."""
     if combine is None:
         reason = "its combiner captures a tensor or a dynamic number"
+    elif any(node.target in _IN_PLACE for node in combine.graph.nodes):
+        reason = "its combiner works in place"  # an element has no aliases that would change too
     elif len({x.dtype for x in xs} - {torch.bool}) > 1 or len({str(x.shape) for x in xs}) > 1:
         reason = "its tensors differ in dtype or in shape"
     else:
