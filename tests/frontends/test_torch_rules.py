@@ -58,6 +58,11 @@ def test_ties_zeros_and_nans_go_where_pytorch_puts_them(name, dtype):
         assert torch.equal(got[expected == 0].signbit(), expected[expected == 0].signbit())
 
 
+def test_a_sort_is_stable_unasked():
+    x = torch.arange(100.0) % 3
+    assert torch.equal(compiled(lambda x: x.argsort())(x), x.argsort(stable=True))
+
+
 @pytest.mark.parametrize("largest", exhaustive_but([True, False], True))
 def test_topk_takes_nan_for_the_largest(largest):
     x = torch.randperm(600).reshape(2, 300).float()
@@ -224,6 +229,26 @@ def test_other_associative_scans_are_left(name, caplog):
     with caplog.at_level(logging.INFO, "mlirops.frontends.torch"):
         assert_matches(compiled(OTHER_SCANS[name]), OTHER_SCANS[name], *torch.rand(2, 3, 2, 2))
     assert f"associative_scan: its combiner {name}" in caplog.text
+
+
+MIXED = {"a quotient": lambda a, b: a / 2 > b / 2, "a comparison": lambda a, b: a > b.float()}
+
+
+@cases(MIXED, *MIXED)
+def test_a_combiner_promotes_integers_to_float32(name):
+    def function(x):
+        return generic(lambda a, b: torch.where(MIXED[name](a, b), a, b), x)
+
+    assert_matches(compiled(function), function, 2**28 + torch.tensor([4, 2, 0]))
+
+
+@dtypes("bfloat16", "float32", "int64")
+def test_the_sign_of_nan_is_zero_in_a_combiner(dtype):
+    def function(x):
+        return generic(lambda a, b: torch.where(a.sign() == 0, b, a), x)
+
+    x = tensor([NAN, 0, -2, 3], dtype).detach()
+    assert "where" not in assert_matches(compiled(function), function, x)
 
 
 def test_a_tree_that_is_no_scan_is_left():

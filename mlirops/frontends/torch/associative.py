@@ -19,6 +19,7 @@ from torch.fx import Graph, GraphModule, Interpreter, Node, map_arg
 from torch.fx.experimental.symbolic_shapes import optimization_hint
 
 import mlirops as mo
+from mlirops import dtypes
 from mlirops.errors import ArgumentTypeError
 from mlirops.frontends.torch import elements
 from mlirops.runtime.libraries import TORCH
@@ -34,8 +35,29 @@ _IN_PLACE = {
 }
 
 
+class _PromotionError(Exception):
+    """A combiner would compute in another dtype than in PyTorch."""
+
+
+def _is_float(x: object) -> bool:
+    return dtypes.is_float(x.dtype) if isinstance(x, Element) else isinstance(x, float)
+
+
 class _OnElements(Interpreter):
     """Runs the graph of a combiner on single elements."""
+
+    def run_node(self, n: Node) -> Any:
+        """Elements are promoted by NumPy's rules, which must give the dtype that PyTorch's gave."""
+        made, example = super().run_node(n), _example(n)
+        if isinstance(made, Element) and isinstance(example, torch.Tensor):
+            both = made.dtype, dtypes.resolve(example.dtype, n.name)
+            if len(set(map(dtypes.accumulator, both))) > 1:  # 16-bit floats are carried in float32
+                raise _PromotionError
+        given = self.fetch_args_kwargs_from_env(n)[0]
+        has_integer = any(isinstance(x, Element) and x.dtype.kind in "iu" for x in given)
+        if has_integer and any(map(_is_float, given)):  # a comparison's result hides its dtype
+            raise _PromotionError
+        return made
 
     def call_method(self, target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if target in ("clone", "contiguous"):
@@ -69,6 +91,8 @@ def _is_taken(combine: GraphModule | None, xs: Sequence[torch.Tensor]) -> bool:
         try:
             Trace(TORCH).run(_scan_with(combine), [mo.Tensor([None], x.dtype) for x in xs])
             return True
+        except _PromotionError:
+            reason = "its combiner mixes dtypes"
         except (mo.Error, TypeError, AttributeError) as error:
             reason = "its combiner is not elementwise: " + str(error).partition("\n")[0]
     _log.info("left to PyTorch: associative_scan: %s", reason)
@@ -102,6 +126,7 @@ def _combiner_of(batch: Sequence[Node]) -> GraphModule | None:
             if node not in starts and node not in ends:
                 given, named = map_arg((node.args, node.kwargs), copies.__getitem__)
                 copies[node] = graph.create_node(node.op, node.target, given, named)
+                copies[node].meta["example_value"] = _example(node)
         graph.output([copies[node.all_input_nodes[0]] for node in ends])
     except KeyError:
         return None

@@ -55,6 +55,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "relu": lambda x, inplace=False: element.where(x <= 0, 0, x),
     "rsqrt": lambda x: 1 / np.sqrt(x),
     "sigmoid": _sigmoid,
+    "sign": lambda x: element.where(x != x, element.constant(0, x.dtype), np.sign(x)),
     "addcmul": lambda input, tensor1, tensor2: input + tensor1 * tensor2,
     "lerp": lambda input, end, weight: input + weight * (end - input),
     "real": lambda x: x.real,

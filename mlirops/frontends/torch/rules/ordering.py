@@ -27,7 +27,7 @@ _central = functools.partial(rule, Role.CENTRAL)
 def _sort(
     context: Context, x: Traced, dim: int = -1, descending: bool = False, stable: object = None
 ) -> list[Traced]:
-    """`argsort` comes here too. On a CPU, PyTorch's sort is stable whether asked to be or not."""
+    """`argsort` comes here too. Ours is stable whether asked to be or not."""
     decline_if(not x.ndim or x.dtype.kind == "c")
     return SortPlan(dim % x.ndim, descending, context.is_used(1)).results(x)
 
