@@ -122,9 +122,8 @@ def to_nvvm(module: ir.Module) -> None:
             _check_native(op)
         shifts.hide_counts(home)
         for kernel in rewrite.find(home, "gpu.func"):
-            if rewrite.find(kernel, "math.fma") and not rewrite.find(kernel, "gpu.barrier"):
-                # Polynomials want registers, which ptxas would spill to fit in one more block.
-                kernel.attributes["nvvm.minctasm"] = ir.IntegerAttr.get(types.integer(32), 1)
+            if blocks := _resident_blocks(kernel):
+                kernel.attributes["nvvm.minctasm"] = ir.IntegerAttr.get(types.integer(32), blocks)
         for op in rewrite.find(home, *_INTRINSICS):  # upstream would call libdevice for these
             with rewrite.before(op):
                 call: Any = op.result.type, _INTRINSICS[op.name], list(op.operands), [], []
@@ -135,6 +134,14 @@ def to_nvvm(module: ir.Module) -> None:
             shared.attributes["alignment"] = rewrite.to_attribute(gpu.WIDEST_ACCESS)
         for kernel in rewrite.marked(home, "read_only"):
             _promise(kernel, rewrite.attribute(kernel, _READ_ONLY))
+
+
+def _resident_blocks(kernel: ir.Operation) -> int | None:
+    """For a kernel that wants registers, which ptxas would spill to fit in one more block."""
+    has_polynomials = bool(rewrite.find(kernel, "math.fma"))
+    if rewrite.attribute(kernel, "sym_name").startswith("chain_scan"):
+        return 1 if has_polynomials else 2
+    return 1 if has_polynomials and not rewrite.find(kernel, "gpu.barrier") else None
 
 
 def _check_native(op: ir.Operation) -> None:
