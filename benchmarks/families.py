@@ -26,6 +26,11 @@ def _shape(shape: int | Shape) -> Shape:
     return (shape,) if isinstance(shape, int) else shape
 
 
+def _terms(rng: np.random.Generator, shape: Shape, dtype: str) -> Array:
+    """Numbers whose sums fit their dtype, since an overflow raises."""
+    return rng.integers(-100, 101, shape, dtype) if dtype == "int32" else _random(rng, shape, dtype)
+
+
 def _random(rng: np.random.Generator, shape: Shape, dtype: str) -> Array:
     if dtype == "bool":
         return rng.random(shape) < 0.5
@@ -76,7 +81,7 @@ def scan(
         return np.flip(a, axis) if reverse else a
 
     def make(rng: np.random.Generator) -> Problem:
-        x = _random(rng, dims, dtype)
+        x = _terms(rng, dims, dtype) if op == "cumsum" else _random(rng, dims, dtype)
         if positive:
             x = np.abs(x)
         if op == "cumprod":
@@ -200,7 +205,7 @@ def collapse(
     axes = tuple(axis for axis, size in enumerate(padded) if size == 1)
 
     def make(rng: np.random.Generator) -> Problem:
-        x = _random(rng, shape, dtype)
+        x = _terms(rng, shape, dtype)
         return _sum_problem({"x": x}, lambda prepare: prepare(x).sum(axes).reshape(target), dtype)
 
     name = f"collapse {_label(shape)} to {_label(target)}{_unless_usual(dtype)}"
