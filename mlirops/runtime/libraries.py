@@ -6,6 +6,7 @@ import dataclasses
 import functools
 import math
 import sys
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
@@ -17,10 +18,10 @@ from mlirops.dtypes import DType
 from mlirops.errors import ArgumentError, ArgumentTypeError
 from mlirops.runtime.cuda import devices, dlpack
 from mlirops.runtime.cuda.arrays import DeviceArray
-from mlirops.runtime.cuda.devices import LEGACY_STREAM, Stream
+from mlirops.runtime.cuda.devices import Allocation, Allocator, Stream
 
 if TYPE_CHECKING:
-    from torch import Tensor, UntypedStorage
+    from torch import Tensor
 
 
 class Tracked:
@@ -103,17 +104,39 @@ def _borrow(
     return borrowed if dense is array else dataclasses.replace(borrowed, write_back=write_back)
 
 
+def _storage_of(result: DeviceArray, allocator: Allocator, current: Callable[[int], Stream]) -> Any:
+    """The library's own memory with `result` in it, to which its rules for streams apply.
+
+    It is a copy if the call ran on another library's stream.
+    """
+    memory = result.owner
+    if (
+        isinstance(memory, Allocation)
+        and memory.storage is not None
+        and memory.stream.allocator is allocator
+    ):
+        return memory.storage
+    device = result.stream.device
+    with device:
+        stream = current(device.ordinal)
+        stream.refuse_capture()
+        address, storage = allocator(device.ordinal, result.nbytes)
+    DeviceArray(address, result.shape, result.dtype, stream, storage).copy_from(result)
+    return storage
+
+
 class _DlpackOnGpu(Library):
     """A GPU library that is known only through DLPack.
 
-    Its streams are unknown, so it is asked to order its work before the default stream's.
+    Its streams are unknown, so it is asked to order its work before that of our own.
     """
 
     def view(self, array: Any, what: str) -> Any:
         if type(array) is DeviceArray:
             return array
-        stream = Stream(devices.device(array.__dlpack_device__()[1]), is_callers=False)
-        borrowed = DeviceArray.borrowed(dlpack.export(array, LEGACY_STREAM), stream, what)
+        device = devices.device(array.__dlpack_device__()[1])
+        stream = Stream(device, device.stream.handle, is_callers=False)
+        borrowed = DeviceArray.borrowed(dlpack.export(array, stream.handle), stream, what)
         # DLPack has no way to make the library wait for a write, so the host does.
         return dataclasses.replace(borrowed, write_back=stream.synchronize)
 
@@ -126,37 +149,44 @@ class _DlpackOnGpu(Library):
         return dataclasses.replace(result, stream=own)
 
 
+def _cupy_allocate(ordinal: int, size: int) -> tuple[int, object]:
+    cuda = sys.modules["cupy"].cuda
+    with cuda.Device(ordinal):
+        memory = cuda.alloc(size)
+    return memory.ptr, memory
+
+
+def _cupy_stream(ordinal: int) -> Stream:
+    cuda = sys.modules["cupy"].cuda
+    with cuda.Device(ordinal):
+        own = cuda.get_current_stream()
+    return Stream.named(devices.device(ordinal), own.ptr, own, _cupy_allocate)
+
+
 class _CuPy(Library):
     def view(self, array: Any, what: str) -> Any:
-        cupy = sys.modules["cupy"]
         with array.device:
-            own = cupy.cuda.get_current_stream()
-            stream = Stream.named(devices.device(array.device.id), own.ptr, own)
             dense = array if array.flags.c_contiguous else array.copy()
-            return _borrow(array, dense, stream, array.device, what)
+            return _borrow(array, dense, _cupy_stream(array.device.id), array.device, what)
 
     def wrap(self, result: Any) -> Any:
-        cupy = sys.modules["cupy"]
+        cupy, memory = sys.modules["cupy"], _storage_of(result, _cupy_allocate, _cupy_stream)
         with cupy.cuda.Device(result.stream.device.ordinal):
-            own = Stream.named(result.stream.device, cupy.cuda.get_current_stream().ptr)
-            return cupy.from_dlpack(result.freed_in_order() if own == result.stream else result)
+            return cupy.ndarray(result.shape, result.dtype, memory)
 
 
-def _torch_device(stream: Stream) -> str:
-    return f"cuda:{stream.device.ordinal}"
-
-
-def _torch_storage(device: str, size: int) -> UntypedStorage:
-    storage: UntypedStorage = sys.modules["torch"].UntypedStorage(size, device=device)
-    return storage
+def _torch_allocate(ordinal: int, size: int) -> tuple[int, object]:
+    storage = sys.modules["torch"].UntypedStorage(size, device=f"cuda:{ordinal}")
+    return storage.data_ptr(), storage
 
 
 @functools.lru_cache(256)
-def _torch_stream(ordinal: int, handle: int) -> Stream:
-    """With PyTorch's allocator, since `record_stream` has an effect only on its memory."""
-    stream = Stream.named(devices.device(ordinal), handle)
-    allocator = functools.partial(_torch_storage, _torch_device(stream))
-    return dataclasses.replace(stream, allocator=allocator)
+def _named_by_torch(ordinal: int, handle: int) -> Stream:
+    return Stream.named(devices.device(ordinal), handle, None, _torch_allocate)
+
+
+def _torch_stream(ordinal: int) -> Stream:
+    return _named_by_torch(ordinal, sys.modules["torch"].cuda.current_stream(ordinal).cuda_stream)
 
 
 def _is_transformed(array: Tensor) -> bool:
@@ -228,8 +258,7 @@ class _Torch(Library):
         if array.is_cuda:
             its_device, plain = torch.cuda.device(array.device), array.detach()
             with its_device:
-                handle = torch.cuda.current_stream().cuda_stream
-                stream = _torch_stream(array.device.index, handle)
+                stream = _torch_stream(array.device.index)
                 dense = plain.resolve_conj().resolve_neg().contiguous()
                 return _borrow(plain, dense, stream, its_device, what)
         if not array.numel():
@@ -241,9 +270,11 @@ class _Torch(Library):
     def wrap(self, result: Any) -> Any:
         torch = sys.modules["torch"]
         if type(result) is DeviceArray:
-            if (storage := getattr(result.owner, "storage", None)) is None:
-                return torch.from_dlpack(result)
-            dtype, device = getattr(torch, result.dtype.name), _torch_device(result.stream)
+            storage = _storage_of(result, _torch_allocate, _torch_stream)
+            dtype, device = (
+                getattr(torch, result.dtype.name),
+                f"cuda:{result.stream.device.ordinal}",
+            )
             return torch.empty(0, dtype=dtype, device=device).set_(storage, 0, result.shape)
         if result.dtype.kind == "V":
             return torch.from_numpy(result.view(np.int16)).view(torch.bfloat16)
@@ -284,7 +315,7 @@ class _Jax(Library):
         if is_on_gpu:
             # JAX lets go of foreign memory while its own stream may still read it.
             with jax.ensure_compile_time_eval():
-                return jax.dlpack.from_dlpack(result.freed_in_order()).copy().block_until_ready()
+                return jax.dlpack.from_dlpack(result).copy().block_until_ready()
         return jax.device_put(result, jax.devices("cpu")[0])
 
 

@@ -9,6 +9,7 @@ constexpr Handle LEGACY_STREAM = 1;
 constexpr uint32_t MAX_GRID_SIZE = 0x7fffffff;
 
 thread_local std::vector<int> context_stack;  // Of devices.
+thread_local CaptureMode thread_mode = Global;
 
 void require(bool condition, const char* complaint, Status status = ERROR_INVALID_VALUE) {
   if (!condition) fail(status, complaint);
@@ -64,10 +65,37 @@ int healthy(int device) {
 
 int working_device() { return healthy(current_device()); }
 
-Stream& any_stream(Handle handle) {
+void spoil_capture_if(bool condition, int device, const char* complaint,
+                      Status status = ERROR_STREAM_CAPTURE_UNSUPPORTED) {
+  if (!condition || driver.devices[device].capture == Device::NoCapture) return;
+  driver.devices[device].capture = Device::Invalidated;
+  fail(status, complaint);
+}
+
+// For what NVIDIA calls "potentially unsafe", which the modes of the capture and the thread decide.
+void check_capture_mode(int ordinal) {
+  const Device& device = driver.devices[ordinal];
+  bool is_prohibited = device.capturing_thread == std::this_thread::get_id()
+                           ? device.capture_mode != Relaxed && thread_mode != Relaxed
+                           : device.capture_mode == Global && thread_mode == Global;
+  spoil_capture_if(is_prohibited, ordinal, "not allowed in this capture mode");
+}
+
+Stream& find_stream(Handle handle) {
   if (handle <= LEGACY_STREAM) return driver.devices[working_device()].legacy_stream;
   Stream& stream = driver.streams[handle];
   healthy(stream.device);
+  return stream;
+}
+
+bool joins_capture(const Stream& stream) {
+  return stream.kind == Stream::Legacy && driver.devices[stream.device].captures_blocking_stream;
+}
+
+Stream& any_stream(Handle handle) {
+  Stream& stream = find_stream(handle);
+  spoil_capture_if(joins_capture(stream), stream.device, "a blocking stream is being captured",
+                   ERROR_STREAM_CAPTURE_IMPLICIT);
   return stream;
 }
 
@@ -271,10 +299,7 @@ EXPORT Status cuCtxGetDevice(int* device) {
 EXPORT Status cuCtxSynchronize() {
   return api(__func__, [&] {
     int device = working_device();
-    if (driver.devices[device].capture != Device::NoCapture) {
-      driver.devices[device].capture = Device::Invalidated;
-      fail(ERROR_STREAM_CAPTURE_UNSUPPORTED, "a stream of this context is being captured");
-    }
+    spoil_capture_if(true, device, "a stream of this context is being captured");
     wait_for(driver.devices[device].all_work, device);
   });
 }
@@ -283,6 +308,7 @@ EXPORT Status cuCtxSynchronize() {
 
 EXPORT Status cuModuleLoadData(Handle* handle, const char* ptx) {
   return api(__func__, [&] {
+    check_capture_mode(working_device());
     std::shared_ptr<Module> module(new Module{driver.memory, working_device()});
     parse(&pointee(ptx), *module);
     pointee(handle) = driver.modules.add(module);
@@ -303,6 +329,8 @@ EXPORT Status cuModuleUnload(Handle module) {
   return api(__func__, [&] {
     int device = working_device();
     require(driver.modules[module]->device == device, "a module of another context");
+    // No mode is documented to allow it, and it may wait for the whole context.
+    spoil_capture_if(true, device, "a stream of this context is being captured");
     driver.modules.remove(module);
   });
 }
@@ -352,7 +380,8 @@ EXPORT Status cuMemPoolCreate(Handle* pool, const PoolProperties* given) {
     require(properties.allocation_type == PINNED, "the allocation type must be pinned");
     require(properties.location_type == ON_DEVICE, "the location must be a device");
     require(properties.reserved == std::array<uint8_t, 54>{}, "the reserved bytes must be 0");
-    pointee(pool) = driver.pools.add({valid_device(properties.device)});
+    check_capture_mode(valid_device(properties.device));
+    pointee(pool) = driver.pools.add({properties.device});
   });
 }
 
@@ -360,6 +389,7 @@ EXPORT Status cuMemPoolSetAttribute(Handle pool, int attribute, void* value) {
   return api(__func__, [&] {
     constexpr int RELEASE_THRESHOLD = 4;
     Pool& found = driver.pools[pool];
+    check_capture_mode(found.device);
     bool writable = (attribute >= 1 && attribute <= 4) || attribute == 6 || attribute == 8;
     require(writable && value, "a bad attribute");
     if (attribute == RELEASE_THRESHOLD) found.release_threshold = *static_cast<uint64_t*>(value);
@@ -375,6 +405,7 @@ EXPORT Status cuMemAllocFromPoolAsync(uint64_t* result, size_t size, Handle pool
     Stream& stream = own_stream(handle);
     uint64_t& address = pointee(result);
     Pool& source = driver.pools[pool];
+    if (!stream.is_capturing) check_capture_mode(stream.device);
     address = allocate(size, source.device, Allocation::Pool);
     driver.pool_of[address] = pool;
     source.used += size;
@@ -387,6 +418,8 @@ EXPORT Status cuMemAllocFromPoolAsync(uint64_t* result, size_t size, Handle pool
 EXPORT Status cuMemFreeAsync(uint64_t address, Handle handle) {
   return api(__func__, [&] {
     Stream& stream = own_stream(handle);
+    spoil_capture_if(stream.is_capturing, stream.device, "not memory of the graph");
+    check_capture_mode(stream.device);
     mark_freed(address, stream.device);
     submit(stream, {[address] { driver.memory.release(address); }, address});
   });
@@ -492,35 +525,45 @@ EXPORT Status cuStreamDestroy_v2(Handle stream) {
 EXPORT Status cuStreamSynchronize(Handle handle) {
   return api(__func__, [&] {
     Stream& stream = any_stream(handle);
-    if (stream.is_capturing) {
-      driver.devices[stream.device].capture = Device::Invalidated;
-      fail(ERROR_STREAM_CAPTURE_UNSUPPORTED, "the stream is being captured");
-    }
+    spoil_capture_if(stream.is_capturing, stream.device, "the stream is being captured");
+    check_capture_mode(stream.device);
     wait_for(tail_of(stream), stream.device);
   });
 }
 
-// No graph is made, so work on the stream is dropped. A wait for it or its context spoils a capture.
-EXPORT Status cuStreamBeginCapture_v2(Handle handle, int) {
+// No graph is made, so work on the stream is dropped. No other stream can join the capture.
+EXPORT Status cuStreamBeginCapture_v2(Handle handle, CaptureMode mode) {
   return api(__func__, [&] {
     Stream& stream = any_stream(handle);
     require(stream.kind != Stream::Legacy, "the legacy stream", ERROR_STREAM_CAPTURE_UNSUPPORTED);
     stream.is_capturing = true;
-    driver.devices[stream.device].capture = Device::Active;
+    Device& device = driver.devices[stream.device];
+    device.capture = Device::Active;
+    device.capture_mode = mode;
+    device.capturing_thread = std::this_thread::get_id();
+    device.captures_blocking_stream = stream.kind == Stream::Blocking;
   });
+}
+
+EXPORT Status cuThreadExchangeStreamCaptureMode(CaptureMode* mode) {
+  return api(__func__, [&] { std::swap(pointee(mode), thread_mode); });
 }
 
 EXPORT Status cuStreamIsCapturing(Handle handle, int* status) {
   return api(__func__, [&] {
-    Stream& stream = any_stream(handle);
+    Stream& stream = find_stream(handle);
+    require(!joins_capture(stream), "a blocking stream is being captured",
+            ERROR_STREAM_CAPTURE_IMPLICIT);
     pointee(status) = stream.is_capturing ? driver.devices[stream.device].capture : 0;
   });
 }
 
 EXPORT Status cuStreamEndCapture(Handle handle, Handle*) {
   return api(__func__, [&] {
-    any_stream(handle).is_capturing = false;
-    auto was = std::exchange(driver.devices[any_stream(handle).device].capture, Device::NoCapture);
+    Stream& stream = any_stream(handle);
+    Device& device = driver.devices[stream.device];
+    stream.is_capturing = device.captures_blocking_stream = false;
+    auto was = std::exchange(device.capture, Device::NoCapture);
     require(was == Device::Active, "no capture is intact", ERROR_STREAM_CAPTURE_INVALIDATED);
   });
 }
@@ -529,6 +572,8 @@ EXPORT Status cuStreamWaitEvent(Handle handle, Handle event, unsigned flags) {
   return api(__func__, [&] {
     require(flags == 0, "the flags must be 0");
     Stream& stream = any_stream(handle);
+    spoil_capture_if(stream.is_capturing != driver.events[event].is_captured, stream.device,
+                     "a wait crosses the edge of a capture", ERROR_STREAM_CAPTURE_ISOLATION);
     stream.marker |= driver.events[event].marker;
     submit(stream, {[] {}});
   });
@@ -548,12 +593,14 @@ EXPORT Status cuEventRecord(Handle event_handle, Handle stream_handle) {
     require(event.device == stream.device, "an event of another context", ERROR_INVALID_HANDLE);
     submit(stream, {[] {}});
     event.marker = stream.marker;
+    event.is_captured = stream.is_capturing;
   });
 }
 
 EXPORT Status cuEventSynchronize(Handle handle) {
   return api(__func__, [&] {
     Event& event = driver.events[handle];
+    check_capture_mode(event.device);
     wait_for(event.marker, event.device);
   });
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <mutex>
+#include <thread>
 
 #include "machine.h"
 #include "queue.h"
@@ -34,7 +35,10 @@ struct Stream {
 struct Event {
   int device;
   Marker marker = {};
+  bool is_captured = false;
 };
+
+enum CaptureMode { Global, ThreadLocal, Relaxed };
 
 struct Function {
   Handle module;
@@ -54,7 +58,10 @@ struct Device {
   Handle context = 0;  // Until it is retained.
   uint64_t used_bytes = 0;
   Error fault = {};
-  enum { NoCapture, Active, Invalidated } capture = NoCapture;
+  enum { NoCapture, Active, Invalidated } capture = NoCapture;  // Only one at a time.
+  CaptureMode capture_mode = Global;
+  std::thread::id capturing_thread = {};
+  bool captures_blocking_stream = false;
 };
 
 // Handles are never reused, and no two kinds share one. They do not fit in 32 bits, so that a

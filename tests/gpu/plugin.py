@@ -3,13 +3,14 @@
 import functools
 import gc
 import os
+import sys
 import zlib
 
 import emulator as emulation
 import pytest
 
 import mlirops as mo
-from gpu import routing, selection
+from gpu import routing, selection, stand_ins
 from mlirops.runtime.cuda import devices, driver
 
 _MARKS = [
@@ -104,6 +105,17 @@ def emulator(request):
     request.addfinalizer(gc.enable)
     mo.release_memory()
     return emulation.load()
+
+
+@pytest.fixture
+def installed(monkeypatch):
+    """Puts the stand-in of that name in its library's place."""
+
+    def install(name):
+        monkeypatch.setitem(sys.modules, name.lower(), library := getattr(stand_ins, name)())
+        return library
+
+    return install
 
 
 @pytest.fixture

@@ -17,18 +17,17 @@ from mlirops.runtime.cuda import devices, dlpack, driver
 from mlirops.runtime.cuda.arrays import DeviceArray
 from mlirops.runtime.cuda.devices import Allocation, Stream
 
-_NON_BLOCKING = 1
 _VERSIONED = b"dltensor_versioned"
 _new_capsule = ctypes.PYFUNCTYPE(ctypes.py_object, *[ctypes.c_char_p] * 3)(
     ("PyCapsule_New", ctypes.pythonapi)
 )
 
 
-def new_stream(ordinal=0):
-    """One that does not wait for the default stream, so that a missing wait shows."""
-    device, handle = devices.device(ordinal), ctypes.c_void_p()
+def new_stream(ordinal=0, is_blocking=False):
+    """By default one that does not wait for the legacy stream, so that a missing wait shows."""
+    device, handle, flags = devices.device(ordinal), ctypes.c_void_p(), int(not is_blocking)
     with device:
-        assert ctypes.CDLL(driver._LIBRARY).cuStreamCreate(ctypes.byref(handle), _NON_BLOCKING) == 0
+        assert ctypes.CDLL(driver._LIBRARY).cuStreamCreate(ctypes.byref(handle), flags) == 0
     return Stream(device, handle.value)
 
 
@@ -53,7 +52,7 @@ class _Array:
         self.device = _Device(library, memory.stream.device.ordinal)
 
     def viewed(self, view):
-        return type(self)(self._library, self.memory, view(self._places))
+        return self._library._viewing(self.memory, view(self._places))
 
     def _stream(self):
         assert self._library.selected[-1] == self.device.id, "another device is current"
@@ -86,17 +85,18 @@ class _Array:
 
 
 class _Storage:
-    """From PyTorch's allocator, which frees it after the streams that it was told of."""
+    """From a library's allocator, which frees it after the streams that it was told of."""
 
     def __init__(self, stream, size):
         self.stream, self.recorded = stream, []
         try:
             self._memory = Allocation.of_size(stream, size)
+            self.ptr = self._memory.address
         except MemoryError:
             raise type("OutOfMemoryError", (RuntimeError,), {})("CUDA out of memory") from None
 
     def data_ptr(self):
-        return self._memory.address
+        return self.ptr
 
     def __del__(self):
         for stream in self.recorded:
@@ -155,7 +155,11 @@ class _Library:
         self._streams = before
 
     def _adopted(self, memory):
-        return self.kind(self, memory, np.arange(memory.size).reshape(memory.shape))
+        return self._viewing(memory, np.arange(memory.size).reshape(memory.shape))
+
+    def _viewing(self, memory, places):
+        _Array.__init__(array := object.__new__(self.kind), self, memory, places)
+        return array
 
     def array(self, values):
         return self._adopted(upload(values, stream=self.current_stream()))
@@ -168,14 +172,29 @@ class _Library:
         )
 
 
-class CuPy(_Library):
-    kind = ndarray = _Array
+class _CuPyStream:
+    """CuPy destroys a stream along with this object."""
 
+    def __init__(self, ptr):
+        self.ptr = ptr
+
+
+class CuPy(_Library):
     def __init__(self):
         super().__init__()
         self.cuda = SimpleNamespace(
-            Device=self.on_device, get_current_stream=lambda: SimpleNamespace(ptr=self._handle())
+            Device=self.on_device,
+            get_current_stream=lambda: _CuPyStream(self._handle()),
+            alloc=lambda size: _Storage(self.current_stream(), size),
         )
+        library = self
+
+        class ndarray(_Array):
+            def __init__(self, shape, dtype, memptr):
+                memory = DeviceArray(memptr.ptr, shape, dtype, memptr.stream, memptr)
+                super().__init__(library, memory, np.arange(memory.size).reshape(shape))
+
+        self.kind = self.ndarray = ndarray
 
     def get_default_memory_pool(self):
         return SimpleNamespace(free_all_blocks=self.cached.clear)
@@ -202,9 +221,13 @@ class Torch(_Library):
         self.cuda = SimpleNamespace(
             device=lambda device: device,
             empty_cache=self.cached.clear,
-            current_stream=lambda: SimpleNamespace(cuda_stream=self._handle()),
+            current_stream=self._current_stream_of,
         )
         vars(self).update({name: np.dtype(name) for name in ("float32", "int64")})
+
+    def _current_stream_of(self, ordinal):
+        with self.on_device(ordinal):
+            return SimpleNamespace(cuda_stream=self._handle())
 
     def _stream_on(self, device):
         with self.on_device(int(device.removeprefix("cuda:"))):

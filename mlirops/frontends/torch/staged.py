@@ -10,10 +10,12 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch._subclasses.fake_tensor import is_fake
+from torch.utils.dlpack import from_dlpack
 
 from mlirops.api.staged import Sizes, Staged
 from mlirops.errors import ArgumentError, ArgumentTypeError
 from mlirops.frontends.torch import versions
+from mlirops.runtime.arrays import is_on_gpu
 from mlirops.runtime.libraries import TORCH
 
 Operand: TypeAlias = "Tensor | int | torch.SymInt"
@@ -26,7 +28,7 @@ def as_tensor(array: Any) -> Tensor:
     """A copy of another library's array, as autograd cannot see that change."""
     if isinstance(array, np.ndarray):
         array = np.array(array, array.dtype.newbyteorder("="), order="C")
-    tensor: Tensor = TORCH.wrap(array)
+    tensor: Tensor = from_dlpack(array) if is_on_gpu(array) else TORCH.wrap(array)
     return tensor
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import math
+import sys
 from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
@@ -13,7 +14,7 @@ import numpy as np
 from mlirops.dtypes import Array, DType
 from mlirops.errors import AllocationError
 from mlirops.runtime.cuda import dlpack, driver
-from mlirops.runtime.cuda.devices import Allocation, Stream
+from mlirops.runtime.cuda.devices import Allocation, Device, Stream
 
 
 @dataclasses.dataclass(eq=False, repr=False)  # a frozen one takes four times as long to make
@@ -94,6 +95,7 @@ class DeviceArray:
 
     def numpy(self) -> Array:
         """A copy on the host, which waits for it."""
+        self.stream.refuse_capture()
         try:
             array = np.empty(self.shape, self.dtype)
         except (MemoryError, ValueError):
@@ -102,26 +104,31 @@ class DeviceArray:
         self.stream.synchronize()
         return array
 
-    def freed_in_order(self) -> DeviceArray:
-        """The array with its owner hidden, so that an export does not defer its free.
-
-        For a consumer whose use of it ends on this stream.
-        """
-        return dataclasses.replace(self, owner=[self.owner])
-
     def __dlpack_device__(self) -> tuple[int, int]:
         return dlpack.CUDA, self.stream.device.ordinal
 
     def __dlpack__(self, *, stream: int | None = None, **options: object) -> object:
         if options.get("copy") or options.get("dl_device") not in (None, self.__dlpack_device__()):
             raise BufferError("an array on a GPU is exported only as it is, without a copy")
-        consumer = Stream.named(self.stream.device, stream)
+        consumer = _consumer(self.stream.device, None if stream == dlpack.NO_WAIT else stream)
         if consumer != self.stream and stream != dlpack.NO_WAIT:
+            consumer.refuse_capture()
+            self.stream.refuse_capture()
             consumer.wait_for(self.stream)
-        if isinstance(self.owner, Allocation):
-            self.owner.is_used_elsewhere = True  # the consumer may take it to any stream
+        memory = self.owner
+        if isinstance(memory, Allocation) and consumer not in (memory.stream, *memory.consumers):
+            memory.consumers.append(consumer)
         described = dlpack.Description(self.address, self.shape, self.dtype)
         return dlpack.write(described, self.stream.device.ordinal, self.owner)
+
+
+def _consumer(device: Device, handle: int | None) -> Stream:
+    """The stream that DLPack names. If it is CuPy's it is held, as CuPy's arrays do not do that."""
+    if (cupy := sys.modules.get("cupy")) and hasattr(cupy, "cuda"):
+        with device:
+            if (current := cupy.cuda.get_current_stream()).ptr == handle:
+                return Stream.named(device, handle, current)
+    return Stream.named(device, handle)
 
 
 def _copy(direction: str, target: int, source: int, size: int, stream: Stream) -> None:

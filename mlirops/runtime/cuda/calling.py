@@ -5,16 +5,15 @@ from __future__ import annotations
 import ctypes
 import functools
 import sys
-import weakref
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from ctypes import c_int64, c_void_p
 from typing import Any
 
 import numpy as np
 
 from mlirops import abi
-from mlirops.errors import AllocationError, ArgumentError
+from mlirops.errors import AllocationError, ArgumentError, DeviceError
 from mlirops.runtime import layouts
 from mlirops.runtime.cuda import devices, driver
 from mlirops.runtime.cuda.arrays import DeviceArray
@@ -36,10 +35,8 @@ class _Loaded:
     def __init__(self, device: Device, kernels: abi.Kernels, service: Callable[[str], int]) -> None:
         self._handles = (c_void_p * len(kernels.names))()
         if kernels.names:
+            module = device.load(kernels.ptx.encode(), self)
             with device:
-                module = driver.get("cuModuleLoadData", kernels.ptx.encode())
-                unload = functools.partial(driver.call, "cuModuleUnload", module)
-                weakref.finalize(self, device.defer, unload).atexit = False
                 for number, name in enumerate(kernels.names):
                     self._handles[number] = driver.get("cuModuleGetFunction", module, name.encode())
         self.record = layouts.DeviceCall(
@@ -73,7 +70,6 @@ class Function:
     def __call__(self, *given: Any) -> Any:
         if (stream := self._only_stream(given)) is not None:
             stream.refuse_capture()
-            stream.device.flush_if_large()
             results = self._run_with_retry(stream, given, ())
         elif (results := self._across_streams(given)) is NotImplemented:
             return NotImplemented
@@ -103,7 +99,6 @@ class Function:
             raise ArgumentError(f"the arrays are on the GPUs {ordinals}; expected them on one")
         for each in (stream, *others):
             each.refuse_capture()
-        stream.device.flush_if_large()
         for other in others:
             stream.wait_for(other)
         try:
@@ -120,18 +115,20 @@ class Function:
         return results if on_device else [result.numpy() for result in results]
 
     def _run_with_retry(self, stream: Stream, *arrays: Sequence[Any]) -> list[Any]:
-        """If memory runs out, does the deferred frees, empties other caches and runs once more."""
+        """If memory runs out, releases our spare memory and other libraries', and runs again."""
+        stream.device.free_postponed()
         try:
             return self._run(stream, *arrays)
         except AllocationError:
             pass  # the traceback's memory goes first
-        stream.device.flush_deferred()
+        with suppress(DeviceError):  # it fails during a capture, and the caches may suffice
+            stream.device.release()
         _empty_caches(stream.device.ordinal)
         return self._run(stream, *arrays)
 
     def _run(self, stream: Stream, given: Sequence[Any], out_buffers: Sequence[Any]) -> list[Any]:
         loaded, declared = self._on(stream.device), self._signature.results
-        storages = Storages(stream.allocator) if stream.allocator else None
+        storages = Storages(stream.allocator, stream.device.ordinal) if stream.allocator else None
         call = _copy_of_call(loaded.hooked_record if storages else loaded.record)
         call.stream, record = stream.handle, ctypes.addressof(call)
         arguments, slots, first = [], self._slots(), 0

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import collections
 import ctypes
-import functools
+import hashlib
+import sys
 import threading
+import weakref
 from collections.abc import Callable
 from contextlib import suppress
 from ctypes import c_int
 from dataclasses import field
-from typing import TYPE_CHECKING
 
 from mlirops.errors import DeviceError, Error
 from mlirops.frozen import Frozen
@@ -18,8 +19,8 @@ from mlirops.runtime import caching_allocator
 from mlirops.runtime.cuda import driver
 from mlirops.runtime.environment import limit_from
 
-if TYPE_CHECKING:
-    from torch import UntypedStorage
+# Takes a device's ordinal and a size, and gives an address and the object that owns the memory.
+Allocator = Callable[[int, int], tuple[int, object]]
 
 LEGACY_STREAM = 1
 
@@ -29,8 +30,8 @@ _CAPABILITY, _HAS_POOLS = (75, 76), 115  # CUdevice_attribute
 _RELEASE_THRESHOLD = 4  # CUmemPool_attribute
 _PINNED = _ON_DEVICE = 1
 _EVENT_WITHOUT_TIMING = 2
-_MAX_DEFERRED = 256 << 20  # bytes
-_MIN_WEIGHT = 64 << 10  # so that the number of deferred frees is bounded too
+_NON_BLOCKING = 1  # CUstream_flags
+_RELAXED = 2  # CUstreamCaptureMode
 
 
 class _PoolProperties(ctypes.Structure):
@@ -43,8 +44,20 @@ class _PoolProperties(ctypes.Structure):
     )
 
 
+class _Thread(threading.local):
+    def __init__(self) -> None:
+        self.capture_modes: list[c_int] = []  # to go back to
+
+
+_thread = _Thread()
+
+
 class Device:
-    """A GPU's primary context, which PyTorch, CuPy and JAX use too. `with` makes it current."""
+    """A GPU's primary context, which PyTorch, CuPy and JAX use too.
+
+    `with` makes it current and relaxes the thread's capture mode. Otherwise an allocation or a wait
+    on any stream would spoil the capture of a CUDA graph on another.
+    """
 
     def __init__(self, ordinal: int) -> None:
         driver.call("cuInit", 0)
@@ -62,18 +75,29 @@ class Device:
         with self:
             properties = _PoolProperties(_PINNED, 0, _ON_DEVICE, ordinal)
             self.pool = driver.get("cuMemPoolCreate", ctypes.byref(properties))
+            # For arrays that name no stream. The legacy one would join a blocking one's capture.
+            self.stream = Stream(self, driver.get("cuStreamCreate", _NON_BLOCKING))
         self._set_release_threshold()
-        self._deferred: collections.deque[Callable[[], object]] = collections.deque()
-        # A finalizer may add to it, so it has no lock and is a rough count.
-        self._deferred_bytes = 0
-        self._flushing = threading.RLock()
-        caching_allocator.also_release(self._trim)
+        # Finalizers add to these, so they have no lock.
+        self.postponed: collections.deque[Allocation] = collections.deque()
+        self._idle_modules: dict[bytes, list[int]] = {}  # by the hash of their PTX
+        caching_allocator.also_release(self.release)
 
     def __enter__(self) -> None:
-        driver.call("cuCtxPushCurrent_v2", self._context)
+        driver.call("cuThreadExchangeStreamCaptureMode", ctypes.byref(mode := c_int(_RELAXED)))
+        try:
+            driver.call("cuCtxPushCurrent_v2", self._context)
+        except Error:
+            driver.call("cuThreadExchangeStreamCaptureMode", ctypes.byref(mode))
+            raise
+        _thread.capture_modes.append(mode)
 
     def __exit__(self, *_: object) -> None:
-        driver.call("cuCtxPopCurrent_v2", None)
+        mode = _thread.capture_modes.pop()
+        try:
+            driver.call("cuCtxPopCurrent_v2", None)
+        finally:
+            driver.call("cuThreadExchangeStreamCaptureMode", ctypes.byref(mode))
 
     def _set_release_threshold(self) -> None:
         """The driver's threshold is on live and spare memory together."""
@@ -88,37 +112,37 @@ class Device:
         if abs(self._live_bytes - self._live_in_threshold) > self._max_spare // 8:
             self._set_release_threshold()
 
-    def _trim(self) -> None:
-        self.flush_deferred()
+    def load(self, ptx: bytes, user: object) -> int:
+        """A module for as long as `user` lives, and then for the next one with the same PTX.
+
+        Only `release` unloads it, since that may spoil a capture.
+        """
+        idle = self._idle_modules.setdefault(hashlib.sha256(ptx).digest(), [])
+        try:
+            module = idle.pop()
+        except IndexError:
+            with self:
+                module = driver.get("cuModuleLoadData", ptx)
+        weakref.finalize(user, idle.append, module).atexit = False
+        return module
+
+    def free_postponed(self) -> None:
+        """Tries again to free what died while one of its streams was being captured."""
+        for _ in range(len(self.postponed)):
+            with suppress(Error, IndexError):  # another thread may have taken it
+                self.postponed.popleft().free()
+
+    def release(self) -> None:
+        """Returns all that is not in use. It waits for the context, which spoils any capture."""
+        self.free_postponed()
         with self:
+            for idle in list(self._idle_modules.values()):
+                with suppress(IndexError):  # which ends the loop, whatever other threads take
+                    while module := idle.pop():
+                        driver.call("cuCtxSynchronize")  # its kernels may still be queued
+                        driver.call("cuModuleUnload", module)
             driver.call("cuCtxSynchronize")  # until then, what was freed may count as in use
             driver.call("cuMemPoolTrimTo", self.pool, 0)
-
-    def defer(self, free: Callable[[], object], size: int = 0) -> None:
-        """Defers `free`, which frees `size` bytes, until the host next waits for the device."""
-        self._deferred.append(free)
-        self._deferred_bytes += max(size, _MIN_WEIGHT)
-
-    def flush_if_large(self) -> None:
-        """Flushes only if much is deferred, since a wait for the device spoils a CUDA graph's
-        capture.
-        """
-        if self._deferred_bytes >= _MAX_DEFERRED:
-            self.flush_deferred()
-
-    def flush_deferred(self) -> None:
-        """Waits for the device and runs the deferred frees, twice, since one may defer another."""
-        self._deferred_bytes = 0
-        self._run_deferred()
-        self._run_deferred()
-
-    def _run_deferred(self) -> None:
-        with self, self._flushing:
-            if count := len(self._deferred):
-                driver.call("cuCtxSynchronize")
-            for _ in range(count):
-                with suppress(Error):
-                    self._deferred.popleft()()
 
 
 _opened: dict[int, Device] = {}
@@ -135,11 +159,17 @@ class Stream(Frozen):
     handle: int = LEGACY_STREAM
     is_callers: bool = field(default=True, compare=False)
     owner: object = field(default=None, compare=False)  # keeps the handle valid
-    # Makes the caller's library's own storage of so many bytes, in the order of this stream.
-    allocator: Callable[[int], UntypedStorage] | None = field(default=None, compare=False)
+    # That of the caller's library, whose memory is in the order of this stream.
+    allocator: Allocator | None = field(default=None, compare=False)
 
     @classmethod
-    def named(cls, device: Device, handle: int | None, owner: object = None) -> Stream:
+    def named(
+        cls,
+        device: Device,
+        handle: int | None,
+        owner: object = None,
+        allocator: Allocator | None = None,
+    ) -> Stream:
         """The stream of a library's `handle`.
 
         A per-thread default stream differs between threads, so it becomes the legacy one, which
@@ -147,23 +177,24 @@ class Stream(Frozen):
         """
         if not handle or handle == _PER_THREAD_STREAM:
             handle = LEGACY_STREAM
-        return cls(device, handle, owner=owner)
+        return cls(device, handle, owner=owner, allocator=allocator)
 
     def synchronize(self) -> None:
         with self.device:
             driver.call("cuStreamSynchronize", self.handle)
 
+    def is_captured(self) -> bool:
+        if self.handle == self.device.stream.handle:
+            return False
+        with self.device:
+            return driver.is_captured(self.handle)
+
     def refuse_capture(self) -> None:
         """A graph would replay the kernels without the host's checks, copies and lifetimes."""
-        if self.handle == LEGACY_STREAM:  # which cannot be captured
-            return
-        status = c_int()
-        with self.device:
-            driver.call("cuStreamIsCapturing", self.handle, ctypes.byref(status))
-        if status.value:
+        if self.is_captured():
             raise DeviceError(
-                "the current stream is being captured into a CUDA graph, which cannot replay "
-                "a call of mlirops; make the call outside the capture"
+                "work on the current stream would be captured into a CUDA graph, which cannot "
+                "replay a call of mlirops; make the call outside the capture"
             )
 
     def wait_for(self, other: Stream) -> None:
@@ -178,24 +209,27 @@ class Stream(Frozen):
 
 
 def default_stream() -> Stream:
-    """The default stream of the thread's current device, or else of the first device."""
+    """Our own stream on the thread's current device, or else on the first device."""
     driver.call("cuInit", 0)
     has_context = driver.get("cuCtxGetCurrent")
-    return Stream(device(driver.get("cuCtxGetDevice", kind=c_int) if has_context else 0))
+    return device(driver.get("cuCtxGetDevice", kind=c_int) if has_context else 0).stream
 
 
 class Allocation:
-    """Memory of the device's pool or of a library's `storage`, freed in the order of its stream."""
+    """Memory of the device's pool or of a library's `storage`.
+
+    It is freed in the order of its stream, after the work that is then queued on its `consumers`.
+    """
 
     def __init__(self, stream: Stream, address: int, storage: object = None) -> None:
-        self._stream, self.address, self.size, self.storage = stream, address, 0, storage
-        self.is_used_elsewhere = False
+        self.stream, self.address, self.size, self.storage = stream, address, 0, storage
+        self.consumers: list[Stream] = []
 
     def set_size(self, size: int) -> None:
         """Comes second, since the size of what a program allocated is known from its result."""
         change, self.size = size - self.size, size
         if self.storage is None:
-            self._stream.device.count_live(change)
+            self.stream.device.count_live(change)
 
     @classmethod
     def of_size(cls, stream: Stream, size: int) -> Allocation:
@@ -205,21 +239,24 @@ class Allocation:
         memory.set_size(size)
         return memory
 
+    def free(self) -> None:
+        """A library's storage is freed with the last reference to it."""
+        if self.storage is not None and not self.consumers:
+            return
+        stream, device = self.stream, self.stream.device
+        if any(each.is_captured() for each in (stream, *self.consumers)):
+            device.postponed.append(self)  # `__del__` does not run twice
+            return
+        for consumer in self.consumers:
+            stream.wait_for(consumer)
+        if self.storage is None:
+            with device:
+                driver.call("cuMemFreeAsync", self.address, stream.handle)
+            device.count_live(-self.size)
+
     def __del__(self) -> None:
-        stream = self._stream
         try:
-            if not self.is_used_elsewhere:
-                _free(stream, self.address, self.size, self.storage)
-                return
-            memory = self.address, self.size, self.storage
-            stream.device.defer(functools.partial(_free, Stream(stream.device), *memory), self.size)
-        except Exception:  # the device may have failed, or Python may be ending
+            if not sys.is_finalizing():  # by then, other libraries' streams may be gone
+                self.free()
+        except Exception:  # the device may have failed
             pass
-
-
-def _free(stream: Stream, address: int, size: int, storage: object) -> None:
-    """Frees the pool's memory. A library's storage is freed with the last reference to it."""
-    if storage is None:
-        with stream.device:
-            driver.call("cuMemFreeAsync", address, stream.handle)
-        stream.device.count_live(-size)

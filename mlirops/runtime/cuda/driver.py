@@ -11,6 +11,7 @@ from mlirops.errors import AllocationError, DeviceError, Error
 
 OUT_OF_MEMORY = 2
 
+_CAPTURE_IMPLICIT = 906
 _LIBRARY = "libcuda.so.1"
 _MEMORY_TYPE = 2  # CUpointer_attribute
 _COPY = c_void_p, c_void_p, c_size_t, c_void_p
@@ -41,6 +42,8 @@ _ARGUMENTS: dict[str, tuple[type[Any], ...]] = {
     "cuMemcpyHtoDAsync_v2": _COPY,
     "cuMemcpyDtoHAsync_v2": _COPY,
     "cuMemcpyDtoDAsync_v2": _COPY,
+    "cuThreadExchangeStreamCaptureMode": (c_void_p,),
+    "cuStreamCreate": (c_void_p, c_uint),
     "cuStreamIsCapturing": (c_void_p, c_void_p),
     "cuStreamSynchronize": (c_void_p,),
     "cuStreamWaitEvent": (c_void_p, c_void_p, c_uint),
@@ -91,6 +94,17 @@ def is_pageable(address: int) -> bool:
     wanted, answers = ctypes.byref(c_int(_MEMORY_TYPE)), ctypes.byref(ctypes.pointer(kind))
     call("cuPointerGetAttributes", 1, wanted, answers, address)
     return not kind.value
+
+
+def is_captured(stream: int) -> bool:
+    """Whether work on `stream` would join a graph's capture, as the legacy one's does a blocking
+    stream's.
+    """
+    state = c_int()
+    status = _functions()["cuStreamIsCapturing"](stream, ctypes.byref(state))
+    if status not in (0, _CAPTURE_IMPLICIT):
+        raise failure("cuStreamIsCapturing", status)
+    return bool(status or state.value)
 
 
 def get(name: str, *arguments: object, kind: type[c_int | c_void_p] = c_void_p) -> int:

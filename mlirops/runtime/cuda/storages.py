@@ -4,15 +4,11 @@ from __future__ import annotations
 
 import ctypes
 import threading
-from collections.abc import Callable
 from ctypes import POINTER, c_int, c_size_t, c_void_p
-from typing import TYPE_CHECKING
 
 from mlirops.runtime import layouts
 from mlirops.runtime.cuda import driver
-
-if TYPE_CHECKING:
-    from torch import UntypedStorage
+from mlirops.runtime.cuda.devices import Allocator
 
 _Allocate = ctypes.CFUNCTYPE(c_int, POINTER(c_void_p), c_size_t, c_void_p, c_void_p)
 _Free = ctypes.CFUNCTYPE(c_int, c_void_p, c_void_p)
@@ -25,8 +21,8 @@ class Storages:
     memory.
     """
 
-    def __init__(self, allocator: Callable[[int], UntypedStorage]) -> None:
-        self.allocator = allocator
+    def __init__(self, allocator: Allocator, ordinal: int) -> None:
+        self.allocator, self.ordinal = allocator, ordinal
         self.live: dict[int, object] = {}
         self.errors: list[BaseException] = []
 
@@ -49,8 +45,8 @@ _thread = _Thread()
 def _allocate(target: ctypes._Pointer[c_void_p], size: int, *_: int | None) -> int:
     storages = _thread.calls[-1]
     try:
-        storage = storages.allocator(size)
-        storages.live[address := storage.data_ptr()] = storage
+        address, storage = storages.allocator(storages.ordinal, size)
+        storages.live[address] = storage
         target[0] = address
     except BaseException as error:  # none can pass through the program
         if type(error).__name__ != "OutOfMemoryError":

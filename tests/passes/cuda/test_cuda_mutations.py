@@ -7,7 +7,7 @@ from gpu.programs import compile_anew, ptx
 from support import sample
 
 import mlirops as mo
-from mlirops.runtime.cuda import driver
+from mlirops.runtime.cuda import devices
 
 pytestmark = pytest.mark.cuda
 
@@ -17,14 +17,13 @@ INPUTS = {"sum": sample((1, 50_000), "float32"), "argsort": sample((1, 300), "in
 @pytest.fixture
 def fault_of(emulator, monkeypatch):
     """What stops a program that is loaded as `text`, under any seed, or else None."""
-    call = driver.call
+    load = devices.Device.load
 
     def run(name, text):
-        def load(function, *arguments):
-            is_load = function == "cuModuleLoadData"
-            call(function, *([arguments[0], text.encode()] if is_load else arguments))
+        def load_text(device, _, user):
+            return load(device, text.encode(), user)
 
-        monkeypatch.setattr(driver, "call", load)
+        monkeypatch.setattr(devices.Device, "load", load_text)
         program = compile_anew(name)
         for seed in range(4):
             emulator.seed(seed)

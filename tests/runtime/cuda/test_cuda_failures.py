@@ -1,5 +1,6 @@
 """What fails on a GPU raises, changes nothing and leaks nothing."""
 
+import gc
 import itertools
 
 import oracles
@@ -97,33 +98,21 @@ def test_no_memory_to_launch_is_a_memory_error_too(emulator, monkeypatch):
     def fail_again(_):
         emulator.fail_next("cuLaunchKernel", driver.OUT_OF_MEMORY)
 
-    monkeypatch.setattr(devices.Device, "flush_deferred", fail_again)
+    monkeypatch.setattr(devices.Device, "release", fail_again)
     fail_again(None)
     with raises(MemoryError, "cuLaunchKernel failed with CUDA_ERROR_OUT_OF_MEMORY"):
         program("sum")(X)
 
 
-def test_dead_results_that_were_exported_make_room(emulator):
-    x = upload(UPDATES)
-    emulator.set_memory_limit(emulator.counters().live_bytes + 3 * UPDATES.nbytes)
-    for _ in range(10):
-        (sums := program("sum")(x)).__dlpack__()
-        assert_same(sums.numpy(), UPDATES.cumsum(1))
-
-
-def test_release_memory_frees_what_waits_for_the_device(emulator, live):
-    before = emulator.counters()
-    program("sum")(upload(X)).__dlpack__()
-    assert (emulator.counters() - before).live_allocations == 1
-    assert live() == 0
-
-
-def test_one_free_that_fails_does_not_stop_the_others(emulator, live):
-    x = upload(X)
-    for _ in range(3):
-        program("sum")(x).__dlpack__()
-    emulator.fail_next("cuMemFreeAsync", INVALID_VALUE)
-    assert live() == 2  # x, and the one that failed
+def test_a_dead_programs_module_is_used_again_until_memory_is_released(emulator):
+    compile_anew("sum")(X)
+    gc.collect()
+    emulator.fail_next("cuModuleLoadData", INVALID_VALUE)
+    assert_same(compile_anew("sum")(X), X.cumsum(1))
+    gc.collect()
+    mo.release_memory()
+    with raises(RuntimeError, "cuModuleLoadData failed"):
+        compile_anew("sum")(X)
 
 
 def test_a_fault_in_a_kernel_is_reported_by_the_next_wait(emulator):

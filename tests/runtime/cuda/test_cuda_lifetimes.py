@@ -1,18 +1,17 @@
 """No memory is freed, read or written before or after the work that its owner knows of."""
 
 import ctypes
-import sys
-from contextlib import contextmanager
+import weakref
 
 import numpy as np
 import pytest
-from gpu import stand_ins
 from gpu.memory import Foreign, upload
-from gpu.programs import compile_anew
-from gpu.stand_ins import Streamless, new_stream
+from gpu.programs import program
+from gpu.stand_ins import new_stream
 from support import assert_same, raises, sample
 
 import mlirops as mo
+from mlirops.runtime import libraries
 from mlirops.runtime.cuda import devices, driver
 from mlirops.runtime.cuda.arrays import DeviceArray
 
@@ -22,23 +21,11 @@ X = sample((3, 40), "float32")
 SUMS, AT = X.cumsum(1), np.array([[2, 0, 2]])
 
 
-@pytest.fixture
-def installed(monkeypatch):
-    def install(name):
-        monkeypatch.setitem(sys.modules, name.lower(), library := getattr(stand_ins, name)())
-        return library
-
-    return install
-
-
 RESULTS = {
     "eager": lambda torch: mo.cumsum(torch.array(X), 1),
     "jit": lambda torch: mo.jit(mo.cumsum)(torch.array(X), 1),
     "sized by the data": lambda torch: mo.compress(np.ones(3, bool), torch.array(SUMS), 0),
-    "after another library": lambda torch: torch.from_dlpack(
-        mo.gather_nd(Foreign(upload(SUMS)), torch.array(np.arange(3)[None]))
-    ),
-    "exported by the caller": lambda torch: torch.from_dlpack(mo.cumsum(upload(X), 1)),
+    "after another library": lambda torch: libraries.TORCH.wrap(mo.cumsum(Foreign(upload(X)), 1)),
 }
 
 
@@ -52,6 +39,45 @@ def test_record_stream_keeps_a_result_for_another_stream(name, installed):
         sums.record_stream(side)
         del sums
         assert_same(copy.get(), SUMS)
+
+
+@pytest.mark.parametrize("other", [None, "unknown", "Torch"])
+def test_a_result_for_cupy_is_in_its_own_memory(other, installed):
+    cupy = installed("CuPy")
+    with cupy.on_stream(stream := new_stream()):
+        if other is None:
+            sums = mo.cumsum(cupy.array(X), 1)
+        else:
+            x = installed(other).array(X) if other == "Torch" else Foreign(upload(X))
+            view = libraries.library_of(x).view(x, "x")
+            sums = libraries.library_of(cupy.array(X)).wrap(program("sum")(view))
+        assert sums.memory.owner.stream == stream
+        assert_same(sums.get(), SUMS)
+
+
+@pytest.mark.parametrize("lender", [None, "Torch"])
+def test_an_exported_result_is_freed_after_the_work_of_each_consumer(lender, installed):
+    x = upload(X) if lender is None else libraries.TORCH.view(installed(lender).array(X), "x")
+    cupy, sums, copies = installed("CuPy"), program("sum")(x), {}
+    for stream in (new_stream(), new_stream()):
+        with cupy.on_stream(stream):
+            copies[stream] = cupy.from_dlpack(sums).copy()
+    del sums
+    for stream, copy in copies.items():
+        with cupy.on_stream(stream):
+            assert_same(copy.get(), SUMS)
+
+
+def test_cupys_stream_lives_until_the_result_that_it_took_is_freed(installed):
+    cuda, sums = installed("CuPy").cuda, mo.cumsum(upload(X), 1)
+    current = [cuda.get_current_stream()]
+    current[0].ptr, alive = new_stream().handle, weakref.ref(current[0])
+    cuda.get_current_stream = current.pop
+    capsule = sums.__dlpack__(stream=current[0].ptr)
+    del sums
+    assert alive() is not None
+    del capsule
+    assert alive() is None
 
 
 def test_pytorchs_memory_goes_back_after_a_result_and_after_a_failure(installed, emulator):
@@ -88,49 +114,6 @@ def test_jax_may_donate_an_argument_at_once(installed):
     sums = mo.cumsum(x, 1)
     assert not x.loans
     assert_same(sums.get(), SUMS)
-
-
-@contextmanager
-def capturing(stream):
-    """In the relaxed mode, this thread may do what others may beside XLA's captures."""
-    cuda, handle, relaxed = ctypes.CDLL(driver._LIBRARY), ctypes.c_void_p(stream.handle), 2
-    with stream.device:
-        assert cuda.cuStreamBeginCapture_v2(handle, relaxed) == 0
-        try:
-            yield
-        finally:
-            graph = ctypes.byref(ctypes.c_void_p())
-            assert cuda.cuStreamEndCapture(handle, graph) == 0, "the capture is spoilt"
-
-
-@pytest.mark.parametrize("name", ["Torch", "CuPy"])
-def test_a_call_is_not_captured_into_a_graph(name, installed):
-    """A replay would copy indices that are long gone, and would skip every check."""
-    library, stream = installed(name), new_stream()
-    with library.on_stream(stream):
-        x = library.array(X)
-        for bounds in ("clip", "raise"):
-            with capturing(stream), raises(RuntimeError, "captured into a CUDA graph"):
-                mo.gather_nd(x, AT, bounds=bounds)
-        assert_same(mo.gather_nd(x, AT).get(), X[AT[0]])
-
-
-@pytest.mark.parametrize("name", ["Torch", "CuPy", "Jax", "unknown"])
-def test_another_streams_graph_capture_is_left_alone(name, installed):
-    x = Streamless(X, new_stream()) if name == "unknown" else installed(name).array(X)
-    mo.release_memory()
-    with capturing(new_stream()):
-        compile_anew("sum")(x)  # which then dies, with its module
-        for _ in range(100):
-            mo.cumsum(x, 1)
-
-
-def test_results_that_wait_for_the_device_do_not_pile_up(emulator, monkeypatch):
-    monkeypatch.setattr(devices, "_MAX_DEFERRED", 1 << 20)
-    x, before = upload(X), emulator.counters()
-    for _ in range(100):
-        mo.cumsum(x, 1).__dlpack__()
-    assert (emulator.counters() - before).live_allocations < 20
 
 
 def test_a_pinned_argument_may_be_reused_at_once():

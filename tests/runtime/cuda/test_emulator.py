@@ -231,6 +231,23 @@ def test_a_free_must_wait_for_other_streams(gpu):
         use_and_free(waits=False)
 
 
+@pytest.mark.parametrize(
+    ("flags", "mode", "function", "message"),
+    [
+        (1, 0, "cuStreamSynchronize", "not allowed in this capture mode"),
+        (0, 2, "cuStreamSynchronize", "IMPLICIT"),
+        (1, 2, "cuCtxSynchronize", "a stream of this context"),
+    ],
+)
+def test_what_spoils_a_capture(gpu, flags, mode, function, message):
+    stream = gpu.create("cuStreamCreate", flags)
+    gpu.call("cuStreamBeginCapture_v2", stream, mode)
+    with pytest.raises(DriverError, match=message):
+        gpu.call(function, None)
+    with pytest.raises(DriverError, match="INVALIDATED"):
+        gpu.call("cuStreamEndCapture", stream, byref(u64()))
+
+
 def test_misuse_of_the_api(gpu):
     def rejects(message, function, *arguments):
         with pytest.raises(DriverError, match=message):
