@@ -146,11 +146,7 @@ class Scan(Op):
         """Whether (ab)c may become a(bc). For a float product that can turn 0 into 0 * inf."""
         can_overflow = scales(self.combiner) or adds(self.combiner)
         inferred = "never" if self._is_product() else "if_finite" if can_overflow else "always"
-        chosen, op = str(self.get("regroup", inferred)), self.operation
-        # Only stored prefixes show a product's range, and columns are as fast in order.
-        is_along_rows = self.get("axis") == tensors.rank(self.inputs[0]) - 1
-        has_use = is_along_rows and len(op.results) == 1
-        return "never" if chosen == "if_normal" and not has_use else chosen
+        return str(self.get("regroup", inferred))
 
     def _may_be_redone(self) -> bool:
         """Whether every part of the state decides if regrouped results are done again in order."""

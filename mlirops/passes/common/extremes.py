@@ -46,13 +46,19 @@ class Extreme(NamedTuple):
 
 
 class Gauge(NamedTuple):
-    """What goes into an extreme: number `part` of a state, or a measure that is as wide."""
+    """What goes into an extreme: number `part` of a state, or a measure that is as wide.
+
+    On a GPU it may instead `locate` states, for which it also gets their positions.
+    """
 
     extreme: Extreme
     part: int
     measure: Callable[[Sequence[Scalar]], Scalar] | None = None
+    locate: Callable[[Sequence[Scalar], Scalar], Scalar] | None = None
 
-    def of(self, state: Sequence[Scalar]) -> Scalar:
+    def of(self, state: Sequence[Scalar], position: Scalar) -> Scalar:
+        if self.locate:
+            return self.locate(state, position)
         return self.measure(state) if self.measure else state[self.part]
 
 
@@ -74,7 +80,7 @@ class Extremes:
     def tracking(self, gauges: Sequence[Gauge], state: Sequence[Scalar]) -> list[Scalar]:
         """Returns `state` through probes, which measure it wherever it is computed."""
         passed = list(state)
-        for extreme, part, measure in gauges:
+        for extreme, part, measure, _ in gauges:
             other = measure(state).bitcast(extreme.element) if measure else state[part].like(0)
             passed[part] = select(self._never[extreme], other, passed[part])
             mark = self._extremes.index(extreme), extreme.how, "other" if measure else "own"

@@ -83,23 +83,20 @@ def _no_overflow(check: Check, seed: Scalar) -> Ranges:
     return Ranges(terms, prefixes, [proof])
 
 
-def of_floats(scan: ScanLoop, seeds: Sequence[Scalar], clears_nan: bool = False) -> Ranges:
+def of_floats(scan: ScanLoop, seeds: Sequence[Scalar], skips_nan: bool = False) -> Ranges:
     """Whether regrouping has changed only the rounding.
 
-    `clears_nan` takes three more extremes, to spare a recurrence with NaN terms its second run.
+    With `skips_nan` the proofs for products and recurrences leave NaN to the caller.
     """
     parts = [part for part, element in enumerate(scan.state) if types.is_float(element)]
     if scan.regroup in ("always", "never") or not parts:
         return Ranges()
     if scan.regroup == "if_normal":
-        return _no_product_lost(scan, seeds[0] if scan.is_seeded else seeds[0].like(1))
+        return _no_product_lost(scan, seeds[0] if scan.is_seeded else seeds[0].like(1), skips_nan)
     combiner = rewrite.body(scan.combiner)
     ranges = _finite_terms(scan, parts) if scan.regroup == "if_finite_input" else Ranges()
     if scales(combiner):
-        kept = _no_state_lost(scan, parts)
-        if clears_nan and (gain := _gain_of_affine(combiner)) is not None:
-            kept |= _decays(scan, gain, seeds)
-        return ranges + kept
+        return ranges + _no_state_lost(scan, parts, skips_nan)
     is_sum = all(op.name in _PLAIN_SUM for op in rewrite.ops_of(combiner))
     if is_sum and all(types.bits(scan.state[part]) > 16 for part in parts):
         return ranges + _no_cancellation(scan, parts, seeds)
@@ -135,7 +132,20 @@ def _sizes(scan: ScanLoop, name: str, how: str, parts: Iterable[int]) -> list[Ga
     ]
 
 
-def _values(found: Found, gauges: Iterable[Gauge]) -> list[Scalar]:
+def _highs(scan: ScanLoop, name: str, parts: Iterable[int], skips_nan: bool) -> list[Gauge]:
+    def measure(part: int, state: Sequence[Scalar]) -> Scalar:
+        return abs(state[part])
+
+    if not skips_nan:
+        return _sizes(scan, name, "max", parts)
+    return [
+        Gauge(Extreme(name, "fmax", scan.state[part]), part, functools.partial(measure, part))
+        for part in parts
+    ]
+
+
+def values(found: Found, gauges: Iterable[Gauge]) -> list[Scalar]:
+    """The sizes that `gauges` have found, as f64."""
     return [
         _as_double(found[each], each.element) for each in dict.fromkeys(g.extreme for g in gauges)
     ]
@@ -143,9 +153,7 @@ def _values(found: Found, gauges: Iterable[Gauge]) -> list[Scalar]:
 
 def _finite_terms(scan: ScanLoop, parts: list[int]) -> Ranges:
     gauges = _sizes(scan, "term", "max", parts)
-    return Ranges(
-        gauges, [], [lambda found, _: _all(x.is_finite() for x in _values(found, gauges))]
-    )
+    return Ranges(gauges, [], [lambda found, _: _all(x.is_finite() for x in values(found, gauges))])
 
 
 def _no_cancellation(scan: ScanLoop, parts: list[int], seeds: Sequence[Scalar]) -> Ranges:
@@ -188,7 +196,12 @@ def _no_sum_overflows(scan: ScanLoop, parts: list[int]) -> Ranges:
     return Ranges(gauges, [], [proof])
 
 
-def _no_product_lost(scan: ScanLoop, seed: Scalar) -> Ranges:
+def ends_of_product(scan: ScanLoop, skips_nan: bool) -> list[Gauge]:
+    """The largest and the least size of its prefixes."""
+    return [*_highs(scan, "high", [0], skips_nan), *_sizes(scan, "low", "min", [0])]
+
+
+def _no_product_lost(scan: ScanLoop, seed: Scalar, skips_nan: bool) -> Ranges:
     """A partial product is the quotient of two prefixes, so it is normal if they are close enough.
 
     If no factor is above 1, it is at least its prefix, and what underflows never comes back.
@@ -200,11 +213,13 @@ def _no_product_lost(scan: ScanLoop, seed: Scalar) -> Ranges:
         return _size(state[0]) + (2**32 - 1) * (state[0].bits == 64)
 
     factor = Gauge(Extreme("factor", "max", element), 0, rounded_up)
-    ends = [*_sizes(scan, "high", "max", [0]), *_sizes(scan, "low", "min", [0])]
+    if skips_nan:
+        [factor] = _highs(scan, "factor", [0], skips_nan)
+    ends = ends_of_product(scan, skips_nan)
     tiny = 4 * min_normal(element)
 
     def proof(found: Found, _: Scalar) -> Scalar:
-        largest, high, low = _values(found, [factor, *ends])
+        largest, high, low = values(found, [factor, *ends])
         start = abs(seed.to(types.real(64)))
         highs, lows = (high, start, start.like(1)), (low, start, start.like(1))
         are_normal = _all(a * tiny < b for a in highs for b in lows)
@@ -213,7 +228,7 @@ def _no_product_lost(scan: ScanLoop, seed: Scalar) -> Ranges:
     return Ranges([factor], ends, [proof])
 
 
-def _no_state_lost(scan: ScanLoop, parts: list[int]) -> Ranges:
+def _no_state_lost(scan: ScanLoop, parts: list[int], skips_nan: bool) -> Ranges:
     """All prefixes are finite, and no product of gains has underflowed with a state to carry.
 
     Such a product is off by up to the min subnormal, and a prefix by that times an earlier one.
@@ -221,15 +236,15 @@ def _no_state_lost(scan: ScanLoop, parts: list[int]) -> Ranges:
     Even then it stays below the min normal if they are small and no gain is above 1.
     """
     combiner = rewrite.body(scan.combiner)
-    values, found_gains = _gains_of(combiner)
+    computed, found_gains = _gains_of(combiner)
     groups = {
         "gain": [part for part in parts if part in found_gains.parts],
         "state": [part for part in parts if part not in found_gains.parts],
     }
-    highs = {name: _sizes(scan, name, "max", members) for name, members in groups.items()}
+    highs = {name: _highs(scan, name, members, skips_nan) for name, members in groups.items()}
     every_high = [gauge for gauges in highs.values() for gauge in gauges]
     finite = Ranges(
-        [], every_high, [lambda found, _: _all(x.is_finite() for x in _values(found, every_high))]
+        [], every_high, [lambda found, _: _all(x.is_finite() for x in values(found, every_high))]
     )
     if not found_gains:
         return finite
@@ -241,74 +256,32 @@ def _no_state_lost(scan: ScanLoop, parts: list[int]) -> Ranges:
         """The square of a complex gain's modulus, and of a bound on a matrix's norm."""
         given = dict(zip(list(combiner.arguments)[len(terms) :], terms))
         factors, divisors = (
-            rewrite.evaluate(combiner, [values[n] for n in each], given) for each in found_gains[:2]
+            rewrite.evaluate(combiner, [computed[n] for n in each], given)
+            for each in found_gains[:2]
         )
         sizes = [each.to(element) for each in factors + [x.like(1) / x for x in divisors]]
         total = functools.reduce(operator.add, (each * each for each in sizes))
-        return total.bitcast(types.integer(total.bits))
+        return total if skips_nan else total.bitcast(types.integer(total.bits))
 
-    growth = Gauge(Extreme("growth", "max", element), carrier, squared_gain)
+    growth = Gauge(
+        Extreme("growth", "fmax" if skips_nan else "max", element), carrier, squared_gain
+    )
     tiny = max(min_normal(scan.state[part]) for part in parts)
 
     def proof(name: str, found: Found, _: Scalar) -> Scalar:
         own = [scan.state[part] for part in groups[name]]
-        decays = _values(found, [growth])[0] <= 1
+        decays = values(found, [growth])[0] <= 1
         harmless = min(2.0 ** _fraction_bits(each) for each in own)
         regrown = constant(_STRAY_GAIN if name == "gain" else 1, types.real(64))
         floor = select(decays, harmless, regrown) * min(map(min_normal, own))
         return _all(
             (high * tiny <= floor) | ~(low < high * tiny)
-            for high in _values(found, highs[name])
-            for low in _values(found, lows[name])
+            for high in values(found, highs[name])
+            for low in values(found, lows[name])
         )
 
     proofs = [functools.partial(proof, name) for name, members in groups.items() if members]
     return finite + Ranges([growth], [gauge for each in lows.values() for gauge in each], [*proofs])
-
-
-def _gain_of_affine(combiner: ir.Block) -> int | None:
-    """Which part is `a`, if the combiner is `(a, h), (b, x) -> (a * b, h * b + x)`."""
-    results, given = list(rewrite.terminator(combiner).operands), list(combiner.arguments)
-
-    def is_product(value: types.Value, *factors: types.Value) -> bool:
-        op = rewrite.produced_by(value, "arith.mulf")
-        return op is not None and set(op.operands) == set(factors)
-
-    for gain, state in [(0, 1), (1, 0)] if len(results) == 2 else []:
-        add = rewrite.produced_by(results[state], "arith.addf")
-        scaled = [each for each in add.operands if each != given[2 + state]] if add else []
-        if (
-            len(scaled) == 1
-            and is_product(scaled[0], given[state], given[2 + gain])
-            and is_product(results[gain], given[gain], given[2 + gain])
-        ):
-            return gain
-    return None
-
-
-def _decays(scan: ScanLoop, gain: int, seeds: Sequence[Scalar]) -> Ranges:
-    """As `_no_state_lost`, for an affine recurrence with no gain above 1, and NaN left aside.
-
-    If its terms are small, nothing is infinite in any grouping. So each NaN comes from a term,
-    and spoils the same prefixes as it does in order.
-    """
-    state, element = 1 - gain, scan.state[gain]
-
-    def largest(name: str, part: int) -> Gauge:
-        return Gauge(Extreme(name, "fmax", element), part, lambda values: abs(values[part]))
-
-    terms = [largest("gain", gain), largest("term", state)]
-    prefixes = [largest("state", state), *_sizes(scan, "state", "min", [state])]
-
-    def proof(found: Found, length: Scalar) -> Scalar:
-        growth, term, high, low = _values(found, terms + prefixes)
-        first = [abs(seed.to(types.real(64))) for seed in seeds]
-        total = term * length.to(types.integer(64)).to(types.real(64)) + first[state]
-        tiny, high = min_normal(element), select(first[state] > high, first[state], high)
-        is_kept = (high <= 2.0 ** _fraction_bits(element)) | ~(low < high * tiny)
-        return (growth <= 1) & (first[gain] <= 1) & (total < 1 / tiny) & is_kept
-
-    return Ranges(terms, prefixes, [proof])
 
 
 def _gains_of(combiner: ir.Block) -> tuple[list[ir.Value[ir.Type]], gains.Gains]:

@@ -1,7 +1,7 @@
 """A single-pass scan of few columns. A block takes a band of them, so that its accesses coalesce.
 
-Its threads form groups, with one thread for each column of the band. The groups take turns at the
-tile's rows to load and store them. In between, each has a stretch of neighbouring rows to scan.
+Each warp loads and stores a stretch of the tile's elements, row after row. In between, the threads
+form groups, with one thread for each column of the band, and each group scans neighbouring rows.
 """
 
 from __future__ import annotations
@@ -10,12 +10,14 @@ import itertools
 
 from mlirops.emit import control, gpu, tensors, types
 from mlirops.emit.scalar import Scalar, constant, index, select
+from mlirops.passes.cuda import scan_proofs
 from mlirops.passes.cuda.look_back import TileStates
 from mlirops.passes.cuda.scan_kernel import ScanKernel
 from mlirops.passes.cuda.tuning import TUNING
-from mlirops.passes.cuda.warp_tile import Meter, SharedStates, State, either
+from mlirops.passes.cuda.warp_tile import Item, Meter, SharedStates, State, either
 
 _SECTOR_WORDS = 8
+_LOADS_IN_FLIGHT = 16  # more would spill
 
 
 def by_blocks(kernel: ScanKernel) -> None:
@@ -44,13 +46,13 @@ class _Tile:
         self._kernel, self._scan, self._states, self._number = kernel, kernel.scan, states, number
         self._slab, self._first_column, width = slab, first_column, kernel.sizes[1]
         self._count = kernel.staged_loads * kernel.lanes
-        self._columns = band.min(width - first_column)
         self._first_line = slab * width + first_column
         self._start = number * groups * self._count
         # Positions inside the tile have 32 bits, which take fewer registers.
         rows = (kernel.length - self._start).min(groups * self._count)
-        self._band, self._groups, thread, self._rows = (
-            each.to(types.integer(32)).as_unsigned() for each in (band, groups, gpu.thread(), rows)
+        small = band, groups, gpu.thread(), rows, band.min(width - first_column)
+        self._band, self._groups, thread, self._rows, self._columns = (
+            each.to(types.integer(32)).as_unsigned() for each in small
         )
         self._group, self._own = thread // self._band, thread % self._band
         self._column = first_column + index(self._own)
@@ -63,40 +65,55 @@ class _Tile:
         """After a group's items comes its prefix, which also spreads them over the banks."""
         return index((group * (self._count + 1) + item) * self._band + self._own)
 
-    def _turns(self) -> list[tuple[Scalar, list[Scalar], Scalar]]:
-        """For each row that this thread moves: whether it exists, where it is, and its cell."""
-        rows = (self._groups * n + self._group for n in range(self._count))
-        return [
-            (
-                row < self._rows,
-                [self._slab, self._start + index(row), self._column],
-                self._cell(row // self._count, row % self._count),
-            )
-            for row in rows
-        ]
+    def _first_moved(self) -> list[Scalar]:
+        """The row and column, in the tile, of the first element that this thread moves."""
+        number = gpu.warp() * (gpu.WARP * self._count) + gpu.lane()
+        number = number.to(self._band.type).as_unsigned()
+        return [number // self._band, number % self._band]
+
+    def _next_moved(self, row: Scalar, column: Scalar) -> list[Scalar]:
+        band, warp = self._band, self._band.like(gpu.WARP)
+        row, column = row + warp // band, column + warp % band
+        return either(column < band, [row, column], [row + 1, column - band])
+
+    def _at(self, row: Scalar, column: Scalar) -> list[Scalar]:
+        return [self._slab, self._start + index(row), self._first_column + index(column)]
+
+    def _cell_at(self, row: Scalar, column: Scalar) -> Scalar:
+        return index((row + row // self._count) * self._band + column)
 
     def _load(self) -> None:
-        """Past the end it loads the last row again, on which no output depends."""
-        scan, last, turns = self._scan, self._kernel.length - 1, self._turns()
-        loaded = [
-            [tensors.load(source, slab, row.min(last), column) for source in scan.sources]
-            for _, (slab, row, column), _ in turns
-        ]
-        for values, (_, _, cell) in zip(loaded, turns):
-            self._cells.store(scan.read(values), cell)
+        """Past an edge it loads the last row or column again, on which no output depends."""
+        row, column = self._first_moved()
+        with control.when(row < self._groups * self._count):
+            for done in range(0, self._count, _LOADS_IN_FLIGHT):
+                loaded = []
+                for _ in range(min(_LOADS_IN_FLIGHT, self._count - done)):
+                    at = self._at(row.min(self._rows - 1), column.min(self._columns - 1))
+                    values = [tensors.load(source, *at) for source in self._scan.sources]
+                    loaded.append((values, self._cell_at(row, column)))
+                    row, column = self._next_moved(row, column)
+                for values, cell in loaded:
+                    self._cells.store(self._scan.read(values), cell)
 
     def _store(self) -> None:
-        for exists, at, cell in self._turns():
-            with control.when(exists):
-                for value, target in zip(
-                    self._scan.write(self._cells.load(cell)), self._scan.targets
-                ):
-                    tensors.store(value, target, *at)
+        """A loop, or the loads' addresses would be kept in registers until here."""
 
-    def _own_items(self) -> list[tuple[State, Scalar]]:
+        def step(_: Scalar, row: Scalar, column: Scalar) -> list[Scalar]:
+            row, column = row.as_unsigned(), column.as_unsigned()
+            with control.when((row < self._rows) & (column < self._columns)):
+                values = self._scan.write(self._cells.load(self._cell_at(row, column)))
+                for value, target in zip(values, self._scan.targets):
+                    tensors.store(value, target, *self._at(row, column))
+            return self._next_moved(row, column)
+
+        control.fold(0, self._count, self._first_moved(), step)
+
+    def _own_items(self) -> list[Item]:
         first = self._group * self._count
-        cells = (self._cell(self._group, n) for n in range(self._count))
-        return [(self._cells.load(at), first + n < self._rows) for n, at in enumerate(cells)]
+        position = scan_proofs.position(self._start + index(first))
+        states = (self._cells.load(self._cell(self._group, n)) for n in range(self._count))
+        return [Item(x, position + n, first + n < self._rows) for n, x in enumerate(states)]
 
     def _measured(self, step: control.Body, meter: Meter) -> None:
         """Runs `step` on the threads that have a column."""
@@ -111,13 +128,12 @@ class _Tile:
     def emit(self) -> None:
         kernel, scan, cells, group = self._kernel, self._scan, self._cells, self._group
         meter = Meter(kernel.ranges)
-        with control.when(self._is_live):
-            self._load()
+        self._load()
         gpu.barrier()
 
         def scan_own() -> None:
             meter.take(kernel.ranges.of_terms, terms := self._own_items())
-            for n, item in enumerate(itertools.accumulate((x for x, _ in terms), scan.combine)):
+            for n, item in enumerate(itertools.accumulate((x.state for x in terms), scan.combine)):
                 cells.store(item, self._cell(group, n))
 
         self._measured(scan_own, meter)
@@ -127,10 +143,12 @@ class _Tile:
         def finish() -> None:
             prefix = cells.load(self._cell(group.like(0), self._count))
             of_groups = cells.load(self._cell(group, self._count))
-            local, exist = zip(*self._own_items())
+            local = self._own_items()
             prefixes = [(of_groups, group > 0), (prefix, kernel.has_prefix(self._number))]
-            items = kernel.with_prefixes(local, prefixes)
-            meter.take(kernel.ranges.of_prefixes, list(zip(items, exist)))
+            items = kernel.with_prefixes([each.state for each in local], prefixes)
+            meter.take(
+                kernel.ranges.of_prefixes, [x._replace(state=y) for x, y in zip(local, items)]
+            )
             before = either(group.eq(0), prefix, scan.extend(prefix, of_groups, self._number.eq(0)))
             for n, item in enumerate([before, *items[:-1]] if scan.exclusive else items):
                 cells.store(item, self._cell(group, n))
@@ -142,8 +160,7 @@ class _Tile:
 
         self._measured(finish, meter)
         gpu.barrier()
-        with control.when(self._is_live):
-            self._store()
+        self._store()
         if meter.values:
             self._conclude(meter)
 
@@ -188,7 +205,7 @@ class _Tile:
         gpu.barrier()
         with (
             control.when(tensors.load(verdict).ne(0)),
-            control.loop(gpu.warp(), self._columns, gpu.WARPS) as column,
+            control.loop(gpu.warp(), index(self._columns), gpu.WARPS) as column,
         ):
             line = [self._slab, self._first_column + column]
             self._kernel.redo_unless_safe(line, states.ranks(self._first_line + column))

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 
 from mlir import ir
 
@@ -10,13 +11,15 @@ from mlirops.emit import control, gpu, rewrite, tensors
 from mlirops.emit.context import error_at
 from mlirops.emit.gpu import WARP
 from mlirops.emit.scalar import Scalar, boolean, index
-from mlirops.passes.common import scan_ranges
 from mlirops.passes.cuda import warp_tile
+from mlirops.passes.cuda.scan_proofs import Proofs
 from mlirops.passes.cuda.warp_tile import State, WarpTile, either, from_lane
 from mlirops.passes.match.scan_loop import ScanLoop
 
 _MAX_LOADS = 16
 _MAX_STAGED_LOADS = 8  # a block's take 32 KiB of shared memory
+
+_Test = Callable[[Sequence[Scalar], Scalar], Scalar]
 
 
 class ScanKernel:
@@ -38,8 +41,8 @@ class ScanKernel:
         self.sizes, self.loads, self.lanes = [outer, *inner], loads, warp_tile.lanes_of(scan)
         staged = max(1, min(loads, _MAX_STAGED_LOADS // len(seeds)))
         self.staged_loads = 1 << staged.bit_length() - 1  # so that a run is whole threads' items
-        floats = scan_ranges.of_floats(scan, seeds, clears_nan=True)
-        self.ranges = floats + scan_ranges.of_integers(scan, seeds)
+        self._proofs = Proofs(scan, seeds)
+        self.ranges = self._proofs.ranges
 
     def erase_source(self) -> None:
         for op in [self.scan.op, *self._fills]:
@@ -75,10 +78,10 @@ class ScanKernel:
         """A warp scans the line again, in order, unless its extremes clear it."""
         found = {each: each.rank(rank) for each, rank in zip(self.ranges.extremes, ranks)}
         with control.when(~self.ranges.are_safe(found, self.length)):
-            self.in_order(line)
+            self.in_order(line, functools.partial(self._proofs.has_settled, found))
 
-    def in_order(self, line: Sequence[Scalar]) -> None:
-        """A warp scans a line in order, and checks each step.
+    def in_order(self, line: Sequence[Scalar], is_done: _Test = lambda *_: boolean(False)) -> None:
+        """A warp scans a line in order until `is_done(state, position)`, and checks each step.
 
         The serial part is one combine for each element, which a shuffle brings. From the state at
         which its turn began, each lane then makes its own outputs. Loads run one tile ahead.
@@ -112,10 +115,13 @@ class ScanKernel:
                     fit[number] &= check.fits(exact) | is_unused
             tile = WarpTile(scan, line, start, 1)
             self.write(tile, warp_tile.runs_of(own[1:], self.lanes), before)
-            return [*both[:count], *ahead, *fit]
+            return [start + run, *both[:count], *ahead, *fit]
+
+        def goes_on(start: Scalar, *carried: Scalar) -> Scalar:
+            return (start < self.length) & ~is_done(carried[:count], start)
 
         [terms] = WarpTile(scan, line, index(0), 1).read()
         start = self.seeds + terms + [boolean(True) for _ in scan.checks]
-        fit = control.fold(0, self.length, start, step, step=run)[2 * count :]
+        fit = control.repeat([0, *start], goes_on, step)[1 + 2 * count :]
         for check, fits in zip(scan.checks, [gpu.ballot(~each).eq(0) for each in fit]):
             check.require(fits)

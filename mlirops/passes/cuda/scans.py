@@ -16,6 +16,9 @@ from mlirops.passes.cuda.scan_kernel import ScanKernel
 from mlirops.passes.cuda.warp_tile import Meter, SharedStates, State, WarpTile, either, from_lane
 from mlirops.passes.match.scan_loop import ScanLoop
 
+# A product is regrouped only in a chain, so all but long lines have the bits of a loop.
+IN_ORDER_IN_WARPS = "never", "if_normal"
+
 
 def cooperate(module: ir.Module) -> None:
     """Turns the scans marked `mlirops.warp_scan` or `mlirops.chain_scan` into kernels."""
@@ -26,13 +29,9 @@ def cooperate(module: ir.Module) -> None:
             kernel.erase_source()
 
 
-def keeps_order(scan: ScanLoop) -> bool:
-    return scan.regroup in ("never", "if_normal")
-
-
 def _by_warps(kernel: ScanKernel) -> None:
     scan, ranges, count = kernel.scan, kernel.ranges, len(kernel.seeds)
-    if keeps_order(scan):
+    if scan.regroup in IN_ORDER_IN_WARPS:
         with gpu.each("warp", "ordered_scan", *kernel.sizes) as line:
             kernel.in_order(line)
         return

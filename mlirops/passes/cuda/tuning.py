@@ -17,7 +17,7 @@ class Tuning:
     warp_loads: int = 2
     chain_loads: int = 8
     # A block of a chain takes up to so many columns, and folds the totals of up to so many tiles.
-    band_columns: int = 64
+    band_columns: int = 128
     look_back_tiles: int = 128
     first_pause_ns: int = 64
     max_pause_ns: int = 1024
@@ -36,6 +36,10 @@ class Tuning:
     fold_warp_from_terms: int = 128
     fold_terms_per_warp: int = 512
     fold_merges_per_thread: int = 256
+
+    # Below these, a thread makes a whole sum: of a row, and of a column of floats.
+    sum_warp_from_terms: int = 128
+    sum_passes_from_terms: int = 32
 
     duplicates_in_flight: int = 8
     rank_sort_up_to: int = 256

@@ -13,7 +13,7 @@ from mlirops.emit.scalar import Scalar
 from mlirops.emit.types import Value
 from mlirops.passes.common import maps, schedule
 from mlirops.passes.cuda import folds, searches
-from mlirops.passes.cuda.scans import keeps_order
+from mlirops.passes.cuda.scans import IN_ORDER_IN_WARPS
 from mlirops.passes.cuda.tuning import TUNING, Tuning
 from mlirops.passes.match.gather import ExpandedGather, tile_of_rows
 from mlirops.passes.match.scan import ExpandedScan
@@ -41,14 +41,18 @@ def _scan(op: ir.Operation, tuning: Tuning, knows_ordered: bool = True) -> None:
     shares = length > tuning.thread_up_to_length
     if inner:
         shares &= outer * inner[0] < tuning.thread_from_columns
-    if not keeps_order(scan):
+    suits_warps = length <= tuning.warp_up_to_length
+    if not inner:
+        suits_warps |= outer >= tuning.warp_from_rows
+    if scan.regroup not in IN_ORDER_IN_WARPS:
         if not inner:
-            fits = (length <= tuning.warp_up_to_length) | (outer >= tuning.warp_from_rows)
-            cases.append((shares & fits, lambda: cooperative("warp_scan")))
+            cases.append((shares & suits_warps, lambda: cooperative("warp_scan")))
         cases.append((shares, lambda: cooperative("chain_scan")))
         if scan.checks:  # threads that work together check for themselves
             scan_overflow.check_only_if(op, ~shares)
     elif knows_ordered and not scan.checks:
+        if scan.regroup == "if_normal":
+            cases.append((shares & ~suits_warps, lambda: cooperative("chain_scan")))
         if inner:
             shares &= inner[0] < tuning.ordered_thread_from_width
         cases.append((shares, lambda: cooperative("warp_scan")))

@@ -8,13 +8,14 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from mlirops.emit import control, gpu, tensors, types, vectors
 from mlirops.emit.gpu import WARP
 from mlirops.emit.scalar import Index, Scalar, constant, select
 from mlirops.passes.common.extremes import Gauge
 from mlirops.passes.common.scan_ranges import Ranges
+from mlirops.passes.cuda import scan_proofs
 from mlirops.passes.match.scan_loop import ScanLoop
 
 # One number, or one vector of them, for each array of the scan.
@@ -86,17 +87,25 @@ class SharedStates:
             tensors.store(value, part, at)
 
 
+class Item(NamedTuple):
+    """A state, its position in the line, and whether that is inside the line."""
+
+    state: State
+    position: Scalar
+    exists: Scalar
+
+
 class Meter:
     """One thread's extremes, for the range checks."""
 
     def __init__(self, ranges: Ranges) -> None:
         self.values = {each: each.start() for each in ranges.extremes}
 
-    def take(self, gauges: Sequence[Gauge], states: Sequence[tuple[State, Scalar]]) -> None:
-        """Each state comes with whether it exists."""
-        for (state, exists), gauge in itertools.product(states, gauges):
+    def take(self, gauges: Sequence[Gauge], items: Sequence[Item]) -> None:
+        for (state, position, exists), gauge in itertools.product(items, gauges):
             so_far = self.values[extreme := gauge.extreme]
-            self.values[extreme] = select(exists, extreme.merge(so_far, gauge.of(state)), so_far)
+            merged = extreme.merge(so_far, gauge.of(state, position))
+            self.values[extreme] = select(exists, merged, so_far)
 
     def _merged(self, partners: Sequence[Scalar]) -> list[Scalar]:
         ranks = []
@@ -131,10 +140,11 @@ class WarpTile:
         can_be_wide = len(line) == 1 and self._lanes > 1
         self._is_whole = start + loads * run <= length if can_be_wide else None
 
-    def each(self, runs: Sequence[State]) -> list[tuple[State, Scalar]]:
-        """This thread's elements, and whether each is inside the line."""
+    def each(self, runs: Sequence[State]) -> list[Item]:
+        """This thread's elements."""
         offsets = (first + n for first in self._firsts for n in range(self._lanes))
-        return [(state, self._left > at) for state, at in zip(elements(runs), offsets)]
+        first = scan_proofs.position(self._position)
+        return [Item(x, first + at, self._left > at) for x, at in zip(elements(runs), offsets)]
 
     def _at(self, offset: int) -> list[Scalar]:
         return [self._line[0], self._position + offset, *self._line[1:]]

@@ -187,15 +187,60 @@ def test_only_a_column_that_overflows_when_regrouped_is_redone(width, reseed):
 
 
 @pytest.mark.parametrize("columns", [(), (3,)])
-def test_a_warp_keeps_the_order_of_a_product(columns):
-    for length in around(TUNING.thread_up_to_length, 4 * WARP, 1000):
+def test_a_warp_keeps_the_order_of_a_short_product(columns):
+    for length in around(TUNING.thread_up_to_length, 4 * WARP, TUNING.warp_up_to_length - 1):
         x = np.random.default_rng(0).uniform(0.9, 1.1, (3, length, *columns)).astype("float32")
         assert_same(on_gpu(mo.cumprod, x, 1, offset=length % 2), np.cumprod(x, 1))
 
 
+def troubled_factors(length, dtype):
+    """Rows whose products leave their range: for good, for a while, or only when regrouped."""
+    rng, big = np.random.default_rng(0), np.finfo(dtype).max ** 0.7
+    drawn = [(-1.5, 1.5), (-3, -1), (0, 1), (0.999, 1.001), (0.55, 0.95)]
+    for low, high in drawn:
+        for late in [(), (0,), (np.inf,), (np.nan,), (-0.0, np.nan), (big, big, 1 / big, 1 / big)]:
+            row = rng.uniform(low, high, length).astype(dtype)
+            row[length - 300 :][: len(late)] = late
+            yield row
+    for at in (5, 31, 1023, length - 50):
+        for run in [(1 / big, big, big, 1 / big), (big, 1 / big, 1 / big, big), (0, big, big)]:
+            row = np.ones(length, dtype)
+            row[at:][: len(run)] = run
+            yield row
+
+
+def assert_rounded(found, expected):
+    np.testing.assert_allclose(found, expected, 1e-4, np.finfo(expected.dtype).tiny)
+    assert (np.signbit(found) == np.signbit(expected))[~np.isnan(expected)].all()
+
+
+def test_long_products_leave_their_range_as_they_do_in_order(reseed):
+    reseed(3)
+    rows = np.stack([*troubled_factors(tiles("f4")[2] + 700, "float32")])
+    columns = np.stack([*troubled_factors(TUNING.warp_up_to_length + 700, "float64")], 1)[None]
+    with np.errstate(all="ignore"):
+        assert_rounded(program("real product")(rows), expected := np.cumprod(rows, 1))
+        assert_rounded(program("total product")(rows), expected[:, -1])
+        assert_rounded(program("product of columns")(columns), np.cumprod(columns, 1))
+        before = on_gpu(lambda x: mo.cumprod(x, 1, exclusive=True, reverse=True), rows[:, ::-1])
+        assert_rounded(before[:, -2::-1], expected[:, :-1])
+
+
+def test_a_long_product_of_factors_up_to_1_never_increases():
+    x = 1 - np.random.default_rng(0).lognormal(-14, 2, (2, 3 * tiles("f4")[2])).astype("float32")
+    assert (np.diff(program("real product")(x)) <= 0).all()
+
+
+def test_a_first_gain_that_is_never_used_excuses_no_nan():
+    gains, terms = np.full((2, 1, 300), [[[1e10]], [[0]]], "float32")
+    gains[0, 0] = np.nan
+    assert not on_gpu(lambda *x: mo.scan(affine, x, 1)[1], gains, terms).any()
+
+
 @pytest.mark.parametrize("length", [300, 2 * tiles("f4", "f4")[2] + 5])
 def test_nan_and_infinity_spread_in_a_recurrence_as_they_do_in_order(length):
-    gains, terms = np.random.default_rng(0).random((2, 6, length), "float32")
+    gains, terms = np.random.default_rng(0).random((2, 7, length), "float32")
+    gains[6], terms[6, 250] = 2 * gains[6], np.nan
     terms[0, 99] = gains[1, 99] = terms[2, 200] = terms[3, 200] = np.nan
     terms[2, 9] = terms[4, 9] = np.inf
     gains[3, :99], terms[3, :99] = 1e10, 0  # Regrouped, this would be NaN too early.

@@ -112,6 +112,10 @@ def specialize(op: ir.Operation, tuning: Tuning) -> None:
     scan = ExpandedScan(op)
     if not scan.has_variants:
         return
+    # Only stored prefixes show a product's range, and columns are as fast in order.
+    if scan.regroup == "if_normal" and (scan.has_totals or tensors.rank(scan.sources[0]) > 2):
+        scan.regroup = "never"
+        rewrite.mark(op, "regroup", scan.regroup)
     if scan.regroup in ("always", "never") and not scan.checks:
         scan.replace(_by_shape(scan, scan, boolean(True), tuning)[1:])
         return
