@@ -70,6 +70,8 @@ _KNOBS = {
     "warp_loads": Knob((1, 2, 4, 8), _ROWS, _rows_of(256, 2048, 16384)),
     "words_in_flight": Knob((8, 16, 32, 64), _COLUMNS, _rows_of(2048, 16384)),
     "thread_from_columns": Knob((512, 2048, 8192, 32768), _COLUMNS, _rows_of(512, 2048, 8192)),
+    "band_columns": Knob((32, 64, 128), _COLUMNS, _rows_of(128, 1024)),
+    "sum_warp_from_terms": Knob((32, 64, 128, 256), lambda x: x.sum(1), _rows_of(32, 64, 128)),
     "warp_from_rows": Knob((1024, 4096, 16384), _ROWS, _rows_of(1 << 15, 1 << 17)),
     "fanout": Knob((4, 8, 16), mo.searchsorted, _searches),
     "fold_threads": Knob((1 << 15, 1 << 17, 1 << 19), lambda x: x.argmax(1), _rows_of(1 << 20)),

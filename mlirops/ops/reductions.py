@@ -46,6 +46,7 @@ def first_best(beats: np.ufunc, x: Traced, axis: int) -> Traced:
         wins = (beats(other[0], best[0]) | (other[0] != other[0])) & (best[0] == best[0])
         return tuple(element.where(wins, new, old) for old, new in zip(best, other))
 
+    x = x.astype(_column(x).carried)  # or the best keys would be stored, to be converted back
     positions = arranging.view(elementwise.iota(x.trace, x.shape[axis]), [axis], x.shape)
     columns = [_column(x), _column(positions)]
     worst = combiners.identity_of("max" if beats is np.greater else "min", columns[0].carried)

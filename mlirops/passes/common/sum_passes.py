@@ -90,7 +90,7 @@ class BlockedSum(CollapseSum, Loops):
             terms = Terms(collapse, reader._replace(arrays=list(arrays)), adder)
             if adder.overflow:
                 return self.checked(terms, result)
-            return Passes(terms, result, self)(result) if is_integer else self.finite(terms, result)
+            return (self.wrapping if is_integer else self.finite)(terms, result)
 
         [flat] = control.branch(
             tensors.product(sizes).eq(0),
@@ -99,6 +99,9 @@ class BlockedSum(CollapseSum, Loops):
         )
         self.replace([tensors.unflatten(flat, target)])
         rewrite.erase_unused(reader.ops)
+
+    def wrapping(self, terms: Terms, result: Value) -> Any:
+        return Passes(terms, result, self)(result)
 
     def checked(self, terms: Terms, result: Value) -> Any:
         """Sums in 32 bits, and again in 64 if a partial sum did not fit."""
@@ -132,14 +135,18 @@ class BlockedSum(CollapseSum, Loops):
         return control.branch(watch.has_seen_any(), lambda: mended(plain, sums), lambda: [sums])
 
 
-def mended(plain: Value, shrunk: Value) -> list[Value]:
-    """The plain sums that are finite, and else those of shrunk terms, grown back."""
+def finite_one(plain: Scalar, shrunk: Scalar) -> Scalar:
+    """The plain sum if it is finite, and else that of shrunk terms, grown back."""
 
     def better(first: Scalar, second: Scalar) -> Scalar:
         return select(is_not_finite(first), second * (1 / SHRINK), first)
 
+    return on_parts(better, plain, shrunk)
+
+
+def mended(plain: Value, shrunk: Value) -> list[Value]:
     ins, outs = [(plain, "i")], [(shrunk, "i")]
-    return structured.generic("i", ins, outs, lambda *pair: [on_parts(better, *pair)])
+    return structured.generic("i", ins, outs, lambda *pair: [finite_one(*pair)])
 
 
 def real_type(array: Value) -> ir.Type:

@@ -12,6 +12,8 @@ from mlirops.emit.types import Value
 from mlirops.passes.cuda.tuning import Tuning
 from mlirops.passes.match.fold import Fold, State
 
+_ALIGNED_PARTS = 8  # so that threads which share a result step by whole sectors
+
 # Takes one more term, or partial state, into the state of a result: (state, result, number).
 Take = Callable[[State, Scalar, Scalar], State]
 
@@ -58,6 +60,7 @@ def specialize(op: ir.Operation, tuning: Tuning) -> None:
     def by(unit: str, terms: int) -> None:
         wanted = tuning.fold_threads // gpu.TEAMS[unit] // count.max(1)
         parts = (length // terms).min(wanted).max(1)
+        parts = select(parts > _ALIGNED_PARTS, parts & -_ALIGNED_PARTS, parts)
         merge = level(take_term, length, parts, unit)
         with control.when(parts > 1):
             fewer = parts.ceil_div(tuning.fold_merges_per_thread)

@@ -11,6 +11,7 @@ import mlirops as mo
 pytestmark = pytest.mark.cuda
 
 SECTOR = 32
+REDUCTIONS = "sum", "argmax"
 argmax = mo.jit(lambda x: x.argmax(1))
 scale = mo.jit(lambda x: x * x + x)
 
@@ -27,11 +28,13 @@ def costs(emulator, monkeypatch):
 
 
 def shapes(seed):
-    """Rows and columns, long and short. No line that is reduced is shorter than 64."""
+    """Rows and columns, long and short."""
     rng = np.random.default_rng(seed)
-    for sizes in [(1, 30_000), (100, 300), (1, 9000, 2), (2, 2000, 7), (1, 64, 2048)]:
+    rows = [(1, 30_000), (100, 300), (400, 40), (1000, 8), (3000, 2)]
+    columns = [(1, 9000, 2), (2, 2000, 7), (1, 500, 33), (1, 500, 70), (1, 64, 2048), (30, 9, 70)]
+    for sizes in rows + columns:
         yield tuple(int(n if n == 1 else rng.integers(n, 2 * n)) for n in sizes)
-    yield 1, int(rng.integers(500, 1000)), 8 * int(rng.integers(2, 20))
+    yield 30, int(rng.integers(8, 32)), 8 * int(rng.integers(2, 20))
 
 
 def sum_along(x):
@@ -49,13 +52,21 @@ def test_little_more_is_moved_than_must_be(job, dtype, costs):
             "argmax": (argmax, 8 * x[:, 0].size),
             "elementwise": (lambda x: scale(x.reshape(-1)), x.nbytes),
         }[job]
-        assert 1 <= costs(function, x).sectors * SECTOR / (x.nbytes + written) <= 1.25, shape
+        # There a warp's every load of 128 bytes may take five sectors, and that alone is 1.25.
+        straddles = x.ndim == 3 and len(x) > 1 and x[0, 0].nbytes % SECTOR and job in REDUCTIONS
+        moved = costs(function, x).sectors * SECTOR / (x.nbytes + written)
+        assert 1 <= moved <= (1.3 if straddles else 1.25), shape
 
 
-@pytest.mark.parametrize("width", [34, 65, 100])
-def test_a_band_of_columns_that_straddles_sectors_moves_somewhat_more(width, costs):
+@pytest.mark.parametrize("width", [34, 65, 100, 129, 257, 1001])
+def test_so_does_a_band_of_columns_that_straddles_sectors(width, costs):
     x = sample((1, 1000, width), "float32")
-    assert costs(mo.cumsum, x, 1).sectors * SECTOR <= 1.5 * 2 * x.nbytes
+    assert costs(mo.cumsum, x, 1).sectors * SECTOR <= 1.25 * 2 * x.nbytes
+
+
+def test_an_argmax_of_narrow_floats_stores_no_keys(costs):
+    x = sample((4000, 3), "float16")
+    assert costs(argmax, x).sectors * SECTOR <= 1.05 * (x.nbytes + 8 * len(x))
 
 
 @pytest.mark.parametrize("width", [8, 37, 64, 1001])
@@ -73,9 +84,20 @@ def test_sectors_tell_a_strided_request_from_a_coalesced_one(costs):
 
 
 def with_nan(length):
+    """Some gains are above 1."""
     gains, terms = np.random.default_rng(0).random((2, 1, length), "float32")
-    terms[0, 9] = np.nan
-    return gains, terms
+    terms[0, 999] = np.nan
+    return 2 * gains, terms
+
+
+def factors(low, high, *shape, dtype="float32"):
+    return np.random.default_rng(0).uniform(low, high, (1, *shape)).astype(dtype)
+
+
+def factors_with_nan(length):
+    x = factors(0.999, 1.001, length)
+    x[0, length // 2] = np.nan
+    return [x]
 
 
 @pytest.mark.parametrize(
@@ -84,6 +106,13 @@ def with_nan(length):
         ("sum", lambda n: [sample((1, n), "float32")]),
         ("sum of columns", lambda n: [sample((1, n // 3, 3), "float32")]),
         ("recurrence", with_nan),
+        ("real product", lambda n: [factors(0.999, 1.001, n)]),
+        ("real product", lambda n: [factors(0, 1, n)]),
+        ("real product", factors_with_nan),
+        ("real product", lambda n: [factors(-1.5, 1.5, n)]),  # ends as 0
+        ("real product", lambda n: [factors(-3, -1, n)]),  # ends as infinity
+        ("total product", lambda n: [factors(0.999, 1.001, n)]),
+        ("product of columns", lambda n: [factors(0.99, 1.01, n // 3, 3, dtype="float64")]),
     ],
 )
 def test_a_long_scan_takes_two_launches_and_no_thread_grows_with_it(name, inputs, costs):
@@ -94,7 +123,7 @@ def test_a_long_scan_takes_two_launches_and_no_thread_grows_with_it(name, inputs
 
 def test_a_product_in_order_has_coalesced_loads_and_a_short_serial_part(costs):
     x = np.ones((1, 1 << 14), "float32")
-    done = costs(mo.cumprod, x, 1)
+    done = costs(mo.scan, lambda a, b: a * b, x, 1)
     assert done.requested_sectors * SECTOR <= 1.05 * 2 * x.nbytes
     assert x.size < done.longest_thread < 5 * x.size
 

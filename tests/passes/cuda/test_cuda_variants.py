@@ -208,3 +208,17 @@ def test_extremes_of_narrow_dtypes_need_no_sort(dtype, emulator):
     inputs = sample(300, dtype), tuples_into([300], [500]), sample(500, dtype, 1)
     assert_same(on_gpu(mo.scatter_nd, *inputs, "min"), oracles.scatter_nd(*inputs, "min"))
     assert counted(emulator, mo.scatter_nd, *inputs, "min").launches == 3
+
+
+@pytest.mark.parametrize("columns", [(), (5,)])
+def test_short_sums_are_accurate_and_mend_an_overflow(columns):
+    for length in around(9, 16, TUNING.sum_passes_from_terms, TUNING.sum_warp_from_terms):
+        x = np.random.default_rng(0).random((3, length, *columns), "float32")
+        x[1, :4], x[2] = (
+            np.float32([3e38, 3e38, -3e38, -3e38]).reshape(4, *[1] * len(columns)),
+            -0.0,
+        )
+        x[1, 4:] = 0
+        sums = on_gpu(lambda x: mo.collapse_sum(x, (3, 1, *columns)), x)
+        np.testing.assert_allclose(sums, x.sum(1, float, keepdims=True), 3e-7)
+        assert np.signbit(sums[2]).all()
