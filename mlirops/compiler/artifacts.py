@@ -55,5 +55,4 @@ class Compiled(NamedTuple):
             return calling.bind(self.signature, entry, bridge, self._on_failure)
         from mlirops.runtime.cuda.calling import Function
 
-        service = support_library.device_services().address_of
-        return Function(self.signature, entry, self.kernels, service, self.code)
+        return Function(self.signature, entry, self.kernels, self.code)

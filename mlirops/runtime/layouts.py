@@ -99,13 +99,21 @@ DRIVER_FUNCTIONS = (
     "cuMemcpyDtoDAsync_v2",
     "cuMemcpyDtoHAsync_v2",
     "cuStreamSynchronize",
+    "cuThreadExchangeStreamCaptureMode",
+    "cuCtxPushCurrent_v2",
+    "cuCtxPopCurrent_v2",
+    "cuStreamIsCapturing",
 )
+
+# What a service returns, having done nothing, if the call's stream is being captured into a graph.
+IS_CAPTURED = -1
 
 
 class DeviceCall(abi.DeviceCall):
     _fields_ = (
         ("driver", c_void_p * len(DRIVER_FUNCTIONS)),
         ("kernels", c_void_p),
+        ("context", c_void_p),
         ("pool", c_void_p),
         ("stream", c_void_p),
         ("blocks", c_void_p),

@@ -43,6 +43,8 @@ class DeviceArray:
     @classmethod
     def uploaded(cls, array: Array, stream: Stream) -> DeviceArray:
         """A copy of the contiguous `array` on the GPU. `array` may change once this returns."""
+        if not array.size:
+            return cls(0, array.shape, array.dtype, stream, None)
         memory = Allocation.of_size(stream, array.nbytes)
         _copy("HtoD", memory.address, array.ctypes.data, array.nbytes, stream)
         with stream.device:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import ctypes
 import functools
+import struct
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import nullcontext, suppress
 from ctypes import c_int64, c_void_p
 from typing import Any
@@ -17,34 +18,28 @@ from mlirops.errors import AllocationError, ArgumentError, DeviceError
 from mlirops.runtime import layouts
 from mlirops.runtime.cuda import devices, driver
 from mlirops.runtime.cuda.arrays import DeviceArray
-from mlirops.runtime.cuda.devices import Allocation, Device, Stream
+from mlirops.runtime.cuda.devices import Allocation, Device, Stream, copy_of_call, service
 from mlirops.runtime.cuda.storages import Storages, hooked
 
-_Entry = ctypes.CFUNCTYPE(c_int64, c_void_p, c_void_p, c_void_p)
-_Take = ctypes.CFUNCTYPE(c_void_p, c_void_p)
-_SERVICES = "allocate", "release", "run_kernel", "upload", "copy", "download"
-_copy_of_call, _NO_STORAGES = layouts.DeviceCall.from_buffer_copy, nullcontext()
+_NO_STORAGES = nullcontext()
 _WORD = ctypes.sizeof(c_int64)
 _SLOT_WORDS = ctypes.sizeof(abi.Array) // _WORD
+_PACKERS = [struct.Struct(f"{2 + rank}q").pack_into for rank in range(abi.MAX_RANK + 1)]
 _NO_ROOM = "cuMemAllocFromPoolAsync", driver.OUT_OF_MEMORY  # the program tells how many bytes
 
 
 class _Loaded:
     """A program's kernels on one device, and the record that each call there begins as."""
 
-    def __init__(self, device: Device, kernels: abi.Kernels, service: Callable[[str], int]) -> None:
+    def __init__(self, device: Device, kernels: abi.Kernels) -> None:
         self._handles = (c_void_p * len(kernels.names))()
         if kernels.names:
             module = device.load(kernels.ptx.encode(), self)
             with device:
                 for number, name in enumerate(kernels.names):
                     self._handles[number] = driver.get("cuModuleGetFunction", module, name.encode())
-        self.record = layouts.DeviceCall(
-            driver=tuple(map(driver.address_of, layouts.DRIVER_FUNCTIONS)),
-            kernels=ctypes.addressof(self._handles),
-            pool=device.pool,
-            **{name: service(name) for name in _SERVICES},
-        )
+        self.record = copy_of_call(device.call)
+        self.record.kernels = ctypes.addressof(self._handles)
         self.hooked_record = hooked(self.record)
 
 
@@ -59,17 +54,15 @@ class Function:
         signature: abi.Signature,
         entry: int,
         kernels: abi.Kernels,
-        service: Callable[[str], int],
         code: object,
     ) -> None:
-        self._signature, self._entry, self._code = signature, _Entry(entry), code
+        self._signature, self._entry, self._code = signature, entry, code
         self._slots = c_int64 * (_SLOT_WORDS * (len(signature.arguments) + len(signature.results)))
-        self._take = _Take(service("take"))
-        self._on = functools.cache(lambda device: _Loaded(device, kernels, service))
+        self._run_entry, self._take = service("run", 5), service("take", 1)
+        self._on = functools.cache(lambda device: _Loaded(device, kernels))
 
     def __call__(self, *given: Any) -> Any:
         if (stream := self._only_stream(given)) is not None:
-            stream.refuse_capture()
             results = self._run_with_retry(stream, given, ())
         elif (results := self._across_streams(given)) is NotImplemented:
             return NotImplemented
@@ -79,11 +72,12 @@ class Function:
         """That of the usual call, which has only arguments that fit, on their caller's stream."""
         stream = None
         for array, (dtype, shape) in zip(given, declared := self._signature.arguments):
-            if type(array) is not DeviceArray or array.stream is not (stream or array.stream):
+            if type(array) is DeviceArray and array.stream is (stream or array.stream):
+                stream = array.stream
+            elif type(array) is not np.ndarray or array.size:  # an empty one only gives a shape
                 return None
             if array.dtype != dtype or len(array.shape) != len(shape):
                 return None
-            stream = array.stream
         return stream if stream and stream.is_callers and len(given) == len(declared) else None
 
     def _across_streams(self, given: Sequence[Any]) -> Any:
@@ -116,7 +110,8 @@ class Function:
 
     def _run_with_retry(self, stream: Stream, *arrays: Sequence[Any]) -> list[Any]:
         """If memory runs out, releases our spare memory and other libraries', and runs again."""
-        stream.device.free_postponed()
+        if stream.device.postponed:
+            stream.device.free_postponed()
         try:
             return self._run(stream, *arrays)
         except AllocationError:
@@ -129,7 +124,7 @@ class Function:
     def _run(self, stream: Stream, given: Sequence[Any], out_buffers: Sequence[Any]) -> list[Any]:
         loaded, declared = self._on(stream.device), self._signature.results
         storages = Storages(stream.allocator, stream.device.ordinal) if stream.allocator else None
-        call = _copy_of_call(loaded.hooked_record if storages else loaded.record)
+        call = copy_of_call(loaded.hooked_record if storages else loaded.record)
         call.stream, record = stream.handle, ctypes.addressof(call)
         arguments, slots, first = [], self._slots(), 0
         for each in given:
@@ -144,8 +139,8 @@ class Function:
         first_result = ctypes.addressof(slots) + first * _WORD
         owned: dict[int, Allocation] = {}
         try:
-            with stream.device, storages or _NO_STORAGES:
-                status = self._entry(record, slots, first_result)
+            with storages or _NO_STORAGES:
+                status = self._run_entry(record, self._entry, slots, first_result, len(declared))
         finally:
             while call.blocks:
                 if address := self._take(record):
@@ -155,6 +150,8 @@ class Function:
         if status or call.error:
             owned.clear()  # a traceback would keep them
             arguments.clear()
+            if status == layouts.IS_CAPTURED:
+                raise DeviceError(devices.WOULD_BE_CAPTURED)
             if storages and storages.errors:
                 raise storages.errors.pop()
             failed = layouts.DRIVER_FUNCTIONS[call.failed_function]
@@ -184,7 +181,7 @@ def _empty_caches(ordinal: int) -> None:
 
 def _describe(array: DeviceArray, slots: ctypes.Array[c_int64], start: int) -> None:
     """Writes an `abi.Array`. Words are faster to set than its fields."""
-    slots[start : start + 2 + len(array.shape)] = [array.address, array.nbytes, *array.shape]
+    _PACKERS[len(array.shape)](slots, start * _WORD, array.address, array.nbytes, *array.shape)
 
 
 def _fits(array: Any, declared: abi.ArrayType) -> bool:

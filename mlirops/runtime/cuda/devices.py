@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import ctypes
+import functools
 import hashlib
 import sys
 import threading
@@ -15,7 +16,7 @@ from dataclasses import field
 
 from mlirops.errors import DeviceError, Error
 from mlirops.frozen import Frozen
-from mlirops.runtime import caching_allocator
+from mlirops.runtime import caching_allocator, layouts, support_library
 from mlirops.runtime.cuda import driver
 from mlirops.runtime.environment import limit_from
 
@@ -23,6 +24,10 @@ from mlirops.runtime.environment import limit_from
 Allocator = Callable[[int, int], tuple[int, object]]
 
 LEGACY_STREAM = 1
+WOULD_BE_CAPTURED = (
+    "work on the current stream would be captured into a CUDA graph, which cannot replay a call of "
+    "mlirops; make the call outside the capture"
+)
 
 _PER_THREAD_STREAM = 2
 _OLDEST_CHIP = 7, 5
@@ -31,7 +36,16 @@ _RELEASE_THRESHOLD = 4  # CUmemPool_attribute
 _PINNED = _ON_DEVICE = 1
 _EVENT_WITHOUT_TIMING = 2
 _NON_BLOCKING = 1  # CUstream_flags
-_RELAXED = 2  # CUstreamCaptureMode
+_SERVICES = "allocate", "release", "run_kernel", "upload", "copy", "download"
+
+copy_of_call = layouts.DeviceCall.from_buffer_copy
+
+
+@functools.cache
+def service(name: str, arity: int) -> Callable[..., int]:
+    """A function of `services`. Each spares a warm call several calls through ctypes."""
+    prototype = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_void_p] * arity)
+    return prototype(support_library.device_services().address_of(name))
 
 
 class _PoolProperties(ctypes.Structure):
@@ -79,12 +93,21 @@ class Device:
             self.stream = Stream(self, driver.get("cuStreamCreate", _NON_BLOCKING))
         self._set_release_threshold()
         # Finalizers add to these, so they have no lock.
+        # What each call of a program or a service begins as.
+        self.call = layouts.DeviceCall(
+            driver=tuple(map(driver.address_of, layouts.DRIVER_FUNCTIONS)),
+            context=self._context,
+            pool=self.pool,
+            **{name: support_library.device_services().address_of(name) for name in _SERVICES},
+        )
         self.postponed: collections.deque[Allocation] = collections.deque()
         self._idle_modules: dict[bytes, list[int]] = {}  # by the hash of their PTX
         caching_allocator.also_release(self.release)
 
     def __enter__(self) -> None:
-        driver.call("cuThreadExchangeStreamCaptureMode", ctypes.byref(mode := c_int(_RELAXED)))
+        driver.call(
+            "cuThreadExchangeStreamCaptureMode", ctypes.byref(mode := c_int(driver.RELAXED))
+        )
         try:
             driver.call("cuCtxPushCurrent_v2", self._context)
         except Error:
@@ -192,10 +215,7 @@ class Stream(Frozen):
     def refuse_capture(self) -> None:
         """A graph would replay the kernels without the host's checks, copies and lifetimes."""
         if self.is_captured():
-            raise DeviceError(
-                "work on the current stream would be captured into a CUDA graph, which cannot "
-                "replay a call of mlirops; make the call outside the capture"
-            )
+            raise DeviceError(WOULD_BE_CAPTURED)
 
     def wait_for(self, other: Stream) -> None:
         """Makes this stream wait for the work that is queued on `other`. The host does not wait."""
@@ -241,18 +261,23 @@ class Allocation:
 
     def free(self) -> None:
         """A library's storage is freed with the last reference to it."""
-        if self.storage is not None and not self.consumers:
-            return
+        if not self._try_to_free():
+            self.stream.device.postponed.append(self)  # `__del__` does not run twice
+
+    def _try_to_free(self) -> bool:
+        """False if one of its streams is being captured."""
         stream, device = self.stream, self.stream.device
-        if any(each.is_captured() for each in (stream, *self.consumers)):
-            device.postponed.append(self)  # `__del__` does not run twice
-            return
+        if self.consumers and any(each.is_captured() for each in (stream, *self.consumers)):
+            return False
         for consumer in self.consumers:
             stream.wait_for(consumer)
         if self.storage is None:
-            with device:
-                driver.call("cuMemFreeAsync", self.address, stream.handle)
+            call = copy_of_call(device.call)
+            call.stream = stream.handle
+            if service("free", 2)(ctypes.addressof(call), self.address) == layouts.IS_CAPTURED:
+                return False
             device.count_live(-self.size)
+        return True
 
     def __del__(self) -> None:
         try:

@@ -9,9 +9,9 @@ from typing import Any
 
 from mlirops.errors import AllocationError, DeviceError, Error
 
-OUT_OF_MEMORY = 2
+OUT_OF_MEMORY, CAPTURE_IMPLICIT = 2, 906
+RELAXED = 2  # CUstreamCaptureMode
 
-_CAPTURE_IMPLICIT = 906
 _LIBRARY = "libcuda.so.1"
 _MEMORY_TYPE = 2  # CUpointer_attribute
 _COPY = c_void_p, c_void_p, c_size_t, c_void_p
@@ -102,7 +102,7 @@ def is_captured(stream: int) -> bool:
     """
     state = c_int()
     status = _functions()["cuStreamIsCapturing"](stream, ctypes.byref(state))
-    if status not in (0, _CAPTURE_IMPLICIT):
+    if status not in (0, CAPTURE_IMPLICIT):
         raise failure("cuStreamIsCapturing", status)
     return bool(status or state.value)
 

@@ -1,4 +1,7 @@
-"""The functions that a GPU program's host code calls, emitted as MLIR over the driver's own."""
+"""The functions that a GPU program's host code calls, and those that a warm call makes around it.
+
+They are emitted as MLIR over the driver's own.
+"""
 
 from __future__ import annotations
 
@@ -7,16 +10,17 @@ from collections.abc import Callable
 from mlirops import abi
 from mlirops.emit import control, native
 from mlirops.emit.native import Cell, Record, call_c
-from mlirops.emit.scalar import Index, Scalar
+from mlirops.emit.scalar import Index, Scalar, boolean, index
 from mlirops.runtime import layouts, memory
+from mlirops.runtime.cuda import driver
 from mlirops.runtime.layouts import DRIVER_FUNCTIONS
 
 
 def _drive(call: Record, name: str, *arguments: Index) -> Scalar:
-    """Calls a function of the driver. If it fails, the call records which one, and its status."""
+    """Calls a function of the driver. The call records the first that fails, and its status."""
     number = DRIVER_FUNCTIONS.index(name)
     status = native.call_address(call.driver[number].get(), *arguments) & 0xFFFFFFFF
-    with control.when(status.ne(0)):
+    with control.when(status.ne(0) & call.error.get().eq(0)):
         call.failed_function.set(number)
         call.error.set(status)
     return status
@@ -68,8 +72,56 @@ def _download(call: Record, target: Scalar, source: Scalar, size: Scalar) -> Sca
     return copied | _drive(call, "cuStreamSynchronize", call.stream.get())
 
 
+def _on_device(call: Record, work: Callable[[], Scalar]) -> Scalar:
+    """As `with device`, and it does no `work` if the call's stream is being captured."""
+    mode, state, status = (Cell(native.stack(8)) for _ in range(3))
+    for cell, start in [(mode, driver.RELAXED), (state, 0), (status, 0)]:
+        cell.set(start)
+    with control.when(_drive(call, "cuThreadExchangeStreamCaptureMode", mode.address).eq(0)):
+        with control.when(_drive(call, "cuCtxPushCurrent_v2", call.context.get()).eq(0)):
+            asked = _drive(call, "cuStreamIsCapturing", call.stream.get(), state.address)
+            with control.when(is_captured := asked.eq(driver.CAPTURE_IMPLICIT) | state.get().ne(0)):
+                status.set(layouts.IS_CAPTURED)
+            with control.when(asked.eq(0) & ~is_captured):
+                status.set(work())
+            _drive(call, "cuCtxPopCurrent_v2", 0)
+        _drive(call, "cuThreadExchangeStreamCaptureMode", mode.address)
+    return status.get()
+
+
+def _run(call: Record, entry: Scalar, arguments: Scalar, results: Scalar, count: Scalar) -> Scalar:
+    """Runs a program, and frees the blocks that it has left and that are not its results."""
+
+    def is_result(data: Scalar) -> Scalar:
+        def among(number: Scalar, found: Scalar) -> list[Scalar]:
+            return [found | Record(abi.Array, results)[number].data.get().eq(data)]
+
+        found: Scalar = control.fold(0, index(count), [boolean(False)], among)[0]
+        return found
+
+    def sweep(address: Scalar) -> list[Scalar]:
+        block = Record(layouts.Block, address)
+        following, data = block.next.get(), block.data.get()
+        with control.when(~is_result(data)):
+            _release(call, data)
+        return [following]
+
+    def work() -> Scalar:
+        status = native.call_address(entry, call.address, arguments, results)
+        control.repeat([call.blocks.get()], lambda address: address.ne(0), sweep)
+        return status
+
+    return _on_device(call, work)
+
+
+def _free(call: Record, data: Scalar) -> Scalar:
+    """Frees a result."""
+    return _on_device(call, lambda: _drive(call, "cuMemFreeAsync", data, call.stream.get()))
+
+
 def emit() -> None:
-    for service in (_allocate, _release, _take, _run_kernel, _upload, _copy, _download):
+    of_programs = _allocate, _release, _run_kernel, _upload, _copy, _download
+    for service in (*of_programs, _run, _take, _free):
 
         def body(
             call: Scalar, *arguments: Scalar, service: Callable[..., Scalar] = service
