@@ -6,8 +6,11 @@ import pkgutil
 import warnings
 
 import numpy as np
-import onnx
 import pytest
+
+onnx = pytest.importorskip("onnx")  # which .ci/gpu does not need
+
+# ruff: noqa: E402
 from onnx.backend.test.case import node as node_cases
 from onnx.backend.test.loader import load_model_tests
 from onnx.backend.test.runner import Runner
