@@ -241,7 +241,6 @@ _OTHERS: dict[str, Callable[[int], Problem]] = {
         "update", torch.randperm(n, device=DEVICE), torch.float32
     ),
     "scatter_nd, int32 max in 4096 places": lambda n: _scatter("max", _below(4096, n), torch.int32),
-    # These run on one thread, so they come last.
     "cumprod": lambda n: _beside(mo.cumprod, lambda x: x.cumprod(0), (_terms((n,)) + 0.5).sign()),
     "linear_recurrence with a NaN": _recurrence_with_nan,
 }

@@ -44,6 +44,8 @@ PROGRAMS = {
     "log sum": (_along_rows(mo.logcumsumexp), (2, "float32")),
     "log sum of doubles": (_along_rows(mo.logcumsumexp), (2, "float64")),
     "recurrence": (_recurrence, (2, "float32"), (2, "float32")),
+    "complex recurrence": (mo.linear_recurrence, (2, "complex64"), (2, "complex64")),
+    "checked sum": (_along_rows(mo.cumsum), (3, "int32")),
     "search": (mo.searchsorted, (1, "float32"), (1, "float32")),
     "search with a sorter": (_sorted_by, (2, "float16"), (2, "int64"), (2, "int32")),
     "digitize": (mo.digitize, (1, "uint8"), (1, "float64")),

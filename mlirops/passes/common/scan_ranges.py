@@ -27,7 +27,7 @@ Found = Mapping[Extreme, Scalar]
 _PLAIN_SUM = "arith.addf", "arith.addi", "func.return"
 _FRACTION_BITS = {"f16": 10, "bf16": 7, "f32": 23, "f64": 52}
 # A product of gains that were random may stray above 1, and that alone is no state worth keeping.
-_STRAY_GAIN = 2.0**8
+STRAY_GAIN = 2.0**8
 
 
 @dataclass
@@ -83,10 +83,13 @@ def _no_overflow(check: Check, seed: Scalar) -> Ranges:
     return Ranges(terms, prefixes, [proof])
 
 
-def of_floats(scan: ScanLoop, seeds: Sequence[Scalar], skips_nan: bool = False) -> Ranges:
+def of_floats(
+    scan: ScanLoop, seeds: Sequence[Scalar], skips_nan: bool = False, skips_inf: bool = False
+) -> Ranges:
     """Whether regrouping has changed only the rounding.
 
     With `skips_nan` the proofs for products and recurrences leave NaN to the caller.
+    `skips_inf` takes one more extreme, to clear a plain sum that has an infinite term.
     """
     parts = [part for part, element in enumerate(scan.state) if types.is_float(element)]
     if scan.regroup in ("always", "never") or not parts:
@@ -99,8 +102,9 @@ def of_floats(scan: ScanLoop, seeds: Sequence[Scalar], skips_nan: bool = False) 
         return ranges + _no_state_lost(scan, parts, skips_nan)
     is_sum = all(op.name in _PLAIN_SUM for op in rewrite.ops_of(combiner))
     if is_sum and all(types.bits(scan.state[part]) > 16 for part in parts):
-        return ranges + _no_cancellation(scan, parts, seeds)
-    return ranges + _no_sum_overflows(scan, parts) if adds(combiner) else ranges
+        safe = _no_cancellation(scan, parts, seeds)
+        return ranges + (safe | _no_sum_overflows(scan, parts, seeds) if skips_inf else safe)
+    return ranges + _no_sum_overflows(scan, parts, seeds) if adds(combiner) else ranges
 
 
 def _fraction_bits(element: ir.Type) -> int:
@@ -172,7 +176,7 @@ def _no_cancellation(scan: ScanLoop, parts: list[int], seeds: Sequence[Scalar]) 
     return Ranges(gauges, [], [functools.partial(proof, gauge) for gauge in gauges])
 
 
-def _no_sum_overflows(scan: ScanLoop, parts: list[int]) -> Ranges:
+def _no_sum_overflows(scan: ScanLoop, parts: list[int], seeds: Sequence[Scalar]) -> Ranges:
     """Infinite and NaN terms spoil the same sums in any grouping, so they do not count."""
 
     def measure(part: int, state: Sequence[Scalar]) -> Scalar:
@@ -187,18 +191,26 @@ def _no_sum_overflows(scan: ScanLoop, parts: list[int]) -> Ranges:
     def proof(found: Found, length: Scalar) -> Scalar:
         count = (length * len(parts)).to(types.integer(64)).to(types.real(64))
         extremes = dict.fromkeys(gauge.extreme for gauge in gauges)
+        starts = [seeds[part] for part in parts if scan.is_seeded]
         # Twice the largest term, times their number, is under half the largest float.
         return _all(
             _as_double(found[each], each.element) * count < 2 / min_normal(each.element)
             for each in extremes
-        )
+        ) & _all(~x.is_finite() | (abs(x) < 1 / min_normal(x.type)) for x in starts)
 
     return Ranges(gauges, [], [proof])
 
 
-def ends_of_product(scan: ScanLoop, skips_nan: bool) -> list[Gauge]:
-    """The largest and the least size of its prefixes."""
-    return [*_highs(scan, "high", [0], skips_nan), *_sizes(scan, "low", "min", [0])]
+def gauges_of_product(scan: ScanLoop, skips_nan: bool) -> list[Gauge]:
+    """The size of its largest factor, and those of its largest and its least prefix."""
+
+    def rounded_up(state: Sequence[Scalar]) -> Scalar:
+        """An extreme of 64 bits keeps only the upper half."""
+        return _size(state[0]) + (2**32 - 1) * (state[0].bits == 64)
+
+    factor = Gauge(Extreme("factor", "max", scan.state[0]), 0, rounded_up)
+    factors = _highs(scan, "factor", [0], skips_nan) if skips_nan else [factor]
+    return [*factors, *_highs(scan, "high", [0], skips_nan), *_sizes(scan, "low", "min", [0])]
 
 
 def _no_product_lost(scan: ScanLoop, seed: Scalar, skips_nan: bool) -> Ranges:
@@ -206,17 +218,8 @@ def _no_product_lost(scan: ScanLoop, seed: Scalar, skips_nan: bool) -> Ranges:
 
     If no factor is above 1, it is at least its prefix, and what underflows never comes back.
     """
-    [element] = scan.state
-
-    def rounded_up(state: Sequence[Scalar]) -> Scalar:
-        """An extreme of 64 bits keeps only the upper half."""
-        return _size(state[0]) + (2**32 - 1) * (state[0].bits == 64)
-
-    factor = Gauge(Extreme("factor", "max", element), 0, rounded_up)
-    if skips_nan:
-        [factor] = _highs(scan, "factor", [0], skips_nan)
-    ends = ends_of_product(scan, skips_nan)
-    tiny = 4 * min_normal(element)
+    factor, *ends = gauges_of_product(scan, skips_nan)
+    tiny = 4 * min_normal(scan.state[0])
 
     def proof(found: Found, _: Scalar) -> Scalar:
         largest, high, low = values(found, [factor, *ends])
@@ -272,7 +275,7 @@ def _no_state_lost(scan: ScanLoop, parts: list[int], skips_nan: bool) -> Ranges:
         own = [scan.state[part] for part in groups[name]]
         decays = values(found, [growth])[0] <= 1
         harmless = min(2.0 ** _fraction_bits(each) for each in own)
-        regrown = constant(_STRAY_GAIN if name == "gain" else 1, types.real(64))
+        regrown = constant(STRAY_GAIN if name == "gain" else 1, types.real(64))
         floor = select(decays, harmless, regrown) * min(map(min_normal, own))
         return _all(
             (high * tiny <= floor) | ~(low < high * tiny)

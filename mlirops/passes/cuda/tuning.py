@@ -9,6 +9,7 @@ from dataclasses import dataclass
 class Tuning:
     # A scan takes a thread, a warp or a chain of blocks for each row or column.
     thread_up_to_length: int = 32
+    thread_up_to_height: int = 256
     thread_from_columns: int = 2048
     warp_up_to_length: int = 2048
     warp_from_rows: int = 4096

@@ -9,7 +9,7 @@ from mlir import ir
 from mlirops.dialect import scan_overflow
 from mlirops.emit import control, gpu, rewrite, structured, tensors
 from mlirops.emit.atomics import Atomic
-from mlirops.emit.scalar import Scalar
+from mlirops.emit.scalar import Scalar, boolean
 from mlirops.emit.types import Value
 from mlirops.passes.common import maps, schedule
 from mlirops.passes.cuda import folds, searches
@@ -38,9 +38,19 @@ def _scan(op: ir.Operation, tuning: Tuning, knows_ordered: bool = True) -> None:
             filled.owner.operands[1] = carry
         return results
 
-    shares = length > tuning.thread_up_to_length
+    def by_threads() -> list[Value]:
+        steps = length - int(scan.exclusive and not scan.has_totals)
+        results = scan.copy("thread_scan", keeps_call=True)
+        twin = ScanLoop(results[0].owner.operation)
+        twin.check_each_step(steps)
+        rewrite.inline_calls(twin.op)
+        return results
+
+    shares = length > (tuning.thread_up_to_height if inner else tuning.thread_up_to_length)
     if inner:
         shares &= outer * inner[0] < tuning.thread_from_columns
+    if scan.checks:  # each kernel checks for itself
+        scan_overflow.check_only_if(op, boolean(False))
     suits_warps = length <= tuning.warp_up_to_length
     if not inner:
         suits_warps |= outer >= tuning.warp_from_rows
@@ -48,15 +58,13 @@ def _scan(op: ir.Operation, tuning: Tuning, knows_ordered: bool = True) -> None:
         if not inner:
             cases.append((shares & suits_warps, lambda: cooperative("warp_scan")))
         cases.append((shares, lambda: cooperative("chain_scan")))
-        if scan.checks:  # threads that work together check for themselves
-            scan_overflow.check_only_if(op, ~shares)
     elif knows_ordered and not scan.checks:
         if scan.regroup == "if_normal":
             cases.append((shares & ~suits_warps, lambda: cooperative("chain_scan")))
         if inner:
             shares &= inner[0] < tuning.ordered_thread_from_width
         cases.append((shares, lambda: cooperative("warp_scan")))
-    scan.replace(control.first_of(cases, lambda: scan.copy("thread_scan")))
+    scan.replace(control.first_of(cases, by_threads))
 
 
 def _gather(op: ir.Operation, tuning: Tuning) -> None:

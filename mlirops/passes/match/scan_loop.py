@@ -70,6 +70,16 @@ class ScanLoop:
             for number, value in enumerate(self.write(through(list(map(Scalar, self._held()))))):
                 exit_.operands[number] = value.value
 
+    def check_each_step(self, steps: Scalar) -> None:
+        """In the op's own body, requires that each of the first `steps` results fits."""
+        given, count = list(map(Scalar, self._call.operands)), len(self.state)
+        with rewrite.before(self._call):
+            for check in self.checks:
+                position = structured.position(1)
+                is_unused = (position >= steps) | (position < int(not self.is_seeded))
+                exact = check.exact(given[check.part], given[count + check.part])
+                check.require(check.fits(exact) | is_unused)
+
     def combine(self, so_far: Sequence[Scalar], following: Sequence[Scalar]) -> list[Scalar]:
         return rewrite.inline(rewrite.body(self.combiner), [*so_far, *following])
 

@@ -64,6 +64,14 @@ def test_so_does_a_band_of_columns_that_straddles_sectors(width, costs):
     assert costs(mo.cumsum, x, 1).sectors * SECTOR <= 1.25 * 2 * x.nbytes
 
 
+@pytest.mark.parametrize("shape", [(9000, 2), (900, 32), (1, 64, 4096), (200, 33, 3), (1, 40_000)])
+def test_a_checked_scan_reads_its_input_once(shape, costs):
+    x = sample(shape, "float32").astype("int32")
+    done = costs(mo.cumsum, x, 1)
+    assert done.sectors * SECTOR <= 1.25 * 2 * x.nbytes
+    assert done.launches == (3 if shape[1] > 256 else 2)  # one clears its report
+
+
 def test_an_argmax_of_narrow_floats_stores_no_keys(costs):
     x = sample((4000, 3), "float16")
     assert costs(argmax, x).sectors * SECTOR <= 1.05 * (x.nbytes + 8 * len(x))
@@ -83,11 +91,10 @@ def test_sectors_tell_a_strided_request_from_a_coalesced_one(costs):
     assert (done.sectors, done.requested_sectors) == (2 * 256, 2 * 256 * 8)
 
 
-def with_nan(length):
-    """Some gains are above 1."""
+def with_nan(length, max_gain=2):
     gains, terms = np.random.default_rng(0).random((2, 1, length), "float32")
     terms[0, 999] = np.nan
-    return 2 * gains, terms
+    return max_gain * gains, terms
 
 
 def factors(low, high, *shape, dtype="float32"):
@@ -111,6 +118,9 @@ def factors_with_nan(length):
         ("real product", factors_with_nan),
         ("real product", lambda n: [factors(-1.5, 1.5, n)]),  # ends as 0
         ("real product", lambda n: [factors(-3, -1, n)]),  # ends as infinity
+        ("real product", lambda n: [factors(0.5, 1.3, n)]),  # in order, it stays subnormal
+        ("sum", lambda n: [np.insert(sample((1, n), "float32"), 99, np.inf, 1)]),
+        ("complex recurrence", lambda n: [x.astype("complex64") for x in with_nan(n, 0.9)]),
         ("total product", lambda n: [factors(0.999, 1.001, n)]),
         ("product of columns", lambda n: [factors(0.99, 1.01, n // 3, 3, dtype="float64")]),
     ],
@@ -118,7 +128,7 @@ def factors_with_nan(length):
 def test_a_long_scan_takes_two_launches_and_no_thread_grows_with_it(name, inputs, costs):
     short, long = (costs(program(name), *inputs(n)) for n in (1 << 15, 1 << 18))
     assert short.launches == long.launches == 2
-    assert 0 < long.longest_thread <= 1.1 * short.longest_thread < 5000
+    assert 0 < long.longest_thread <= 1.1 * short.longest_thread < 8000
 
 
 def test_a_product_in_order_has_coalesced_loads_and_a_short_serial_part(costs):

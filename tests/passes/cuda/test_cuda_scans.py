@@ -5,7 +5,7 @@ import pytest
 from gpu.memory import on_gpu
 from gpu.programs import program
 from passes.cpu.test_scan_variants import Case, add, first, segmented_sum
-from support import affine, around, assert_same, compiled, expected_scan, sample
+from support import affine, around, assert_same, compiled, expected_scan, raises, sample
 
 import mlirops as mo
 from mlirops.emit.gpu import WARP, WARPS, WIDEST_ACCESS
@@ -38,7 +38,7 @@ def row_shapes(*dtypes):
 
 def column_shapes(*dtypes):
     _, chained, block = tiles(*dtypes)
-    short = around(1, TUNING.thread_up_to_length, TUNING.words_in_flight // len(dtypes))
+    short = around(1, TUNING.thread_up_to_height, TUNING.words_in_flight // len(dtypes))
     return [
         *((2, n, width) for n in short for width in (0, 1, 3)),
         *((1, n, 2) for n in around(chained, block)),
@@ -77,8 +77,8 @@ def test_many_lines_need_no_chain(emulator):
 
     longest, columns = TUNING.warp_up_to_length, TUNING.thread_from_columns
     assert [launches("sum", (2, n)) for n in (longest, longest + 1)] == [1, 2]
-    assert launches("sum of columns", (1, TUNING.thread_up_to_length + 1, 9)) == 2
-    assert launches("sum of columns", (2, TUNING.thread_up_to_length + 1, columns // 2)) == 1
+    assert launches("sum of columns", (1, TUNING.thread_up_to_height + 1, 9)) == 2
+    assert launches("sum of columns", (2, TUNING.thread_up_to_height + 1, columns // 2)) == 1
 
 
 @pytest.mark.exhaustive
@@ -196,7 +196,7 @@ def test_a_warp_keeps_the_order_of_a_short_product(columns):
 def troubled_factors(length, dtype):
     """Rows whose products leave their range: for good, for a while, or only when regrouped."""
     rng, big = np.random.default_rng(0), np.finfo(dtype).max ** 0.7
-    drawn = [(-1.5, 1.5), (-3, -1), (0, 1), (0.999, 1.001), (0.55, 0.95)]
+    drawn = [(-1.5, 1.5), (-3, -1), (0, 1), (0.999, 1.001), (0.55, 0.95), (0.5, 1.3)]
     for low, high in drawn:
         for late in [(), (0,), (np.inf,), (np.nan,), (-0.0, np.nan), (big, big, 1 / big, 1 / big)]:
             row = rng.uniform(low, high, length).astype(dtype)
@@ -250,3 +250,30 @@ def test_nan_and_infinity_spread_in_a_recurrence_as_they_do_in_order(length):
         for n in range(1, length):
             expected[:, n] += expected[:, n - 1] * gains[:, n]
     np.testing.assert_allclose(program("recurrence")(gains, terms)[0][1], expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize("nan", [complex(np.nan, 0), complex(0, np.nan)])
+def test_a_nan_in_one_part_spreads_to_the_other_a_step_later(nan):
+    gains, terms = np.full((1, 5000), 0.5, "complex64"), np.ones((1, 5000), "complex64")
+    terms[0, 3000] = nan
+    found = on_gpu(mo.linear_recurrence, gains, terms).view("float32").ravel()
+    assert_same(np.isnan(found[:6002]), np.isnan(terms.view("float32")[0, :6002]))
+    assert np.isnan(found[6002:]).all()
+
+
+def test_an_infinite_term_does_not_hide_an_overflow_of_the_others():
+    x = np.ones((2, 2 * tiles("f4")[2]), "float32")
+    x[:, -99], x[1, 30:34] = np.inf, (-3e38, -3e38, 3e38, 3e38)
+    with np.errstate(all="ignore"):
+        np.testing.assert_array_equal(program("sum")(x), np.cumsum(x, 1))
+
+
+@pytest.mark.parametrize("shape", [(70, 5), (70, 32), (2, 100, 3)])
+@pytest.mark.parametrize("reverse", [False, True])
+def test_a_thread_checks_each_sum_that_it_stores(shape, reverse):
+    x = np.zeros(shape, "int32")
+    x[1, 0 if reverse else -1], x[1, 2] = 2**31 - 1, 1
+    with raises(OverflowError, "int32"):
+        on_gpu(mo.cumsum, x, 1, reverse=reverse)
+    options = {"exclusive": True, "reverse": reverse}
+    assert_same(on_gpu(mo.cumsum, x, 1, **options), mo.cumsum(x, 1, **options))
