@@ -5,7 +5,6 @@ from __future__ import annotations
 import collections
 import ctypes
 import functools
-import hashlib
 import sys
 import threading
 import weakref
@@ -16,7 +15,7 @@ from dataclasses import field
 
 from mlirops.errors import DeviceError, Error
 from mlirops.frozen import Frozen
-from mlirops.runtime import caching_allocator, layouts, support_library
+from mlirops.runtime import caching_allocator, keys, layouts, support_library
 from mlirops.runtime.cuda import driver
 from mlirops.runtime.environment import limit_from
 
@@ -140,7 +139,7 @@ class Device:
 
         Only `release` unloads it, since that may spoil a capture.
         """
-        idle = self._idle_modules.setdefault(hashlib.sha256(ptx).digest(), [])
+        idle = self._idle_modules.setdefault(keys.new_hash(ptx).digest(), [])
         try:
             module = idle.pop()
         except IndexError:
