@@ -59,11 +59,14 @@ def supervised(path: str, job: Callable[[], int]) -> int:
     requests = [each for each in _REQUESTS if signal.getsignal(each) != signal.SIG_IGN]
     for each in requests:
         signal.signal(each, signal.SIG_DFL)
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, requests)  # until they can be passed on
     if not (child := os.fork()):
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         sandbox.limit_resources()
         return job()
     for each in requests:
         signal.signal(each, lambda number, _: os.kill(child, number))
+    signal.pthread_sigmask(signal.SIG_SETMASK, mask)
     status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
     if status >= 0:
         return status

@@ -210,9 +210,15 @@ def test_compile_survives_a_parsed_module_that_crashes_mlir():
         mo.compile(module)
 
 
-def test_opt_takes_its_child_along_when_it_is_ended():
+@pytest.mark.parametrize("pause", [0, 1])  # after the fork, so that the signal comes at once
+def test_opt_takes_its_child_along_when_it_is_ended(pause):
+    code = f"""import os, sys, time
+from mlirops.tools import opt
+os.register_at_fork(after_in_parent=lambda: time.sleep({pause}))
+sys.exit(opt.main())"""
+    command = [sys.executable, "-c", code, "slow"]
     os.mkfifo("slow")
-    with subprocess.Popen([*OPT, "slow"], stdout=subprocess.PIPE) as process, open("slow", "wb"):
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process, open("slow", "wb"):
         process.terminate()
         assert process.communicate(timeout=60)[0] == b""  # which waits for both
     assert process.returncode == 128 + signal.SIGTERM
