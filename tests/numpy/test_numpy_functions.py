@@ -207,3 +207,10 @@ def test_a_root_by_an_exponent_that_is_an_argument():
 def test_a_ufunc_that_is_not_associative_accumulates_in_order():
     function = lambda x: (np.subtract.accumulate(x), np.divide.accumulate(x % 3 + 1))  # noqa: E731
     assert_same(mo.jit(function)(np.arange(500)), function(np.arange(500)))
+
+
+@pytest.mark.parametrize("shift", [2**100 + 3, -(2**63) - 1, np.uint64(2**64 - 2)])
+def test_roll_by_more_than_int64_holds(shift):
+    roll = mo.jit(lambda x: np.roll(x, shift))
+    for x in map(np.arange, (7, 12, 1, 0)):
+        np.testing.assert_array_equal(roll(x), np.roll(x, int(shift) % max(len(x), 1)))

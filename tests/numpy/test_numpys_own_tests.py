@@ -68,6 +68,8 @@ def complaint(name, given, named):
     function = getattr(*numpy_calls.owner_of(name))
     got = outcome(under_jit, function, given, named)
     expected = outcome(lambda: function(*given, **named))
+    if function is np.isin and isinstance(expected, RuntimeError):  # too wide for NumPy's table
+        expected = function(*given, **named | {"kind": "sort"})
     if isinstance(got, mo.Error) and isinstance(got, TypeError):  # a refusal, which `-s` shows
         return None if isinstance(expected, Exception) else print("refused:", got)
     if isinstance(got, Exception) or isinstance(expected, Exception):
