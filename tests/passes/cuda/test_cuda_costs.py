@@ -101,6 +101,11 @@ def factors(low, high, *shape, dtype="float32"):
     return np.random.default_rng(0).uniform(low, high, (1, *shape)).astype(dtype)
 
 
+def factors_that_stall(length):
+    """In order, their product stays subnormal."""
+    return [factors(0.5, 1.3, length)]
+
+
 def factors_with_nan(length):
     x = factors(0.999, 1.001, length)
     x[0, length // 2] = np.nan
@@ -118,7 +123,7 @@ def factors_with_nan(length):
         ("real product", factors_with_nan),
         ("real product", lambda n: [factors(-1.5, 1.5, n)]),  # ends as 0
         ("real product", lambda n: [factors(-3, -1, n)]),  # ends as infinity
-        ("real product", lambda n: [factors(0.5, 1.3, n)]),  # in order, it stays subnormal
+        ("real product", factors_that_stall),
         ("sum", lambda n: [np.insert(sample((1, n), "float32"), 99, np.inf, 1)]),
         ("complex recurrence", lambda n: [x.astype("complex64") for x in with_nan(n, 0.9)]),
         ("total product", lambda n: [factors(0.999, 1.001, n)]),
@@ -128,7 +133,8 @@ def factors_with_nan(length):
 def test_a_long_scan_takes_two_launches_and_no_thread_grows_with_it(name, inputs, costs):
     short, long = (costs(program(name), *inputs(n)) for n in (1 << 15, 1 << 18))
     assert short.launches == long.launches == 2
-    assert 0 < long.longest_thread <= 1.1 * short.longest_thread < 8000
+    most = 8000 if inputs is factors_that_stall else 5000
+    assert 0 < long.longest_thread <= 1.1 * short.longest_thread < most
 
 
 def test_a_product_in_order_has_coalesced_loads_and_a_short_serial_part(costs):
