@@ -279,8 +279,8 @@ def roll(a: Traced, shift: object, axis: object = None) -> Traced:
     period = max_size(length, 1)
     if isinstance(shift, Traced) and shift.dtype == np.uint64:
         shift = shift % period  # as a size, it would be capped
-    elif isinstance(shift, int | np.integer) and abs(whole := int(shift)) >= 2**63:
-        rest = period * 0
+    elif isinstance(shift, int | np.integer) and abs(whole := int(shift)) > LARGEST:
+        rest: int | Dim = 0
         for bit in f"{abs(whole):b}":  # long division, since no size can hold the shift
             rest = (rest * 2 + int(bit)) % period
         shift = rest if whole > 0 else -rest
