@@ -87,7 +87,7 @@ class ScanKernel:
         which its turn began, each lane then makes its own outputs. Loads run one tile ahead.
         """
         scan, count, run = self.scan, len(self.seeds), WARP * self.lanes
-        results = self.length - int(scan.exclusive and not self.has_totals)
+        steps = scan.used_steps(self.length, self.has_totals)
 
         def states(state: Sequence[Scalar], terms: Sequence[State], first: Scalar) -> list[State]:
             found = [list(state), scan.extend(state, terms[0], first.eq(0))]
@@ -108,11 +108,8 @@ class ScanKernel:
             turns = (self.length - start).ceil_div(self.lanes).min(WARP)
             both = control.fold(0, turns, before + before, turn)
             own = states(both[count:], terms, first := start + gpu.lane() * self.lanes)
-            for number, check in enumerate(scan.checks):
-                for n, (state, term) in enumerate(zip(own, terms)):
-                    is_unused = (first + n >= results) | (first + n < int(not scan.is_seeded))
-                    exact = check.exact(state[check.part], term[check.part])
-                    fit[number] &= check.fits(exact) | is_unused
+            for n, (state, term) in enumerate(zip(own, terms) if scan.checks else []):
+                fit = [a & b for a, b in zip(fit, scan.step_fits(state, term, first + n, steps))]
             tile = WarpTile(scan, line, start, 1)
             self.write(tile, warp_tile.runs_of(own[1:], self.lanes), before)
             return [start + run, *both[:count], *ahead, *fit]

@@ -82,7 +82,7 @@ class _Group(NamedTuple):
 
 
 def _nan_groups(scan: ScanLoop) -> list[_Group]:
-    """None unless the combiner scales floats by plain arithmetic, which passes every NaN on."""
+    """Empty unless the combiner scales floats by plain arithmetic, which passes every NaN on."""
     block, count = rewrite.body(scan.combiner), len(scan.state)
     *steps, last = rewrite.ops_of(block)
     is_plain = all(op.name in (*_PASSES_NAN, "arith.constant") for op in steps)

@@ -39,7 +39,9 @@ def _scan(op: ir.Operation, tuning: Tuning, knows_ordered: bool = True) -> None:
         return results
 
     def by_threads() -> list[Value]:
-        steps = length - int(scan.exclusive and not scan.has_totals)
+        if not scan.checks:
+            return scan.copy("thread_scan")
+        steps = scan.used_steps(length, scan.has_totals)
         results = scan.copy("thread_scan", keeps_call=True)
         twin = ScanLoop(results[0].owner.operation)
         twin.check_each_step(steps)

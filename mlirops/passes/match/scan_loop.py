@@ -70,15 +70,27 @@ class ScanLoop:
             for number, value in enumerate(self.write(through(list(map(Scalar, self._held()))))):
                 exit_.operands[number] = value.value
 
+    def used_steps(self, length: Scalar, has_totals: bool) -> Scalar:
+        """The last step of an exclusive scan gives only its total."""
+        return length - int(self.exclusive and not has_totals)
+
+    def step_fits(
+        self, so_far: Sequence[Scalar], term: Sequence[Scalar], position: Scalar, steps: Scalar
+    ) -> list[Scalar]:
+        """For each check, whether the step at `position` fits, or is not among the `steps` used."""
+        is_unused = (position >= steps) | (position < int(not self.is_seeded))
+        return [
+            check.fits(check.exact(so_far[check.part], term[check.part])) | is_unused
+            for check in self.checks
+        ]
+
     def check_each_step(self, steps: Scalar) -> None:
         """In the op's own body, requires that each of the first `steps` results fits."""
         given, count = list(map(Scalar, self._call.operands)), len(self.state)
         with rewrite.before(self._call):
-            for check in self.checks:
-                position = structured.position(1)
-                is_unused = (position >= steps) | (position < int(not self.is_seeded))
-                exact = check.exact(given[check.part], given[count + check.part])
-                check.require(check.fits(exact) | is_unused)
+            fit = self.step_fits(given[:count], given[count:], structured.position(1), steps)
+            for check, fits in zip(self.checks, fit):
+                check.require(fits)
 
     def combine(self, so_far: Sequence[Scalar], following: Sequence[Scalar]) -> list[Scalar]:
         return rewrite.inline(rewrite.body(self.combiner), [*so_far, *following])
